@@ -1,0 +1,1 @@
+"""Views of a run. Each is a function of its Results alone."""
