@@ -1,0 +1,41 @@
+"""Short names for cells and cases."""
+
+from collections.abc import Callable, Iterable
+
+from harness.analysis.wording import counted
+from harness.results import Cell
+
+Namer = Callable[[Cell], str]
+
+
+def namer(cells: Iterable[Cell], *, dtype: bool = True) -> Namer:
+    """Names that mention a device, dtype or thread count only if these cells differ in it."""
+    among = list(cells)
+    devices = any(cell.device != "cpu" for cell in among)
+    dtypes = dtype and len({cell.dtype for cell in among}) > 1
+    threads = len({cell.threads for cell in among if cell.device == "cpu"}) > 1
+
+    def name(cell: Cell) -> str:
+        parts = [
+            cell.contender,
+            cell.device if devices else "",
+            cell.dtype if dtypes else "",
+            cell.mode if cell.mode != "eager" else "",
+            counted(cell.threads, "thread") if threads and cell.device == "cpu" else "",
+        ]
+        return " ".join(filter(None, parts))
+
+    return name
+
+
+def size_name(cell: Cell) -> str:
+    """The case without its workload: 256 for matmul:256."""
+    prefix = f"{cell.workload}:"
+    if cell.case.startswith(prefix):
+        return cell.case.removeprefix(prefix)
+    return ":".join(filter(None, [shape_name(cell), *(f"{k}={v}" for k, v in cell.params.items())]))
+
+
+def shape_name(cell: Cell) -> str:
+    sides = cell.shape[:1] if len(cell.shape) == 3 and len(set(cell.shape)) == 1 else cell.shape
+    return "x".join(map(str, sides))

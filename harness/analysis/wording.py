@@ -1,0 +1,36 @@
+"""The pieces that the findings' sentences are made of."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from harness.units import figure
+
+Tone = Literal["plain", "good", "quiet", "warn", "bad"]
+
+
+@dataclass(frozen=True)
+class Statement:
+    topic: str
+    text: str
+    tone: Tone = "plain"
+
+
+def listed(items: Iterable[str], most: int = 6) -> str:
+    """The distinct items as prose: "a, b and c", or "a, b and 7 more"."""
+    words = list(dict.fromkeys(items))
+    if len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def times(ratio: float) -> str:
+    return f"{figure(ratio)}×"
+
+
+def percent(share: float) -> str:
+    return f"{share * 100:.3g}%"

@@ -1,0 +1,30 @@
+"""Entries that several tables show alike."""
+
+from harness.analysis.naming import Namer
+from harness.analysis.wording import Tone, times
+from harness.results import FAILURES, Cell, Status
+from harness.units import figure
+from harness.views.table import Entry
+
+_VERDICT_TONES: dict[str, Tone] = {"faster": "good", "unsure": "warn"}
+
+
+def who(cell: Cell, name: Namer) -> Entry:
+    return Entry(name(cell), contender=cell.contender)
+
+
+def status(value: Status) -> Entry:
+    tone: Tone = "bad" if value in FAILURES else "plain" if value == "ok" else "quiet"
+    return Entry(value.replace("_", " "), tone=tone)
+
+
+def verdict(value: str) -> Entry:
+    return Entry(value, tone=_VERDICT_TONES.get(value, "plain"))
+
+
+def interval(value: float, low: float, high: float) -> Entry:
+    return Entry(f"{times(value)} ({figure(low)}–{figure(high)})", value)
+
+
+def tiny(value: float) -> str:
+    return f"{value:.2g}"

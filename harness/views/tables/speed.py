@@ -1,0 +1,96 @@
+"""Who is fastest, and every cell's time."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from harness.analysis.grouping import grouped, present, timed
+from harness.analysis.naming import Namer, namer
+from harness.analysis.standings import standings
+from harness.analysis.wording import counted, listed
+from harness.results import Cell, Results
+from harness.units import duration, figure
+from harness.views.table import Entry, Table, number, table
+from harness.views.tables import entries
+
+
+def choices(results: Results) -> Table:
+    name = namer(present(results), dtype=False)
+    several_dtypes = len({cell.dtype for cell in results.cells}) > 1
+    words = {"winner": "surely fastest", "alone": "the only one timed"}
+    rows = [
+        [
+            each.fastest.case,
+            each.fastest.dtype if several_dtypes else None,
+            Entry(
+                listed(map(name, each.leaders)),
+                contender=each.fastest.contender if len(each.leaders) == 1 else None,
+            ),
+            entries.verdict(words.get(each.outcome, each.outcome)),
+            number(each.fastest.median_s, duration),
+            each.next_cell and entries.who(each.next_cell, name),
+            each.gap and entries.interval(each.gap.ratio, each.gap.low, each.gap.high),
+        ]
+        for each in standings(results)
+    ]
+    columns = ["case", "dtype", "use", "verdict", "time", "next", "next takes"]
+    return table("What to use", columns, rows)
+
+
+def timings(results: Results) -> Table:
+    cells = [cell for cell in present(results) if cell.case not in results.pending]
+    name = namer(cells)
+    cases = grouped(cells, lambda cell: cell.case).values()
+    note = (
+        "Time is one call, with the data on the device. The ratio is to the baseline's time, "
+        "with its 99% interval; = marks a shared rank."
+    )
+    if any(cell.gflops for cell in cells):
+        note += " GFLOP/s counts the textbook's operations, whatever a library saves."
+    return table(
+        "Times",
+        ["case", "#", "contender", "time", "GFLOP/s", "time ratio", "verdict", "agrees"],
+        (row for case in cases for row in _case_rows(case, name)),
+        note,
+        grouped=True,
+    )
+
+
+def _case_rows(cells: list[Cell], name: Namer) -> Iterator[list[Entry | str | None]]:
+    holders = Counter(cell.rank for cell in cells)
+    ranked = sorted(timed(cells), key=lambda c: (c.rank or 0, c.versus.ratio if c.versus else 1))
+    for cell in ranked:
+        gap = cell.versus
+        rank = f"{'=' * (holders[cell.rank] > 1)}{cell.rank or ''}"
+        yield [
+            cell.case,
+            Entry(rank, cell.rank, "good" if cell.rank == 1 else "plain"),
+            entries.who(cell, name),
+            number(cell.median_s, duration),
+            number(cell.gflops, figure),
+            entries.interval(gap.ratio, gap.low, gap.high) if gap else Entry("1", 1, "quiet"),
+            entries.verdict(gap.verdict) if gap else Entry("baseline", tone="quiet"),
+            "yes" if cell.agreement else None,
+        ]
+    for cell in cells:
+        if cell.status != "ok":
+            agrees = Entry("no", tone="bad") if cell.status == "mismatch" else None
+            why = entries.status(cell.status)
+            yield [cell.case, None, entries.who(cell, name), None, None, None, why, agrees]
+
+
+def not_timed(results: Results) -> Table:
+    cells = present(results)
+    name = namer(cells)
+    untimed = (cell for cell in cells if cell.status != "ok")
+    rows = []
+    for (status, reason), alike in grouped(untimed, lambda c: (c.status, c.reason)).items():
+        for label, own in grouped(alike, name).items():
+            cases = ", ".join(
+                f"{c.case} (projected: {duration(c.projected_s)})" if c.projected_s else c.case
+                for c in own
+            )
+            who = Entry(label, contender=own[0].contender)
+            rows.append([who, entries.status(status), Entry(cases), Entry(reason or "")])
+    absent = len(results.cells) - len(cells)
+    note = f"{counted(absent, 'more cell')} had no framework or GPU to run on." if absent else ""
+    return table("Cells without a time", ["contender", "status", "cases", "why"], rows, note)
