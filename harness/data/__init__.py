@@ -1,0 +1,1 @@
+"""Users' own matrices, read from their files or arrays."""

@@ -1,0 +1,183 @@
+"""A text table: which lines are titles, which is the header, and where the data starts."""
+
+from collections import Counter
+from functools import partial
+from itertools import islice, pairwise
+
+from harness.data import limits
+from harness.data.matrix import counted
+from harness.data.options import ReadOptions
+from harness.data.records import Record, require_width, split
+from harness.data.spelling import is_fraction, is_number, is_text, is_whole
+from harness.data.table import SAMPLE_ROWS, Table
+from harness.errors import InputError
+
+
+def read_table(data: bytes, options: ReadOptions) -> Table:
+    text = split(data, options)
+    head: list[Record] = []
+    for record in islice(text.records(), SAMPLE_ROWS + (options.header or 0)):
+        require_width(record.length)
+        head.append(record)
+    body = [record for record in head if record.line > (options.header or 0)]
+    numeric = [record for record in body if any(map(is_number, record.fields))]
+    if not numeric:
+        raise InputError("has no rows of numbers; if it should, see --separator and --header")
+    lengths = Counter(record.length for record in numeric)
+    length = max(lengths, key=lambda n: (lengths[n], n))
+    width = max(len(record.fields) for record in body if record.length == length)
+    declared = None
+    if options.header is not None:
+        start = len(head) - len(body)
+    elif text.separator == " " and (declared := _declared_shape(head, width)):
+        start, width, length = 1, declared[1] + 1, declared[1] + 1
+    else:
+        start = _count_top(head, width, text.separator)
+    rows = head[start:]
+    names = _names(head[start - 1], rows, width) if start and not declared else []
+    place = partial(text.place, rows[0].line)
+    columns = text.columns(rows[0].line, width, length)
+    if declared and declared[0] != len(columns[0]):
+        raise InputError(
+            f"declares {counted(declared[0], 'vector')} and holds {len(columns[0]):,}, so it may "
+            f"be cut off; --header {head[0].line} reads what is there"
+        )
+    if text.separator == "," and options.separator is None:
+        _refuse_split_numbers(head[:start], rows)
+    index = bool(declared or (names and names[0] in ("", "Unnamed: 0")))
+    notes = [counted(rows[0].line - 1, "header line")] if start else []
+    names += [""] * (len(columns) - len(names)) if names else []
+    return Table(columns, place, names, int(index), text.separator, notes)
+
+
+def _declared_shape(head: list[Record], width: int) -> tuple[int, int] | None:
+    """The line ROWS COLUMNS that word2vec and fastText start with."""
+    fields = head[0].fields
+    if len(head) < 2 or len(fields) != 2 or not all(is_whole(f) and len(f) < 30 for f in fields):
+        return None
+    shape = int(fields[0]), int(fields[1])
+    words = _has_labels(head[1:])
+    if not words and (width == 2 or width != shape[1] + 1):
+        return None
+    limits.require_dense(shape)
+    require_width(shape[1])
+    return shape
+
+
+def _count_top(head: list[Record], width: int, separator: str) -> int:
+    """How many records are titles or the header. A faulty row of data is never among them."""
+    first = next(
+        (
+            i
+            for i, record in enumerate(head)
+            if record.length >= width >= len(record.fields) and _has_values(record, separator)
+        ),
+        0,
+    )
+    rows = head[first:]
+    labelled = _has_labels(rows)
+    for i, record in reversed(list(enumerate(head[:first]))):
+        if len(record.fields) == width and not _is_header(head, i - 1, record, separator):
+            return i + 1
+    for i, record in enumerate(head[:first]):
+        cells, touches = record.fields, head[i + 1].line == record.line + 1
+        if labelled and touches and record.length >= width > len(cells):
+            return i
+        if not is_text(cells[0]) or (labelled and len(cells) > 1 and is_number(cells[1])):
+            # A short first row, unless it is the header 0 1 2 that lacks a name for the index.
+            return i + (len(cells) == width - 1 > 1 and _counts(cells, 0) and labelled)
+    if first and separator != " " and head[first - 1].line + 1 == rows[0].line:
+        above = head[first - 1]
+        names = len(above.fields) > 1 and not above.fields[0].startswith("#")
+        if names and not _names(above, rows, width):
+            raise InputError(
+                f"line {above.line} has {len(above.fields)} names but the rows have "
+                f"{counted(width, 'field')}; --header {above.line} skips it, or see --separator"
+            )
+    return first + _is_numeric_header(rows)
+
+
+def _has_values(record: Record, separator: str) -> bool:
+    cells = record.fields
+    if cells[0].startswith("#") and any(map(is_text, cells[1:])):
+        return False
+    # Words with a number among them, between spaces, are a sentence.
+    if separator == " " and is_text(cells[0]) and is_text(cells[-1]):
+        return False
+    return any(cell and not is_text(cell) for cell in cells)
+
+
+def _is_header(head: list[Record], i: int, below: Record, separator: str) -> bool:
+    """Whether record `i` is a header, which makes the words right below it a faulty row."""
+    if i < 0 or separator == " " or head[i].line + 1 != below.line:
+        return False
+    cells = head[i].fields
+    return len(cells) == len(below.fields) > 1 and not cells[0].startswith("#")
+
+
+def _is_numeric_header(rows: list[Record]) -> bool:
+    """Whether the first row is column numbers, as pandas writes for a frame without names."""
+    top, below = rows[0].fields, rows[1:]
+    if not below:
+        return False
+    firsts = [row.fields[0] for row in below]
+    if not top[0]:
+        index = _has_labels(below) or (len(firsts) > 1 and _counts(firsts, 0))
+        return all(firsts) and (index or _counts(top[1:], 0))
+    corner = int(is_text(top[0]))
+    cells = top[corner:]
+    if not cells or not all(is_whole(cell) and len(cell) < 19 for cell in cells):
+        return False
+    columns = zip(*(row.fields[corner:] for row in below), strict=False)
+    floats = [all(map(is_fraction, column)) for column in columns]
+    numbered = _counts(cells, 0)
+    if numbered and len(cells) > 1 and any(floats):
+        return True
+    rising = len(cells) > 1 and all(int(a) < int(b) for a, b in pairwise(cells))
+    years = 1900 <= int(cells[0]) <= 2100 and _counts(cells, int(cells[0]))
+    if (numbered and (len(cells) > 1 or not corner)) or (
+        rising and (years or (len(below) > 2 and all(floats)))
+    ):
+        line = rows[0].line
+        raise InputError(
+            f"line {line} may be a header of numbers or a row of data; "
+            f"--header {line} skips it and --header {line - 1} keeps it"
+        )
+    return False
+
+
+def _names(header: Record, rows: list[Record], width: int) -> list[str]:
+    cells = header.fields
+    if cells[0] == "#" and len(cells) > width:
+        cells = cells[1:]
+    if len(cells) == width:
+        return list(cells)
+    # R leaves out the name above its row names.
+    firsts = [row.fields[0] for row in rows]
+    if len(cells) == width - 1 and _has_labels(rows):
+        return ["", *cells]
+    numbered = len(cells) == width - 1 > 1 and len(firsts) > 1 and _counts(firsts, 1)
+    return ["", *cells] if numbered and header.line + 1 == rows[0].line else []
+
+
+def _refuse_split_numbers(top: list[Record], rows: list[Record]) -> None:
+    """One column of numbers such as 3,05 looks like two columns of whole numbers."""
+    if not all(len(row.fields) == 2 and is_whole(row.fields[1]) for row in rows):
+        return
+    if _has_labels(rows) or any(is_fraction(row.fields[0]) for row in rows):
+        return
+    one_name = top and top[-1].length == 1 and top[-1].line + 1 == rows[0].line
+    zeros = any(row.fields[1] != "0" and row.fields[1][0] == "0" for row in rows)
+    if one_name or (zeros and not top):
+        raise InputError(
+            f"line {rows[0].line} may be one number with a comma in it or two numbers; "
+            "--separator ';' reads one column and --separator , reads two"
+        )
+
+
+def _has_labels(rows: list[Record]) -> bool:
+    return any(is_text(row.fields[0]) for row in rows)
+
+
+def _counts(cells: list[str], start: int) -> bool:
+    return cells == [str(n) for n in range(start, start + len(cells))]

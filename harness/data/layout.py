@@ -1,0 +1,94 @@
+"""What a table holds: ratings, or rows of numbers with or without labels."""
+
+import re
+from dataclasses import replace
+
+from harness.data.matrix import Contents, counted
+from harness.data.options import ReadOptions
+from harness.data.ratings import read_ratings
+from harness.data.spelling import is_fraction, is_number, is_text, is_whole
+from harness.data.table import Table, as_text
+from harness.data.values import settle_missing
+from harness.errors import InputError
+
+_ID_NAME = re.compile(r"(?i:(.*[-_ .])?(id|index)|(user|item|movie)(id)?|isbn)|.*[a-z]I[dD]")
+
+
+def interpret(table: Table, options: ReadOptions) -> Contents:
+    first = table.index if options.labels is None else options.labels
+    detect = options.layout is None and options.labels is None
+    if options.layout == "ratings" or (detect and _holds_ratings(table)):
+        contents = read_ratings(table, first, options)
+    else:
+        if options.labels is None and not first:
+            first = int(options.layout == "vectors" or _starts_with_labels(table))
+        contents = _read_dense(table, first, options)
+    return replace(contents, notes=[*table.notes, *contents.notes])
+
+
+def _read_dense(table: Table, first: int, options: ReadOptions) -> Contents:
+    if first >= len(table.columns):
+        raise InputError("has no column of numbers; see --separator and --labels")
+    values = table.numbers(range(first, len(table.columns)), options)
+    parts = zip(*(as_text(column).to_pylist() for column in table.columns[:first]), strict=True)
+    labels = [" ".join(part.strip(" \t") for part in row) for row in parts]
+    notes = [counted(first, "label column")] if first else []
+    return settle_missing(
+        Contents(values, labels or None, table.names[first:] or None, notes=notes),
+        options,
+        lambda row, column: table.describe(row, first + column),
+    )
+
+
+def _starts_with_labels(table: Table) -> bool:
+    if len(table.columns) < 2:
+        return False
+    if table.names and _ID_NAME.fullmatch(table.names[0]):
+        return True
+    cells = table.sample(0)
+    if not any(map(is_text, cells)):
+        return False
+    # One slip among numbers is no label column, but a vocabulary may hold words such as 1990.
+    return 2 * sum(map(is_number, cells)) < len(cells) or (
+        table.separator == " "
+        and not any(map(is_fraction, cells))
+        and all(map(is_fraction, table.sample(1)))
+    )
+
+
+def _holds_ratings(table: Table) -> bool:
+    first, width = table.index, len(table.columns) - table.index
+    if width < 3:
+        return False
+    users, items = table.sample(first), table.sample(first + 1)
+    names = table.names[first:]
+    if names and _ID_NAME.fullmatch(names[1]):
+        return bool(_ID_NAME.fullmatch(names[0]) or not is_text(table.sample(first + 2)[0]))
+    if width > 4 or not (_are_ids(users) and _are_ids(items)):
+        return False
+    text_items = all(map(is_text, items))
+    if width == 4 and all(map(_is_time, table.sample(first + 3))):
+        return True
+    if width == 3 and (text_items or (names and names[2].lower() == "rating")):
+        return True
+    users_repeat, items_repeat = (len(set(ids)) < len(ids) for ids in (users, items))
+    if width == 3 and not first:
+        # Distinct names on the left are the labels of a table with two columns.
+        labelled = _starts_with_labels(table) and not any(map(is_text, items))
+        return len(users) > 1 and (users_repeat or not labelled)
+    if users_repeat and items_repeat and len(set(zip(users, items, strict=True))) == len(users):
+        raise InputError(
+            "may hold ratings or a table of numbers; --layout ratings or --layout dense settles it"
+        )
+    return False
+
+
+def _are_ids(cells: list[str]) -> bool:
+    # Among text ids, one such as 12E4 or 1.5 may look like a number by chance.
+    odd = sum(is_number(cell) and not is_whole(cell) for cell in cells)
+    return odd == 0 or 10 * odd < sum(map(is_text, cells))
+
+
+def _is_time(cell: str) -> bool:
+    """Seconds since 1970, or a date."""
+    return bool(re.match(r"[0-9]{8}|[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}|$", cell))

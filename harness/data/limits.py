@@ -1,0 +1,33 @@
+"""How much is read. Declared sizes are held against these before memory is taken."""
+
+import math
+from collections.abc import Sequence
+
+from harness.errors import InputError
+
+MAX_BYTES = 4 * 2**30
+MAX_VALUES = 1_000_000_000
+# An empty row of a sparse matrix still costs an index entry.
+MAX_SPARSE_SIDE = 100_000_000
+MAX_TEXT_COLUMNS = 200_000
+# gzip states no trustworthy size. Tables shrink 3 to 50 times, bombs 1000 times.
+MAX_GZIP_RATIO = 200
+GZIP_ALLOWANCE = 256 * 2**20
+
+
+def require_bytes(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{size:,} bytes of data are past the limit of {MAX_BYTES:,}")
+
+
+def require_dense(shape: Sequence[int]) -> None:
+    if math.prod(shape) > MAX_VALUES:
+        sides = " × ".join(f"{side:,}" for side in shape)
+        raise InputError(f"{sides} values are past the limit of {MAX_VALUES:,}")
+
+
+def require_sparse(shape: Sequence[int]) -> None:
+    if max(shape) > MAX_SPARSE_SIDE:
+        raise InputError(
+            f"{max(shape):,} rows or columns are past the limit of {MAX_SPARSE_SIDE:,}"
+        )

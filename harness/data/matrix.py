@@ -1,0 +1,72 @@
+"""A user's matrix, checked and ready to run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from harness.errors import InputError
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a reader found, before it is named and perhaps transposed."""
+
+    values: Any
+    row_labels: Sequence[str] | None = None
+    column_labels: Sequence[str] | None = None
+    kind: str = ""
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """`values` is finite: a 2-D native C-order float ndarray, or a scipy.sparse.csr_array."""
+
+    values: Any
+    row_labels: Sequence[str] | None
+    name: str
+    sha256: str
+    summary: str
+    column_labels: Sequence[str] | None = None
+
+    def require_fits(self, dtype_name: str, largest: float) -> None:
+        """Refuse a value past `largest`, which the dtype would turn into infinity."""
+        stored = stored_values(self.values)
+        if not stored.size:
+            return
+        index = max(stored.argmax(), stored.argmin(), key=lambda i: abs(stored[i]))
+        if abs(value := float(stored[index])) <= largest:
+            return
+        row, column = position(self.values, int(index))
+        raise InputError(
+            f"{self.name}: {value:g} at row {_called(row, self.row_labels)}, column "
+            f"{_called(column, self.column_labels)} is too large for {dtype_name}, which ends at "
+            f"{largest:g}; choose a wider type with --dtypes"
+        )
+
+
+def stored_values(values: Any) -> Any:
+    return values.reshape(-1) if isinstance(values, np.ndarray) else values.data
+
+
+def position(values: Any, index: int) -> tuple[int, int]:
+    """The row and column of one of the `stored_values`."""
+    if isinstance(values, np.ndarray):
+        return divmod(index, values.shape[1])
+    return int(np.searchsorted(values.indptr, index, "right")) - 1, int(values.indices[index])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(text: object) -> str:
+    """Text from a file, made short and harmless enough for a one-line message."""
+    whole = str(text)
+    return repr(whole if len(whole) <= 40 else whole[:40] + "…")
+
+
+def _called(index: int, labels: Sequence[str] | None) -> str:
+    return f"{index + 1}" if labels is None else f"{index + 1} ({quoted(labels[index])})"

@@ -1,0 +1,77 @@
+"""The choices that settle an ambiguous or faulty data file."""
+
+from dataclasses import dataclass, field
+
+from harness.errors import InputError
+
+_CHOICES = {
+    "layout": ("dense", "ratings", "vectors"),
+    "decimal": (".", ","),
+    "missing": ("zero", "drop"),
+    "duplicates": ("last", "mean", "sum"),
+}
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "::": "::"}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each field is the flag of the same name. None leaves the choice to the file."""
+
+    layout: str | None = field(
+        default=None,
+        metadata={"help": "What the rows hold: dense, ratings (id, id, value) or vectors."},
+    )
+    transpose: bool = field(
+        default=False, metadata={"help": "Swap rows and columns: items instead of users."}
+    )
+    encoding: str | None = field(
+        default=None, metadata={"help": "Encoding of a text file, such as utf-8 or cp1251."}
+    )
+    separator: str | None = field(
+        default=None, metadata={"help": "Between fields: one character, ::, tab or space."}
+    )
+    decimal: str | None = field(
+        default=None, metadata={"help": "Decimal mark, '.' or ','. The other groups thousands."}
+    )
+    header: int | None = field(
+        default=None, metadata={"help": "Number of lines above the data; 0 for none."}
+    )
+    labels: int | None = field(
+        default=None, metadata={"help": "Number of label columns left of the data; 0 for none."}
+    )
+    missing: str | None = field(
+        default=None,
+        metadata={"help": "For an empty, NaN or infinite value: zero, or drop its row or rating."},
+    )
+    duplicates: str | None = field(
+        default=None, metadata={"help": "For a pair given twice: last, mean or sum."}
+    )
+    key: str | None = field(
+        default=None, metadata={"help": "Which array of an .npz, .safetensors or .parquet file."}
+    )
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in (None, *choices):
+                listed = ", ".join(map(repr, choices))
+                raise InputError(f"--{name} takes one of {listed}, not {value!r}")
+        for name in ("header", "labels"):
+            if (value := getattr(self, name)) is not None and (type(value) is not int or value < 0):
+                raise InputError(f"--{name} takes a count, 0 or more, not {value!r}")
+        mark = self.separator
+        if mark not in (None, *_SEPARATOR_NAMES) and not (
+            len(mark or "") == 1 and str(mark) in "\t !#$%&*,/:;=@\\^_|~"
+        ):
+            raise InputError(
+                f"--separator takes a sign such as ';', ::, tab or space, not {mark!r}"
+            )
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+            except (LookupError, ValueError):
+                raise InputError(f"--encoding {self.encoding!r} is not a text encoding") from None
+
+    @property
+    def delimiter(self) -> str | None:
+        """The separator as it stands in the file."""
+        return _SEPARATOR_NAMES.get(self.separator or "", self.separator)

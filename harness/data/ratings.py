@@ -1,0 +1,101 @@
+"""Sparse matrices from (row id, column id, value) triples."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+from scipy import sparse
+
+from harness.data.matrix import Contents, counted
+from harness.data.options import ReadOptions
+from harness.data.table import Table, as_text
+from harness.data.values import MISSING_REMEDY
+from harness.errors import InputError
+
+DUPLICATES_REMEDY = "--duplicates last, mean or sum settles it"
+_NUMERIC_ID = re.compile(r"-?[0-9]+(\.[0-9]*(e[-+][0-9]{2})?)?")
+
+
+def read_ratings(table: Table, first: int, options: ReadOptions) -> Contents:
+    """`first` is the column of the row ids."""
+    if len(table.columns) < first + 3:
+        raise InputError("ratings need three columns: two ids and a value; see --layout")
+    named = [i for i, name in enumerate(table.names) if i > first + 1 and name.lower() == "rating"]
+    column = named[0] if named else first + 2
+    values = table.numbers(range(column, column + 1), options)[:, 0]
+    (rows, row_ids), (columns, column_ids) = (_rank(table, i) for i in (first, first + 1))
+
+    def repeated(earlier: int, later: int) -> str:
+        dense = "" if options.layout else ", or --layout dense if these are not ratings"
+        cause = f"{table.place(later)} rates the same pair as {table.place(earlier)}"
+        return f"{cause}; {DUPLICATES_REMEDY}{dense}"
+
+    contents = from_triples(
+        (rows, columns, values),
+        (len(row_ids), len(column_ids)),
+        options,
+        lambda row: table.describe(row, column),
+        repeated,
+    )
+    kind = counted(contents.values.nnz, "rating")
+    return replace(contents, row_labels=row_ids, column_labels=column_ids, kind=kind)
+
+
+def from_triples(
+    triples: tuple[Any, Any, Any],
+    shape: tuple[int, int],
+    options: ReadOptions,
+    describe: Callable[[int], str],
+    repeated: Callable[[int, int], str],
+) -> Contents:
+    """The callbacks word the message for a missing value and for a pair given twice."""
+    rows, columns, values = triples
+    values = values.astype(np.promote_types(values.dtype, np.float32), copy=False)
+    notes = []
+    kept = np.isfinite(values)
+    if absent := len(kept) - int(kept.sum()):
+        if options.missing is None:
+            raise InputError(f"{describe(int(kept.argmin()))}; {MISSING_REMEDY}")
+        if options.missing == "drop":
+            rows, columns, values = rows[kept], columns[kept], values[kept]
+        else:
+            values, kept = np.where(kept, values, 0), np.ones_like(kept)
+        fate = "dropped" if options.missing == "drop" else "set to 0"
+        notes.append(f"{counted(absent, 'missing value')} {fate}")
+    matrix = sparse.csr_array((values, (rows, columns)), shape=shape)
+    if repeats := len(values) - matrix.nnz:
+        pairs = rows.astype(np.int64) * shape[1] + columns
+        # Sorted pairs are in the order of the matrix's entries, which now hold the sums.
+        order = np.argsort(pairs, kind="stable")
+        same = np.diff(pairs[order]) == 0
+        lasts = np.flatnonzero(np.append(~same, True))
+        if options.duplicates is None:
+            at = int(same.argmax())
+            raise InputError(repeated(*np.flatnonzero(kept)[order[at : at + 2]].tolist()))
+        if options.duplicates == "last":
+            matrix.data = values[order[lasts]]
+        elif not np.isfinite(matrix.data).all():
+            raise InputError("repeated values overflow when added; --duplicates last avoids it")
+        elif options.duplicates == "mean":
+            matrix.data /= np.diff(lasts, prepend=-1)
+        notes.append(f"{counted(repeats, 'repeat')} merged by {options.duplicates}")
+    return Contents(matrix, notes=notes)
+
+
+def _rank(table: Table, column: int) -> tuple[Any, list[str]]:
+    """Each row's position among the distinct ids, and those ids in order, spelled as given."""
+    encoded = pc.dictionary_encode(as_text(table.columns[column])).combine_chunks()
+    spellings = [cell.strip() for cell in encoded.dictionary.to_pylist()]
+    codes = encoded.indices.to_numpy()
+    if "" in spellings:
+        row = int((codes == spellings.index("")).argmax())
+        raise InputError(f"{table.describe(row, column)}: a rating needs both ids; see --layout")
+    ids = sorted(set(spellings))
+    if all(map(_NUMERIC_ID.fullmatch, ids)):
+        ids.sort(key=Decimal)
+    ranks = {name: rank for rank, name in enumerate(ids)}
+    return np.array([ranks[name] for name in spellings], np.int32)[codes], ids

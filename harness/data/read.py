@@ -1,0 +1,118 @@
+"""From a user's file or array to a Matrix. The format is told by content, never by name."""
+
+import hashlib
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from safetensors import SafetensorError
+from scipy import sparse
+
+from harness.data import archives, market, source
+from harness.data.delimited import read_table
+from harness.data.layout import interpret
+from harness.data.matrix import Contents, Matrix, counted
+from harness.data.options import ReadOptions
+from harness.data.parquet import read_parquet
+from harness.data.table import Table
+from harness.data.values import array_contents
+from harness.errors import InputError
+
+# What the libraries raise for a broken file.
+_DAMAGE = (
+    *(EOFError, KeyError, OSError, RuntimeError, SyntaxError, ValueError),
+    *(pa.ArrowException, SafetensorError, tokenize.TokenError, zipfile.BadZipFile, zlib.error),
+)
+
+
+def read_matrix(path: Path, options: ReadOptions) -> Matrix:
+    with _blaming(str(path), "is damaged or cut off"):
+        data = source.load(path)
+        sha256 = hashlib.sha256(data).hexdigest()
+        return _finish(_read(source.unpack(data), options), path.name, sha256, options)
+
+
+def from_array(array: Any, name: str, options: ReadOptions) -> Matrix:
+    """The hash covers the matrix's shape, type and values, whatever its layout in memory was."""
+    with _blaming(name, "is not a matrix"):
+        contents = _from_array(array if sparse.issparse(array) else np.asanyarray(array), options)
+        values = contents.values
+        digest = hashlib.sha256(f"{values.shape} {values.dtype}".encode())
+        if sparse.issparse(values):
+            digest.update(values.indptr.astype(np.int64))
+            digest.update(values.indices.astype(np.int64))
+        digest.update(values.data)
+        return _finish(contents, name, digest.hexdigest(), options)
+
+
+def _read(data: bytes, options: ReadOptions) -> Contents:
+    if data.startswith(b"\x93NUMPY"):
+        return _from_array(archives.read_npy(data), options)
+    if data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return _from_array(archives.read_npz(data, options.key), options)
+    if data[4:9] == b"\0\0\0\0{":
+        return _from_array(archives.read_safetensors(data, options.key), options)
+    if data.startswith(b"PAR1\x15"):
+        return read_parquet(data, options)
+    source.require_data(data)
+    data, encoding = source.decode(data, options.encoding)
+    source.require_data(data)
+    if market.BANNER.match(data):
+        return market.read_market(data, options)
+    contents = interpret(read_table(data, options), options)
+    guessed = not (options.encoding or encoding.startswith(("ascii", "utf")))
+    return (
+        replace(contents, notes=[*contents.notes, f"read as {encoding}"]) if guessed else contents
+    )
+
+
+def _from_array(array: Any, options: ReadOptions) -> Contents:
+    if options.layout in (None, "dense") and not options.labels:
+        return array_contents(array, options)
+    if sparse.issparse(array) or array.ndim != 2:
+        return array_contents(array, options)
+    native = array.astype(array.dtype.newbyteorder("="))
+    columns = [pa.chunked_array([column]) for column in native.T]
+    return interpret(Table(columns, lambda row: f"row {row + 1}"), options)
+
+
+def _finish(contents: Contents, name: str, sha256: str, options: ReadOptions) -> Matrix:
+    values, labels = contents.values, (contents.row_labels, contents.column_labels)
+    is_sparse, notes = sparse.issparse(values), list(contents.notes)
+    if 0 in values.shape:
+        raise InputError(", ".join([f"holds no values: its shape is {values.shape}", *notes]))
+    if options.transpose:
+        values = values.T.tocsr() if is_sparse else np.ascontiguousarray(values.T)
+        labels = labels[1], labels[0]
+        notes.append("transposed")
+    rows, columns = values.shape
+    summary = f"{counted(rows, 'row')} × {counted(columns, 'column')}"
+    if is_sparse:
+        share = 100 * values.nnz / (rows * columns)
+        filled = f"{share:.1f}" if share >= 0.1 else f"{share:.2g}"
+        kind = contents.kind or counted(values.nnz, "stored value")
+        summary = f"{kind}: {summary}, {filled}% filled"
+    else:
+        summary = f"dense: {summary}"
+    summary += f" ({', '.join(notes)})" if notes else ""
+    return Matrix(values, labels[0], name, sha256, summary, labels[1])
+
+
+@contextmanager
+def _blaming(name: str, fault: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    except MemoryError:
+        raise InputError(f"{name}: does not fit in this machine's memory") from None
+    except _DAMAGE as error:
+        detail = "".join(filter(str.isprintable, str(error).partition("\n")[0]))[:160]
+        raise InputError(f"{name}: {fault} ({detail})") from error

@@ -1,0 +1,184 @@
+"""Delimited text, split into fields by the csv module and by Arrow."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from harness.data import limits
+from harness.data.matrix import counted
+from harness.data.options import ReadOptions
+from harness.data.spelling import is_number, is_text
+from harness.errors import InputError
+
+_SEPARATORS = (",", "\t", ";", "::", "|", " ")
+# Both parsers split on a single character, so this one stands in for "::".
+_UNIT = "\x1f"
+
+
+class Record(NamedTuple):
+    line: int
+    # Without padding, and without the empty fields at the end; `length` counts those too.
+    fields: list[str]
+    length: int
+
+
+@dataclass(frozen=True)
+class Text:
+    data: bytes
+    separator: str
+    quoted: bool
+
+    def records(self, start: int = 1, *, strict: bool = False) -> Iterator[Record]:
+        """The records from line `start` on, without blank ones and comments."""
+        reader = csv.reader(
+            islice(_lines(self.data), start - 1, None),
+            delimiter=self.separator,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            skipinitialspace=True,
+            strict=strict,
+        )
+        line = start
+        try:
+            for row in reader:
+                fields = [field.strip(" \t") for field in row]
+                while fields and not fields[-1].strip():
+                    fields.pop()
+                if fields and not self._is_comment(fields):
+                    yield Record(line, fields, len(fields if self.separator == " " else row))
+                line = start + reader.line_num
+        except csv.Error as error:
+            raise InputError(f"line {line} has an open quote or a broken field: {error}") from None
+
+    def place(self, start: int, row: int) -> str:
+        return f"line {next(islice(self.records(start), row, None)).line}"
+
+    def columns(self, start: int, width: int, length: int) -> list[Any]:
+        """String columns of rows that have `width` fields, and at most `length` with empty ones."""
+        columns = self._regular_columns(start, width) or self._any_columns(start, width, length)
+        while len(columns) > width and not pc.any(_filled(columns[-1])).as_py():
+            columns.pop()
+        return columns
+
+    def _is_comment(self, fields: list[str]) -> bool:
+        # "#" is also a word of most vocabularies, and "#1" a label: those have numbers after them.
+        sign = fields[0].startswith("#") and is_text(fields[0])
+        if self.separator == " " and len(fields) > 2 and sign:
+            return is_text(fields[1]) and is_text(fields[-1])
+        return sign and len(fields) == 1
+
+    def _regular_columns(self, start: int, width: int) -> list[Any] | None:
+        """Arrow's reading, if every line is a row of exactly the same form."""
+        lines = _lines(self.data)
+        offset = sum(len(line.encode()) for line in islice(lines, start - 1))
+        names = [str(i) for i in range(width + next(lines).rstrip("\r\n").endswith(self.separator))]
+        try:
+            columns: list[Any] = pyarrow.csv.read_csv(
+                pa.py_buffer(self.data)[offset:],
+                pyarrow.csv.ReadOptions(column_names=names, block_size=2**24),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator,
+                    quote_char=self.quoted and '"',
+                    newlines_in_values=self.quoted,
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            ).columns
+        except pa.ArrowInvalid:
+            return None
+        # An open quote swallows lines, and Arrow keeps the quotes of a field that has padding.
+        if self.quoted and any(_holds(column, '\n|\r|^ +"') for column in columns):
+            return None
+        if self.separator == " ":
+            plain = all(pc.all(_filled(column)).as_py() for column in columns[:width])
+            plain = plain and not any(pc.any(_filled(extra)).as_py() for extra in columns[width:])
+        else:
+            plain = pc.all(_filled(columns[0])).as_py()
+        comments = b"#" in self.data and _holds(columns[0], "^ *#")
+        if comments and width > 1:
+            marked = columns[1].filter(pc.match_substring_regex(columns[0], "^ *#")).to_pylist()
+            comments = not all(is_number(cell.strip()) for cell in marked)
+        return columns if plain and not comments else None
+
+    def _any_columns(self, start: int, width: int, length: int) -> list[Any]:
+        rows = (self._fit(row, width, length) for row in self.records(start, strict=True))
+        batches = []
+        while batch := list(islice(rows, 1 + 2**18 // length)):
+            batches.append([pa.array(cells, pa.string()) for cells in zip(*batch, strict=True)])
+        return [pa.chunked_array(chunks) for chunks in zip(*batches, strict=True)]
+
+    def _fit(self, record: Record, width: int, length: int) -> list[str]:
+        fields, extra = record.fields, len(record.fields) - length
+        # Some vocabularies have words with spaces in them.
+        if self.separator == " " and extra > 0 and all(map(is_text, fields[: extra + 1])):
+            return [" ".join(fields[: extra + 1]), *fields[extra + 1 :]]
+        if extra > 0 or record.length < width:
+            raise InputError(
+                f"line {record.line} has {counted(len(fields), 'field')} where others have "
+                f"{width}: the row is ragged or the file cut off; or see --header and --separator"
+            )
+        return fields + [""] * -extra
+
+
+def split(data: bytes, options: ReadOptions) -> Text:
+    """Find the separator and whether quotes count."""
+    top = islice((line for line in _lines(data) if line.strip()), 60)
+    lines = [line[:2000].strip("\r\n") for line in top]
+    separator = options.delimiter or _vote(lines[::-1])
+    if separator == "::":
+        data, separator = data.replace(b"::", _UNIT.encode()), _UNIT
+    quoted = options.layout != "vectors" and b'"' in data
+    # In a list of word vectors a quote is a word like any other.
+    if separator == " ":
+        quoted = quoted and all(re.match(r' *"[^"]+"( |$)', line) for line in lines[-2:])
+    elif separator == "\t":
+        quoted = quoted and not re.search(rb'(?m)^"\t[^"\n]*$', data)
+    return Text(data, separator, quoted)
+
+
+def require_width(width: int) -> None:
+    if width > limits.MAX_TEXT_COLUMNS:
+        raise InputError(
+            f"{width:,} columns are past the limit of {limits.MAX_TEXT_COLUMNS:,} for text; "
+            "save the matrix as .npy"
+        )
+
+
+def _vote(lines: list[str]) -> str:
+    """Each line votes for the separator that leaves most of its digits in well-formed numbers."""
+    votes: Counter[str] = Counter()
+    for line in lines:
+        scores = {separator: _score(line, separator) for separator in _SEPARATORS}
+        best = max(scores, key=scores.__getitem__)
+        votes[best] += scores[best][0] > 0
+    return max(votes, key=votes.__getitem__, default=",")
+
+
+def _score(line: str, separator: str) -> tuple[int, int]:
+    line = line.replace("::", _UNIT) if separator == "::" else line
+    delimiter = _UNIT if separator == "::" else separator
+    line = line.lstrip('"') if line.count('"') % 2 else line
+    fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    numbers = [field for field in fields if is_number(field.strip())]
+    if separator == " " and len(numbers) == 1 and "," in numbers[0]:
+        return 0, 0  # "Apollo 13,5" is a label and a value.
+    return sum(map(str.isdigit, "".join(numbers))), len(numbers)
+
+
+def _lines(data: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+
+
+def _filled(column: Any) -> Any:
+    return pc.not_equal(pc.ascii_trim_whitespace(column), "")
+
+
+def _holds(column: Any, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())

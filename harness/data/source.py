@@ -1,0 +1,70 @@
+"""A file's bytes: loaded, unpacked, decoded, and refused if they are no data at all."""
+
+import gzip
+import io
+import re
+from pathlib import Path
+
+import charset_normalizer
+
+from harness.data import limits
+from harness.errors import InputError
+
+_NOT_DATA = {
+    rb"(?i)\s*(<!doctype html|<html|<head|<body|<!--)": "is an HTML page; download the raw file",
+    rb"\s*<\?xml": "is XML, not a table; save it as CSV",
+    rb"version https://git-lfs": "is a Git LFS pointer; fetch the file with git lfs pull",
+    rb"\x80[\x02-\x05]": "is a pickle, which is never loaded; save it with numpy.save",
+    rb"\x89HDF": "is HDF5, which is not read; save the array with numpy.save",
+    rb"\xd0\xcf\x11\xe0": "is an Excel workbook; save the sheet as CSV",
+    rb"%PDF-|\x89PNG|\xff\xd8\xff": "is a PDF or an image, not data",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|(?s:.{257})ustar": "is an archive; unpack it first",
+    rb'\s*(\{\s*"[^"\n]*"\s*:|\[\s*[\[{])': "is JSON, not a table; save it as CSV or .npy",
+}
+
+
+def load(path: Path) -> bytes:
+    try:
+        limits.require_bytes(path.stat().st_size)
+        if not (path.is_file() or path.is_fifo()):
+            raise InputError("is a folder or a device, not a file")
+        with path.open("rb") as file:
+            data = file.read() if path.is_file() else file.read(limits.MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
+    limits.require_bytes(len(data))
+    return data
+
+
+def unpack(data: bytes) -> bytes:
+    if not data.startswith(b"\x1f\x8b"):
+        return data
+    limit = min(limits.MAX_BYTES, max(limits.GZIP_ALLOWANCE, limits.MAX_GZIP_RATIO * len(data)))
+    with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
+        # Seeking unpacks and discards, so a bomb is measured without being held.
+        if stream.seek(limit + 1) > limit:
+            raise InputError(f"unpacks past the limit of {limit:,} bytes for a gzip of its size")
+    return gzip.decompress(data)
+
+
+def require_data(data: bytes) -> None:
+    if not re.search(rb"\S", data):
+        raise InputError("is empty")
+    for signature, cause in _NOT_DATA.items():
+        if re.match(signature, data[:1024]):
+            raise InputError(cause)
+
+
+def decode(data: bytes, encoding: str | None) -> tuple[bytes, str]:
+    """The text as UTF-8, and the encoding that it had."""
+    match = charset_normalizer.from_bytes(
+        data,
+        cp_isolation=[encoding] if encoding else ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"],
+        # Columns of signs and digits are not prose, and must not be rejected as noise.
+        threshold=100,
+        preemptive_behaviour=False,
+    ).best()
+    text = "\0" if match is None else str(match).removeprefix("\ufeff")
+    if match is None or "\0" in text:
+        raise InputError("is binary, or text in another encoding, which --encoding names")
+    return text.encode(), match.encoding

@@ -1,0 +1,76 @@
+"""Numbers as people write them: decimal commas, grouped thousands, words for no value."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_GAPS = " '’\u00a0\u202f\u2009"
+_OTHER = {".": ",", ",": "."}
+# These patterns are run by both Python and Arrow.
+_NUMBER = {
+    mark: rf"[-+−]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other}{_GAPS}][0-9]{{3}})+)"
+    rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    for mark, other in _OTHER.items()
+}
+_ABSENT = r"(?i:|[-+]?(?:nan|inf|infinity)|na|n/a|#n/a|<na>|null|none|-|\?)"
+_ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
+
+
+def is_number(cell: str) -> bool:
+    return bool(_ANY_NUMBER.fullmatch(cell))
+
+
+def is_whole(cell: str) -> bool:
+    return cell.isascii() and cell.isdigit()
+
+
+def is_fraction(cell: str) -> bool:
+    """A number written as a float, as 3.0 is."""
+    return is_number(cell) and not is_whole(cell.lstrip("+-−"))
+
+
+def is_text(cell: str) -> bool:
+    """Not a number, nor a number with a sign such as % or $, nor a word for no value."""
+    return not (is_number(cell.strip("%$€£¥() \u00a0")) or re.fullmatch(_ABSENT, cell))
+
+
+def proven_mark(column: Any) -> str | None:
+    """The decimal mark, if some cell is a number with one mark and not with the other."""
+    cells = pc.utf8_trim_whitespace(column)
+    point, comma = (_matches(cells, _NUMBER[mark]) for mark in ".,")
+    points, commas = (
+        pc.sum(pc.and_not(*pair)).as_py() for pair in ((point, comma), (comma, point))
+    )
+    if not (points or commas):
+        return None
+    return "." if points >= commas else ","
+
+
+def parse(column: Any, mark: str) -> tuple[Any, int]:
+    """Float64 values, NaN where there is none, and the first row that holds text, or -1."""
+    if mark == "." or not pc.any(pc.match_substring(column, ".")).as_py():
+        plain = column if mark == "." else pc.replace_substring(column, ",", ".")
+        with suppress(pa.ArrowInvalid):
+            return pc.ascii_trim_whitespace(plain).cast(pa.float64()).to_numpy(), -1
+    cells = pc.utf8_trim_whitespace(column)
+    numeric = _matches(cells, _NUMBER[mark])
+    first_text = pc.index(pc.or_(numeric, _matches(cells, _ABSENT)), False).as_py()
+    cells = pc.replace_substring_regex(
+        pc.if_else(numeric, cells, "nan"), f"[{_OTHER[mark]}{_GAPS}]", ""
+    )
+    cells = pc.replace_substring(pc.replace_substring(cells, ",", "."), "−", "-")
+    return cells.cast(pa.float64()).to_numpy(), first_text
+
+
+def first_marked(column: Any, marks: str) -> int:
+    """The first row whose number holds one of `marks`, or -1."""
+    cells = pc.utf8_trim_whitespace(column)
+    marked = pc.and_(_matches(cells, _ANY_NUMBER.pattern), _matches(cells, f".*[{marks}].*"))
+    return int(pc.index(marked, True).as_py())
+
+
+def _matches(cells: Any, pattern: str) -> Any:
+    return pc.match_substring_regex(cells, f"^(?:{pattern})$")
