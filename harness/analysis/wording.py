@@ -28,8 +28,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def factor(ratio: float) -> str:
+    """To about 1%, which is as finely as two times can be told apart."""
+    return figure(ratio) if ratio >= 0.995 else f"{ratio:#.2g}"
+
+
 def times(ratio: float) -> str:
-    return f"{figure(ratio)}×"
+    return f"{factor(ratio)}×"
 
 
 def percent(share: float) -> str:

@@ -1,13 +1,51 @@
-"""The report."""
+"""The report: one file that opens with no network."""
 
 from collections.abc import Sequence
-from html import escape
+from importlib.resources import files
 
+from harness.analysis.across import run_names
+from harness.analysis.answer import answer
 from harness.results import Results
-from harness.views.tables import speed
+from harness.views.charts import breakeven, costs, speed
+from harness.views.charts.plot import Gallery
+from harness.views.page import template
+from harness.views.palette import Palette, palette
+from harness.views.sections import sections, side_by_side
 
 
 def render(results: Sequence[Results]) -> str:
-    rows = (row for run in results for row in speed.timings(run).rows)
-    body = "".join(f"<tr>{''.join(f'<td>{escape(e.text)}' for e in row)}" for row in rows)
-    return f"<!doctype html><meta charset=utf-8><table>{body}</table>"
+    colours = palette(results)
+    galleries = [_galleries(run, colours) for run in results]
+    charted = any(any(charts.values()) for charts in galleries)
+    runs = [
+        {
+            "name": name,
+            "results": run,
+            "answer": answer(run),
+            "sections": sections(run),
+            "galleries": charts,
+        }
+        for name, run, charts in zip(run_names(results), results, galleries, strict=True)
+    ]
+    plotly = files("plotly") / "package_data" / "plotly.min.js"
+    return template("report.html").render(
+        runs=runs,
+        side_by_side=side_by_side(results) if len(results) > 1 else None,
+        colours=colours,
+        plotly=plotly.read_text(encoding="utf-8") if charted else None,
+    )
+
+
+def _galleries(run: Results, colours: Palette) -> dict[str, list[Gallery]]:
+    """The charts of each section, by its title."""
+    makers = {
+        "CPU or GPU": [breakeven.crossover],
+        "Pitfalls": [breakeven.ladder],
+        "Speed": [speed.against_size, speed.samples],
+        "Where the time goes": [costs.phases],
+        "Agreement": [costs.accuracy],
+    }
+    return {
+        title: [gallery for make in each if (gallery := make(run, colours)).sets]
+        for title, each in makers.items()
+    }

@@ -31,6 +31,9 @@ class Table:
         return [any(entry.value is not None for entry in column) for column in columns]
 
 
+Row = list[Entry | str | None]
+
+
 def table(
     title: str,
     columns: Sequence[str],

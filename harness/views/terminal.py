@@ -9,18 +9,20 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
+from harness.analysis.answer import answer
 from harness.analysis.grouping import grouped
 from harness.analysis.wording import Statement
 from harness.results import Results
+from harness.views.sections import main_tables
 from harness.views.table import Table, filled
-from harness.views.tables import speed
 
 _STYLES = {"plain": "", "good": "green", "quiet": "dim", "warn": "yellow", "bad": "bold red"}
+_LONG_WORD = len("unsupported")
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 def show(results: Results, console: Console) -> None:
-    draw([speed.timings(results), speed.not_timed(results)], [], console)
+    draw(main_tables(results), answer(results), console)
 
 
 def draw(tables: Iterable[Table], statements: Iterable[Statement], console: Console) -> None:
@@ -41,11 +43,11 @@ def draw(tables: Iterable[Table], statements: Iterable[Statement], console: Cons
 def _draw_table(table: Table, console: Console) -> None:
     """Each group is a grid under its heading, which may be too long to be a column."""
     first = int(table.grouped)
-    widths = _widths(table, first, console.width)
+    widths, gap = _layout(table, first, console.width)
     numeric = table.numeric[first:]
 
     def grid(rows: Iterable[Iterable[Text]]) -> Padding:
-        drawn = rich.table.Table.grid(padding=(0, 2))
+        drawn = rich.table.Table.grid(padding=(0, gap))
         for width, right in zip(widths, numeric, strict=True):
             drawn.add_column(width=width, justify="right" if right else "left", overflow="fold")
         for row in rows:
@@ -59,26 +61,26 @@ def _draw_table(table: Table, console: Console) -> None:
         console.print(grid([_text(e.text, _STYLES[e.tone]) for e in row[first:]] for row in rows))
 
 
-def _widths(table: Table, first: int, room: int) -> list[int]:
-    """Each column's width. Words are wrapped before any figure is."""
-    columns = list(zip(table.columns, table.numeric, *table.rows, strict=True))[first:]
-    widths, figures = [], []
-    for header, numeric, *entries in columns:
-        texts = [*header.split(), *(_text(entry.text).plain for entry in entries)]
-        widths.append(max(cell_len(line) for text in texts for line in text.split("\n")))
-        figures.append(numeric)
-    headed = [
-        max(width, cell_len(column[0])) for width, column in zip(widths, columns, strict=True)
-    ]
-    room -= 2 * len(widths) - 1
-    if sum(headed) <= room:
-        return headed
-    while sum(widths) > room and max(widths) > 1:
-        widest = max(
-            range(len(widths)), key=lambda i: (widths[i] > 10 and not figures[i], widths[i])
-        )
-        widths[widest] -= 1
-    return widths
+def _layout(table: Table, first: int, room: int) -> tuple[list[int], int]:
+    """The columns' widths and the gap. Headers wrap first, then words, and figures last."""
+    columns = [[_text(e.text).plain for e in column] for column in zip(*table.rows, strict=True)]
+    columns, headers, numeric = columns[first:], table.columns[first:], table.numeric[first:]
+
+    def longest(texts: Iterable[str]) -> int:
+        return max((cell_len(line) for text in texts for line in text.split("\n")), default=0)
+
+    def excess(widths: list[int], gap: int) -> int:
+        return 1 + sum(widths) + gap * (len(widths) - 1) - room
+
+    widths = [longest([header, *texts]) for header, texts in zip(headers, columns, strict=True)]
+    if excess(widths, 2) > 0:
+        widths = [longest([*h.split(), *texts]) for h, texts in zip(headers, columns, strict=True)]
+    gap = 1 if 0 < excess(widths, 2) < len(widths) else 2
+    widths = [min(width, room) for width in widths]
+    while excess(widths, gap) > 0 and max(widths) > 1:
+        wordy = [i for i, width in enumerate(widths) if width > _LONG_WORD and not numeric[i]]
+        widths[max(wordy or range(len(widths)), key=widths.__getitem__)] -= 1
+    return widths, gap
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -1,9 +1,8 @@
 """Entries that several tables show alike."""
 
 from harness.analysis.naming import Namer
-from harness.analysis.wording import Tone, times
-from harness.results import FAILURES, Cell, Status
-from harness.units import figure
+from harness.analysis.wording import Tone, counted, factor, times
+from harness.results import FAILURES, Cell, Status, Verdict
 from harness.views.table import Entry
 
 _VERDICT_TONES: dict[str, Tone] = {"faster": "good", "unsure": "warn"}
@@ -23,8 +22,15 @@ def verdict(value: str) -> Entry:
 
 
 def interval(value: float, low: float, high: float) -> Entry:
-    return Entry(f"{times(value)} ({figure(low)}–{figure(high)})", value)
+    return Entry(f"{times(value)} ({factor(low)}–{factor(high)})", value)
 
 
 def tiny(value: float) -> str:
     return f"{value:.2g}"
+
+
+def repaid(calls: int | None, gain: Verdict) -> Entry:
+    """The calls after which a one-time cost is won back."""
+    if calls:
+        return Entry(counted(calls, "call"), calls)
+    return Entry("never", tone="quiet") if gain in ("slower", "tie") else verdict("unsure")

@@ -9,7 +9,7 @@ from harness.analysis.standings import standings
 from harness.analysis.wording import counted, listed
 from harness.results import Cell, Results
 from harness.units import duration, figure
-from harness.views.table import Entry, Table, number, table
+from harness.views.table import Entry, Row, Table, number, table
 from harness.views.tables import entries
 
 
@@ -17,7 +17,7 @@ def choices(results: Results) -> Table:
     name = namer(present(results), dtype=False)
     several_dtypes = len({cell.dtype for cell in results.cells}) > 1
     words = {"winner": "surely fastest", "alone": "the only one timed"}
-    rows = [
+    rows: list[Row] = [
         [
             each.fastest.case,
             each.fastest.dtype if several_dtypes else None,
@@ -27,8 +27,8 @@ def choices(results: Results) -> Table:
             ),
             entries.verdict(words.get(each.outcome, each.outcome)),
             number(each.fastest.median_s, duration),
-            each.next_cell and entries.who(each.next_cell, name),
-            each.gap and entries.interval(each.gap.ratio, each.gap.low, each.gap.high),
+            entries.who(each.next_cell, name) if each.next_cell else None,
+            entries.interval(each.gap.ratio, each.gap.low, each.gap.high) if each.gap else None,
         ]
         for each in standings(results)
     ]
@@ -55,7 +55,7 @@ def timings(results: Results) -> Table:
     )
 
 
-def _case_rows(cells: list[Cell], name: Namer) -> Iterator[list[Entry | str | None]]:
+def _case_rows(cells: list[Cell], name: Namer) -> Iterator[Row]:
     holders = Counter(cell.rank for cell in cells)
     ranked = sorted(timed(cells), key=lambda c: (c.rank or 0, c.versus.ratio if c.versus else 1))
     for cell in ranked:
@@ -82,7 +82,7 @@ def not_timed(results: Results) -> Table:
     cells = present(results)
     name = namer(cells)
     untimed = (cell for cell in cells if cell.status != "ok")
-    rows = []
+    rows: list[Row] = []
     for (status, reason), alike in grouped(untimed, lambda c: (c.status, c.reason)).items():
         for label, own in grouped(alike, name).items():
             cases = ", ".join(

@@ -1,0 +1,140 @@
+"""The sentences that say what to use."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import groupby
+
+from harness.analysis import variants
+from harness.analysis.crossover import COUNTINGS, capacities, crossovers
+from harness.analysis.grouping import grouped, present, series, work
+from harness.analysis.ladder import ladders, projection, way_owner
+from harness.analysis.naming import Namer, namer, shape_name, size_name
+from harness.analysis.standings import Standing, standings
+from harness.analysis.wording import Statement, counted, factor, listed, times
+from harness.results import Cell, Results
+from harness.units import duration
+
+MOST_SENTENCES = 5  # for one workload; past that, a count reads better
+
+
+def advice(results: Results) -> list[Statement]:
+    cells = present(results)
+    name = namer(cells, dtype=False)
+    several_dtypes = len({cell.dtype for cell in cells}) > 1
+
+    def topic(cell: Cell) -> str:
+        return f"{cell.workload} in {cell.dtype}" if several_dtypes else cell.workload
+
+    by_topic = grouped(standings(results), lambda each: topic(each.fastest))
+    return [
+        *(Statement(subject, _what_to_use(found, name)) for subject, found in by_topic.items()),
+        *_gpu(results, name, topic),
+        *_sparse(results, name, topic),
+        *_compiling(results, namer(cells)),
+        *_pitfalls(results),
+    ]
+
+
+def _what_to_use(found: list[Standing], name: Namer) -> str:
+    by_size = sorted(found, key=lambda each: work(each.fastest))
+    runs = groupby(by_size, lambda each: (each.outcome, sorted(map(name, each.leaders))))
+    sentences = [_sentence(list(alike), name) for _, alike in runs]
+    if len(sentences) <= MOST_SENTENCES:
+        return " ".join(sentences)
+    wins = Counter(name(each.fastest) for each in found if each.outcome == "winner")
+    outcomes = Counter(each.outcome for each in found)
+    parts = [f"{winner} is surely fastest in {count}" for winner, count in wins.most_common()]
+    others = {
+        "tie": "the fastest tie",
+        "unsure": "it is too close to call",
+        "alone": "one ran alone",
+    }
+    parts += [f"{others[key]} in {count}" for key, count in outcomes.items() if key in others]
+    return f"It depends on the size. Of {len(found)} cases, {listed(parts)}."
+
+
+def _sentence(alike: list[Standing], name: Namer) -> str:
+    first = alike[0]
+    sizes = [size_name(each.fastest) for each in alike]
+    at = (
+        listed(sizes)
+        if len(sizes) <= 4
+        else f"the {len(sizes)} sizes from {sizes[0]} to {sizes[-1]}"
+    )
+    leaders = listed(map(name, first.leaders))
+    if first.outcome == "alone":
+        return f"At {at}, only {leaders} was timed."
+    if first.outcome == "tie":
+        return f"At {at}, {leaders} tie."
+    if first.outcome == "unsure":
+        return f"At {at}, it is too close to call between {leaders}."
+    gaps = [each.gap for each in alike if each.gap]
+    least, most = min(gap.ratio for gap in gaps), max(gap.ratio for gap in gaps)
+    lead = times(most) if factor(least) == factor(most) else f"{factor(least)}–{times(most)}"
+    rivals = {name(each.next_cell) for each in alike if each.next_cell}
+    rival = rivals.pop() if len(rivals) == 1 else "the next"
+    surely = times(min(gap.low for gap in gaps))
+    return f"At {at}, use {leaders}: {lead} as fast as {rival} (surely at least {surely})."
+
+
+def _gpu(results: Results, name: Namer, topic: Callable[[Cell], str]) -> Iterator[Statement]:
+    def subject(cell: Cell) -> str:
+        return " ".join(filter(None, [topic(cell), series(cell)[1]]))
+
+    for about, found in grouped(crossovers(results), lambda c: subject(c.duels[0].gpu)).items():
+        texts = grouped(found, lambda c: "; ".join(f"{how}, {c.where(how)}" for how in COUNTINGS))
+        sentences = (
+            f"For {listed(name(each.duels[0].gpu) for each in alike)}: {text}."
+            for text, alike in texts.items()
+        )
+        yield Statement(f"Where the GPU pays, {about}", " ".join(sentences))
+    for about, limits in grouped(capacities(results), lambda c: subject(c.too_big)).items():
+        sentences = (
+            f"{name(each.too_big)} ran out at {shape_name(each.too_big)}; "
+            + (
+                f"the largest size that fitted was {shape_name(each.largest_fitted)}."
+                if each.largest_fitted
+                else "no size fitted."
+            )
+            for each in limits
+        )
+        yield Statement(f"GPU memory, {about}", " ".join(sentences), "warn")
+
+
+def _sparse(results: Results, name: Namer, topic: Callable[[Cell], str]) -> Iterator[Statement]:
+    shapes = grouped(
+        variants.sparse_series(results),
+        lambda pairs: f"{topic(pairs[0].cell)} at {shape_name(pairs[0].cell)}",
+    )
+    for about, found in shapes.items():
+        parts = (
+            f"{where} in {listed(name(pairs[0].cell) for pairs in alike)}"
+            for where, alike in grouped(found, variants.where_sparse_wins).items()
+        )
+        yield Statement(about, f"Sparse beats dense {'; '.join(parts)}.")
+
+
+def _compiling(results: Results, name: Namer) -> Iterator[Statement]:
+    found = variants.compiled(results)
+    repaid = [(calls, v.cell) for v in found if (calls := variants.calls_to_repay_compiling(v))]
+    if repaid:
+        calls, cell = min(repaid, key=lambda pair: pair[0])
+        yield Statement(
+            "Compiling",
+            f"It surely pays in {len(repaid)} of {counted(len(found), 'cell')}, soonest for "
+            f"{name(cell)} at {cell.case}: after {counted(calls, 'call')}.",
+        )
+    elif found:
+        yield Statement("Compiling", "No compiled cell is surely faster than its eager one.")
+
+
+def _pitfalls(results: Results) -> Iterator[Statement]:
+    for ladder in ladders(results):
+        worst = ladder.ways[0]
+        if (worst_s := projection(worst)) and ladder.best_s:
+            yield Statement(
+                f"Pitfalls, {ladder.case}",
+                f"Vectorised, it takes {duration(ladder.best_s)}. The slowest way, “{worst.name}” "
+                f"in {way_owner(worst)}, is projected to take {duration(worst_s)}: "
+                f"{times(worst_s / ladder.best_s)} as long.",
+            )

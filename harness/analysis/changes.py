@@ -1,0 +1,58 @@
+"""What differs between the set-ups of two runs: versions, machine, options and inputs."""
+
+from dataclasses import dataclass
+
+from harness.results import Contender, Results
+from harness.units import size
+
+
+@dataclass(frozen=True)
+class Change:
+    what: str
+    old: str
+    new: str
+
+
+def setup_changes(old: Results, new: Results) -> list[Change]:
+    before, after = _facts(old), _facts(new)
+    return [
+        Change(what, before.get(what, "none"), after.get(what, "none"))
+        for what in before | after
+        if before.get(what) != after.get(what)
+    ]
+
+
+def unchanged_contenders(old: Results, new: Results) -> set[str]:
+    before = {contender.label: _software(contender) for contender in old.contenders}
+    return {each.label for each in new.contenders if before.get(each.label) == _software(each)}
+
+
+def machine_facts(results: Results) -> dict[str, str]:
+    machine = results.machine
+    return {
+        "CPU": machine.cpu,
+        "cores": str(machine.cores),
+        "memory": size(machine.memory_bytes),
+        **{g.device: f"{g.name}, {size(g.memory_bytes)}, driver {g.driver}" for g in machine.gpus},
+        "system": machine.system,
+        "Python": machine.python,
+        "harness": results.harness,
+    }
+
+
+def _facts(results: Results) -> dict[str, str]:
+    settings = results.settings
+    facts = machine_facts(results)
+    facts |= {"seed": str(settings.seed), "threads": ",".join(map(str, settings.threads))}
+    facts |= {f"file {each.name}": each.sha256[:12] for each in results.inputs}
+    for contender in results.contenders:
+        facts |= {f"{contender.label} {key}": text for key, text in _software(contender).items()}
+    return {what: text for what, text in facts.items() if text}
+
+
+def _software(contender: Contender) -> dict[str, str]:
+    return {
+        "version": contender.version or "",
+        "adapter source": (contender.sha256 or "")[:12],
+        **contender.details,
+    }

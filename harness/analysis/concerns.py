@@ -1,0 +1,88 @@
+"""The sentences that say whether a run can be trusted, and what it lacks."""
+
+from collections.abc import Iterator
+
+from harness.analysis.grouping import grouped, present, timed
+from harness.analysis.ladder import way_owner
+from harness.analysis.naming import Namer, namer
+from harness.analysis.standings import standings
+from harness.analysis.wording import Statement, counted, listed
+from harness.results import FAILURES, Cell, Results
+
+MOST_OF_A_KIND = 4
+
+
+def alarms(results: Results) -> Iterator[Statement]:
+    """What failed. It goes before any advice."""
+    cells = present(results)
+    name = namer(cells)
+    for line in results.gate:
+        yield Statement("Gate fired", line, "bad")
+    failed = (cell for cell in cells if cell.status in FAILURES)
+    topics = {"mismatch": "Wrong answer", "invalid": "Invalid timing", "timeout": "Timed out"}
+    for status, alike in grouped(failed, lambda cell: cell.status).items():
+        yield Statement(topics.get(status, "Error"), f"{_places(alike, name)}.", "bad")
+    for way in results.ways:
+        if way.status in FAILURES:
+            yield Statement("Failed", f"“{way.name}” in {way_owner(way)}: {way.reason}", "bad")
+    if results.kind == "compare" and not timed(cells) and not results.ways:
+        yield Statement("Nothing was timed", "No cell ran to the end and passed its checks.", "bad")
+    if not results.complete:
+        left = f"Not measured: {listed(results.pending)}. " if results.pending else ""
+        remedy = "Finish it with --resume and the same --out." if results.kind == "compare" else ""
+        yield Statement("Unfinished run", left + remedy or "It was interrupted.", "warn")
+
+
+def agreement(results: Results) -> Iterator[Statement]:
+    passed = [cell.agreement for cell in timed(results.cells) if cell.agreement]
+    if not passed:
+        return
+    wrong = sum(cell.status == "mismatch" for cell in results.cells)
+    text = (
+        f"{len(passed)} of {len(passed) + wrong} outputs agree with the reference."
+        if wrong
+        else f"Every timed output agrees with the reference ({counted(len(passed), 'cell')})."
+    )
+    shares = [each.bound_used for each in passed if each.bound_used is not None]
+    if shares:
+        text += f" The least exact of them used {100 * max(shares):.2g}% of its error bound."
+    yield Statement("Agreement", text, "warn" if wrong else "good")
+
+
+def caveats(results: Results) -> Iterator[Statement]:
+    cells = present(results)
+    name = namer(cells)
+    doubts = [(cell.case, cell.versus.doubt) for cell in cells if cell.versus]
+    doubts += [(each.fastest.case, each.doubt) for each in standings(results)]
+    for doubt, cases in grouped(doubts, lambda pair: pair[1]).items():
+        if doubt:
+            yield Statement("Unsure", f"In {listed((c for c, _ in cases), 4)}, {doubt}.", "warn")
+    for warning in results.warnings:
+        yield Statement("Warning", warning, "warn")
+    warned = grouped(((text, c) for c in cells for text in c.warnings), lambda pair: pair[0])
+    for text, pairs in list(warned.items())[:MOST_OF_A_KIND]:
+        yield Statement("Warning", f"{_places([cell for _, cell in pairs], name)}: {text}", "warn")
+    if len(warned) > MOST_OF_A_KIND:
+        more = counted(len(warned) - MOST_OF_A_KIND, "more warning")
+        yield Statement("Warning", f"The report's table of warnings has {more}.", "warn")
+    for contender in results.contenders:
+        if contender.problem:
+            broken = any(
+                cell.contender == contender.label and cell.status in FAILURES
+                for cell in results.cells
+            )
+            yield Statement(
+                f"{contender.label} did not run", contender.problem, "bad" if broken else "quiet"
+            )
+    if results.machine.no_gpu:
+        yield Statement("No GPU", results.machine.no_gpu, "quiet")
+
+
+def _places(cells: list[Cell], name: Namer) -> str:
+    return listed(
+        (
+            f"{who} at {listed((c.case for c in own), 3)}"
+            for who, own in grouped(cells, name).items()
+        ),
+        MOST_OF_A_KIND,
+    )

@@ -1,0 +1,121 @@
+"""What changed from one run to another, cell by cell or finding by finding."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from harness.analysis.changes import unchanged_contenders
+from harness.analysis.drift import Pair, Shift, shift
+from harness.analysis.grouping import grouped
+from harness.analysis.wording import times
+from harness.errors import InputError
+from harness.results import Cell, Finding, Results
+
+NOTABLE = 0.05  # the least change in speed that is named when no gate says otherwise
+NOTABLE_ERROR = 2.0  # another order of summation alone moves the error by less
+
+
+@dataclass(frozen=True)
+class CellChange:
+    old: Cell | None
+    new: Cell | None
+    shift: Shift | None
+    """None unless both were timed."""
+
+    @property
+    def cell(self) -> Cell:
+        cell = self.new or self.old
+        assert cell
+        return cell
+
+    @property
+    def statuses(self) -> tuple[str, str]:
+        return self.old.status if self.old else "absent", self.new.status if self.new else "absent"
+
+    @property
+    def stopped(self) -> bool:
+        return self.statuses[0] == "ok" != self.statuses[1]
+
+    def speed(self, margin: float) -> Literal["slower", "faster", "unsure", "same"] | None:
+        """`same` says that no change beyond `margin` showed, not that there is none."""
+        if not self.shift:
+            return None
+        limit = 1 + margin
+        if self.shift.doubt:
+            return "unsure"
+        if self.shift.low > limit:
+            return "slower"
+        if self.shift.high < 1 / limit:
+            return "faster"
+        return "same" if 1 / limit <= self.shift.ratio <= limit else "unsure"
+
+    def accuracy(self) -> str | None:
+        """The change in precision or error, if it is worth a word."""
+        before, after = self.old and self.old.agreement, self.new and self.new.agreement
+        if not before or not after:
+            return None
+        parts = []
+        if before.bits and after.bits and before.bits != after.bits:
+            parts.append(f"{before.bits} → {after.bits} bits")
+        if before.error is not None and after.error is not None:
+            less, more = sorted([before.error, after.error])
+            if more > NOTABLE_ERROR * less:
+                parts.append(f"error {before.error:.2g} → {after.error:.2g}")
+        if before.recall is not None and after.recall is not None and before.recall != after.recall:
+            parts.append(f"recall {before.recall:.4g} → {after.recall:.4g}")
+        return ", ".join(parts) or None
+
+
+def check_comparable(old: Results, new: Results) -> None:
+    if old.kind != new.kind:
+        raise InputError(f"cannot diff the results of {old.kind} against those of {new.kind}")
+    ids = [{c.id for c in run.cells} | {f.id for f in run.findings} for run in (old, new)]
+    if not ids[0] & ids[1]:
+        raise InputError(
+            "these runs have nothing in common: "
+            "give both the same cases, contender labels, dtypes and --threads"
+        )
+
+
+def cell_changes(old: Results, new: Results) -> list[CellChange]:
+    before, after = ({cell.id: cell for cell in run.cells} for run in (old, new))
+    pairs = {
+        key: Pair(before[key], cell)
+        for key, cell in after.items()
+        if key in before and before[key].status == cell.status == "ok"
+    }
+    unchanged = unchanged_contenders(old, new)
+    steady = grouped((p for p in pairs.values() if p.new.contender in unchanged), _conditions)
+
+    def shifted(pair: Pair) -> Shift:
+        alike = steady.get(_conditions(pair), [])
+        return shift(pair, [each for each in alike if each.new.contender != pair.new.contender])
+
+    return [
+        CellChange(before.get(key), after.get(key), shifted(pairs[key]) if key in pairs else None)
+        for key in after | before
+    ]
+
+
+def _conditions(pair: Pair) -> tuple[str, str, str, str, int]:
+    """What a witness must share: a GPU, or another thread count, drifts in its own way."""
+    cell = pair.new
+    return cell.case, cell.device, cell.dtype, cell.mode, cell.threads
+
+
+def finding_changes(old: Results, new: Results) -> list[tuple[Finding | None, Finding | None]]:
+    """The findings that differ, each with what it was."""
+    before, after = ({finding.id: finding for finding in run.findings} for run in (old, new))
+    pairs = [(before.get(key), after.get(key)) for key in after | before]
+    return [(a, b) for a, b in pairs if not a or not b or (a.outcome, a.got) != (b.outcome, b.got)]
+
+
+def gate(changes: list[CellChange], margin: float) -> list[str]:
+    """Each cell that stopped running, or is surely slower by more than `margin`."""
+    fired = []
+    for change in changes:
+        if change.stopped:
+            fired.append(f"{change.cell.id} ran before, and is now {change.statuses[1]}")
+        elif change.shift and change.speed(margin) == "slower":
+            ratio, low = times(change.shift.ratio), times(change.shift.low)
+            fired.append(f"{change.cell.id} takes {ratio} as long, and surely {low}")
+    return fired

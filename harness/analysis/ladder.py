@@ -1,0 +1,40 @@
+"""The pitfalls ladder: the slow ways to write all-pairs cosine, beside the vectorised one."""
+
+from dataclasses import dataclass
+
+from harness.analysis.grouping import grouped, seconds, timed
+from harness.results import Cell, Results, Way
+from harness.verdicts import tiers
+
+
+@dataclass(frozen=True)
+class Ladder:
+    case: str
+    dtype: str
+    ways: list[Way]
+    """Slowest first, then those with no projection."""
+    vectorised: list[Cell]
+    """Slowest first."""
+
+    @property
+    def best_s(self) -> float | None:
+        return seconds(self.vectorised[-1]) if self.vectorised else None
+
+
+def ladders(results: Results) -> list[Ladder]:
+    found = []
+    for (case, dtype), ways in grouped(results.ways, lambda way: (way.case, way.dtype)).items():
+        cells = [c for c in timed(results.cells) if (c.case, c.dtype) == (case, dtype)]
+        fastest_first = [cell for tier in tiers(cells) for cell in tier]
+        ways.sort(key=lambda way: -(projection(way) or 0))
+        found.append(Ladder(case, dtype, ways, fastest_first[::-1]))
+    return found
+
+
+def projection(way: Way) -> float | None:
+    """A way that gave wrong answers gets no time."""
+    return way.projected_s if way.status == "ok" else None
+
+
+def way_owner(way: Way) -> str:
+    return way.contender if way.device == "cpu" else f"{way.contender} {way.device}"

@@ -1,0 +1,85 @@
+"""One contender against itself: compiled against eager, sparse against dense, more threads."""
+
+import math
+from dataclasses import dataclass
+
+from harness.analysis.bracket import bracket
+from harness.analysis.grouping import grouped, seconds, timed
+from harness.analysis.wording import listed, percent
+from harness.results import Cell, Results, Versus
+from harness.verdicts import versus
+
+
+@dataclass(frozen=True)
+class Variant:
+    cell: Cell
+    plain: Cell
+    """The cell that it is an alternative to."""
+
+    @property
+    def gap(self) -> Versus:
+        return versus(self.cell, self.plain)
+
+
+def compiled(results: Results) -> list[Variant]:
+    return [each for each in _other_modes(results) if each.cell.mode != "dense"]
+
+
+def calls_to_repay_compiling(variant: Variant) -> int | None:
+    """None unless each compiled call surely saves time."""
+    phases = variant.cell.phases
+    saved = seconds(variant.plain) - seconds(variant.cell)
+    if not phases or phases.compile_s is None or saved <= 0 or variant.gap.verdict != "faster":
+        return None
+    return max(1, math.ceil(phases.compile_s / saved))
+
+
+def sparse_series(results: Results) -> list[list[Variant]]:
+    """Sparse against dense for each contender and shape, from the densest to the sparsest."""
+    pairs = [Variant(v.plain, v.cell) for v in _other_modes(results) if v.cell.mode == "dense"]
+    pairs = [pair for pair in pairs if "density" in pair.cell.params]
+    pairs.sort(key=lambda pair: -density(pair.cell))
+    return list(
+        grouped(pairs, lambda v: (*v.cell.shape, *_worker(v.cell), v.cell.threads)).values()
+    )
+
+
+def density(cell: Cell) -> float:
+    return float(cell.params["density"])
+
+
+def where_sparse_wins(pairs: list[Variant]) -> str:
+    """Ends the sentence "Sparse wins ..."."""
+    found = bracket([(percent(density(pair.cell)), pair.gap.verdict) for pair in pairs])
+    if found.wins_from and found.loses_at:
+        return f"under a density between {found.wins_from} and {found.loses_at}"
+    if found.wins_from:
+        densest = found.wins_from == percent(density(pairs[0].cell))
+        above = "the densest measured" if densest else "unsure above"
+        return f"at {found.wins_from} and under ({above})"
+    text = f"only at {listed(found.stray_wins)}" if found.stray_wins else "at no density measured"
+    return f"{text} (unsure at {listed(found.unsure, 3)})" if found.unsure else text
+
+
+def more_threads(results: Results) -> list[Variant]:
+    """Each cell against the same one with the fewest threads."""
+    found = []
+    for cells in grouped(timed(results.cells), lambda c: (c.case, *_worker(c), c.mode)).values():
+        fewest, *others = sorted(cells, key=lambda cell: cell.threads)
+        found += [Variant(cell, fewest) for cell in others]
+    return found
+
+
+def _other_modes(results: Results) -> list[Variant]:
+    groups = grouped(timed(results.cells), lambda c: (c.case, *_worker(c), c.threads))
+    return [
+        Variant(cell, eager)
+        for cells in groups.values()
+        for eager in cells
+        for cell in cells
+        if eager.mode == "eager" and cell is not eager
+    ]
+
+
+def _worker(cell: Cell) -> tuple[str, str, str]:
+    return cell.contender, cell.device, cell.dtype

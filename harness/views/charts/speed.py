@@ -1,0 +1,133 @@
+"""Time, GFLOP/s and speed-up against size, and each cell's samples."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from harness.analysis.grouping import grouped, present, seconds, series, timed, work
+from harness.analysis.naming import Namer, namer, shape_name, size_name
+from harness.analysis.wording import listed, percent, times
+from harness.results import Cell, Results
+from harness.units import duration, figure
+from harness.verdicts import median_ratio
+from harness.views.charts import plot
+from harness.views.charts.plot import Gallery, Point, Spec
+from harness.views.palette import Palette
+
+Measure = Callable[[Cell], tuple[float, float, float] | None]
+"""A cell's value, with its interval's ends."""
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The horizontal axis of some cases."""
+
+    axis: Spec
+    places: dict[str, float]
+    continuous: bool
+    """Whether the cases differ in one number alone, so that a line between them means something."""
+
+
+def sizes(cells: list[Cell]) -> Sizes:
+    cases = list({cell.case: cell for cell in sorted(cells, key=work)}.values())
+    alike = len({series(cell) for cell in cases}) == 1
+    if len(cases) > 1 and alike and all(len(set(c.shape)) == 1 and c.shape[0] for c in cases):
+        places = {cell.case: float(cell.shape[0]) for cell in cases}
+        return Sizes(_measured_ticks(places, "{:.0f}".format, "size"), places, True)
+    densities = {c.case: d for c in cases if isinstance(d := c.params.get("density"), float) and d}
+    if len(set(densities.values())) == len(cases) > 1 and len(set(map(shape_name, cases))) == 1:
+        return Sizes(_measured_ticks(densities, percent, "density"), densities, True)
+    places = {cell.case: place for place, cell in enumerate(cases)}
+    return Sizes(plot.named_axis([size_name(cell) for cell in cases]), places, False)
+
+
+def _measured_ticks(places: dict[str, float], written: Callable[[float], str], title: str) -> Spec:
+    axis = plot.log_axis(places.values(), written, title)
+    if len(places) <= 6:
+        axis |= {"tickvals": [*places.values()], "ticktext": [*map(written, places.values())]}
+    return axis
+
+
+def against_size(results: Results, colours: Palette) -> Gallery:
+    name = namer(present(results), dtype=False)
+    several_dtypes = len({cell.dtype for cell in results.cells}) > 1
+    by_id = {cell.id: cell for cell in results.cells}
+    sets = {}
+    groups = grouped(timed(results.cells), lambda cell: (cell.workload, cell.dtype))
+    for (workload, dtype), cells in groups.items():
+        baselines = (by_id.get(c.versus.baseline, c) if c.versus else c for c in cells)
+        baseline = listed(map(namer(present(results)), baselines), 2)
+        charts = [
+            _chart("Time of one call", cells, _time, duration, name, colours),
+            _chart("GFLOP/s", cells, _gflops, figure, name, colours),
+        ]
+        if any(cell.versus for cell in cells):
+            title = f"Speed-up over {baseline}"
+            charts.append(_chart(title, cells, _speed_up, times, name, colours))
+            charts[-1]["layout"]["shapes"] = plot.line_at_one()
+        label = f"{workload} in {dtype}" if several_dtypes else workload
+        sets[label] = [chart for chart in charts if chart["data"]]
+    return Gallery("Against size", "Bars are 99% intervals of the median.", sets)
+
+
+def samples(results: Results, colours: Palette) -> Gallery:
+    name = namer(present(results))
+    sets = {}
+    for case, cells in grouped(timed(results.cells), lambda cell: cell.case).items():
+        data = []
+        for index, cell in enumerate(cells):
+            rounds = zip(cell.rounds, cell.samples_s, strict=True)
+            points = [Point(number, time_s, duration(time_s)) for number, time_s in rounds]
+            colour = colours[cell.contender]
+            data.append(plot.trace(name(cell), colour, points, mode="lines+markers", symbol=index))
+            data[-1]["marker"]["size"], data[-1]["line"]["width"] = 5, 1
+        times_s = plot.log_axis((s for cell in cells for s in cell.samples_s), duration)
+        sets[case] = [plot.chart("Time of one call", data, {"title": {"text": "round"}}, times_s)]
+    note = "Each round times every cell once, so a disturbance shows in all the lines together."
+    return Gallery("Samples", note, sets)
+
+
+def _chart(
+    title: str,
+    cells: list[Cell],
+    measure: Measure,
+    written: Callable[[float], str],
+    name: Namer,
+    colours: Palette,
+) -> Spec:
+    along = sizes(cells)
+    lines = grouped(sorted(cells, key=lambda cell: along.places[cell.case]), name)
+    kinds = list(dict.fromkeys((cell.device, cell.mode, cell.threads) for cell in cells))
+    data, ends = [], []
+    for index, label in enumerate(dict.fromkeys(map(name, cells))):
+        offset = 0 if along.continuous else plot.dodged(index, len(lines))
+        points = []
+        for cell in lines[label]:
+            if found := measure(cell):
+                value, low, high = found
+                text = f"{size_name(cell)}: {written(value)}"
+                points.append(Point(along.places[cell.case] + offset, value, text, (low, high)))
+                ends += [low, high]
+        if points:
+            first = lines[label][0]
+            mode = "lines+markers" if along.continuous else "markers"
+            dash = kinds.index((first.device, first.mode, first.threads))
+            colour = colours[first.contender]
+            data.append(plot.trace(label, colour, points, mode=mode, symbol=index, dash=dash))
+    return plot.chart(title, data, along.axis, plot.log_axis(ends, written))
+
+
+def _time(cell: Cell) -> tuple[float, float, float]:
+    spread, time_s = median_ratio(cell.samples_s), seconds(cell)
+    return time_s, min(spread.low, time_s), max(spread.high, time_s)
+
+
+def _gflops(cell: Cell) -> tuple[float, float, float] | None:
+    if not cell.gflops:
+        return None
+    time_s, low, high = _time(cell)
+    return cell.gflops, cell.gflops * time_s / high, cell.gflops * time_s / low
+
+
+def _speed_up(cell: Cell) -> tuple[float, float, float]:
+    gap = cell.versus
+    return (1 / gap.ratio, 1 / gap.high, 1 / gap.low) if gap else (1, 1, 1)

@@ -1,0 +1,134 @@
+"""Two runs' differences, as tables and sentences."""
+
+from collections.abc import Iterator
+from statistics import median
+
+from harness.analysis import diff
+from harness.analysis.answer import audited
+from harness.analysis.changes import setup_changes, unchanged_contenders
+from harness.analysis.drift import Pair
+from harness.analysis.naming import namer
+from harness.analysis.wording import Statement, Tone, counted, listed, percent, times
+from harness.results import Results
+from harness.units import duration
+from harness.views.table import Entry, Row, Table, number, table
+from harness.views.tables import audit, entries
+
+_TONES: dict[str, Tone] = {"slower": "bad", "faster": "good", "unsure": "warn", "same": "quiet"}
+
+
+def tables(
+    old: Results, new: Results, changes: list[diff.CellChange], margin: float
+) -> list[Table]:
+    setup = [[each.what, each.old, each.new] for each in setup_changes(old, new)]
+    return [
+        table("Changes in set-up", ["what", "old", "new"], setup),
+        _speed(changes, margin),
+        _outcomes(changes),
+        _findings(old, new),
+    ]
+
+
+def statements(
+    old: Results, new: Results, changes: list[diff.CellChange], margin: float
+) -> Iterator[Statement]:
+    changed = listed(each.what for each in setup_changes(old, new))
+    yield Statement("Set-up", f"Changed: {changed}." if changed else "The same in both runs.")
+    if new.kind == "audit":
+        differing = len(diff.finding_changes(old, new))
+        text = f"{counted(differing, 'finding')} changed." if differing else "None changed."
+        yield Statement("Findings", text, "warn" if differing else "good")
+        return
+    yield from _drift(unchanged_contenders(old, new), changes)
+    verdicts = [change.speed(margin) for change in changes]
+    counts = [f"{verdicts.count(word)} {word}" for word in _TONES if word in verdicts]
+    if counts:
+        tone: Tone = "bad" if "slower" in verdicts else "plain"
+        yield Statement("Speed", f"At a margin of {percent(margin)}: {listed(counts)}.", tone)
+    other = len(_outcomes(changes).rows)
+    text = f"Changed in {counted(other, 'cell')}." if other else "No change."
+    yield Statement("Status, error and precision", text, "warn" if other else "good")
+    if doubts := [each.shift.doubt for each in changes if each.shift and each.shift.doubt]:
+        text = f"In {counted(len(doubts), 'cell')}, {listed(doubts)}: run on a quieter machine."
+        yield Statement("Unsure", text, "warn")
+    yield Statement(
+        "For finer differences",
+        "Run both versions in one comparison, where they share rounds: "
+        "compare --frameworks old=NAME@path/to/python,new=NAME --fail-slower 10%",
+        "quiet",
+    )
+
+
+def _drift(unchanged: set[str], changes: list[diff.CellChange]) -> Iterator[Statement]:
+    moved = [
+        Pair(each.old, each.new).ratio
+        for each in changes
+        if each.old and each.new and each.shift and each.cell.contender in unchanged
+    ]
+    if moved:
+        yield Statement(
+            "Drift",
+            f"The unchanged contenders took {times(median(moved))} as long as before "
+            f"({times(min(moved))} to {times(max(moved))} by cell).",
+        )
+    if alone := sum(1 for each in changes if each.shift and not each.shift.witnesses):
+        yield Statement(
+            "Drift unknown",
+            f"For {counted(alone, 'cell')}, no unchanged contender was timed steadily alongside, "
+            "so only a change of over 2× can show. Keep one, such as numpy, in both runs.",
+            "warn",
+        )
+
+
+def _speed(changes: list[diff.CellChange], margin: float) -> Table:
+    name = namer(change.cell for change in changes)
+    rows: list[Row] = [
+        [
+            Entry(each.cell.case),
+            entries.who(each.cell, name),
+            number(each.old.median_s, duration),
+            number(each.new.median_s, duration),
+            entries.interval(each.shift.ratio, each.shift.low, each.shift.high),
+            Entry(verdict, tone=_TONES[verdict]),
+        ]
+        for each in changes
+        if each.old and each.new and each.shift and (verdict := each.speed(margin))
+    ]
+    columns = ["case", "contender", "old", "new", "ratio, less drift", "verdict"]
+    return table("Speed", columns, rows, grouped=True)
+
+
+def _outcomes(changes: list[diff.CellChange]) -> Table:
+    name = namer(change.cell for change in changes)
+    rows: list[Row] = []
+    for each in changes:
+        before, after = each.statuses
+        if before != after or each.accuracy():
+            status = f"{before} → {after}" if before != after else ""
+            rows.append(
+                [
+                    each.cell.case,
+                    entries.who(each.cell, name),
+                    Entry(status, tone="bad" if each.stopped else "plain"),
+                    each.accuracy(),
+                    each.new.reason if each.new else None,
+                ]
+            )
+    columns = ["case", "contender", "status", "accuracy", "why"]
+    return table("Status, error and precision", columns, rows, grouped=True)
+
+
+def _findings(old: Results, new: Results) -> Table:
+    rows: list[Row] = [
+        [
+            f"{asked.topic}: {asked.question}",
+            Entry(audited(asked), contender=asked.contender),
+            asked.dtype,
+            asked.expected,
+            *(audit.outcome(each) if each else Entry("absent", tone="quiet") for each in pair),
+        ]
+        for pair in diff.finding_changes(old, new)
+        if (asked := pair[1] or pair[0])
+    ]
+    columns = ["question", "contender", "dtype", "true", "old", "new"]
+    return table("Findings", columns, rows, grouped=True)

@@ -1,0 +1,67 @@
+"""The report as Markdown, for a pull request: the answer in view, the tables folded away."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from harness.analysis.across import run_names
+from harness.analysis.answer import answer
+from harness.analysis.wording import Statement
+from harness.results import Results
+from harness.views.sections import Section, sections, side_by_side
+from harness.views.table import Table, filled
+
+# Beyond CommonMark's own: GitHub makes maths of $, mentions of @, issue links of # and links of ://.
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_OPEN = ("What to use", "Findings", "Side by side")
+
+
+def render(runs: Sequence[Results]) -> str:
+    several = len(runs) > 1
+    blocks = list(_section(side_by_side(runs))) if several else []
+    for name, run in zip(run_names(runs), runs, strict=True):
+        blocks += [f"## {_text(name if several else f'harness {run.kind}')}", _list(answer(run))]
+        blocks += [block for section in sections(run) for block in _section(section)]
+        blocks += ["To repeat the run:", _fenced(run.command, "sh")]
+    return "\n\n".join(blocks) + "\n"
+
+
+def draw(tables: Iterable[Table], statements: Iterable[Statement]) -> str:
+    blocks = [_list(statements), *(block for each in filled(tables) for block in _table(each))]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _list(statements: Iterable[Statement]) -> str:
+    return "\n".join(f"- **{_text(each.topic)}:** {_text(each.text)}" for each in statements)
+
+
+def _section(section: Section) -> Iterator[str]:
+    folded = section.title not in _OPEN
+    if folded:
+        yield f"<details><summary>{section.title}</summary>"
+    for table in section.tables:
+        yield from _table(table)
+    for listing in section.listings:
+        yield from (f"### {_text(listing.title)}", _fenced(listing.code, "python"))
+    if folded:
+        yield "</details>"
+
+
+def _table(table: Table) -> Iterator[str]:
+    yield f"### {_text(table.title)}"
+    lines = [
+        map(_text, table.columns),
+        ("--:" if numeric else "---" for numeric in table.numeric),
+        *((_text(entry.text) for entry in row) for row in table.rows),
+    ]
+    yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    if table.note:
+        yield _text(table.note)
+
+
+def _text(text: str) -> str:
+    return " ".join(_MARKUP.sub(r"\\\g<0>", text).split())
+
+
+def _fenced(code: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}{language}\n{code.rstrip()}\n{fence}"

@@ -1,0 +1,39 @@
+"""A run as flat rows of raw figures, for CSV and data frames."""
+
+from pydantic import BaseModel
+
+from harness.results import Agreement, Cell, Latency, Phases, Results, Versus
+
+Row = dict[str, object]
+
+_PARTS: dict[str, type[BaseModel]] = {
+    "versus": Versus,
+    "agreement": Agreement,
+    "phases": Phases,
+    "latency": Latency,
+}
+_LEFT_OUT = {*_PARTS, "samples_s", "rounds", "end_to_end_samples_s", "checks"}
+
+
+def records(results: Results) -> list[Row]:
+    """One row a cell, or for an audit one row a finding."""
+    return [*map(_cell, results.cells), *(finding.model_dump() for finding in results.findings)]
+
+
+def way_records(results: Results) -> list[Row]:
+    """The pitfalls ladder's slow ways. Their time is under projected_s, never median_s."""
+    return [{"way": w.name, **w.model_dump(exclude={"name", "code"})} for w in results.ways]
+
+
+def _cell(cell: Cell) -> Row:
+    row: Row = cell.model_dump(exclude=_LEFT_OUT)
+    row["shape"] = "x".join(map(str, cell.shape))
+    row["params"] = ",".join(f"{key}={value}" for key, value in cell.params.items())
+    row["warnings"] = "; ".join(cell.warnings)
+    row["samples"] = len(cell.samples_s)
+    for key, model in _PARTS.items():
+        part = getattr(cell, key)
+        row |= {
+            name: getattr(part, name, None) for name in model.model_fields if name not in _LEFT_OUT
+        }
+    return row

@@ -1,0 +1,85 @@
+"""The report's outline, which HTML and Markdown both follow."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from harness.analysis.grouping import grouped
+from harness.analysis.ladder import way_owner
+from harness.results import Results
+from harness.views.table import Table, filled
+from harness.views.tables import accuracy, across, audit, breakeven, costs, pitfalls, setup, speed
+
+
+@dataclass(frozen=True)
+class Listing:
+    title: str
+    code: str
+    contender: str | None = None
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    tables: list[Table]
+    listings: list[Listing] = field(default_factory=list)
+
+
+def sections(results: Results) -> list[Section]:
+    """Those that have something to say."""
+    run = results
+    code = "Safe recipes" if run.kind == "audit" else "Code"
+    outline = [
+        Section("What to use", [speed.choices(run)]),
+        Section("Findings", audit.findings(run)),
+        Section("CPU or GPU", [breakeven.crossover(run), breakeven.duels(run)]),
+        Section("Pitfalls", [pitfalls.ladder(run), pitfalls.samples(run)], list(_ways(run))),
+        Section("Speed", [speed.timings(run), costs.latency(run), breakeven.sparsity(run)]),
+        Section("Threads and compiling", [costs.thread_scaling(run), costs.compiling(run)]),
+        Section("Where the time goes", [costs.phases(run), costs.resources(run)]),
+        Section(
+            "Agreement", [accuracy.errors(run), accuracy.distances(run), accuracy.methods(run)]
+        ),
+        Section("Gaps and warnings", [speed.not_timed(run), setup.warnings(run)]),
+        Section(code, [], list(_code(run))),
+        Section("Set-up", [setup.machine(run), setup.contenders(run), setup.inputs(run)]),
+    ]
+    kept = (Section(each.title, filled(each.tables), each.listings) for each in outline)
+    return [section for section in kept if section.tables or section.listings]
+
+
+def main_tables(results: Results) -> list[Table]:
+    """The few that a terminal or a notebook has room for."""
+    makers = [
+        speed.timings,
+        costs.latency,
+        costs.thread_scaling,
+        costs.compiling,
+        pitfalls.ladder,
+        speed.not_timed,
+    ]
+    return filled([*audit.findings(results), *(make(results) for make in makers)])
+
+
+def side_by_side(runs: Sequence[Results]) -> Section:
+    return Section("Side by side", filled([across.side_by_side(runs), across.setups(runs)]))
+
+
+def _code(results: Results) -> Iterator[Listing]:
+    workloads = ["cosine"] if results.kind == "audit" else [c.workload for c in results.cells]
+    for workload in dict.fromkeys(workloads):
+        for contender in results.contenders:
+            if workload in contender.code:
+                title = f"{workload} in {contender.label}"
+                yield Listing(title, contender.code[workload], contender.label)
+
+
+def _ways(results: Results) -> Iterator[Listing]:
+    for (name, code), ways in grouped(results.ways, lambda way: (way.name, way.code)).items():
+        yield Listing(f"{name}, in {way_owner(ways[0])}", code, ways[0].contender)
+    workloads = {
+        cell.workload for cell in results.cells for way in results.ways if way.case == cell.case
+    }
+    for contender in results.contenders:
+        for workload in sorted(workloads & contender.code.keys()):
+            title = f"vectorised, in {contender.label}"
+            yield Listing(title, contender.code[workload], contender.label)

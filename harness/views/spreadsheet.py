@@ -1,0 +1,30 @@
+"""Runs as CSV."""
+
+import csv
+import io
+from collections.abc import Sequence
+
+from harness.results import Results
+from harness.views.records import records, way_records
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def render(runs: Sequence[Results]) -> str:
+    rows = [
+        {"run": number, "started": run.started.isoformat(), "cpu": run.machine.cpu, **row}
+        for number, run in enumerate(runs, 1)
+        for row in (*records(run), *way_records(run))
+    ]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
+    writer.writeheader()
+    writer.writerows({key: _inert(value) for key, value in row.items()} for row in rows)
+    return text.getvalue()
+
+
+def _inert(value: object) -> object:
+    """A leading apostrophe stops a spreadsheet from running text as a formula."""
+    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return value

@@ -1,0 +1,48 @@
+"""An audit's findings: for each topic, the true value beside each framework's."""
+
+from harness.analysis.answer import audited
+from harness.analysis.grouping import grouped
+from harness.analysis.wording import Tone, listed
+from harness.results import Finding, Results
+from harness.views.table import Entry, Table, table
+
+_TONES: dict[str, Tone] = {
+    "right": "plain",
+    "wrong": "bad",
+    "unsupported": "quiet",
+    "error": "warn",
+}
+
+
+def findings(results: Results) -> list[Table]:
+    topics = grouped(results.findings, lambda finding: finding.topic)
+    return [_topic(topic, found) for topic, found in topics.items()]
+
+
+def outcome(finding: Finding) -> Entry:
+    """A word goes with the colour, which a pipe or a reader may not see."""
+    texts = {"right": finding.got, "unsupported": "unsupported"}
+    text = texts.get(finding.outcome, f"{finding.got} ({finding.outcome})")
+    return Entry(text, tone=_TONES[finding.outcome])
+
+
+def _topic(topic: str, found: list[Finding]) -> Table:
+    columns = list(dict.fromkeys(map(audited, found)))
+    rows = []
+    for (question, dtype, expected), asked in grouped(found, _question).items():
+        answers = {audited(finding): outcome(finding) for finding in asked}
+        rows.append([question, dtype, expected, *map(answers.get, columns), _recipes(asked)])
+    headers = ["question", "dtype", "true", *columns, "safe recipe"]
+    return table(topic, headers, rows, grouped=True)
+
+
+def _question(finding: Finding) -> tuple[str, str, str]:
+    return finding.question, finding.dtype, finding.expected
+
+
+def _recipes(asked: list[Finding]) -> str:
+    """What the adapters' own code gave: once, if they all gave the same."""
+    values = grouped((each for each in asked if each.adapter_got), lambda f: f.adapter_got or "")
+    if len(values) == 1:
+        return next(iter(values))
+    return "; ".join(f"{value} in {listed(map(audited, own))}" for value, own in values.items())

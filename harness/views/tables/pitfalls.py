@@ -1,0 +1,55 @@
+"""The pitfalls ladder. Its slow rungs are projections, and each figure says so."""
+
+from harness.analysis.grouping import seconds
+from harness.analysis.ladder import ladders, projection, way_owner
+from harness.analysis.naming import namer
+from harness.analysis.wording import times
+from harness.results import Results
+from harness.units import duration
+from harness.views.table import Entry, Row, Table, number, table
+from harness.views.tables import entries
+
+
+def projected(time_s: float) -> str:
+    return f"{duration(time_s)} projected"
+
+
+def ladder(results: Results) -> Table:
+    rows: list[Row] = []
+    for each in ladders(results):
+        heading, best_s = f"{each.case} in {each.dtype}", each.best_s
+        for way in each.ways:
+            time_s = projection(way)
+            rows.append(
+                [
+                    heading,
+                    way.name,
+                    Entry(way_owner(way), contender=way.contender),
+                    number(time_s, projected) if time_s else entries.status(way.status),
+                    number(time_s / best_s if time_s and best_s else None, times),
+                ]
+            )
+        name = namer(each.vectorised)
+        for cell in each.vectorised:
+            ratio = number(seconds(cell) / best_s if best_s else None, times)
+            time = number(cell.median_s, duration)
+            rows.append([heading, "vectorised", entries.who(cell, name), time, ratio])
+    note = "Projected times are not measurements: each comes from a sample of the pairs."
+    columns = ["case", "way", "contender", "time", "over the fastest"]
+    return table("The pitfalls ladder", columns, rows, note, grouped=True)
+
+
+def samples(results: Results) -> Table:
+    rows: list[Row] = [
+        [
+            f"{way.case} in {way.dtype}",
+            way.name,
+            Entry(way_owner(way), contender=way.contender),
+            Entry(f"{way.pairs_measured:,} of {way.pairs:,}", way.pairs_measured),
+            number(way.measured_s, duration),
+            way.reason or way.note,
+        ]
+        for way in results.ways
+    ]
+    columns = ["case", "way", "contender", "pairs measured", "they took", "note"]
+    return table("What the projections rest on", columns, rows, grouped=True)

@@ -1,0 +1,52 @@
+"""What a run ran on, and what it warned of."""
+
+from harness.analysis.changes import machine_facts
+from harness.analysis.grouping import present
+from harness.analysis.naming import namer
+from harness.results import Results
+from harness.units import duration
+from harness.views.table import Entry, Table, table
+from harness.views.tables import entries
+
+
+def machine(results: Results) -> Table:
+    facts = machine_facts(results) | {
+        "started": f"{results.started:%Y-%m-%d %H:%M %Z}".strip(),
+        "wall time": duration(results.wall_s),
+    }
+    return table("Machine", ["what", "value"], facts.items())
+
+
+def contenders(results: Results) -> Table:
+    rows = [
+        [
+            Entry(each.label, contender=each.label),
+            each.adapter if each.adapter != each.label else None,
+            each.version,
+            "\n".join(f"{device}: {name}" for device, name in each.devices.items()),
+            "\n".join(f"{key}: {text}" for key, text in each.details.items()),
+            each.python,
+        ]
+        for each in results.contenders
+        if not each.problem
+    ]
+    columns = ["contender", "adapter", "version", "devices", "build", "interpreter"]
+    return table("Versions", columns, rows)
+
+
+def inputs(results: Results) -> Table:
+    rows = [
+        [each.name, "×".join(map(str, each.shape or [])), each.summary, each.sha256]
+        for each in results.inputs
+    ]
+    return table("Input files", ["file", "shape", "read as", "SHA-256"], rows)
+
+
+def warnings(results: Results) -> Table:
+    name = namer(present(results))
+    rows = [
+        [Entry(cell.case), entries.who(cell, name), Entry(text)]
+        for cell in results.cells
+        for text in cell.warnings
+    ]
+    return table("Warnings", ["case", "contender", "warning"], rows, grouped=True)
