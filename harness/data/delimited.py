@@ -81,7 +81,8 @@ def _count_top(head: list[Record], width: int, separator: str) -> int:
             return i + 1
     for i, record in enumerate(head[:first]):
         cells, touches = record.fields, head[i + 1].line == record.line + 1
-        if labelled and touches and record.length >= width > len(cells):
+        phrase = len(cells) > width > 2 and all(map(is_number, cells[1 - width :]))
+        if labelled and touches and (phrase or record.length >= width > len(cells)):
             return i
         if not is_text(cells[0]) or (labelled and len(cells) > 1 and is_number(cells[1])):
             # A short first row, unless it is the header 0 1 2 that lacks a name for the index.
@@ -112,7 +113,7 @@ def _is_header(head: list[Record], i: int, below: Record, separator: str) -> boo
     if i < 0 or separator == " " or head[i].line + 1 != below.line:
         return False
     cells = head[i].fields
-    return len(cells) == len(below.fields) > 1 and not cells[0].startswith("#")
+    return len(cells) == len(below.fields) and not cells[0].startswith("#")
 
 
 def _is_numeric_header(rows: list[Record]) -> bool:

@@ -3,6 +3,8 @@
 import re
 from dataclasses import replace
 
+import numpy as np
+
 from harness.data.matrix import Contents, counted
 from harness.data.options import ReadOptions
 from harness.data.ratings import read_ratings
@@ -17,8 +19,11 @@ _ID_NAME = re.compile(r"(?i:(.*[-_ .])?(id|index)|(user|item|movie)(id)?|isbn)|.
 def interpret(table: Table, options: ReadOptions) -> Contents:
     first = table.index if options.labels is None else options.labels
     detect = options.layout is None and options.labels is None
-    if options.layout == "ratings" or (detect and _holds_ratings(table)):
-        contents = read_ratings(table, first, options)
+    named = _named_roles(table) if detect or options.layout == "ratings" else None
+    if named or options.layout == "ratings" or (detect and _holds_ratings(table)):
+        contents = read_ratings(table, named or range(first, first + 3), options)
+        if detect and not named and len(table.columns) == 3:
+            contents = replace(contents, notes=[*contents.notes, "if not ratings: --layout dense"])
     else:
         if options.labels is None and not first:
             first = int(options.layout == "vectors" or _starts_with_labels(table))
@@ -33,6 +38,9 @@ def _read_dense(table: Table, first: int, options: ReadOptions) -> Contents:
     parts = zip(*(as_text(column).to_pylist() for column in table.columns[:first]), strict=True)
     labels = [" ".join(part.strip(" \t") for part in row) for row in parts]
     notes = [counted(first, "label column")] if first else []
+    totals = len(labels) > 2 and labels[-1].lower() in ("total", "totals", "sum", "grand total")
+    if totals and np.allclose(values[:-1].sum(axis=0), values[-1], rtol=1e-3):
+        raise InputError(f"{table.place(len(table) - 1)} holds totals, not data; delete it")
     return settle_missing(
         Contents(values, labels or None, table.names[first:] or None, notes=notes),
         options,
@@ -56,6 +64,15 @@ def _starts_with_labels(table: Table) -> bool:
     )
 
 
+def _named_roles(table: Table) -> list[int] | None:
+    """The columns of ratings whose header names them, in whatever order they come."""
+    ids = [i for i, name in enumerate(table.names) if _ID_NAME.fullmatch(name)]
+    ratings = [i for i, name in enumerate(table.names) if name.lower().endswith("rating")]
+    if len(ids) != 2 or len(ratings) != 1:
+        return None
+    return [*sorted(ids, key=lambda i: "user" not in table.names[i].lower()), *ratings]
+
+
 def _holds_ratings(table: Table) -> bool:
     first, width = table.index, len(table.columns) - table.index
     if width < 3:
@@ -64,23 +81,36 @@ def _holds_ratings(table: Table) -> bool:
     names = table.names[first:]
     if names and _ID_NAME.fullmatch(names[1]):
         return bool(_ID_NAME.fullmatch(names[0]) or not is_text(table.sample(first + 2)[0]))
-    if width > 4 or not (_are_ids(users) and _are_ids(items)):
+    if width > 4:
+        return False
+    if not (_are_ids(users) and _are_ids(items)):
+        # numpy.savetxt writes ids as floats.
+        if len(users) >= 4 and all(map(_is_whole_float, users + items)):
+            _refuse_if_pairs(users, items)
         return False
     text_items = all(map(is_text, items))
     if width == 4 and all(map(_is_time, table.sample(first + 3))):
         return True
     if width == 3 and (text_items or (names and names[2].lower() == "rating")):
         return True
-    users_repeat, items_repeat = (len(set(ids)) < len(ids) for ids in (users, items))
     if width == 3 and not first:
         # Distinct names on the left are the labels of a table with two columns.
         labelled = _starts_with_labels(table) and not any(map(is_text, items))
-        return len(users) > 1 and (users_repeat or not labelled)
-    if users_repeat and items_repeat and len(set(zip(users, items, strict=True))) == len(users):
+        return len(users) > 1 and (len(set(users)) < len(users) or not labelled)
+    _refuse_if_pairs(users, items)
+    return False
+
+
+def _refuse_if_pairs(users: list[str], items: list[str]) -> None:
+    repeat = all(len(set(ids)) < len(ids) for ids in (users, items))
+    if repeat and len(set(zip(users, items, strict=True))) == len(users):
         raise InputError(
             "may hold ratings or a table of numbers; --layout ratings or --layout dense settles it"
         )
-    return False
+
+
+def _is_whole_float(cell: str) -> bool:
+    return bool(re.fullmatch(r"[0-9]+(\.[0-9]*)?([eE]\+[0-9]+)?", cell)) and float(cell) % 1 == 0
 
 
 def _are_ids(cells: list[str]) -> bool:

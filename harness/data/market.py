@@ -19,7 +19,7 @@ from harness.data.table import Table
 from harness.data.values import array_contents
 from harness.errors import InputError
 
-BANNER = re.compile(rb"(?i)\s*%%?MatrixMarket\s")
+BANNER = re.compile(rb"(?i)%MatrixMarket")
 _MIRROR = {"general": 0, "symmetric": 1, "hermitian": 1, "skew-symmetric": -1}
 _FIELDS = ("real", "double", "integer", "unsigned-integer", "pattern")
 

@@ -1,9 +1,10 @@
 """Sparse matrices from (row id, column id, value) triples."""
 
 import re
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,14 +21,16 @@ DUPLICATES_REMEDY = "--duplicates last, mean or sum settles it"
 _NUMERIC_ID = re.compile(r"-?[0-9]+(\.[0-9]*(e[-+][0-9]{2})?)?")
 
 
-def read_ratings(table: Table, first: int, options: ReadOptions) -> Contents:
-    """`first` is the column of the row ids."""
-    if len(table.columns) < first + 3:
+def read_ratings(table: Table, roles: Sequence[int], options: ReadOptions) -> Contents:
+    """`roles` are the columns of the row ids, the column ids and the values."""
+    if max(roles) >= len(table.columns):
         raise InputError("ratings need three columns: two ids and a value; see --layout")
-    named = [i for i, name in enumerate(table.names) if i > first + 1 and name.lower() == "rating"]
-    column = named[0] if named else first + 2
-    values = table.numbers(range(column, column + 1), options)[:, 0]
-    (rows, row_ids), (columns, column_ids) = (_rank(table, i) for i in (first, first + 1))
+    column = roles[2]
+    # Arrow works without the GIL, so the three columns are converted at once.
+    with ThreadPoolExecutor(2) as pool:
+        ranked = pool.map(partial(_rank, table), roles[:2])
+        values = table.numbers(range(column, column + 1), options)[:, 0]
+        (rows, row_ids), (columns, column_ids) = ranked
 
     def repeated(earlier: int, later: int) -> str:
         dense = "" if options.layout else ", or --layout dense if these are not ratings"
@@ -42,7 +45,10 @@ def read_ratings(table: Table, first: int, options: ReadOptions) -> Contents:
         repeated,
     )
     kind = counted(contents.values.nnz, "rating")
-    return replace(contents, row_labels=row_ids, column_labels=column_ids, kind=kind)
+    # One slip among numeric ids changes the order of them all.
+    mixed = any(_is_mixed(ids) for ids in (row_ids, column_ids))
+    notes = [*contents.notes, *["ids of numbers and text, in text order"] * mixed]
+    return Contents(contents.values, row_ids, column_ids, kind, notes)
 
 
 def from_triples(
@@ -99,3 +105,8 @@ def _rank(table: Table, column: int) -> tuple[Any, list[str]]:
         ids.sort(key=Decimal)
     ranks = {name: rank for rank, name in enumerate(ids)}
     return np.array([ranks[name] for name in spellings], np.int32)[codes], ids
+
+
+def _is_mixed(ids: list[str]) -> bool:
+    """Text order puts numbers first and words last."""
+    return bool(_NUMERIC_ID.fullmatch(ids[0])) != bool(_NUMERIC_ID.fullmatch(ids[-1]))

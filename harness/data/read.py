@@ -5,6 +5,7 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -35,8 +36,11 @@ _DAMAGE = (
 def read_matrix(path: Path, options: ReadOptions) -> Matrix:
     with _blaming(str(path), "is damaged or cut off"):
         data = source.load(path)
-        sha256 = hashlib.sha256(data).hexdigest()
-        return _finish(_read(source.unpack(data), options), path.name, sha256, options)
+        # Hashing takes half as long as parsing, and needs no GIL.
+        with ThreadPoolExecutor(1) as pool:
+            digest = pool.submit(hashlib.sha256, data)
+            contents = _read(source.unpack(data), options)
+        return _finish(contents, path.name, digest.result().hexdigest(), options)
 
 
 def from_array(array: Any, name: str, options: ReadOptions) -> Matrix:
@@ -64,10 +68,10 @@ def _read(data: bytes, options: ReadOptions) -> Contents:
     source.require_data(data)
     data, encoding = source.decode(data, options.encoding)
     source.require_data(data)
-    if market.BANNER.match(data):
+    if market.BANNER.search(data[:100]):
         return market.read_market(data, options)
     contents = interpret(read_table(data, options), options)
-    guessed = not (options.encoding or encoding.startswith(("ascii", "utf")))
+    guessed = not (options.encoding or encoding.startswith("utf"))
     return (
         replace(contents, notes=[*contents.notes, f"read as {encoding}"]) if guessed else contents
     )

@@ -80,27 +80,31 @@ class Text:
         lines = _lines(self.data)
         offset = sum(len(line.encode()) for line in islice(lines, start - 1))
         names = [str(i) for i in range(width + next(lines).rstrip("\r\n").endswith(self.separator))]
+        quoted = self.quoted and self.data.find(b'"', offset) >= 0
         try:
             columns: list[Any] = pyarrow.csv.read_csv(
                 pa.py_buffer(self.data)[offset:],
-                pyarrow.csv.ReadOptions(column_names=names, block_size=2**24),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=2**23),
                 pyarrow.csv.ParseOptions(
                     delimiter=self.separator,
-                    quote_char=self.quoted and '"',
-                    newlines_in_values=self.quoted,
+                    quote_char=quoted and '"',
+                    newlines_in_values=quoted,
                 ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                ),
             ).columns
         except pa.ArrowInvalid:
             return None
         # An open quote swallows lines, and Arrow keeps the quotes of a field that has padding.
-        if self.quoted and any(_holds(column, '\n|\r|^ +"') for column in columns):
+        if quoted and any(_holds(column, '\n|\r|^ +"') for column in columns):
             return None
         if self.separator == " ":
             plain = all(pc.all(_filled(column)).as_py() for column in columns[:width])
             plain = plain and not any(pc.any(_filled(extra)).as_py() for extra in columns[width:])
         else:
-            plain = pc.all(_filled(columns[0])).as_py()
+            plain = not pc.any(pc.ascii_is_space(columns[0])).as_py()
+            plain = plain and pc.min(pc.binary_length(columns[0])).as_py() > 0
         comments = b"#" in self.data and _holds(columns[0], "^ *#")
         if comments and width > 1:
             marked = columns[1].filter(pc.match_substring_regex(columns[0], "^ *#")).to_pylist()
@@ -140,6 +144,9 @@ def split(data: bytes, options: ReadOptions) -> Text:
         quoted = quoted and all(re.match(r' *"[^"]+"( |$)', line) for line in lines[-2:])
     elif separator == "\t":
         quoted = quoted and not re.search(rb'(?m)^"\t[^"\n]*$', data)
+    if quoted:
+        # This is how pandas writes a missing value in a single column; it is no blank line.
+        data = re.sub(rb'\n""(?=[\r\n])', b"\nnan", data)
     return Text(data, separator, quoted)
 
 
@@ -164,6 +171,9 @@ def _vote(lines: list[str]) -> str:
 def _score(line: str, separator: str) -> tuple[int, int]:
     line = line.replace("::", _UNIT) if separator == "::" else line
     delimiter = _UNIT if separator == "::" else separator
+    # Spaces in a free-text column of another table separate nothing.
+    if separator == " " and (line.count('"') % 2 or re.match(r"[^ ]*[,;:|\t][^ ]*[,;:|\t]", line)):
+        return 0, 0
     line = line.lstrip('"') if line.count('"') % 2 else line
     fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     numbers = [field for field in fields if is_number(field.strip())]

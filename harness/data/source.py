@@ -1,5 +1,6 @@
 """A file's bytes: loaded, unpacked, decoded, and refused if they are no data at all."""
 
+import codecs
 import gzip
 import io
 import re
@@ -10,6 +11,8 @@ import charset_normalizer
 from harness.data import limits
 from harness.errors import InputError
 
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_NOT_TEXT = "is binary, or text in another encoding, which --encoding names"
 _NOT_DATA = {
     rb"(?i)\s*(<!doctype html|<html|<head|<body|<!--)": "is an HTML page; download the raw file",
     rb"\s*<\?xml": "is XML, not a table; save it as CSV",
@@ -57,14 +60,21 @@ def require_data(data: bytes) -> None:
 
 def decode(data: bytes, encoding: str | None) -> tuple[bytes, str]:
     """The text as UTF-8, and the encoding that it had."""
-    match = charset_normalizer.from_bytes(
-        data,
-        cp_isolation=[encoding] if encoding else ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"],
-        # Columns of signs and digits are not prose, and must not be rejected as noise.
-        threshold=100,
-        preemptive_behaviour=False,
-    ).best()
-    text = "\0" if match is None else str(match).removeprefix("\ufeff")
-    if match is None or "\0" in text:
-        raise InputError("is binary, or text in another encoding, which --encoding names")
-    return text.encode(), match.encoding
+    if encoding is None:
+        # Tables are not prose: judged as prose, a short UTF-8 file can lose to cp1252. With
+        # nothing sampled, the first of these that decodes the whole file wins.
+        match = charset_normalizer.from_bytes(
+            data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        ).best()
+        if match is None:
+            raise InputError(_NOT_TEXT)
+        encoding = match.encoding
+        text = data if encoding == "utf_8" else str(match).encode()
+    else:
+        try:
+            text = data.decode(encoding).encode()
+        except UnicodeError:
+            raise InputError(f"is not {encoding} text; --encoding names the right one") from None
+    if b"\0" in text:
+        raise InputError(_NOT_TEXT)
+    return text.removeprefix(codecs.BOM_UTF8), encoding

@@ -54,6 +54,8 @@ def parse(column: Any, mark: str) -> tuple[Any, int]:
     if mark == "." or not pc.any(pc.match_substring(column, ".")).as_py():
         plain = column if mark == "." else pc.replace_substring(column, ",", ".")
         with suppress(pa.ArrowInvalid):
+            return plain.cast(pa.float64()).to_numpy(), -1
+        with suppress(pa.ArrowInvalid):
             return pc.ascii_trim_whitespace(plain).cast(pa.float64()).to_numpy(), -1
     cells = pc.utf8_trim_whitespace(column)
     numeric = _matches(cells, _NUMBER[mark])

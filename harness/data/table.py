@@ -89,7 +89,8 @@ class Table:
 
 
 def as_text(column: Any) -> Any:
-    return column.cast(pa.string()).fill_null("")
+    text = column.cast(pa.string())
+    return text.fill_null("") if text.null_count else text
 
 
 def _is_numeric(kind: Any) -> bool:
