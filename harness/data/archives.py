@@ -66,7 +66,7 @@ def read_npz(data: bytes, key: str | None) -> Any:
 
 
 def read_safetensors(data: bytes, key: str | None) -> Any:
-    tensors = dict(safetensors.deserialize(data))
+    tensors = dict(safetensors.deserialize(data))  # type: ignore[no-untyped-call]
     tensor = tensors[choose(tensors, key)]
     if tensor["dtype"] not in _TENSOR_TYPES:
         raise InputError(f"holds values of type {tensor['dtype']}, which is not read")

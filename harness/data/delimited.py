@@ -3,12 +3,15 @@
 from collections import Counter
 from functools import partial
 from itertools import islice, pairwise
+from typing import Any
+
+import pyarrow as pa
 
 from harness.data import limits
 from harness.data.matrix import counted
 from harness.data.options import ReadOptions
-from harness.data.records import Record, require_width, split
-from harness.data.spelling import is_fraction, is_number, is_text, is_whole
+from harness.data.records import UNIT, Record, require_width, split
+from harness.data.spelling import is_fraction, is_number, is_text, is_whole, proven_mark
 from harness.data.table import SAMPLE_ROWS, Table
 from harness.errors import InputError
 
@@ -36,7 +39,10 @@ def read_table(data: bytes, options: ReadOptions) -> Table:
     rows = head[start:]
     names = _names(head[start - 1], rows, width) if start and not declared else []
     place = partial(text.place, rows[0].line)
-    columns = text.columns(rows[0].line, width, length)
+    types = (
+        _rating_types(rows) if text.separator in (",", "\t", UNIT) and not options.decimal else []
+    )
+    columns = text.columns(rows[0].line, width, length, types)
     if declared and declared[0] != len(columns[0]):
         raise InputError(
             f"declares {counted(declared[0], 'vector')} and holds {len(columns[0]):,}, so it may "
@@ -48,6 +54,16 @@ def read_table(data: bytes, options: ReadOptions) -> Table:
     notes = [counted(rows[0].line - 1, "header line")] if start else []
     names += [""] * (len(columns) - len(names)) if names else []
     return Table(columns, place, names, int(index), text.separator, notes)
+
+
+def _rating_types(rows: list[Record]) -> list[Any]:
+    """Types for rows that start with plain numbers as ratings do, which spares making strings."""
+    if not all(len(row.fields) > 2 and all(map(is_whole, row.fields[:2])) for row in rows):
+        return []
+    values = [row.fields[2] for row in rows]
+    if all(map(is_whole, values)):
+        return [pa.int32()] * 3
+    return [pa.int32(), pa.int32(), pa.float64()] if proven_mark(pa.array(values)) == "." else []
 
 
 def _declared_shape(head: list[Record], width: int) -> tuple[int, int] | None:

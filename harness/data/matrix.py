@@ -54,7 +54,7 @@ def stored_values(values: Any) -> Any:
 def position(values: Any, index: int) -> tuple[int, int]:
     """The row and column of one of the `stored_values`."""
     if isinstance(values, np.ndarray):
-        return divmod(index, values.shape[1])
+        return divmod(index, int(values.shape[1]))
     return int(np.searchsorted(values.indptr, index, "right")) - 1, int(values.indices[index])
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
@@ -94,17 +95,35 @@ def from_triples(
 
 def _rank(table: Table, column: int) -> tuple[Any, list[str]]:
     """Each row's position among the distinct ids, and those ids in order, spelled as given."""
-    encoded = pc.dictionary_encode(as_text(table.columns[column])).combine_chunks()
-    spellings = [cell.strip() for cell in encoded.dictionary.to_pylist()]
-    codes = encoded.indices.to_numpy()
-    if "" in spellings:
-        row = int((codes == spellings.index("")).argmax())
+    cells = table.columns[column]
+    if pa.types.is_integer(cells.type) and not cells.null_count:
+        chunks = [chunk.to_numpy() for chunk in cells.chunks if len(chunk)]
+        top = max(int(chunk.max()) for chunk in chunks)
+        # A table with a slot for every id beats hashing, but huge ids must not size it.
+        if top < len(cells) and min(chunk.min() for chunk in chunks) >= 0:
+            return _rank_small(chunks, top)
+    encoded = pc.dictionary_encode(as_text(cells))
+    # The chunks share one dictionary.
+    spellings = pc.utf8_trim_whitespace(encoded.chunks[-1].dictionary)
+    ids = pc.unique(spellings).sort()
+    if ids[0].as_py() == "":
+        row = pc.index(pc.utf8_trim_whitespace(as_text(cells)), "").as_py()
         raise InputError(f"{table.describe(row, column)}: a rating needs both ids; see --layout")
-    ids = sorted(set(spellings))
-    if all(map(_NUMERIC_ID.fullmatch, ids)):
-        ids.sort(key=Decimal)
-    ranks = {name: rank for rank, name in enumerate(ids)}
-    return np.array([ranks[name] for name in spellings], np.int32)[codes], ids
+    if pc.all(pc.match_substring_regex(ids, r"^[0-9]{1,18}$")).as_py():
+        ids = ids.take(pc.sort_indices(ids.cast(pa.int64())))
+    elif all(map(_NUMERIC_ID.fullmatch, ids.to_pylist())):
+        ids = pa.array(sorted(ids.to_pylist(), key=Decimal))
+    ranks = pc.index_in(spellings, ids)
+    return np.concatenate([ranks.take(chunk.indices) for chunk in encoded.chunks]), ids.to_pylist()
+
+
+def _rank_small(chunks: list[Any], top: int) -> tuple[Any, list[str]]:
+    seen = np.zeros(top + 1, bool)
+    for chunk in chunks:
+        seen[chunk] = True
+    ranks = np.cumsum(seen, dtype=np.int32) - 1
+    ids = list(map(str, np.flatnonzero(seen).tolist()))
+    return np.concatenate([ranks.take(chunk) for chunk in chunks]), ids
 
 
 def _is_mixed(ids: list[str]) -> bool:

@@ -4,11 +4,12 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -21,7 +22,7 @@ from harness.errors import InputError
 
 _SEPARATORS = (",", "\t", ";", "::", "|", " ")
 # Both parsers split on a single character, so this one stands in for "::".
-_UNIT = "\x1f"
+UNIT = "\x1f"
 
 
 class Record(NamedTuple):
@@ -61,9 +62,16 @@ class Text:
     def place(self, start: int, row: int) -> str:
         return f"line {next(islice(self.records(start), row, None)).line}"
 
-    def columns(self, start: int, width: int, length: int) -> list[Any]:
-        """String columns of rows that have `width` fields, and at most `length` with empty ones."""
-        columns = self._regular_columns(start, width) or self._any_columns(start, width, length)
+    def columns(self, start: int, width: int, length: int, types: Sequence[Any] = ()) -> list[Any]:
+        """Columns of rows that have `width` fields, and at most `length` with empty ones.
+
+        They hold strings, or the leading ones `types` if every cell there can be read so.
+        """
+        columns = (
+            (self._regular_columns(start, width, types) if types else None)
+            or self._regular_columns(start, width, ())
+            or self._any_columns(start, width, length)
+        )
         while len(columns) > width and not pc.any(_filled(columns[-1])).as_py():
             columns.pop()
         return columns
@@ -75,12 +83,15 @@ class Text:
             return is_text(fields[1]) and is_text(fields[-1])
         return sign and len(fields) == 1
 
-    def _regular_columns(self, start: int, width: int) -> list[Any] | None:
+    def _regular_columns(self, start: int, width: int, types: Sequence[Any]) -> list[Any] | None:
         """Arrow's reading, if every line is a row of exactly the same form."""
         lines = _lines(self.data)
         offset = sum(len(line.encode()) for line in islice(lines, start - 1))
         names = [str(i) for i in range(width + next(lines).rstrip("\r\n").endswith(self.separator))]
         quoted = self.quoted and self.data.find(b'"', offset) >= 0
+        if types and (quoted or _has_leading_zeros(self.data)):
+            return None
+        kinds = dict(zip_longest(names, types, fillvalue=pa.string()))
         try:
             columns: list[Any] = pyarrow.csv.read_csv(
                 pa.py_buffer(self.data)[offset:],
@@ -90,12 +101,12 @@ class Text:
                     quote_char=quoted and '"',
                     newlines_in_values=quoted,
                 ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-                ),
+                pyarrow.csv.ConvertOptions(column_types=kinds, null_values=[], check_utf8=False),
             ).columns
         except pa.ArrowInvalid:
             return None
+        if types:
+            return columns
         # An open quote swallows lines, and Arrow keeps the quotes of a field that has padding.
         if quoted and any(_holds(column, '\n|\r|^ +"') for column in columns):
             return None
@@ -137,7 +148,7 @@ def split(data: bytes, options: ReadOptions) -> Text:
     lines = [line[:2000].strip("\r\n") for line in top]
     separator = options.delimiter or _vote(lines[::-1])
     if separator == "::":
-        data, separator = data.replace(b"::", _UNIT.encode()), _UNIT
+        data, separator = data.replace(b"::", UNIT.encode()), UNIT
     quoted = options.layout != "vectors" and b'"' in data
     # In a list of word vectors a quote is a word like any other.
     if separator == " ":
@@ -169,8 +180,8 @@ def _vote(lines: list[str]) -> str:
 
 
 def _score(line: str, separator: str) -> tuple[int, int]:
-    line = line.replace("::", _UNIT) if separator == "::" else line
-    delimiter = _UNIT if separator == "::" else separator
+    line = line.replace("::", UNIT) if separator == "::" else line
+    delimiter = UNIT if separator == "::" else separator
     # Spaces in a free-text column of another table separate nothing.
     if separator == " " and (line.count('"') % 2 or re.match(r"[^ ]*[,;:|\t][^ ]*[,;:|\t]", line)):
         return 0, 0
@@ -180,6 +191,15 @@ def _score(line: str, separator: str) -> tuple[int, int]:
     if separator == " " and len(numbers) == 1 and "," in numbers[0]:
         return 0, 0  # "Apollo 13,5" is a label and a value.
     return sum(map(str.isdigit, "".join(numbers))), len(numbers)
+
+
+def _has_leading_zeros(data: bytes) -> bool:
+    """Whether a field starts like 007 or 0x7. Blocks stay in the cache."""
+    codes, step = np.frombuffer(data, np.uint8), 2**17
+    blocks = (codes[start : start + step + 2] for start in range(0, len(codes), step))
+    return bool(re.match(rb"0\w", data)) or any(
+        ((b[:-2] <= ord(",")) & (b[1:-1] == ord("0")) & (b[2:] >= ord("0"))).any() for b in blocks
+    )
 
 
 def _lines(data: bytes) -> Iterator[str]:

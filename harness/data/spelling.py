@@ -54,9 +54,9 @@ def parse(column: Any, mark: str) -> tuple[Any, int]:
     if mark == "." or not pc.any(pc.match_substring(column, ".")).as_py():
         plain = column if mark == "." else pc.replace_substring(column, ",", ".")
         with suppress(pa.ArrowInvalid):
-            return plain.cast(pa.float64()).to_numpy(), -1
+            return plain.cast(pa.float64()), -1
         with suppress(pa.ArrowInvalid):
-            return pc.ascii_trim_whitespace(plain).cast(pa.float64()).to_numpy(), -1
+            return pc.ascii_trim_whitespace(plain).cast(pa.float64()), -1
     cells = pc.utf8_trim_whitespace(column)
     numeric = _matches(cells, _NUMBER[mark])
     first_text = pc.index(pc.or_(numeric, _matches(cells, _ABSENT)), False).as_py()
@@ -64,7 +64,7 @@ def parse(column: Any, mark: str) -> tuple[Any, int]:
         pc.if_else(numeric, cells, "nan"), f"[{_OTHER[mark]}{_GAPS}]", ""
     )
     cells = pc.replace_substring(pc.replace_substring(cells, ",", "."), "−", "-")
-    return cells.cast(pa.float64()).to_numpy(), first_text
+    return cells.cast(pa.float64()), first_text
 
 
 def first_marked(column: Any, marks: str) -> int:

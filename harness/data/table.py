@@ -50,9 +50,11 @@ class Table:
         mark = options.decimal or self._decimal_mark(texts)
         for target, i in enumerate(span):
             if _is_numeric(self.columns[i].type):
-                values[:, target] = self.columns[i].to_numpy()
-                continue
-            values[:, target], row = spelling.parse(as_text(self.columns[i]), mark)
+                parsed, row = self.columns[i], -1
+            else:
+                parsed, row = spelling.parse(as_text(self.columns[i]), mark)
+            chunks = [chunk.to_numpy(zero_copy_only=False) for chunk in parsed.chunks]
+            np.concatenate(chunks, out=values[:, target], casting="unsafe")
             if row >= 0:
                 raise InputError(f"{self.describe(row, i)}, not a number; {self._remedy(row, i)}")
         return values

@@ -66,7 +66,7 @@ def settle_missing(
         kept = np.flatnonzero(~bad.reshape(values.shape).any(axis=1))
         note = f"{counted(len(values) - len(kept), 'row')} dropped"
         # Without labels, the numbers of the rows are the only way back to the file.
-        values, labels = values[kept], [labels[i] if labels else str(i + 1) for i in kept]
+        values, labels = values[kept], [labels[i] if labels else str(i + 1) for i in kept.tolist()]
     else:
         values = values.copy()
         stored_values(values)[bad] = 0

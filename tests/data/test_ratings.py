@@ -94,3 +94,13 @@ def test_a_missing_rating(refusal, read):
 
 def test_a_missing_id(refusal):
     assert "line 5, column 2 is empty" in refusal(PLAIN + "9,,1\n")
+
+
+@pytest.mark.parametrize("last", ["", "007,3,1", "0x7,3,1", "9999999999,3,1", "31,3,0.5"])
+def test_a_late_row_of_another_form_keeps_its_id_and_value(read, last):
+    triples = [(str(user), item, user + item) for user in range(30, 0, -2) for item in range(9)]
+    matrix = read("".join(f"{u},{i},{v}\n" for u, i, v in triples) + last)
+    if last:
+        triples.append((last.split(",")[0], 3, float(last.split(",")[2])))
+    assert matrix.values.shape == (15 + bool(last), 9)
+    assert all(matrix.values[matrix.row_labels.index(u), i] == v for u, i, v in triples)
