@@ -78,6 +78,16 @@ def caveats(results: Results) -> Iterator[Statement]:
         yield Statement("No GPU", results.machine.no_gpu, "quiet")
 
 
+def reasons(results: Results) -> Iterator[Statement]:
+    """Why each cell has no time, for views with no room for a table of that."""
+    cells = [cell for cell in present(results) if cell.case not in results.pending]
+    name = namer(cells)
+    untimed = (cell for cell in cells if cell.status != "ok")
+    for (status, reason), alike in grouped(untimed, lambda c: (c.status, c.reason)).items():
+        topic = f"{_places(alike, name)}, {status.replace('_', ' ')}"
+        yield Statement(topic, reason or "", "bad" if status in FAILURES else "quiet")
+
+
 def _places(cells: list[Cell], name: Namer) -> str:
     return listed(
         (

@@ -28,6 +28,10 @@ class CellChange:
         return cell
 
     @property
+    def pair(self) -> Pair | None:
+        return Pair(self.old, self.new) if self.old and self.new and self.shift else None
+
+    @property
     def statuses(self) -> tuple[str, str]:
         return self.old.status if self.old else "absent", self.new.status if self.new else "absent"
 

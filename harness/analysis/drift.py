@@ -7,7 +7,7 @@ therefore judged by how its ratio to the unchanged contenders moved, case by cas
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import median
+from statistics import median, median_high, median_low
 
 from harness.analysis.grouping import seconds
 from harness.results import Cell
@@ -54,7 +54,7 @@ def shift(pair: Pair, witnesses: Sequence[Pair]) -> Shift:
         low, high = min(low, pair.ratio / MACHINE_DRIFT), max(high, pair.ratio * MACHINE_DRIFT)
         return Shift(pair.ratio, low, high, 0, doubt)
     ratios, lows, highs = zip(*(_against(pair, each) for each in usable), strict=True)
-    return Shift(median(ratios), median(lows), median(highs), len(usable), doubt)
+    return Shift(median(ratios), median_low(lows), median_high(highs), len(usable), doubt)
 
 
 def _rounds(pair: Pair) -> int:

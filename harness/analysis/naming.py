@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from harness.analysis.grouping import series
 from harness.analysis.wording import counted
 from harness.results import Cell
 
@@ -34,6 +35,10 @@ def size_name(cell: Cell) -> str:
     if cell.case.startswith(prefix):
         return cell.case.removeprefix(prefix)
     return ":".join(filter(None, [shape_name(cell), *(f"{k}={v}" for k, v in cell.params.items())]))
+
+
+def series_name(cell: Cell) -> str:
+    return ":".join(filter(None, series(cell)))
 
 
 def shape_name(cell: Cell) -> str:

@@ -6,7 +6,6 @@ from statistics import median
 from harness.analysis import diff
 from harness.analysis.answer import audited
 from harness.analysis.changes import setup_changes, unchanged_contenders
-from harness.analysis.drift import Pair
 from harness.analysis.naming import namer
 from harness.analysis.wording import Statement, Tone, counted, listed, percent, times
 from harness.results import Results
@@ -60,11 +59,7 @@ def statements(
 
 
 def _drift(unchanged: set[str], changes: list[diff.CellChange]) -> Iterator[Statement]:
-    moved = [
-        Pair(each.old, each.new).ratio
-        for each in changes
-        if each.old and each.new and each.shift and each.cell.contender in unchanged
-    ]
+    moved = [c.pair.ratio for c in changes if c.pair and c.cell.contender in unchanged]
     if moved:
         yield Statement(
             "Drift",

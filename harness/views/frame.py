@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from harness.analysis.answer import answer
+from harness.analysis.concerns import reasons
 from harness.results import Results
 from harness.views.page import template
 from harness.views.records import records
@@ -21,4 +22,6 @@ def to_dataframe(results: Results) -> pd.DataFrame:
 
 
 def notebook_table(results: Results) -> str:
-    return template("notebook.html").render(answer=answer(results), tables=main_tables(results))
+    return template("notebook.html").render(
+        answer=[*answer(results), *reasons(results)], tables=main_tables(results)
+    )

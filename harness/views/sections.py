@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from harness.analysis.grouping import grouped
-from harness.analysis.ladder import way_owner
+from harness.analysis.ladder import ladders, way_owner
+from harness.analysis.wording import listed
 from harness.results import Results
 from harness.views.table import Table, filled
 from harness.views.tables import accuracy, across, audit, breakeven, costs, pitfalls, setup, speed
@@ -55,7 +56,6 @@ def main_tables(results: Results) -> list[Table]:
         costs.thread_scaling,
         costs.compiling,
         pitfalls.ladder,
-        speed.not_timed,
     ]
     return filled([*audit.findings(results), *(make(results) for make in makers)])
 
@@ -74,12 +74,12 @@ def _code(results: Results) -> Iterator[Listing]:
 
 
 def _ways(results: Results) -> Iterator[Listing]:
-    for (name, code), ways in grouped(results.ways, lambda way: (way.name, way.code)).items():
-        yield Listing(f"{name}, in {way_owner(ways[0])}", code, ways[0].contender)
-    workloads = {
-        cell.workload for cell in results.cells for way in results.ways if way.case == cell.case
-    }
+    rungs = ladders(results)
+    slow = (way for ladder in rungs for way in ladder.ways)
+    for (name, code), ways in grouped(slow, lambda way: (way.name, way.code)).items():
+        yield Listing(f"{name}, in {listed(map(way_owner, ways))}", code, ways[0].contender)
+    fast = {(cell.contender, cell.workload) for ladder in rungs for cell in ladder.vectorised}
     for contender in results.contenders:
-        for workload in sorted(workloads & contender.code.keys()):
-            title = f"vectorised, in {contender.label}"
-            yield Listing(title, contender.code[workload], contender.label)
+        for workload, code in contender.code.items():
+            if (contender.label, workload) in fast:
+                yield Listing(f"vectorised, in {contender.label}", code, contender.label)

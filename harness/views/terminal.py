@@ -10,6 +10,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from harness.analysis.answer import answer
+from harness.analysis.concerns import reasons
 from harness.analysis.grouping import grouped
 from harness.analysis.wording import Statement
 from harness.results import Results
@@ -22,7 +23,7 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 def show(results: Results, console: Console) -> None:
-    draw(main_tables(results), answer(results), console)
+    draw(main_tables(results), [*reasons(results), *answer(results)], console)
 
 
 def draw(tables: Iterable[Table], statements: Iterable[Statement], console: Console) -> None:

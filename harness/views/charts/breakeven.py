@@ -1,14 +1,14 @@
 """The GPU's speed-up against size, and the pitfalls ladder."""
 
 from harness.analysis.crossover import COUNTINGS, crossovers
-from harness.analysis.grouping import present, seconds, series
+from harness.analysis.grouping import present, seconds
 from harness.analysis.ladder import ladders, projection, way_owner
-from harness.analysis.naming import namer, shape_name
+from harness.analysis.naming import namer, series_name, shape_name
 from harness.analysis.wording import times
 from harness.results import Results
 from harness.units import duration
 from harness.views.charts import plot
-from harness.views.charts.plot import Gallery, Point, Spec
+from harness.views.charts.plot import Gallery, Point
 from harness.views.charts.speed import sizes
 from harness.views.palette import Palette
 from harness.views.tables.pitfalls import projected
@@ -16,7 +16,7 @@ from harness.views.tables.pitfalls import projected
 
 def crossover(results: Results, colours: Palette) -> Gallery:
     name = namer(present(results))
-    sets: dict[str, list[Spec]] = {}
+    sets = {}
     for each in crossovers(results):
         first = each.duels[0].gpu
         along, data = sizes([duel.gpu for duel in each.duels]), []
@@ -29,8 +29,8 @@ def crossover(results: Results, colours: Palette) -> Gallery:
             colour, mode = colours[first.contender], "lines+markers"
             data.append(plot.trace(counting, colour, points, mode=mode, symbol=index, dash=index))
         gains = plot.log_axis([1, *(y for line in data for y in line["y"])], times)
-        chart = plot.chart(name(first), data, along.axis, gains, shapes=plot.line_at_one())
-        sets.setdefault(":".join(filter(None, series(first))), []).append(chart)
+        chart = plot.chart("Speed-up", data, along.axis, gains, shapes=plot.line_at_one())
+        sets[f"{series_name(first)}, {name(first)}"] = [chart]
     return Gallery("The GPU's speed-up over the CPU", "Above the dotted line, the GPU leads.", sets)
 
 
@@ -72,7 +72,7 @@ def ladder(results: Results, colours: Palette) -> Gallery:
                 "line": {"width": [2 if symbol == "circle-open" else 0 for symbol in symbols]},
             },
         }
-        x, y = plot.log_axis(times_s, duration), plot.rows_axis(labels)
-        chart = plot.chart("All pairs", [dots], x, y, showlegend=False, height=60 + 28 * len(rungs))
+        x, y = plot.log_axis(times_s, duration), plot.rows_axis(labels) | {"showgrid": False}
+        chart = plot.chart("All pairs", [dots], x, y, height=60 + 28 * len(rungs))
         sets[f"{each.case} in {each.dtype}"] = [chart]
     return Gallery("From slowest to fastest", "Hollow dots are projected, not measured.", sets)

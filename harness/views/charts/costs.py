@@ -58,7 +58,7 @@ def _memory(cells: list[Cell], name: Namer, colours: Palette) -> Spec:
     }
     rows = plot.rows_axis([label for label, _, _ in bars] or [""]) | {"showgrid": False}
     amounts = {"visible": False, "range": [0, 1.25 * most]}
-    return plot.chart("Peak memory", [bar] if most else [], amounts, rows, showlegend=False)
+    return plot.chart("Peak memory", [bar] if most else [], amounts, rows)
 
 
 def accuracy(results: Results, colours: Palette) -> Gallery:
@@ -89,5 +89,8 @@ def accuracy(results: Results, colours: Palette) -> Gallery:
         sets[case] = [
             plot.chart("Largest error", data, x, plot.log_axis(errors.values(), "{:.0e}".format))
         ]
-    note = "Down and to the left is better. An exact output has no place on this scale."
+    note = (
+        "Down and to the left is better. The error leaves out the rounding of the inputs to each "
+        "dtype, and an output with none has no place on this scale."
+    )
     return Gallery("Speed against accuracy", note, sets)

@@ -7,10 +7,17 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from harness.units import duration
+
 Spec = dict[str, Any]
 
-_SYMBOLS = ["circle", "square", "diamond", "triangle-up", "cross", "x", "triangle-down", "star"]
-_DASHES = ["solid", "dash", "dot", "dashdot", "longdash"]
+_SYMBOLS = [
+    "circle",
+    "square",
+    "diamond",
+    *(f"triangle-{way}" for way in ("up", "down", "right", "left")),
+]
+_DASHES = ["solid", "6px,3px", "2px,3px", "8px,3px,2px,3px", "12px,4px"]
 
 
 @dataclass(frozen=True)
@@ -80,12 +87,14 @@ def log_axis(values: Iterable[float], written: Callable[[float], str], title: st
     steps = [1] if span > 2.4 else [1, 2, 5] if span > 0.9 else [1, 1.5, 2, 3, 5, 7]
     powers = range(math.floor(low), math.ceil(high) + 1, math.ceil(span / 7))
     ticks = [step * 10.0**power for power in powers for step in steps]
+    if written is duration:
+        ticks = [_round_time(tick) for tick in ticks]
     return {
         "type": "log",
         "range": [low, high],
         "tickvals": ticks,
         "ticktext": [_trimmed(written(tick)) for tick in ticks],
-        "title": {"text": title},
+        "title": {"text": title, "font": {"size": 12}},
     }
 
 
@@ -97,7 +106,7 @@ def named_axis(names: Sequence[str], title: str = "") -> Spec:
         "tickvals": list(range(len(names)))[::every],
         "ticktext": [plain(name) for name in names[::every]],
         "showgrid": False,
-        "title": {"text": title},
+        "title": {"text": title, "font": {"size": 12}},
     }
 
 
@@ -113,6 +122,12 @@ def line_at_one() -> list[Spec]:
 def dodged(index: int, count: int) -> float:
     """An offset that keeps the markers of several series at one name from covering each other."""
     return (index - (count - 1) / 2) * min(0.12, 0.6 / count)
+
+
+def _round_time(seconds: float) -> float:
+    """20 min, not 1,000 s."""
+    unit = next((unit for unit in (86400, 3600, 60) if seconds >= 2 * unit), None)
+    return unit * float(f"{seconds / unit:.1g}") if unit else seconds
 
 
 def _trimmed(tick: str) -> str:

@@ -81,7 +81,14 @@ def samples(results: Results, colours: Palette) -> Gallery:
             data.append(plot.trace(name(cell), colour, points, mode="lines+markers", symbol=index))
             data[-1]["marker"]["size"], data[-1]["line"]["width"] = 5, 1
         times_s = plot.log_axis((s for cell in cells for s in cell.samples_s), duration)
-        sets[case] = [plot.chart("Time of one call", data, {"title": {"text": "round"}}, times_s)]
+        sets[case] = [
+            plot.chart(
+                "Time of one call",
+                data,
+                {"title": {"text": "round", "font": {"size": 12}}},
+                times_s,
+            )
+        ]
     note = "Each round times every cell once, so a disturbance shows in all the lines together."
     return Gallery("Samples", note, sets)
 

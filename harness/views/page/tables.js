@@ -1,55 +1,64 @@
 // Sorting and filtering. Without this script the tables are whole, in the run's own order.
+const FIRST_ROWS = 200; // laying out thousands of rows would make each click take a second
+
+function element(tag, properties) {
+  return Object.assign(document.createElement(tag), properties);
+}
+
 for (const block of document.querySelectorAll(".table")) {
   const table = block.querySelector("table");
   const body = table.tBodies[0];
   const headers = [...table.tHead.rows[0].cells];
   const collator = new Intl.Collator("en", { numeric: true });
+  const filter = element("input", { type: "search", placeholder: "Filter" });
+  const more = element("button", { className: "more" });
+  const rows = [...body.rows];
+  let limit = FIRST_ROWS;
 
-  const regroup = () => {
-    if (!table.classList.contains("grouped")) return;
-    let last;
-    for (const row of [...body.rows].filter((each) => !each.hidden)) {
-      row.classList.toggle("same", row.cells[0].textContent === last);
-      last = row.cells[0].textContent;
+  const show = () => {
+    const words = filter.value.toLowerCase().match(/\S+/g);
+    const matches = (row) => {
+      const text = [...row.cells].map((cell) => cell.textContent.toLowerCase()).join(" ");
+      return words.every((word) => text.includes(word));
+    };
+    const matching = words ? rows.filter(matches) : rows;
+    const shown = matching.slice(0, limit);
+    if (table.classList.contains("grouped")) {
+      const heading = (index) => shown[index]?.cells[0].textContent;
+      shown.forEach((row, index) => row.classList.toggle("same", heading(index) === heading(index - 1)));
     }
+    body.replaceChildren(...shown);
+    more.hidden = shown.length === matching.length;
+    more.textContent = `Show all ${matching.length.toLocaleString("en")} rows`;
   };
 
   const sort = (header) => {
     const sign = header.ariaSort === "ascending" ? -1 : 1;
     const numeric = header.classList.contains("figure");
-    const keyed = [...body.rows].map((row) => {
-      const cell = row.cells[header.cellIndex];
-      return [numeric ? cell.dataset.value : cell.textContent, row];
+    const key = (cell) => (numeric ? cell.dataset.value : cell.textContent);
+    const keys = new Map(rows.map((row) => [row, key(row.cells[header.cellIndex])]));
+    const order = (a, b) => sign * (numeric ? a - b : collator.compare(a, b));
+    rows.sort((one, other) => {
+      const [a, b] = [keys.get(one), keys.get(other)];
+      // Empty entries go last, in either direction.
+      return a && b ? order(a, b) : !a - !b;
     });
-    // Empty entries go last, in either direction.
-    keyed.sort(([a], [b]) => (a && b ? sign * (numeric ? a - b : collator.compare(a, b)) : !a - !b));
-    body.replaceChildren(...keyed.map(([, row]) => row));
     for (const each of headers) each.ariaSort = null;
     header.ariaSort = sign > 0 ? "ascending" : "descending";
-    regroup();
-  };
-
-  const filter = (query) => {
-    const words = query.toLowerCase().split(/\s+/);
-    for (const row of body.rows) {
-      const text = [...row.cells].map((cell) => cell.textContent.toLowerCase()).join(" ");
-      row.hidden = !words.every((word) => text.includes(word));
-    }
-    regroup();
+    show();
   };
 
   for (const header of headers) {
-    const button = document.createElement("button");
-    button.append(...header.childNodes);
-    header.append(button);
-    header.addEventListener("click", () => sort(header));
+    header.replaceChildren(element("button", { textContent: header.textContent }));
+    header.onclick = () => sort(header);
   }
-
-  if (body.rows.length > 10) {
-    const input = document.createElement("input");
-    Object.assign(input, { type: "search", placeholder: "Filter" });
-    input.ariaLabel = `Filter ${table.ariaLabel}`;
-    input.addEventListener("input", () => filter(input.value));
-    block.querySelector(".heading").append(input);
-  }
+  filter.ariaLabel = `Filter ${table.ariaLabel}`;
+  filter.oninput = show;
+  more.onclick = () => {
+    limit = Infinity;
+    show();
+  };
+  if (rows.length > 10) block.querySelector(".heading").append(filter);
+  block.append(more);
+  show();
 }

@@ -2,8 +2,8 @@
 
 from harness.analysis import variants
 from harness.analysis.crossover import COUNTINGS, Counting, Duel, crossovers
-from harness.analysis.grouping import present, series
-from harness.analysis.naming import namer, shape_name
+from harness.analysis.grouping import present
+from harness.analysis.naming import namer, series_name, shape_name
 from harness.analysis.wording import percent, times
 from harness.results import Cell, Results
 from harness.units import duration
@@ -15,7 +15,7 @@ def crossover(results: Results) -> Table:
     name = namer(present(results))
     rows: list[Row] = [
         [
-            ":".join(filter(None, series(each.duels[0].gpu))),
+            series_name(each.duels[0].gpu),
             entries.who(each.duels[0].gpu, name),
             *(Entry(each.where(counting)) for counting in COUNTINGS),
         ]
@@ -40,7 +40,7 @@ def duels(results: Results) -> Table:
         for duel in each.duels
     ]
     columns = ["case", "contender", *COUNTINGS, "upload repaid after"]
-    return table("The GPU's speed-up at each size", columns, rows, grouped=True)
+    return table("The GPU against the CPU at each size", columns, rows, grouped=True)
 
 
 def _gain(duel: Duel, counting: Counting) -> Entry:
@@ -48,7 +48,8 @@ def _gain(duel: Duel, counting: Counting) -> Entry:
     if gain is None:
         return Entry()
     verdict = entries.verdict(duel.verdict(counting))
-    return Entry(f"{times(gain)} {verdict.text}", gain, verdict.tone)
+    text = {"faster": f"{times(gain)} faster", "slower": f"{times(1 / gain)} slower"}
+    return Entry(text.get(verdict.text, f"{verdict.text} ({times(gain)})"), gain, verdict.tone)
 
 
 def sparsity(results: Results) -> Table:

@@ -39,7 +39,7 @@ def choices(results: Results) -> Table:
 def timings(results: Results) -> Table:
     cells = [cell for cell in present(results) if cell.case not in results.pending]
     name = namer(cells)
-    cases = grouped(cells, lambda cell: cell.case).values()
+    cases = grouped(cells, lambda cell: cell.case).values() if timed(cells) else []
     note = (
         "Time is one call, with the data on the device. The ratio is to the baseline's time, "
         "with its 99% interval; = marks a shared rank."

@@ -1,0 +1,69 @@
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from harness.cli.diff import diff
+from harness.errors import InputError
+from tests.views.constructed import cell, finding, run
+
+
+@pytest.fixture
+def diffed(tmp_path):
+    def invoke(old, new, *options):
+        paths = [tmp_path / "old.json", tmp_path / "new.json"]
+        for path, results in zip(paths, (old, new), strict=True):
+            path.write_text(results.model_dump_json(), encoding="utf-8")
+        app = typer.Typer()
+        app.command()(diff)
+        return CliRunner().invoke(app, [*map(str, paths), *options], catch_exceptions=False)
+
+    return invoke
+
+
+def three(a_s, others_s):
+    return run([cell("a", a_s, noise=0), *(cell(label, others_s, noise=0) for label in "bc")])
+
+
+def test_a_slower_machine_passes_the_gate_and_is_reported_as_drift(diffed):
+    done = diffed(three(1, 1), three(2, 2), "--fail-slower", "10%")
+    assert done.exit_code == 0
+    assert "unchanged contenders took 2.00× as long" in done.output
+    assert "compare --frameworks old=" in done.output
+
+
+def test_a_slower_upgrade_fails_only_with_the_gate(diffed):
+    new = three(0.65, 0.5)
+    new.contenders[0].version = "2.0"
+    assert diffed(three(1, 1), new).exit_code == 0
+    assert diffed(three(1, 1), new, "--fail-slower", "50%").exit_code == 0
+    done = diffed(three(1, 1), new, "--fail-slower", "10%", "--markdown")
+    assert done.exit_code == 1
+    assert "| a version | 1.0 | 2.0 |" in done.output
+    assert f"{new.cells[0].id} takes 1.30× as long" in done.output
+
+
+def test_a_cell_that_stopped_fails_the_gate_with_its_reason(diffed):
+    new = run([cell("a", None, status="error", reason="segfault")])
+    done = diffed(run([cell("a", 1)]), new, "--fail-slower", "10%")
+    assert done.exit_code == 1
+    assert "ok → error" in done.output
+    assert "segfault" in done.output
+
+
+def test_two_audits(diffed):
+    old, new = run(findings=[finding("a", "0.24", "wrong")]), run(findings=[finding("a", "0.96")])
+    assert "| 0.96 | 0.24 (wrong) | 0.96 |" in diffed(old, new, "--markdown").output
+    with pytest.raises(InputError, match="an audit has none"):
+        diffed(old, new, "--fail-slower", "10%")
+
+
+@pytest.mark.parametrize(
+    ("new", "cause"),
+    [
+        (run(findings=[finding("a", "1")]), "cannot diff"),
+        (run([cell("z", 1)]), "nothing in common"),
+    ],
+)
+def test_runs_that_cannot_be_compared_are_refused(diffed, new, cause):
+    with pytest.raises(InputError, match=cause):
+        diffed(three(1, 1), new)

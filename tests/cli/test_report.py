@@ -1,0 +1,80 @@
+import csv
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import storage
+from harness.cli.report import report
+from harness.errors import InputError
+from tests.views.constructed import cell, run
+
+ROOT = Path(__file__).parents[2]
+FIXTURES = sorted((ROOT / "tests" / "fixtures").glob("*-format-*.json"))
+
+
+def harness(*arguments, flags=()):
+    command = [sys.executable, *flags, "-m", "harness", *map(str, arguments)]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    storage.save(run([cell("ä", 1e-3), cell("b", 2e-3)]), tmp_path)
+    return tmp_path
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.stem)
+def test_a_real_run_is_redrawn_with_no_framework_or_heavy_library(fixture, tmp_path):
+    done = harness("report", fixture, "--out", tmp_path / "a.html", flags=["-X", "importtime"])
+    assert done.returncode == 0, done.stderr
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "jinja2" in imported
+    assert not imported & {"numpy", "pandas", "scipy", "torch", "tensorflow", "paddle"}
+    assert storage.load(fixture).machine.cpu in (tmp_path / "a.html").read_text(encoding="utf-8")
+
+
+def test_html_goes_beside_the_results(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    (folder / "old.json").write_bytes((folder / "results.json").read_bytes())
+    for given in ([folder], [folder / "old.json"], [folder, folder / "old.json"]):
+        report(given)
+    pages = {path.name for path in folder.glob("*.html")}
+    assert pages == {"report.html", "old.html", "side-by-side.html"}
+
+
+def test_markdown_is_printed(folder):
+    done = harness("report", folder, folder, "--format", "markdown")
+    assert "use ä: 2.00× as fast as b" in done.stdout
+    assert "not paired" in done.stdout
+
+
+def test_the_format_follows_the_files_ending(folder):
+    report([folder, folder], out=folder / "new" / "both.CSV")
+    with (folder / "new" / "both.CSV").open(encoding="utf-8-sig", newline="") as file:
+        rows = [row["run"] + row["contender"] for row in csv.DictReader(file)]
+    assert rows == ["1ä", "1b", "2ä", "2b"]
+
+
+@pytest.mark.parametrize("name", ["results.json", "."])
+def test_results_are_never_overwritten(folder, name):
+    with pytest.raises(InputError, match="--out"):
+        report([folder], out=folder / name)
+    assert storage.load(folder).cells
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (json.dumps({"format": 99}), "upgrade"),
+        ('{"format": 1, "ki', "cut off"),
+        ('{"format": 1}', "broken"),
+    ],
+)
+def test_a_newer_or_broken_file_gets_one_line(tmp_path, text, cause):
+    (tmp_path / "results.json").write_text(text)
+    done = harness("report", tmp_path)
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
+    assert cause in done.stderr
