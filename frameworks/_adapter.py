@@ -1,0 +1,134 @@
+"""The base class of every adapter."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Host = NDArray[Any]
+
+
+class Unsupported(Exception):
+    """The framework cannot do this. The message says why, and the cell is not a failure."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a worker is started with. It may gain fields."""
+
+    device: str = "cpu"
+    """`cpu` or `gpu:N`, as this worker numbers the GPUs that it can see."""
+    threads: int = 1
+    precision: str = "strict"
+    """For float32 products: `strict`, `tf32`, or `default` to leave the framework as it comes."""
+    gpu_memory: int | None = None
+    """Bytes of device memory to keep under."""
+    gpu_total_memory: int | None = None
+    cache: str = ""
+    """An empty folder for compiled code, so that compile times are from a cold cache."""
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device != "cpu"
+
+
+@dataclass(frozen=True)
+class Csr:
+    """A sparse matrix on the host, as compressed rows with sorted columns."""
+
+    data: Host
+    indices: Host
+    indptr: Host
+    shape: tuple[int, int]
+
+    def row_of_each_value(self) -> Host:
+        return np.repeat(np.arange(self.shape[0]), np.diff(self.indptr))
+
+
+class Adapter:
+    """One framework's version of the workloads.
+
+    A subclass has a `name` and a method for each workload that it can run: `matmul(a, b)`,
+    `cosine(x)`, `gram(a)`, `cosine_index(corpus)` with `cosine_topk(queries, index, k)`, and
+    `sparse_matmul(s, b)`. It imports its framework in `setup`. Every hook below has a default
+    that suits a library which works on NumPy arrays on the CPU.
+    """
+
+    name: str
+    requires: tuple[str, ...] = ()
+    """The modules without which the framework counts as not installed."""
+    install: str = ""
+    """What to give pip to install it."""
+    joins: Literal["always", "if_installed", "if_named"] = "if_installed"
+    """Whether it takes part in a run that names no frameworks."""
+    position = 100
+    """Its place in such a run. The first is the baseline."""
+    modes: tuple[str, ...] = ()
+    """The modes, beside `eager`, that `compile` takes. `--modes compiled` runs them all."""
+    masks_gpus = True
+    """Whether its GPUs are those of CUDA_VISIBLE_DEVICES, so that a worker sees only its own."""
+    limits_gpu_memory = False
+    """Whether `setup` or `environment` applies `settings.gpu_memory`."""
+    settings = Settings()
+
+    def environment(self, settings: Settings) -> dict[str, str]:
+        """Variables to set before the framework is imported, beside the usual thread counts."""
+        return {}
+
+    def setup(self, settings: Settings) -> None:
+        """Import and configure the framework."""
+
+    def version(self) -> str:
+        return "unknown"
+
+    def details(self) -> dict[str, str]:
+        """Facts about the build: its BLAS, its GPU libraries, the threads that it will use."""
+        return {}
+
+    def devices(self) -> list[str]:
+        """What it can use: `cpu`, `gpu:0`, `gpu:1` and so on."""
+        return ["cpu"]
+
+    def device_name(self, device: str) -> str:
+        return ""
+
+    def why_no_gpu(self) -> str:
+        """Why it sees no GPU although the machine has one, and how to mend that."""
+        return "it runs only on the CPU"
+
+    def to_device(self, array: Host) -> Any:
+        return array
+
+    def sparse_to_device(self, matrix: Csr) -> Any:
+        raise Unsupported("it has no sparse matrices")
+
+    def to_host(self, result: Any) -> Host:
+        return np.asarray(result)
+
+    def wait(self, result: Any) -> None:
+        """Return only when `result` has been computed."""
+
+    def device_of(self, result: Any) -> str:
+        return "cpu"
+
+    def compile(self, function: Callable[..., Any], mode: str) -> Callable[..., Any]:
+        """`function` under a mode other than `eager`."""
+        raise Unsupported(f"it has no {mode} mode")
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return isinstance(error, MemoryError)
+
+    def reset_peak_memory(self) -> None:
+        """Start watching device memory. Called on GPUs only."""
+
+    def peak_memory(self) -> int | None:
+        """The most device memory in use since `reset_peak_memory`, above the level then."""
+        return None
+
+    def builtin_cosine(self, x: Any, y: Any) -> Any:
+        """The framework's own cosine similarity of matching rows, with its default settings."""
+        raise Unsupported("it has no cosine function of its own")

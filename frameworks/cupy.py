@@ -1,0 +1,113 @@
+"""CuPy, on CUDA."""
+
+from typing import Any
+
+import numpy as np
+
+from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported
+from frameworks._recipe import TINY, query_blocks
+
+
+class CuPyAdapter(Adapter):
+    name = "cupy"
+    requires = ("cupy",)
+    install = "cupy-cuda13x"
+    limits_gpu_memory = True
+
+    def environment(self, settings: Settings) -> dict[str, str]:
+        return {"CUPY_TF32": str(int(settings.precision == "tf32"))}
+
+    def setup(self, settings: Settings) -> None:
+        import cupy
+
+        self.cupy = cupy
+        self.pool = cupy.get_default_memory_pool()
+        if settings.on_gpu:
+            self.device = cupy.cuda.Device(0)
+            self.device.use()
+            self.pool.set_limit(size=settings.gpu_memory or 0)
+
+    def version(self) -> str:
+        return str(self.cupy.__version__)
+
+    def details(self) -> dict[str, str]:
+        major, minor = divmod(self.cupy.cuda.driver.get_build_version() // 10, 100)
+        return {"build": f"CUDA {major}.{minor}", "blas": "cublas"}
+
+    def devices(self) -> list[str]:
+        runtime = self.cupy.cuda.runtime
+        try:
+            return [f"gpu:{i}" for i in range(runtime.getDeviceCount())]
+        except runtime.CUDARuntimeError:  # how CUDA says that there is no device or driver
+            return []
+
+    def device_name(self, device: str) -> str:
+        return str(self.cupy.cuda.runtime.getDeviceProperties(int(device[4:]))["name"].decode())
+
+    def why_no_gpu(self) -> str:
+        return "it cannot start the GPU: install the cupy-cudaNNx that matches the driver"
+
+    def to_device(self, array: Host) -> Any:
+        if array.dtype.name == "bfloat16":
+            raise Unsupported("CuPy has no bfloat16 product in cuBLAS")
+        return self.cupy.asarray(array)
+
+    def sparse_to_device(self, matrix: Csr) -> Any:
+        from cupyx.scipy.sparse import csr_matrix
+
+        if matrix.data.itemsize < 4:
+            raise Unsupported("CuPy has no half-precision sparse matrices")
+        parts = tuple(map(self.to_device, (matrix.data, matrix.indices, matrix.indptr)))
+        return csr_matrix(parts, shape=matrix.shape)
+
+    def to_host(self, result: Any) -> Host:
+        return np.asarray(result.get())
+
+    def wait(self, result: Any) -> None:
+        self.device.synchronize()
+
+    def device_of(self, result: Any) -> str:
+        return f"gpu:{result.device.id}" if isinstance(result, self.cupy.ndarray) else "cpu"
+
+    def reset_peak_memory(self) -> None:
+        self.pool.free_all_blocks()
+        self.idle = int(self.pool.total_bytes())
+
+    def peak_memory(self) -> int | None:
+        return int(self.pool.total_bytes()) - self.idle  # the pool keeps what it has ever taken
+
+    def matmul(self, a: Any, b: Any) -> Any:
+        if a.ndim > 2 and a.itemsize < 4:
+            raise Unsupported("CuPy computes batched float16 products in float32")
+        return a @ b
+
+    def gram(self, a: Any) -> Any:
+        return a @ a.T
+
+    def sparse_matmul(self, s: Any, b: Any) -> Any:
+        return s @ b
+
+    def cosine(self, x: Any) -> Any:
+        unit = self.unit_rows(x)
+        return unit @ unit.T
+
+    def cosine_index(self, corpus: Any) -> Any:
+        return self.unit_rows(corpus)
+
+    def cosine_topk(self, queries: Any, index: Any, k: int) -> Any:
+        cp, unit = self.cupy, self.unit_rows(queries)
+        rows, scores = [], []
+        for block in query_blocks(len(unit), len(index), on_gpu=True):
+            similarity = unit[block] @ index.T
+            # CuPy's argpartition may sort in full anyway, and would need a second sort.
+            rows.append(cp.argsort(-similarity, axis=1)[:, :k].copy())
+            scores.append(cp.take_along_axis(similarity, rows[-1], axis=1))
+        return cp.concatenate(rows), cp.concatenate(scores)
+
+    def unit_rows(self, x: Any) -> Any:
+        cp = self.cupy
+        wide = x.astype(np.float32) if x.itemsize < 4 else x
+        tiny = TINY[wide.itemsize]
+        rows = wide / cp.abs(wide).max(axis=1, keepdims=True).clip(tiny, 1 / tiny)
+        rows /= cp.maximum(cp.linalg.norm(rows, axis=1, keepdims=True), tiny)
+        return rows.astype(x.dtype, copy=False)

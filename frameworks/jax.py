@@ -1,0 +1,131 @@
+"""JAX, on the CPU, CUDA and ROCm."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported
+from frameworks._recipe import TINY, query_blocks, safe
+
+
+class JaxAdapter(Adapter):
+    name = "jax"
+    requires = ("jax", "jaxlib")
+    install = "jax"
+    modes = ("compiled",)
+    limits_gpu_memory = True
+
+    def environment(self, settings: Settings) -> dict[str, str]:
+        variables = {
+            "PJRT_NPROC": str(settings.threads),
+            "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # or it takes three quarters of the card
+            "JAX_ENABLE_COMPILATION_CACHE": "false",
+        }
+        if settings.gpu_memory and settings.gpu_total_memory:
+            share = min(settings.gpu_memory / settings.gpu_total_memory, 1.0)
+            variables["XLA_CLIENT_MEM_FRACTION"] = str(share)
+        return variables
+
+    def setup(self, settings: Settings) -> None:
+        import jax
+
+        if settings.gpu_memory and not settings.gpu_total_memory:
+            raise Unsupported("JAX's memory can be limited only on an NVIDIA GPU")
+        self.jax, self.jnp = jax, jax.numpy
+        if settings.precision != "default":
+            jax.config.update("jax_enable_x64", True)  # or float64 becomes float32
+            precision = "high" if settings.precision == "tf32" else "highest"
+            jax.config.update("jax_default_matmul_precision", precision)
+        self.device = jax.devices("gpu" if settings.on_gpu else "cpu")[0]
+        jax.config.update("jax_default_device", self.device)
+
+    def version(self) -> str:
+        return str(self.jax.__version__)
+
+    def details(self) -> dict[str, str]:
+        client = self.jax.devices()[0].client
+        return {"build": " ".join(client.platform_version.split()), "blas": "its own (XLA)"}
+
+    def gpus(self) -> list[Any]:
+        return [device for device in self.jax.devices() if device.platform == "gpu"]
+
+    def devices(self) -> list[str]:
+        return ["cpu", *(f"gpu:{i}" for i in range(len(self.gpus())))]
+
+    def device_name(self, device: str) -> str:
+        return "" if device == "cpu" else str(self.gpus()[int(device[4:])].device_kind)
+
+    def why_no_gpu(self) -> str:
+        return "its GPU plugin is missing or did not start: pip install 'jax[cuda13]' (Linux only)"
+
+    def to_device(self, array: Host) -> Any:
+        return self.jax.device_put(array, self.device)
+
+    def sparse_to_device(self, matrix: Csr) -> Any:
+        from jax.experimental.sparse import BCSR
+
+        if matrix.data.itemsize < 4:
+            raise Unsupported("JAX's sparse product would sum in half precision")
+        parts = tuple(map(self.to_device, (matrix.data, matrix.indices, matrix.indptr)))
+        return BCSR(parts, shape=matrix.shape, indices_sorted=True, unique_indices=True)
+
+    def wait(self, result: Any) -> None:
+        result.block_until_ready()
+
+    def device_of(self, result: Any) -> str:
+        (device,) = result.devices()
+        return "cpu" if device.platform == "cpu" else f"gpu:{self.gpus().index(device)}"
+
+    def compile(self, function: Callable[..., Any], mode: str) -> Any:
+        return self.jax.jit(function) if mode == "compiled" else super().compile(function, mode)
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return super().is_out_of_memory(error) or "RESOURCE_EXHAUSTED" in str(error)
+
+    def reset_peak_memory(self) -> None:
+        self.before = self.device.memory_stats()
+
+    def peak_memory(self) -> int | None:
+        # JAX cannot reset its peak, so one below an earlier cell's is not known.
+        now = self.device.memory_stats()
+        if not now or now["peak_bytes_in_use"] <= self.before["peak_bytes_in_use"]:
+            return None
+        return int(now["peak_bytes_in_use"] - self.before["bytes_in_use"])
+
+    def matmul(self, a: Any, b: Any) -> Any:
+        return a @ b
+
+    def gram(self, a: Any) -> Any:
+        return self.jnp.inner(a, a)  # a.T would be a copy
+
+    def sparse_matmul(self, s: Any, b: Any) -> Any:
+        return s @ b
+
+    def cosine(self, x: Any) -> Any:
+        unit = self.unit_rows(x)
+        return self.jnp.inner(unit, unit)
+
+    def cosine_index(self, corpus: Any) -> Any:
+        return self.unit_rows(corpus)
+
+    def cosine_topk(self, queries: Any, index: Any, k: int) -> Any:
+        jnp, unit = self.jnp, self.unit_rows(queries)
+        blocks = query_blocks(len(unit), len(index), self.settings.on_gpu)
+        best = [self.jax.lax.top_k(jnp.inner(unit[block], index), k) for block in blocks]
+        scores, rows = zip(*best, strict=True)
+        return jnp.concatenate(rows), jnp.concatenate(scores)
+
+    def unit_rows(self, x: Any) -> Any:
+        jnp = self.jnp
+        wide = x.astype(np.float32) if x.itemsize < 4 else x
+        if not self.settings.on_gpu and not isinstance(x, self.jax.core.Tracer):
+            norms = jnp.linalg.norm(wide, axis=1, keepdims=True)
+            if safe(np.asarray(norms)):
+                return (wide / norms).astype(x.dtype)
+        tiny = TINY[wide.itemsize]
+        rows = wide / jnp.abs(wide).max(axis=1, keepdims=True).clip(tiny, 1 / tiny)
+        # XLA would merge the two divisions into one by a product that overflows.
+        rows = self.jax.lax.optimization_barrier(rows)
+        norms = jnp.linalg.norm(rows, axis=1, keepdims=True)
+        return (rows / jnp.maximum(norms, tiny)).astype(x.dtype)

@@ -1,0 +1,73 @@
+"""NumPy, with SciPy for sparse matrices."""
+
+from typing import Any
+
+import numpy as np
+
+from frameworks._adapter import Adapter, Csr, Host, Unsupported
+from frameworks._recipe import SAFE, TINY, query_blocks
+
+
+class NumpyAdapter(Adapter):
+    name = "numpy"
+    requires = ("numpy",)
+    install = "numpy"
+    joins = "always"
+    position = 1
+
+    def version(self) -> str:
+        return np.__version__
+
+    def details(self) -> dict[str, str]:
+        build = getattr(np.__config__, "CONFIG", {}).get("Build Dependencies")
+        return {"blas": "{name} {version}".format(**build["blas"])} if build else {}
+
+    def sparse_to_device(self, matrix: Csr) -> Any:
+        if matrix.data.itemsize < 4:
+            raise Unsupported("SciPy has no half-precision sparse matrices")
+        try:
+            from scipy.sparse import csr_array
+        except ModuleNotFoundError:
+            raise Unsupported("sparse matrices need SciPy: pip install scipy") from None
+        return csr_array((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+    def matmul(self, a: Host, b: Host) -> Any:
+        return a @ b
+
+    def gram(self, a: Host) -> Any:
+        return a @ a.T
+
+    def sparse_matmul(self, s: Any, b: Host) -> Any:
+        return s @ b
+
+    def cosine(self, x: Host) -> Any:
+        unit = self.unit_rows(x)
+        return unit @ unit.T
+
+    def cosine_index(self, corpus: Host) -> Any:
+        return self.unit_rows(corpus)
+
+    def cosine_topk(self, queries: Host, index: Host, k: int) -> Any:
+        unit = self.unit_rows(queries)
+        rows, scores = [], []
+        for block in query_blocks(len(unit), len(index), on_gpu=False):
+            similarity = unit[block] @ index.T
+            best = np.argpartition(similarity, -k, axis=1)[:, -k:]
+            values = np.take_along_axis(similarity, best, axis=1)
+            order = np.argsort(-values, axis=1)
+            rows.append(np.take_along_axis(best, order, axis=1))
+            scores.append(np.take_along_axis(values, order, axis=1))
+        return np.concatenate(rows), np.concatenate(scores)
+
+    def unit_rows(self, x: Host) -> Host:
+        wide = x.astype(np.float32) if x.itemsize < 4 else x
+        tiny, (low, high) = TINY[wide.itemsize], SAFE[wide.itemsize]
+        with np.errstate(all="ignore"):  # rows that overflow here are done again below
+            norms = np.sqrt(wide[:, None, :] @ wide[:, :, None])[:, 0]
+            unit: Host = wide * (1 / norms)
+        if not (norms.min() > low and norms.max() < high):
+            risky = ~((norms > low) & (norms < high))[:, 0]
+            rows = wide[risky]
+            rows /= np.abs(rows).max(axis=1, keepdims=True).clip(tiny, 1 / tiny)
+            unit[risky] = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), tiny)
+        return unit.astype(x.dtype, copy=False)

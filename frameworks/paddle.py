@@ -1,0 +1,152 @@
+"""PaddlePaddle, on the CPU and CUDA."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported
+from frameworks._recipe import TINY, query_blocks, safe
+
+
+class PaddleAdapter(Adapter):
+    name = "paddle"
+    requires = ("paddle",)
+    install = "paddlepaddle"
+    joins = "always"
+    position = 4
+    modes = ("compiled",)
+    limits_gpu_memory = True
+
+    def environment(self, settings: Settings) -> dict[str, str]:
+        flags = {}
+        if settings.precision != "default":
+            flags["FLAGS_cublas_allow_tf32"] = str(int(settings.precision == "tf32"))
+            flags["FLAGS_gemm_use_half_precision_compute_type"] = "0"
+        if settings.gpu_memory:
+            flags["FLAGS_gpu_memory_limit_mb"] = str(max(settings.gpu_memory // 2**20, 1))
+        return flags
+
+    def setup(self, settings: Settings) -> None:
+        import paddle
+
+        self.paddle = paddle
+        self.on_gpu = settings.on_gpu
+        paddle.set_device(settings.device)
+        paddle.base.core.set_num_threads(settings.threads)
+        paddle.set_flags({"FLAGS_enable_api_kernel_fallback": False})
+        self.place = paddle.CUDAPlace(0) if settings.on_gpu else paddle.CPUPlace()
+
+    def version(self) -> str:
+        return str(self.paddle.__version__)
+
+    def details(self) -> dict[str, str]:
+        paddle = self.paddle
+        cuda = f"CUDA {paddle.version.cuda()}, cuDNN {paddle.version.cudnn()}"
+        return {
+            "build": cuda if paddle.is_compiled_with_cuda() else "CPU",
+            "blas": "mkl" if paddle.version.with_mkl == "ON" else "openblas",
+        }
+
+    def devices(self) -> list[str]:
+        return ["cpu", *(f"gpu:{i}" for i in range(self.paddle.device.cuda.device_count()))]
+
+    def device_name(self, device: str) -> str:
+        return "" if device == "cpu" else str(self.paddle.device.cuda.get_device_name(device))
+
+    def why_no_gpu(self) -> str:
+        if self.paddle.is_compiled_with_cuda():
+            return "its CUDA build cannot start the GPU: update the driver"
+        return "this is a CPU build: install paddlepaddle-gpu in an environment of its own"
+
+    def to_device(self, array: Host) -> Any:
+        bfloat16 = array.dtype.name == "bfloat16"
+        if not self.on_gpu and (bfloat16 or array.dtype == np.float16):
+            raise Unsupported("Paddle has no half-precision matmul on the CPU")
+        if bfloat16 and self.paddle.device.cuda.get_device_capability()[0] < 8:
+            raise Unsupported("Paddle's bfloat16 matmul needs compute capability 8.0")
+        # Paddle reads uint16 as bfloat16, and writes it back the same way.
+        return self.paddle.to_tensor(array.view(np.uint16) if bfloat16 else array, place=self.place)
+
+    def sparse_to_device(self, matrix: Csr) -> Any:
+        if not self.on_gpu or matrix.data.itemsize < 4:
+            raise Unsupported("Paddle's sparse product needs a GPU, and float32 or float64")
+        parts = map(self.to_device, (matrix.indptr, matrix.indices, matrix.data))
+        return self.paddle.sparse.sparse_csr_tensor(*parts, list(matrix.shape), place=self.place)
+
+    def to_host(self, result: Any) -> Host:
+        array = np.asarray(result.numpy())
+        if result.dtype == self.paddle.bfloat16:
+            from ml_dtypes import bfloat16
+
+            return array.view(bfloat16)
+        return array
+
+    def wait(self, result: Any) -> None:
+        if self.on_gpu:
+            self.paddle.device.synchronize()
+
+    def device_of(self, result: Any) -> str:
+        return f"gpu:{result.place.gpu_device_id()}" if result.place.is_gpu_place() else "cpu"
+
+    def compile(self, function: Callable[..., Any], mode: str) -> Any:
+        if mode != "compiled":
+            return super().compile(function, mode)
+
+        def call(*operands: Any) -> Any:  # to_static takes a bound method for a Layer's
+            return function(*operands)
+
+        return self.paddle.jit.to_static(call, full_graph=True)
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return super().is_out_of_memory(error) or "ResourceExhaustedError" in str(error)
+
+    def reset_peak_memory(self) -> None:
+        self.paddle.device.cuda.reset_max_memory_allocated()
+        self.idle = int(self.paddle.device.cuda.memory_allocated())
+
+    def peak_memory(self) -> int | None:
+        return int(self.paddle.device.cuda.max_memory_allocated()) - self.idle
+
+    def builtin_cosine(self, x: Any, y: Any) -> Any:
+        return self.paddle.nn.functional.cosine_similarity(x, y)
+
+    def matmul(self, a: Any, b: Any) -> Any:
+        return self.paddle.matmul(a, b)
+
+    def gram(self, a: Any) -> Any:
+        return self.paddle.matmul(a, a, transpose_y=True)
+
+    def sparse_matmul(self, s: Any, b: Any) -> Any:
+        return self.paddle.sparse.matmul(s, b)
+
+    def cosine(self, x: Any) -> Any:
+        unit = self.unit_rows(x)
+        return self.paddle.matmul(unit, unit, transpose_y=True)
+
+    def cosine_index(self, corpus: Any) -> Any:
+        return self.unit_rows(corpus)
+
+    def cosine_topk(self, queries: Any, index: Any, k: int) -> Any:
+        paddle, unit = self.paddle, self.unit_rows(queries)
+        rows, scores = [], []
+        for block in query_blocks(unit.shape[0], index.shape[0], self.on_gpu):
+            similarity = paddle.matmul(unit[block.start : block.stop], index, transpose_y=True)
+            values, best = paddle.topk(similarity, k)
+            rows.append(best)
+            scores.append(values)
+        return paddle.concat(rows), paddle.concat(scores)
+
+    def unit_rows(self, x: Any) -> Any:
+        paddle = self.paddle
+        wide = x.astype("float32") if x.element_size() < 4 else x
+        if not self.on_gpu and paddle.in_dynamic_mode():
+            norms = paddle.sqrt(paddle.matmul(wide.unsqueeze(1), wide.unsqueeze(2))).squeeze(2)
+            if safe(norms.numpy()):
+                return wide / norms
+        # Tensors, since a Python number would be narrowed to float32.
+        tiny = paddle.full([1], TINY[wide.element_size()], wide.dtype)
+        largest = paddle.max(paddle.abs(wide), axis=1, keepdim=True)
+        rows = wide / paddle.minimum(paddle.maximum(largest, tiny), paddle.reciprocal(tiny))
+        norms = paddle.sqrt(paddle.sum(rows * rows, axis=1, keepdim=True))
+        return (rows / paddle.maximum(norms, tiny)).astype(x.dtype)

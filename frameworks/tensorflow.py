@@ -1,0 +1,150 @@
+"""TensorFlow, on the CPU and CUDA."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported
+from frameworks._recipe import TINY, query_blocks, safe
+
+
+class TensorFlowAdapter(Adapter):
+    name = "tensorflow"
+    requires = ("tensorflow",)
+    install = "tensorflow"
+    joins = "always"
+    position = 3
+    modes = ("compiled", "xla")
+    limits_gpu_memory = True
+
+    def setup(self, settings: Settings) -> None:
+        import tensorflow as tf
+
+        self.tf = tf
+        self.on_gpu = settings.on_gpu
+        tf.config.threading.set_intra_op_parallelism_threads(settings.threads)
+        tf.config.set_soft_device_placement(False)  # or a missing GPU kernel runs on the CPU
+        if settings.precision != "default":
+            tf.config.experimental.enable_tensor_float_32_execution(settings.precision == "tf32")
+        gpus = tf.config.list_physical_devices("GPU")
+        if not settings.on_gpu:
+            tf.config.set_visible_devices([], "GPU")
+            return
+        if settings.gpu_memory:
+            limit = tf.config.LogicalDeviceConfiguration(memory_limit=settings.gpu_memory / 2**20)
+            tf.config.set_logical_device_configuration(gpus[0], [limit])
+        else:
+            tf.config.experimental.set_memory_growth(gpus[0], True)  # or it takes the whole card
+        # The worker does nothing else, so the scope is never left.
+        self.scope = tf.device("/GPU:0")
+        self.scope.__enter__()
+
+    def version(self) -> str:
+        return str(self.tf.__version__)
+
+    def details(self) -> dict[str, str]:
+        build = self.tf.sysconfig.get_build_info()
+        cuda = f"CUDA {build.get('cuda_version')}, cuDNN {build.get('cudnn_version')}"
+        return {
+            "build": cuda if build.get("is_cuda_build") else "CPU",
+            "blas": "its own (Eigen, oneDNN)",
+            "threads": str(self.tf.config.threading.get_intra_op_parallelism_threads()),
+        }
+
+    def devices(self) -> list[str]:
+        gpus = self.tf.config.list_physical_devices("GPU")
+        return ["cpu", *(f"gpu:{i}" for i in range(len(gpus)))]
+
+    def device_name(self, device: str) -> str:
+        if device == "cpu":
+            return ""
+        gpu = self.tf.config.list_physical_devices("GPU")[int(device.removeprefix("gpu:"))]
+        return str(self.tf.config.experimental.get_device_details(gpu).get("device_name", ""))
+
+    def why_no_gpu(self) -> str:
+        if sys.platform == "win32":
+            return "TensorFlow has no GPU support on native Windows: run it under WSL2"
+        cause = "CUDA libraries are missing" if self.tf.test.is_built_with_cuda() else "a CPU build"
+        return f"{cause}: pip install 'tensorflow[and-cuda]' in an environment of its own"
+
+    def to_device(self, array: Host) -> Any:
+        tensor = self.tf.constant(array)
+        # A constant may stay on the host, and would then be copied inside every timed call.
+        return self.tf.identity(tensor) if self.on_gpu else tensor
+
+    def sparse_to_device(self, matrix: Csr) -> Any:
+        if self.on_gpu and matrix.data.dtype.name == "bfloat16":
+            raise Unsupported("TensorFlow has no bfloat16 sparse product on the GPU")
+        places = np.stack([matrix.row_of_each_value(), matrix.indices], axis=1).astype(np.int64)
+        return self.tf.SparseTensor(
+            self.to_device(places), self.to_device(matrix.data), matrix.shape
+        )
+
+    def to_host(self, result: Any) -> Host:
+        return np.asarray(result)
+
+    def wait(self, result: Any) -> None:
+        if self.on_gpu:  # on the CPU an eager call returns when it is done
+            self.tf.test.experimental.sync_devices()
+
+    def device_of(self, result: Any) -> str:
+        kind, number = result.backing_device.split(":")[-2:]
+        if result.dtype == self.tf.int32 and self.on_gpu:
+            return "gpu:0"  # TensorFlow keeps int32 tensors on the host, whatever computed them
+        return "cpu" if kind == "CPU" else f"gpu:{number}"
+
+    def compile(self, function: Callable[..., Any], mode: str) -> Any:
+        if mode not in self.modes:
+            return super().compile(function, mode)
+        return self.tf.function(function, jit_compile=mode == "xla", autograph=False)
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        exhausted = isinstance(error, (MemoryError, self.tf.errors.ResourceExhaustedError))
+        return exhausted or "Dst tensor is not initialized" in str(error)  # a failed upload
+
+    def reset_peak_memory(self) -> None:
+        self.tf.config.experimental.reset_memory_stats("GPU:0")
+        self.idle = int(self.tf.config.experimental.get_memory_info("GPU:0")["current"])
+
+    def peak_memory(self) -> int | None:
+        return int(self.tf.config.experimental.get_memory_info("GPU:0")["peak"]) - self.idle
+
+    def builtin_cosine(self, x: Any, y: Any) -> Any:
+        return -self.tf.keras.losses.cosine_similarity(x, y)  # it is a loss, so it comes negated
+
+    def matmul(self, a: Any, b: Any) -> Any:
+        return self.tf.matmul(a, b)
+
+    def gram(self, a: Any) -> Any:
+        return self.tf.matmul(a, a, transpose_b=True)
+
+    def sparse_matmul(self, s: Any, b: Any) -> Any:
+        return self.tf.sparse.sparse_dense_matmul(s, b)
+
+    def cosine(self, x: Any) -> Any:
+        unit = self.unit_rows(x)
+        return self.tf.matmul(unit, unit, transpose_b=True)
+
+    def cosine_index(self, corpus: Any) -> Any:
+        return self.unit_rows(corpus)
+
+    def cosine_topk(self, queries: Any, index: Any, k: int) -> Any:
+        tf, unit = self.tf, self.unit_rows(queries)
+        blocks = query_blocks(unit.shape[0], index.shape[0], self.on_gpu)
+        best = [tf.math.top_k(tf.matmul(unit[b], index, transpose_b=True), k) for b in blocks]
+        return tf.concat([b.indices for b in best], 0), tf.concat([b.values for b in best], 0)
+
+    def unit_rows(self, x: Any) -> Any:
+        tf = self.tf
+        wide = tf.cast(x, tf.float32) if x.dtype.size < 4 else x
+        if not self.on_gpu and tf.executing_eagerly():
+            norms = tf.sqrt(tf.reduce_sum(tf.square(wide), axis=1, keepdims=True))
+            if safe(np.asarray(norms)):
+                return tf.cast(wide / norms, x.dtype)
+        tiny = tf.constant(TINY[wide.dtype.size], wide.dtype)
+        largest = tf.reduce_max(tf.abs(wide), axis=1, keepdims=True)
+        rows = wide / tf.clip_by_value(largest, tiny, 1 / tiny)
+        norms = tf.sqrt(tf.reduce_sum(tf.square(rows), axis=1, keepdims=True))
+        return tf.cast(rows / tf.maximum(norms, tiny), x.dtype)

@@ -1,0 +1,171 @@
+"""PyTorch, on the CPU, CUDA, ROCm and Apple's MPS."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported
+from frameworks._recipe import TINY, query_blocks, safe
+
+
+class TorchAdapter(Adapter):
+    name = "torch"
+    requires = ("torch",)
+    install = "torch"
+    joins = "always"
+    position = 2
+    modes = ("compiled",)
+    limits_gpu_memory = True
+
+    def environment(self, settings: Settings) -> dict[str, str]:
+        return {
+            "TORCHINDUCTOR_CACHE_DIR": settings.cache,
+            "TRITON_CACHE_DIR": settings.cache,
+            "TORCHINDUCTOR_COMPILE_THREADS": "1",  # a pool of compilers would outlive a pause
+            "PYTORCH_ENABLE_MPS_FALLBACK": "0",
+        }
+
+    def setup(self, settings: Settings) -> None:
+        import torch
+
+        self.torch = torch
+        torch.set_num_threads(settings.threads)
+        self.backend = "cuda" if torch.cuda.is_available() else "mps"  # ROCm answers as cuda
+        self.device = torch.device(self.backend if settings.on_gpu else "cpu")
+        self.gpu = getattr(torch, self.backend) if settings.on_gpu else None
+        if settings.precision != "default":
+            torch.set_float32_matmul_precision(
+                "high" if settings.precision == "tf32" else "highest"
+            )
+            torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+            torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
+        if self.gpu and settings.gpu_memory:
+            if self.backend == "cuda":
+                total = torch.cuda.get_device_properties(0).total_memory
+            else:
+                total = torch.mps.recommended_max_memory()
+            self.gpu.set_per_process_memory_fraction(min(settings.gpu_memory / total, 1.0))
+
+    def version(self) -> str:
+        return str(self.torch.__version__)
+
+    def details(self) -> dict[str, str]:
+        cuda, hip = self.torch.version.cuda, self.torch.version.hip
+        mps = "MPS" if self.torch.backends.mps.is_built() else "CPU"
+        blas = re.search(r"BLAS_INFO=(\w+)", self.torch.__config__.show())
+        return {
+            "build": f"CUDA {cuda}" if cuda else f"ROCm {hip}" if hip else mps,
+            "blas": blas[1] if blas else "unknown",
+            "threads": str(self.torch.get_num_threads()),
+        }
+
+    def devices(self) -> list[str]:
+        if self.backend == "cuda":
+            return ["cpu", *(f"gpu:{i}" for i in range(self.torch.cuda.device_count()))]
+        return ["cpu", "gpu:0"] if self.torch.backends.mps.is_available() else ["cpu"]
+
+    def device_name(self, device: str) -> str:
+        if device == "cpu":
+            return ""
+        if self.backend == "mps":
+            return "Apple GPU (MPS)"
+        return str(self.torch.cuda.get_device_name(int(device.removeprefix("gpu:"))))
+
+    def why_no_gpu(self) -> str:
+        build = self.details()["build"]
+        if build == "CPU":
+            return "this is a CPU build: install the build for your GPU from pytorch.org"
+        return (
+            f"its {build} build cannot start the GPU: update the driver, or install an older build"
+        )
+
+    def to_device(self, array: Host) -> Any:
+        if self.device.type == "mps" and array.dtype == np.float64:
+            raise Unsupported("MPS has no float64")
+        if array.dtype.name == "bfloat16":
+            tensor = self.torch.from_numpy(array.view(np.int16)).view(self.torch.bfloat16)
+        else:
+            tensor = self.torch.from_numpy(array)
+        return tensor.to(self.device)
+
+    def sparse_to_device(self, matrix: Csr) -> Any:
+        if self.device.type == "mps":
+            raise Unsupported("MPS has no compressed sparse rows")
+        if not self.gpu and matrix.data.itemsize < 4:
+            raise Unsupported("PyTorch has no half-precision sparse product on the CPU")
+        parts = map(self.to_device, (matrix.indptr, matrix.indices, matrix.data))
+        return self.torch.sparse_csr_tensor(*parts, size=matrix.shape, check_invariants=False)
+
+    def to_host(self, result: Any) -> Host:
+        if result.dtype == self.torch.bfloat16:
+            from ml_dtypes import bfloat16
+
+            return np.asarray(result.cpu().view(self.torch.int16).numpy()).view(bfloat16)
+        return np.asarray(result.detach().cpu().numpy())
+
+    def wait(self, result: Any) -> None:
+        if self.gpu:
+            self.gpu.synchronize()
+
+    def device_of(self, result: Any) -> str:
+        return "cpu" if result.device.type == "cpu" else f"gpu:{result.device.index or 0}"
+
+    def compile(self, function: Callable[..., Any], mode: str) -> Any:
+        if mode != "compiled":
+            return super().compile(function, mode)
+        # Each shape and dtype is a recompilation, and the default allows a function eight.
+        self.torch._dynamo.config.recompile_limit = 10_000
+        self.torch._dynamo.config.accumulated_recompile_limit = 10_000
+        return self.torch.compile(function, fullgraph=True, dynamic=False)
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        signs = ("DefaultCPUAllocator", "out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
+        return super().is_out_of_memory(error) or any(sign in str(error) for sign in signs)
+
+    def reset_peak_memory(self) -> None:
+        if self.backend == "cuda":
+            self.torch.cuda.reset_peak_memory_stats()
+            self.idle = int(self.torch.cuda.memory_allocated())
+
+    def peak_memory(self) -> int | None:
+        if self.backend != "cuda":
+            return None
+        return int(self.torch.cuda.max_memory_allocated()) - self.idle
+
+    def builtin_cosine(self, x: Any, y: Any) -> Any:
+        return self.torch.nn.functional.cosine_similarity(x, y)
+
+    def matmul(self, a: Any, b: Any) -> Any:
+        return a @ b
+
+    def gram(self, a: Any) -> Any:
+        return a @ a.T
+
+    def sparse_matmul(self, s: Any, b: Any) -> Any:
+        return s @ b
+
+    def cosine(self, x: Any) -> Any:
+        unit = self.unit_rows(x)
+        return unit @ unit.T
+
+    def cosine_index(self, corpus: Any) -> Any:
+        return self.unit_rows(corpus)
+
+    def cosine_topk(self, queries: Any, index: Any, k: int) -> Any:
+        unit = self.unit_rows(queries)
+        blocks = query_blocks(len(unit), len(index), self.settings.on_gpu)
+        scores, rows = zip(*[(unit[block] @ index.T).topk(k) for block in blocks], strict=True)
+        return self.torch.cat(rows), self.torch.cat(scores)
+
+    def unit_rows(self, x: Any) -> Any:
+        norm = self.torch.linalg.vector_norm
+        wide = x.float() if x.element_size() < 4 else x
+        if x.is_cpu and not self.torch.compiler.is_compiling():
+            norms = norm(wide, dim=1, keepdim=True)
+            if safe(norms.numpy()):
+                return (wide / norms).to(x.dtype)
+        tiny = TINY[wide.element_size()]
+        rows = wide / wide.abs().amax(dim=1, keepdim=True).clamp(tiny, 1 / tiny)
+        return (rows / norm(rows, dim=1, keepdim=True).clamp(min=tiny)).to(x.dtype)

@@ -1,0 +1,108 @@
+"""Checking a user's workload: any number of named arrays, each with its own tolerance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.agreement.outcome import (
+    Evidence,
+    Outcome,
+    Outputs,
+    counted,
+    describe_worst,
+    finite_max,
+    share,
+    wrong_form,
+)
+from harness.dtypes import Dtype
+from harness.worker.arrays import BLOCK, Array, Stored, blocks
+
+# Correct kernels differ in their order of summation, and their errors by about this much.
+ROUNDING_FACTOR = 16
+
+
+def _flat(array: Stored, part: slice) -> Array:
+    return array.mapped().reshape(-1)[part].astype(np.float64)
+
+
+def _differences(got: Array, reference: Array) -> Array:
+    """NaN and infinity are right where the reference has them too."""
+    same = (got == reference) | (np.isnan(got) & np.isnan(reference))
+    with np.errstate(invalid="ignore"):
+        return np.where(same, 0.0, np.abs(got - reference))
+
+
+def rounding_allowance(rounded: Stored, exact: Stored, eps: float, scale: float) -> float:
+    """What another contender may be off by, given one contender's output in two precisions."""
+    largest = eps * np.finfo(float).tiny
+    for part in blocks(exact.mapped().size, 1):
+        reference = _flat(exact, part)
+        # A contender that happens to be exact still leaves the others one rounding.
+        errors = np.maximum(
+            _differences(_flat(rounded, part), reference), eps * np.abs(reference) / 2
+        )
+        largest = max(largest, errors[np.isfinite(errors)].max(initial=0))
+    return float(ROUNDING_FACTOR * scale * largest)
+
+
+@dataclass
+class ArraysCheck:
+    reference: Outputs
+    allowed: dict[str, Stored | float]
+    dtype: Dtype
+    method: str
+
+    def comparable(self, outputs: Outputs) -> Array:
+        some = slice(BLOCK // len(self.reference))
+        return np.concatenate([_flat(outputs[name], some) for name in self.reference])
+
+    def judge(self, outputs: Outputs) -> Outcome:
+        if outputs.keys() != self.reference.keys():
+            return Outcome(
+                f"it returned the arrays {list(outputs)}, expected {list(self.reference)}"
+            )
+        outcomes = []
+        for name in self.reference:
+            outcome = self.judge_one(name, outputs[name])
+            if outcome.failure and name:
+                cause = f": {outcome.cause}" if outcome.cause else ""
+                outcome.cause = f"the first output that diverges is {name!r}{cause}"
+                outcome.evidence = Evidence.MATCH
+            if outcome.failure or outcome.unsupported:
+                return outcome
+            outcomes.append(outcome)
+        return Outcome(
+            error=max(each.error or 0.0 for each in outcomes),
+            bound_used=max(each.bound_used or 0.0 for each in outcomes),
+        )
+
+    def judge_one(self, name: str, output: Stored) -> Outcome:
+        reference, got = self.reference[name].mapped(), output.mapped()
+        floating = reference.dtype.kind == "f"
+        # Frameworks differ in the width of the integers that they return, and that harms nobody.
+        dtype = got.dtype if not floating and got.dtype.kind in "iub" else reference.dtype
+        if wrong := wrong_form(got, reference.shape, self.dtype.storage if floating else dtype):
+            return wrong
+        limit = self.allowed[name]
+        limits = np.broadcast_to(limit.mapped() if isinstance(limit, Stored) else limit, got.shape)
+        errors, worst, at, failing = [0.0], 0.0, 0, 0
+        for part in blocks(got.size, 1):
+            truth = _flat(self.reference[name], part)
+            if floating and (np.abs(truth[np.isfinite(truth)]) > self.dtype.largest).any():
+                return Outcome(unsupported=f"the true result overflows {self.dtype.name}")
+            differences = _differences(_flat(output, part), truth)
+            used = share(differences, limits.flat[part])
+            errors.append(differences.max())
+            failing += int((used > 1).sum())
+            if used.max() > worst:
+                worst, at = float(used.max()), part.start + int(used.argmax())
+        outcome = Outcome(
+            error=finite_max(np.array(errors)), bound_used=finite_max(np.array(worst))
+        )
+        if failing:
+            place = np.unravel_index(at, got.shape)
+            count = counted(failing, got.size, got.size)
+            outcome.failure = describe_worst(
+                place, got[place], reference[place], limits[place], count
+            )
+        return outcome

@@ -1,0 +1,83 @@
+"""What a check says about an output."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Protocol
+
+import numpy as np
+
+from harness.worker.arrays import Array, Stored
+
+Outputs = dict[str, Stored]
+"""A call's arrays by name. A lone array's name is empty."""
+
+
+class Evidence(IntEnum):
+    """How well a cause explains a mismatch. One fault fails several checks; the best one speaks."""
+
+    NONE = 0
+    GUESS = 1
+    PATTERN = 2
+    MATCH = 3
+
+
+@dataclass
+class Outcome:
+    failure: str | None = None
+    """The worst element, and how many fail."""
+    cause: str | None = None
+    evidence: Evidence = Evidence.NONE
+    unsupported: str | None = None
+    """Why this dtype cannot be judged here, through no fault of the framework."""
+    error: float | None = None
+    error_eps: float | None = None
+    bound_used: float | None = None
+    bits: int | None = None
+    recall: float | None = None
+
+
+class Check(Protocol):
+    method: str
+
+    def judge(self, outputs: Outputs) -> Outcome: ...
+
+    def comparable(self, outputs: Outputs) -> Array:
+        """The values by which two outputs are compared with each other."""
+
+
+def wrong_form(array: Array, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Outcome | None:
+    if array.shape != shape:
+        turned = ": the result is transposed" if array.shape[::-1] == shape else ""
+        failure = f"the output has shape {array.shape}, expected {shape}"
+        return Outcome(failure, f"wrong shape{turned}", Evidence.MATCH)
+    if dtype.name == "bfloat16" and array.dtype == np.float32:
+        return Outcome(unsupported="it computes bfloat16 arrays in float32, and returns float32")
+    if array.dtype != dtype:
+        failure = f"the output is {array.dtype.name}, expected {dtype.name}"
+        return Outcome(failure, "wrong dtype", Evidence.MATCH)
+    return None
+
+
+def finite_max(values: Array) -> float | None:
+    largest = float(np.max(values, initial=0.0))
+    return largest if np.isfinite(largest) else None
+
+
+def share(errors: Array, allowed: Array) -> Array:
+    """errors / allowed, where no error of nothing allowed is 0 and a NaN is infinite."""
+    with np.errstate(all="ignore"):
+        shares: Array = np.divide(errors, allowed, out=np.zeros_like(errors), where=errors != 0)
+    shares[np.isnan(shares)] = np.inf
+    return shares
+
+
+def describe_worst(place: Any, got: float, expected: float, allowed: float, count: str) -> str:
+    return (
+        f"element {[int(i) for i in place]} is {float(got)!r}, expected {float(expected)!r} "
+        f"within {allowed:.2g}; {count}"
+    )
+
+
+def counted(wrong: int, checked: int, total: int) -> str:
+    of = f"{checked:,} elements" if checked == total else f"the {checked:,} elements checked"
+    return f"{wrong:,} of {of} fail{'s' if wrong == 1 else ''}"

@@ -1,0 +1,119 @@
+"""The operands of the probes."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from harness.dtypes import Dtype
+from harness.worker.arrays import Array, blocks
+
+Shape = tuple[int, ...]
+EXACT_SUM = 2**23  # float32 counts to 2²⁴; a bit is left for accumulators that align and truncate
+TAIL = 16
+POOL = 2**16 + 1
+
+
+def _tiled(shape: Shape, rng: np.random.Generator, draw: Callable[[int], Array]) -> Array:
+    """Rows that are random stretches of one random sequence: quick to make at any size."""
+    pool = draw(POOL + shape[-1])
+    windows = np.lib.stride_tricks.sliding_window_view(pool, shape[-1])
+    return np.asarray(windows[rng.integers(0, POOL, shape[:-1])])
+
+
+def amplitude(terms: int) -> int:
+    """The largest entry, up to 8, with which every partial sum is exact."""
+    return min(max(math.isqrt(EXACT_SUM // max(terms, 1)), 1), 8)
+
+
+def integers(shape: Shape, largest: int, dtype: Dtype, rng: np.random.Generator) -> Array:
+    """From 1 to `largest` with either sign: no zero, so that every term counts."""
+    choices = np.r_[-largest:0, 1 : largest + 1].astype(dtype.storage)
+    return _tiled(shape, rng, lambda count: rng.choice(choices, count))
+
+
+def exact_factors(a: Shape, b: Shape, dtype: Dtype, rng: np.random.Generator) -> list[Array]:
+    terms = a[-1]
+    left, right = (integers(shape, amplitude(terms), dtype, rng) for shape in (a, b))
+    if dtype.is_half:
+        # The sums climb past what a half type can count and come back to zero, and then a short
+        # tail leaves at most 16·3·3, which even bfloat16 holds exactly.
+        half = max(terms - TAIL + 1, 0) // 2
+        up, down, tail = slice(half), slice(half, 2 * half), slice(2 * half, None)
+        left[..., up] = np.abs(left[..., up])
+        left[..., down] = left[..., up][..., ::-1]
+        right[..., up, :] = np.abs(right[..., up, :])
+        right[..., down, :] = -right[..., up, :][..., ::-1, :]
+        left[..., tail] = integers(left[..., tail].shape, 3, dtype, rng)
+        right[..., tail, :] = integers(right[..., tail, :].shape, 3, dtype, rng)
+    return [left, right]
+
+
+def fitting_scale(terms: int, dtype: Dtype) -> float:
+    """A power of two that keeps a sum of squares of probe integers inside the dtype's range."""
+    excess = terms * amplitude(terms) ** 2 / (dtype.largest / 2)
+    return 2.0 ** -math.ceil(math.log2(max(excess, 1)) / 2)
+
+
+def full_significands(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
+    """Values from 1 to 2 whose last bit is set."""
+
+    def draw(count: int) -> Array:
+        odd = 2 * rng.integers(0, 2 ** (dtype.storage_bits - 2), count) + 1
+        return np.asarray(1 + odd * dtype.eps).astype(dtype.storage)
+
+    return _tiled(shape, rng, draw)
+
+
+def selector(shape: Shape, dtype: Dtype, rng: np.random.Generator, axis: int = -1) -> Array:
+    """A single 1 along `axis`, and zeros."""
+    result = np.zeros(shape, dtype.storage)
+    places = list(shape)
+    places[axis] = 1
+    np.put_along_axis(result, rng.integers(0, shape[axis], places), 1, axis)
+    return result
+
+
+def sparse_rows(shape: Shape, entries: Array, dtype: Dtype, rng: np.random.Generator) -> Array:
+    """Rows with a lone 1 (`entries` 0), or with 1 or 2 full-significand values.
+
+    They share a few columns, so that most pairs of rows meet.
+    """
+    count, width = shape
+    columns = np.linspace(width - 1, 0, min(width, 4)).astype(int)
+    rows, first = np.arange(count), np.arange(count) // 2 % len(columns)
+    values = full_significands((count, 2), dtype, rng)
+    result = np.zeros(shape, dtype.storage)
+    two = entries == 2
+    result[rows[two], columns[first[two] - 1]] = values[two, 1]
+    result[rows, columns[first]] = np.where(entries == 0, 1, values[:, 0].astype(np.float64))
+    return result
+
+
+def signed_rows(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
+    """Rows with 4ʲ entries of ±1, each times a power of two.
+
+    Their norms are powers of two, so their cosines are exact. The scales are far enough from 1 to
+    show an epsilon, and near enough for squares to stay normal.
+    """
+    count, width = shape
+    longest = 4 ** (min(width.bit_length() - 1, 23) // 2)
+    rows = np.arange(count)
+    entries = np.array([longest, max(longest // 4, 1), min(longest, 4)])[rows % 3]
+    reach = min(int(-math.log2(dtype.tiny)) // 2, 10 * dtype.accumulator.itemsize)
+    up = min(reach, max(int(math.log2(dtype.largest / longest)) // 2, 0))
+    exponents = np.array([-reach, 0, up, 0])[rows % 4]
+    result = integers(shape, 1, dtype, rng)
+    others = np.arange(width - 1, dtype=np.int32)  # the last column is in every row
+    starts = rng.integers(0, max(width - 1, 1), (count, 1), dtype=np.int32)
+    for part in blocks(count, width):
+        result[part, :-1][
+            (others + starts[part]) % max(width - 1, 1) >= entries[part, None] - 1
+        ] = 0
+        result[part] *= (2.0 ** exponents[part, None]).astype(dtype.storage)
+    return result
+
+
+def is_small(count: int) -> Array:
+    """Which of the `signed_rows` have a tiny norm."""
+    return np.asarray(np.arange(count) % 4 == 0)

@@ -1,0 +1,109 @@
+"""The CASE argument: WORKLOAD[:SHAPE,...][:KEY=VALUE,...]."""
+
+from __future__ import annotations
+
+import pkgutil
+import re
+from collections.abc import Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from harness import presets, workloads
+from harness.errors import InputError
+from harness.results import Parameters, Settings
+from harness.workloads.base import Case, Workload
+from harness.workloads.user import UserWorkload
+
+if TYPE_CHECKING:
+    from harness.data.matrix import Matrix
+
+
+def built_in() -> dict[str, Workload]:
+    """Each file in workloads/ that has a WORKLOAD."""
+    names = (module.name for module in pkgutil.iter_modules(workloads.__path__))
+    modules = (import_module(f"{workloads.__name__}.{name}") for name in names)
+    return {m.WORKLOAD.name: m.WORKLOAD for m in modules if hasattr(m, "WORKLOAD")}
+
+
+def _split(text: str) -> tuple[str, str]:
+    """The workload and the rest. A file's path may hold colons of its own."""
+    match = re.fullmatch(r"(.+\.py|[^:]*)(?::(.*))?", text, re.S)
+    assert match
+    return match[1], match[2] or ""
+
+
+def _workload(name: str) -> Workload:
+    if name.endswith(".py"):
+        return UserWorkload(name)
+    if name not in (known := built_in()):
+        raise InputError(f"no workload {name!r}: choose from {', '.join(known)}, or a .py file")
+    return known[name]
+
+
+def _shapes_and_params(workload: Workload, text: str) -> tuple[list[str], Parameters]:
+    sections = text.split(":") if text else []
+    shapes = sections.pop(0).split(",") if sections and "=" not in sections[0] else []
+    params: Parameters = {}
+    for pair in ",".join(sections).split(",") if sections else []:
+        key, _, value = pair.partition("=")
+        if key not in workload.parameters:
+            known = ", ".join(workload.parameters) or "none"
+            raise InputError(f"{workload.name} has no parameter {key!r}: it has {known}")
+        try:
+            params[key] = workload.parameters[key](value)
+        except ValueError as error:
+            raise InputError(f"{workload.name}: {pair}: {error}") from None
+    return shapes, params
+
+
+def _case(workload: Workload, shape: str, params: Parameters) -> Case:
+    if not re.fullmatch(r"0*[1-9]\d{0,17}([x×X]0*[1-9]\d{0,17})*", shape, re.ASCII):
+        raise InputError(
+            f"{shape!r} is not a shape: give whole numbers from 1 up, as in 256 or 64x4096x1024"
+        )
+    numbers = tuple(map(int, re.split("[x×X]", shape)))
+    params = {key: value for key, value in params.items() if (key, value) != ("values", "normal")}
+    return workload.complete(Case(workload, workload.shape_from(numbers), params))
+
+
+def parse_case(text: str, data: Sequence[Matrix] = ()) -> list[Case]:
+    name, rest = _split(text)
+    workload = _workload(name)
+    shapes, params = _shapes_and_params(workload, rest)
+    if data:
+        if shapes or params.keys() & {"values", "batch", "density"}:
+            raise InputError(f"--data gives the shape and the values, so {text} cannot")
+        return [workload.complete(Case(workload, workload.shape_of(data), params, data))]
+    if shapes:
+        return [_case(workload, shape, params) for shape in shapes]
+    if not workload.defaults:
+        raise InputError(f"{name} has no SHAPES: give a shape, as in {name}:256")
+    defaults = (_shapes_and_params(workload, default) for default in workload.defaults)
+    return [_case(workload, shape, own | params) for (shape,), own in defaults]
+
+
+def _texts(settings: Settings, with_gpu: bool) -> list[str]:
+    if settings.preset == "scale" and settings.cases:
+        split = [_split(text) for text in settings.cases]
+        if any(rest and "=" not in rest.split(":")[0] for _, rest in split):
+            raise InputError("--preset scale chooses the shapes: name workloads without one")
+        return [f"{name}:{presets.SCALE_SIZES}:{rest}".rstrip(":") for name, rest in split]
+    if settings.preset == "pitfalls":
+        if any(_split(text)[0] != "cosine" for text in settings.cases):
+            raise InputError("--preset pitfalls is about cosine, and takes no other workload")
+        named = [text for text in settings.cases if text != "cosine"]
+        return named or (["cosine"] if settings.data else presets.PRESETS["pitfalls"])
+    if settings.preset:
+        return presets.PRESETS[settings.preset] + settings.cases
+    return settings.cases or (presets.WITH_GPU if with_gpu else presets.DEFAULT)
+
+
+def plan_cases(settings: Settings, data: Sequence[Matrix], with_gpu: bool = False) -> list[Case]:
+    texts = _texts(settings, with_gpu)
+    if data and len(texts) != 1:
+        raise InputError("--data goes with one CASE, as in: compare cosine --data FILE")
+    cases: dict[str, Case] = {}
+    for case in (case for text in texts for case in parse_case(text, data)):
+        if cases.setdefault(case.text, case).workload.argument != case.workload.argument:
+            raise InputError(f"two workloads are called {case.workload.name}: rename the file")
+    return list(cases.values())

@@ -1,0 +1,46 @@
+"""The commands, and the exit status of each way in which they can end."""
+
+import signal
+import sys
+from typing import NoReturn
+
+import typer
+
+from harness.cli.compare import compare
+from harness.cli.diff import diff
+from harness.cli.report import report
+from harness.errors import InputError
+
+app = typer.Typer(
+    help="Which framework and device to use for matmul and cosine, and whether they all agree.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (compare, report, diff):
+    app.command()(command)
+
+
+def _fail(status: int, message: object) -> NoReturn:
+    line = "".join(c if c.isprintable() else " " for c in str(message))
+    print(f"error: {line}", file=sys.stderr)
+    sys.exit(status)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a CI job's Ctrl-C
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        sys.exit(
+            app(sys.argv[1:] or ["--help"], prog_name="python -m harness", standalone_mode=False)
+        )
+    except InputError as error:
+        _fail(2, error)
+    except typer.TyperException as error:
+        _fail(2, error.format_message())
+    except OSError as error:
+        _fail(1, error)
+    except (KeyboardInterrupt, typer.Abort):
+        sys.exit(130)

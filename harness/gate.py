@@ -1,0 +1,46 @@
+"""--fail-slower: each contender's cells against the same cells of the first contender."""
+
+from collections.abc import Sequence
+
+from harness.results import Cell
+from harness.verdicts import versus
+
+
+def twins(cells: Sequence[Cell]) -> list[tuple[Cell, Cell]]:
+    """Within one case: each later contender's cell, with the first contender's."""
+    firsts = {
+        (cell.device, cell.dtype, cell.mode, cell.threads): cell
+        for cell in cells
+        if cell.contender == cells[0].contender
+    }
+    pairs = ((c, firsts.get((c.device, c.dtype, c.mode, c.threads))) for c in cells)
+    return [(cell, first) for cell, first in pairs if first and first is not cell]
+
+
+def apply_gate(cells: Sequence[Cell], limit: float) -> tuple[list[str], list[str]]:
+    """For one case: what the gate fires on, and what it could not decide."""
+    fired, undecided = [], []
+    for cell, first in twins(cells):
+        if first.status != "ok":
+            continue
+        if cell.status != "ok":
+            fired.append(f"{cell.id} is {cell.status}, where {first.contender} runs")
+            continue
+        ratio = versus(cell, first)
+        figures = (
+            f"{cell.id} takes {ratio.ratio:.2f}× {first.contender}'s time "
+            f"({ratio.low:.2f} to {ratio.high:.2f})"
+        )
+        if ratio.verdict == "slower" and ratio.low > 1 + limit:
+            fired.append(f"{figures}, surely over the limit of {limit:.0%}")
+        elif ratio.verdict == "unsure" or ratio.high > 1 + limit:
+            doubt = ratio.doubt or "the limit is inside the interval: raise --budget"
+            undecided.append(f"the gate passes unsure: {figures}; {doubt}")
+    # A device that a contender has lost leaves it no cell to compare.
+    had = {c.device for c in cells if c.contender == cells[0].contender and c.status == "ok"}
+    for label in dict.fromkeys(cell.contender for cell in cells):
+        for device in sorted(had - {cell.device for cell in cells if cell.contender == label}):
+            fired.append(
+                f"{cells[0].case}: {label} has no {device}, where {cells[0].contender} runs"
+            )
+    return fired, undecided

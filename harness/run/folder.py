@@ -1,0 +1,91 @@
+"""The folder that a run writes to, held by one run at a time."""
+
+import itertools
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from harness import storage
+from harness.errors import InputError
+from harness.results import Results
+
+REPORT = "report.html"
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+
+    @property
+    def scratch(self) -> Path:
+        """Beside the results rather than in /tmp, which is often memory, and --resume finds it."""
+        return self.path / ".harness-scratch"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "workers.log"
+
+    @property
+    def outputs(self) -> Path:
+        return self.path / "outputs"
+
+    def publish(self, results: Results) -> None:
+        """Write the results and their views."""
+        from harness.views import benchmark_json, html
+
+        storage.save(results, self.path)
+        storage.write_atomically(self.path / REPORT, html.render([results]))
+        if results.kind == "compare":
+            storage.write_atomically(self.path / "benchmark.json", benchmark_json.render(results))
+
+
+def _new_folder() -> Path:
+    stamp = datetime.now().strftime("%Y-%m-%d_%H%M%S")
+    Path("reports").mkdir(exist_ok=True)
+    for attempt in itertools.count(1):
+        path = Path("reports", stamp if attempt == 1 else f"{stamp}_{attempt}")
+        with suppress(FileExistsError):  # another run started in the same second
+            path.mkdir()
+            return path
+    raise AssertionError
+
+
+@contextmanager
+def claim(out: Path | None, resume: bool = False) -> Iterator[Folder]:
+    """Make the folder and prove it writable, before anything is measured."""
+    made = out is None or not out.exists()
+    try:
+        folder = Folder(out or _new_folder())
+        folder.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder.path / ".harness-lock")
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"another run is writing to {out}: choose another --out") from None
+    except OSError as error:
+        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise InputError(
+            f"cannot write to {out or 'reports'}: {cause}; choose another --out"
+        ) from None
+    try:
+        taken = [name for name in (storage.RESULTS, REPORT) if (folder.path / name).exists()]
+        if taken and not (resume and storage.RESULTS in taken):
+            raise InputError(
+                f"{out} already holds {taken[0]}: choose another --out, or --resume an unfinished run"
+            )
+        shutil.rmtree(folder.scratch, ignore_errors=True)  # what a killed run left
+        folder.scratch.mkdir()
+        yield folder
+    finally:
+        shutil.rmtree(folder.scratch, ignore_errors=True)
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
+        lock.release()
+        if made and not (folder.path / storage.RESULTS).exists():
+            folder.log.unlink(missing_ok=True)
+            with suppress(OSError):
+                folder.path.rmdir()

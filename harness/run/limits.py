@@ -1,0 +1,74 @@
+"""What is not worth starting: cells that would not fit in memory, or would take too long."""
+
+import math
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.dtypes import DTYPES
+from harness.presets import SCALE_PATIENCE_S
+from harness.results import Cell, Settings
+from harness.run.workers import DEFAULT_TIMEOUT_S
+from harness.units import size
+from harness.workloads.base import Case
+
+MEMORY_SHARE = 0.9
+SLOWEST_FLOPS = 1e7  # slower than any kernel measured, pure Python included
+# A kernel under this rate is an emulation, and nobody wants to wait long to learn how slow it is.
+EMULATED_FLOPS, EMULATED_PATIENCE_S = 3e9, 3.0
+
+
+def patience_s(settings: Settings, flops: float) -> float:
+    """The longest call that is worth starting."""
+    if settings.timeout:
+        return settings.timeout
+    longest = SCALE_PATIENCE_S if settings.preset == "scale" else DEFAULT_TIMEOUT_S
+    return min(max(flops / EMULATED_FLOPS, EMULATED_PATIENCE_S), longest)
+
+
+@dataclass(frozen=True)
+class Need:
+    """Bytes of host memory."""
+
+    paused: float
+    """Operands and the last output, which a paused worker keeps."""
+    running: float
+    """On top of that, for a probe: its operands on the host and as uploaded, and its output."""
+    disk: float
+
+
+def need(case: Case, cell: Cell) -> Need:
+    itemsize = DTYPES[cell.dtype].storage.itemsize
+    inputs, output = (count * itemsize for count in case.workload.elements(case, cell.mode))
+    paused = inputs + output if cell.device == "cpu" else 0
+    return Need(paused, 2 * (inputs + output), 4 * (inputs + output))
+
+
+def why_too_big(case: Case, cell: Cell, memory: float, scratch: Path) -> str | None:
+    needed, disk = need(case, cell), shutil.disk_usage(scratch).free
+    if (total := needed.paused + needed.running) > MEMORY_SHARE * memory:
+        return (
+            f"it would need {size(total)} of memory, checks included, and {size(memory)} is free: "
+            f"{case.workload.too_big()}"
+        )
+    if needed.disk > max(disk, 1e9):  # a disk that is simply full is a failed write, not a skip
+        return f"its arrays would need {size(needed.disk)} of disk under --out, and {size(disk)} is free"
+    return None
+
+
+def room(case: Case, cells: Sequence[Cell], memory: float) -> int:
+    """How many of these cells, from the first, fit in memory together. At least two."""
+    running = max(need(case, cell).running for cell in cells)
+    paused = 0.0
+    for count, cell in enumerate(cells):
+        paused += need(case, cell).paused
+        if paused + running > MEMORY_SHARE * memory:
+            return max(count, 2)
+    return len(cells)
+
+
+def pilot_factors(flops: float) -> list[float]:
+    """Fractions of each side, from about a million operations up to a half, doubling."""
+    halvings = max(math.ceil(math.log(flops / 1e6, 8)), 1)
+    return [2.0**-power for power in range(halvings, 0, -1)]

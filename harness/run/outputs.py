@@ -1,0 +1,59 @@
+"""What becomes of a case's outputs: compared with each other, and saved if asked."""
+
+import re
+import shutil
+import zlib
+from collections.abc import Sequence
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from harness.agreement.outcome import finite_max
+from harness.results import Distance
+from harness.run.trial import Trial
+from harness.worker.arrays import Stored, blocks
+
+
+def distances(trials: Sequence[Trial]) -> list[Distance]:
+    """Between each two cells of one dtype whose outputs have the right form, right or wrong."""
+    judged = [t for t in trials if t.answers and t.answers[0].outcome.error is not None]
+    found = []
+    for first, second in combinations(judged, 2):
+        if first.dtype == second.dtype:
+            check = first.questions[first.cell.dtype][0].check
+            ours, theirs = (check.comparable(t.answers[0].outputs) for t in (first, second))
+            with np.errstate(invalid="ignore"):
+                largest = finite_max(np.abs(np.subtract(ours, theirs, out=ours), out=ours))
+            found.append(Distance(cells=(first.cell.id, second.cell.id), largest=largest))
+    return found
+
+
+def _file_name(text: str) -> str:
+    """Readable, safe on any file system, and distinct for distinct texts."""
+    return f"{re.sub(r'[^A-Za-z0-9_.=-]+', '_', text)[:120]}-{zlib.crc32(text.encode()):08x}"
+
+
+def _keep(output: Stored, path: Path) -> None:
+    array = output.mapped()
+    if array.dtype.name != "bfloat16":
+        shutil.copyfile(output.path, path)
+        return
+    # .npy cannot name bfloat16, and float32 holds every one of its values.
+    header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": array.shape}
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        for part in blocks(array.size, 1):
+            file.write(output.mapped().reshape(-1)[part].astype(np.float32).tobytes())
+
+
+def save_outputs(trials: Sequence[Trial], folder: Path) -> None:
+    """`output` names a cell's first array. Any others lie beside it, with their names added."""
+    for trial in (trial for trial in trials if trial.answers):
+        folder.mkdir(exist_ok=True)
+        stem = _file_name(trial.cell.id)
+        for place, (name, output) in enumerate(trial.answers[0].outputs.items()):
+            plain = re.sub(r"[^\w-]+", "_", name)
+            suffix = "" if not place else f".{name}" if plain == name else f".{_file_name(name)}"
+            _keep(output, folder / f"{stem}{suffix}.npy")
+        trial.cell.output = f"{folder.name}/{stem}.npy"

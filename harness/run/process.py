@@ -1,0 +1,153 @@
+"""One worker process: started, asked, paused between requests, and never left behind."""
+
+import os
+import queue
+import re
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+import psutil
+
+from harness.worker.protocol import Failure, receive, send
+
+MAIN = Path(__file__).parent.parent / "worker" / "main.py"
+GREETING_S = 60.0
+TICK_S = 0.25
+LOG_BYTES = 2**20  # for each worker: one that floods its output must not fill the disk
+
+
+def _oom_kills() -> str | None:
+    with suppress(OSError):
+        return "".join(re.findall(r"oom_kill \d+", Path("/proc/vmstat").read_text()))
+    return None
+
+
+class Process:
+    def __init__(
+        self,
+        python: str | None = None,
+        environment: Mapping[str, str] | None = None,
+        log: Path | None = None,
+        title: str = "",
+    ) -> None:
+        try:
+            self.popen = subprocess.Popen(
+                [python or sys.executable, "-u", str(MAIN)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=environment,
+                # A group of its own, or the shell's `fg` would wake it and Ctrl-C would reach it.
+                process_group=0 if os.name == "posix" else None,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            )
+        except OSError as error:
+            raise Failure("error", f"cannot start {python}: {error.strerror}") from None
+        self.alive, self.pid, self.tail = True, self.popen.pid, b""
+        self.oom_kills = _oom_kills()
+        self.replies: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
+        self.logger = threading.Thread(target=self._keep_log, args=(log, title), daemon=True)
+        self.logger.start()
+        threading.Thread(target=self._keep_replies, daemon=True).start()
+        # Its own word for its pid: a Windows environment's python.exe is only a launcher.
+        self.pid = self._reply(GREETING_S)["value"]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _keep_replies(self) -> None:
+        assert self.popen.stdout
+        with self.popen.stdout as pipe:
+            while message := receive(pipe):
+                self.replies.put(message)
+        self.replies.put(None)
+
+    def _keep_log(self, log: Path | None, title: str) -> None:
+        assert self.popen.stderr
+        room = LOG_BYTES
+        with self.popen.stderr as pipe:
+            while chunk := os.read(pipe.fileno(), 2**16):
+                self.tail = (self.tail + chunk)[-2000:]
+                if log and room > 0:
+                    heading = f"\n--- {title}\n".encode() if room == LOG_BYTES else b""
+                    room -= len(chunk)
+                    with suppress(OSError), log.open("ab") as file:
+                        file.write(heading + chunk + b"\n--- cut here\n" * (room <= 0))
+
+    def _set_paused(self, paused: bool) -> None:
+        with suppress(ProcessLookupError, PermissionError, psutil.Error):
+            if sys.platform == "win32":
+                worker = psutil.Process(self.pid)
+                worker.suspend() if paused else worker.resume()
+            else:
+                os.killpg(self.popen.pid, signal.SIGSTOP if paused else signal.SIGCONT)
+
+    def request(self, call: str, limit_s: float, /, **arguments: Any) -> Any:
+        """Run a function of harness.worker. Raises Failure, with a status, if it does not return."""
+        assert self.popen.stdin
+        self._set_paused(False)
+        with suppress(OSError):  # it has died, which the reply will show
+            send(self.popen.stdin, {"call": call, **arguments})
+        reply = self._reply(limit_s)
+        self._set_paused(True)  # idle BLAS threads spin, and would slow whoever is timed next
+        if "status" in reply:
+            raise Failure(reply["status"], reply["reason"])
+        return reply["value"]
+
+    def _reply(self, limit_s: float) -> dict[str, Any]:
+        try:
+            # Ticks are counted, not the clock, so that time spent under Ctrl-Z does not count.
+            for _ in range(int(limit_s / TICK_S) + 2):
+                try:
+                    reply = self.replies.get(timeout=TICK_S)
+                except queue.Empty:
+                    if self.popen.poll() is None:
+                        continue
+                    reply = None  # a child of its own holds the pipe open
+                if reply is None:
+                    raise self._death()
+                return reply
+            raise Failure(
+                "timeout", f"no answer in {limit_s:.3g} s: raise --timeout if it needs it"
+            )
+        except BaseException:
+            self.close()
+            raise
+
+    def _death(self) -> Failure:
+        with suppress(subprocess.TimeoutExpired):
+            self.popen.wait(2)
+        self.close()
+        code = self.popen.returncode
+        if code == -9 and _oom_kills() != self.oom_kills:
+            return Failure("out_of_memory", "the system ran out of memory and killed the worker")
+        if code < 0:
+            name = next((s.name for s in signal.Signals if s == -code), str(-code))
+            return Failure("error", f"the worker died of signal {name} ({signal.strsignal(-code)})")
+        last = "".join(self.tail.decode(errors="replace").strip().splitlines()[-1:])
+        said = f", after printing: {last[-300:]}" if last else ""
+        return Failure("error", f"the worker exited with status {code}{said}")
+
+    def close(self) -> None:
+        if not self.alive:
+            return
+        self.alive = False
+        with suppress(ProcessLookupError, PermissionError, psutil.Error):
+            if sys.platform == "win32":
+                psutil.Process(self.pid).kill()
+            else:
+                os.killpg(self.popen.pid, signal.SIGKILL)
+        self.popen.wait()
+        assert self.popen.stdin
+        with suppress(OSError):
+            self.popen.stdin.close()
+        self.logger.join(1)

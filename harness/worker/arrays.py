@@ -1,0 +1,69 @@
+"""Arrays in files: how inputs and outputs pass between processes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from frameworks import Csr
+from harness.worker.protocol import Failure
+
+Array = NDArray[Any]
+BLOCK = 2**22  # the elements that anything here holds at once, whatever an array's size
+WRITE_FAILED = "write_failed"  # not a cell's status: it ends the run
+
+
+def blocks(rows: int, width: int, elements: int = BLOCK) -> Iterator[slice]:
+    step = max(elements // max(width, 1), 1)
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+@dataclass(frozen=True)
+class Stored:
+    """An array in an .npy file. It is mapped only while in use, so it takes no memory between."""
+
+    path: str
+
+    @classmethod
+    def write(cls, path: str | Path, array: Array) -> Stored:
+        try:
+            np.save(path, np.asarray(array, order="C"), allow_pickle=False)
+        except OSError as error:
+            raise Failure(
+                WRITE_FAILED, f"cannot write {path} (is the disk full?): {error}"
+            ) from None
+        return cls(str(path))
+
+    def mapped(self) -> Array:
+        array = np.asarray(np.load(self.path, mmap_mode="r"))
+        if array.dtype.kind == "V":  # .npy has no name for bfloat16
+            from ml_dtypes import bfloat16
+
+            return array.view(bfloat16)
+        return array
+
+    def rows(self, index: slice | Array) -> Array:
+        """Some rows, in float64, with any leading dimensions run together."""
+        array = self.mapped()
+        return array.reshape(-1, array.shape[-1])[index].astype(np.float64)
+
+    def holds(self, array: Array) -> bool:
+        """Whether `array` is this one, bit for bit."""
+        own = self.mapped()
+        if (own.shape, own.dtype) != (array.shape, array.dtype):
+            return False
+        ours, theirs = (np.ravel(each).view(np.uint8) for each in (own, array))
+        return all(np.array_equal(ours[part], theirs[part]) for part in blocks(len(ours), 1))
+
+
+def read_operand(operand: str | dict[str, Any]) -> Array | Csr:
+    """A private copy, as a plain ndarray: passing a memmap costs a framework time."""
+    if isinstance(operand, str):
+        return Stored(operand).mapped().copy()
+    data, indices, indptr = (Stored(path).mapped().copy() for path in operand["parts"])
+    return Csr(data, indices, indptr, tuple(operand["shape"]))

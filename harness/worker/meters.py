@@ -1,0 +1,45 @@
+"""What the operating system says about this process. Each is None where it says nothing."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+SELF = Path("/proc/self")
+
+
+def seconds_queued() -> float | None:
+    """How long this process's threads have been ready to run and had no core."""
+    if not (SELF / "schedstat").exists():
+        return None
+    nanoseconds = 0
+    for task in (SELF / "task").iterdir():
+        with suppress(OSError):  # the thread has just ended
+            nanoseconds += int((task / "schedstat").read_bytes().split()[1])
+    return nanoseconds / 1e9
+
+
+def _status_bytes(field: str) -> int:
+    match = re.search(rf"{field}:\s+(\d+) kB", (SELF / "status").read_text())
+    return int(match[1]) * 1024 if match else 0
+
+
+def reset_peak_memory() -> int | None:
+    """Returns the idle level."""
+    if sys.platform != "linux":
+        return None
+    # Freed memory that the allocator kept would be used again without raising the level.
+    with suppress(AttributeError):  # only glibc has this
+        ctypes.CDLL(None).malloc_trim(0)
+    try:
+        (SELF / "clear_refs").write_text("5")
+    except OSError:
+        return None
+    return _status_bytes("VmRSS")
+
+
+def peak_memory(idle: int | None) -> int | None:
+    return None if idle is None else max(_status_bytes("VmHWM") - idle, 0)

@@ -1,0 +1,79 @@
+"""Proof that a timing means what it says. Each raises a Failure that makes the cell invalid."""
+
+from __future__ import annotations
+
+import time
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from frameworks import Adapter, Csr
+from harness.worker.arrays import Array, Stored
+from harness.worker.program import Program, Trip, clock, named
+from harness.worker.protocol import Failure
+from harness.worker.server import State
+
+HIDDEN_SHARE = 0.2  # of a call: less than this hidden in the download cannot be told from noise
+HIDDEN_S = 50e-6
+RETRIES = 12
+RETRY_S = 3.0
+
+
+def require_device(adapter: Adapter, result: Any) -> None:
+    for part in named(result).values():
+        found = adapter.device_of(part)
+        if found != adapter.settings.device:
+            wanted = "the GPU" if adapter.settings.on_gpu else "the CPU"
+            raise Failure(
+                "invalid", f"the result is on {found}, not on {wanted} that was asked for"
+            )
+
+
+def require_unchanged(adapter: Adapter, operands: list[Any], files: list[Any]) -> None:
+    for place, (operand, file) in enumerate(zip(operands, files, strict=False), start=1):
+        if isinstance(file, str) and not Stored(file).holds(adapter.to_host(operand)):
+            raise Failure(
+                "invalid", f"it changed input {place} in place, so later calls time other data"
+            )
+
+
+def _plain_download_s(program: Program, outputs: dict[str, Array]) -> float:
+    """The time to download these outputs when no computation stands behind them."""
+    placed = {name: program.upload(array) for name, array in outputs.items()}
+    time.sleep(0.001)  # `wait` is what is in doubt
+    start = clock()
+    program.download(placed)
+    return clock() - start
+
+
+def require_finished(
+    program: Program, hosts: list[Array | Csr], resident: list[Any], last: Trip, download_s: float
+) -> None:
+    """Work that `wait` leaves undone shows up in the download, which cannot return without it.
+
+    Noise only ever lengthens a download, so one quick enough clears the adapter.
+    """
+    allowed = HIDDEN_SHARE * last.call_s + HIDDEN_S
+    plain: list[float] = []
+    give_up = clock() + RETRY_S
+    while download_s > allowed:
+        plain.append(_plain_download_s(program, last.outputs))
+        if download_s <= allowed + 3 * median(plain):
+            return
+        if len(plain) > RETRIES or (len(plain) > 2 and clock() > give_up):
+            raise Failure(
+                "invalid",
+                "wait() returns before the work is done: fetching the result then took "
+                f"{download_s * 1e3:.3g} ms, and a finished one {median(plain) * 1e3:.3g} ms",
+            )
+        download_s = min(download_s, program.trip(hosts, resident).download_s)
+
+
+def require_tf32(state: State) -> None:
+    """TF32 is a permission, which hardware without it ignores. It rounds 1 + 2⁻¹² to 1."""
+    program = Program(state.adapter, "matmul")
+    value, side = 1 + 2**-12, 512
+    hosts: list[Array | Csr] = [np.full((side, side), value, "f4"), np.eye(side, dtype="f4")]
+    if (program.trip(hosts, []).outputs[""] == value).all():
+        raise Failure("unsupported", "it has no TF32 on this device, and would compute in float32")

@@ -1,0 +1,69 @@
+"""The clock around the calls."""
+
+from __future__ import annotations
+
+import gc
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import repeat
+from typing import Any
+
+from harness.worker.meters import seconds_queued
+
+REWARM_S = 0.02  # a worker just woken runs 15 to 35% slow at 64×64
+SAMPLE_S = 0.005
+
+clock = time.perf_counter
+
+
+class Timer:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        operands: list[Any],
+        wait: Callable[[Any], None],
+        call_s: float,
+    ) -> None:
+        self.call = partial(function, *operands)
+        self.wait = wait
+        self.call_s = call_s
+        self.calls = 0
+        self.last: Any = None
+
+    def run(self, calls: int) -> float:
+        """Seconds for `calls` calls, each waited for. No call runs beside an earlier result."""
+        call, wait, self.last = self.call, self.wait, None
+        others = repeat(None, calls - 1)
+        start = clock()
+        for _ in others:
+            wait(call())
+        last = call()
+        wait(last)
+        seconds = clock() - start
+        self.last = last
+        return max(seconds, 1e-9)  # a coarse clock can read the same twice
+
+    def rewarm(self) -> None:
+        start, calls = clock(), 1
+        while self.call_s < REWARM_S and clock() - start < REWARM_S:
+            self.call_s = self.run(calls) / calls
+            calls = min(4 * calls, max(int(REWARM_S / 8 / self.call_s), 1))
+
+    def sample(self) -> dict[str, Any]:
+        gc.disable()
+        try:
+            queued, cpu, start = seconds_queued(), time.process_time(), clock()
+            self.rewarm()
+            self.calls = self.calls or max(round(SAMPLE_S / self.call_s), 1)
+            self.call_s = self.run(self.calls) / self.calls
+            wall, cpu, now = clock() - start, time.process_time() - cpu, seconds_queued()
+        finally:
+            gc.enable()
+        return {
+            "seconds": self.call_s,
+            "calls": self.calls,
+            "wall_s": wall,
+            "cpu_s": cpu,
+            "queued_s": None if queued is None or now is None else max(now - queued, 0.0),
+        }

@@ -1,0 +1,54 @@
+"""The cosine similarity of all pairs of rows."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from harness.agreement import bounds, patterns
+from harness.agreement.elements import BoundCheck, ExactCheck, PrecisionCheck
+from harness.agreement.outcome import Check
+from harness.agreement.products import Product, subnormal_share, unit_rows
+from harness.worker.arrays import Stored
+from harness.workloads.base import Case, Desk, Question, Shape
+from harness.workloads.gram import Gram
+
+
+class Cosine(Gram):
+    name = "cosine"
+    defaults = ("128x128", "943x1682")
+
+    def shape_text(self, shape: Shape) -> str:
+        return "x".join(map(str, shape))
+
+    def elements(self, case: Case, mode: str = "eager") -> tuple[float, float]:
+        inputs, output = super().elements(case)
+        return inputs, output + inputs  # the unit rows
+
+    def too_big(self) -> str:
+        return "cosine_topk finds each row's nearest neighbours without the matrix of all pairs"
+
+    def check(self, desk: Desk, operands: Sequence[Stored]) -> Check:
+        product = Product(operands[0], transform=unit_rows)
+        bound = bounds.cosine_bound(product.terms, desk.dtype)
+        # Flushing a share s of a row's length moves its unit vector by at most 2s.
+        slack = 2 * subnormal_share(operands[0], desk.dtype.tiny)
+        return BoundCheck(product, desk.dtype, desk.rng, bound, slack)
+
+    def probes(self, desk: Desk, operands: Sequence[Stored]) -> list[Question]:
+        shape, dtype, rng = desk.case.shape, desk.dtype, desk.rng
+        signs = desk.store(patterns.signed_rows(shape, dtype, rng))
+        exact = ExactCheck(
+            Product(signs, transform=unit_rows),
+            dtype,
+            rng,
+            partial(bounds.cosine_exact_tolerance, terms=shape[1], dtype=dtype),
+            small=patterns.is_small(shape[0]),
+        )
+        rows = desk.store(patterns.sparse_rows(shape, np.arange(shape[0]) % 2 * 2, dtype, rng))
+        tolerance = partial(bounds.cosine_probe_tolerance, dtype=dtype)
+        precision = PrecisionCheck(Product(rows, transform=unit_rows), dtype, rng, tolerance)
+        return [Question("exact", [signs], exact), Question("precision", [rows], precision)]
+
+
+WORKLOAD = Cosine()

@@ -1,0 +1,44 @@
+"""The numbers in generated inputs, and the rounding of a user's."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from harness.worker.arrays import Array, blocks
+
+Size = tuple[int, int]
+
+
+def _cancelling(size: Size, rng: Generator) -> Array:
+    """Large terms of nearly one size with random signs, so that sums are far below their terms."""
+    return rng.choice([-8.0, 8.0], size) + rng.standard_normal(size) / 64
+
+
+VALUES: dict[str, Callable[[Size, Generator], Array]] = {
+    "normal": lambda size, rng: rng.standard_normal(size),
+    "uniform": lambda size, rng: rng.random(size),
+    "constant": lambda size, rng: np.full(size, 0.1),
+    "sparse": lambda size, rng: rng.standard_normal(size) * (rng.random(size) < 0.05),
+    "mixed": lambda size, rng: rng.standard_normal(size) * 10 ** rng.uniform(-6, 1, size),
+    "cancelling": _cancelling,
+}
+
+
+def generate(shape: tuple[int, ...], kind: str, storage: np.dtype[Any], rng: Generator) -> Array:
+    result = np.empty((math.prod(shape[:-1]), shape[-1]), storage)
+    for part in blocks(*result.shape):
+        result[part] = VALUES[kind]((part.stop - part.start, shape[-1]), rng)
+    return result.reshape(shape)
+
+
+def rounded(matrix: Any, storage: np.dtype[Any]) -> Array:
+    """A dense or SciPy sparse matrix as a dense one, with no wider copy on the way."""
+    if isinstance(matrix, np.ndarray):
+        return matrix.astype(storage, copy=False)
+    result = np.empty(matrix.shape, storage)
+    for part in blocks(*result.shape):
+        result[part] = matrix[part].toarray()
+    return result

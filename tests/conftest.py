@@ -1,0 +1,103 @@
+"""Fixtures that drive the real command. In CI a missing framework fails instead of skipping."""
+
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PLUGIN_IMPORTS = """\
+import os, signal, sys, time
+import numpy as np
+from frameworks import Adapter, Unsupported
+from frameworks.numpy import NumpyAdapter
+"""
+
+
+def _require(*modules):
+    for module in modules:
+        if importlib.util.find_spec(module) is None:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{module} is not installed")
+
+
+@pytest.fixture(scope="session")
+def require():
+    """require("torch"): skip without it, or in CI fail."""
+    return _require
+
+
+@dataclass
+class Finished:
+    status: int
+    stdout: str
+    stderr: str
+    out: Path
+
+    @property
+    def results(self):
+        return json.loads((self.out / "results.json").read_text(encoding="utf-8"))
+
+    @property
+    def cells(self):
+        return self.results["cells"]
+
+    def cell(self, **keys):
+        (found,) = [c for c in self.cells if all(c[key] == keys[key] for key in keys)]
+        return found
+
+
+@pytest.fixture(scope="session")
+def run_harness(tmp_path_factory):
+    """run_harness("doctor"): the command, in a folder of its own."""
+
+    def run(*arguments, out=None, env=None, **options):
+        options.setdefault("cwd", tmp_path_factory.mktemp("cwd"))
+        finished = subprocess.run(
+            [sys.executable, "-m", "harness", *map(str, arguments)]
+            + (["--out", str(out)] if out else []),
+            env=os.environ | {"PYTHONPATH": str(ROOT), "COLUMNS": "200"} | (env or {}),
+            capture_output=True,
+            encoding="utf-8",
+            timeout=600,
+            **options,
+        )
+        assert "Traceback" not in finished.stderr, finished.stderr
+        return Finished(finished.returncode, finished.stdout, finished.stderr, out)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def run_compare(run_harness, tmp_path_factory):
+    """run_compare("matmul:8", frameworks=["numpy", path]): on the CPU, with a short budget."""
+
+    def run(*arguments, frameworks=("numpy",), out=None, budget=0.02, devices="cpu", **options):
+        flags = {"frameworks": ",".join(map(str, frameworks)), "budget": budget, "devices": devices}
+        given = [word for name, value in flags.items() if value for word in (f"--{name}", value)]
+        out = out or tmp_path_factory.mktemp("run") / "out"
+        return run_harness("compare", *arguments, *given, out=out, **options)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def plugin(tmp_path_factory):
+    """plugin("wrong", "def matmul(self, a, b): ..."): a file with a NumPy adapter of that name."""
+    folder, numbers = tmp_path_factory.mktemp("plugins"), count()
+
+    def write(name, body, top=""):
+        path = folder / f"{name}_{next(numbers)}.py"
+        methods = textwrap.indent(textwrap.dedent(body), "    ")
+        header = f"class Planted(NumpyAdapter):\n    name = {name!r}\n"
+        text = f"{PLUGIN_IMPORTS}{textwrap.dedent(top)}\n{header}{methods}\n"
+        path.write_text(text, encoding="utf-8")
+        return path
+
+    return write
