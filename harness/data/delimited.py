@@ -10,7 +10,7 @@ import pyarrow as pa
 from harness.data import limits
 from harness.data.matrix import counted
 from harness.data.options import ReadOptions
-from harness.data.records import UNIT, Record, require_width, split
+from harness.data.records import UNIT, Record, split
 from harness.data.spelling import is_fraction, is_number, is_text, is_whole, proven_mark
 from harness.data.table import SAMPLE_ROWS, Table
 from harness.errors import InputError
@@ -18,10 +18,7 @@ from harness.errors import InputError
 
 def read_table(data: bytes, options: ReadOptions) -> Table:
     text = split(data, options)
-    head: list[Record] = []
-    for record in islice(text.records(), SAMPLE_ROWS + (options.header or 0)):
-        require_width(record.length)
-        head.append(record)
+    head = list(islice(text.records(), SAMPLE_ROWS + (options.header or 0)))
     body = [record for record in head if record.line > (options.header or 0)]
     numeric = [record for record in body if any(map(is_number, record.fields))]
     if not numeric:
@@ -62,8 +59,8 @@ def _rating_types(rows: list[Record]) -> list[Any]:
         return []
     values = [row.fields[2] for row in rows]
     if all(map(is_whole, values)):
-        return [pa.int32()] * 3
-    return [pa.int32(), pa.int32(), pa.float64()] if proven_mark(pa.array(values)) == "." else []
+        return [pa.uint32()] * 3
+    return [pa.uint32(), pa.uint32(), pa.float64()] if proven_mark(pa.array(values)) == "." else []
 
 
 def _declared_shape(head: list[Record], width: int) -> tuple[int, int] | None:
@@ -76,7 +73,7 @@ def _declared_shape(head: list[Record], width: int) -> tuple[int, int] | None:
     if not words and (width == 2 or width != shape[1] + 1):
         return None
     limits.require_dense(shape)
-    require_width(shape[1])
+    limits.require_width(shape[1])
     return shape
 
 
@@ -129,7 +126,7 @@ def _is_header(head: list[Record], i: int, below: Record, separator: str) -> boo
     if i < 0 or separator == " " or head[i].line + 1 != below.line:
         return False
     cells = head[i].fields
-    return len(cells) == len(below.fields) and not cells[0].startswith("#")
+    return len(cells) == len(below.fields) and not cells[0].startswith(("#", "sep="))
 
 
 def _is_numeric_header(rows: list[Record]) -> bool:

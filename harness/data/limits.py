@@ -31,3 +31,8 @@ def require_sparse(shape: Sequence[int]) -> None:
         raise InputError(
             f"{max(shape):,} rows or columns are past the limit of {MAX_SPARSE_SIDE:,}"
         )
+
+
+def require_width(width: int) -> None:
+    if width > MAX_TEXT_COLUMNS:
+        raise InputError(f"is past the limit of {MAX_TEXT_COLUMNS:,} columns of text; use .npy")

@@ -18,6 +18,7 @@ from harness.data import limits
 from harness.data.matrix import counted
 from harness.data.options import ReadOptions
 from harness.data.spelling import is_number, is_text
+from harness.data.table import SAMPLE_ROWS
 from harness.errors import InputError
 
 _SEPARATORS = (",", "\t", ";", "::", "|", " ")
@@ -144,9 +145,12 @@ class Text:
 
 def split(data: bytes, options: ReadOptions) -> Text:
     """Find the separator and whether quotes count."""
-    top = islice((line for line in _lines(data) if line.strip()), 60)
-    lines = [line[:2000].strip("\r\n") for line in top]
+    top = list(islice((line for line in _lines(data) if line.strip()), SAMPLE_ROWS))
+    lines = [line[:2000].strip("\r\n") for line in top[:60]]
     separator = options.delimiter or _vote(lines[::-1])
+    for line in top:
+        gap = None if separator == " " else separator
+        limits.require_width(len(line.split(gap, limits.MAX_TEXT_COLUMNS)))
     if separator == "::":
         data, separator = data.replace(b"::", UNIT.encode()), UNIT
     quoted = options.layout != "vectors" and b'"' in data
@@ -159,14 +163,6 @@ def split(data: bytes, options: ReadOptions) -> Text:
         # This is how pandas writes a missing value in a single column; it is no blank line.
         data = re.sub(rb'\n""(?=[\r\n])', b"\nnan", data)
     return Text(data, separator, quoted)
-
-
-def require_width(width: int) -> None:
-    if width > limits.MAX_TEXT_COLUMNS:
-        raise InputError(
-            f"{width:,} columns are past the limit of {limits.MAX_TEXT_COLUMNS:,} for text; "
-            "save the matrix as .npy"
-        )
 
 
 def _vote(lines: list[str]) -> str:

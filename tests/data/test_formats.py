@@ -152,8 +152,9 @@ def test_what_is_not_data_is_named(refusal, content, cause):
         BANNER.replace("coordinate", "array") + "900000 900000\n1\n",
         "9000000000 2\na 1.5 2\n",
         gzip.compress(bytes(2**20)) * 400,
+        "1," * 300_000,
     ],
-    ids=["npy", "npz", "sparse", "coordinate", "array", "vectors", "gzip"],
+    ids=["npy", "npz", "sparse", "coordinate", "array", "vectors", "gzip", "wide"],
 )
 def test_sizes_past_a_limit_take_no_memory(refusal, content):
     tracemalloc.start()

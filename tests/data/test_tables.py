@@ -60,6 +60,7 @@ def test_savetxt_comes_back_exactly(rows, shape, delimiter):
         ("name,a,b\nann,1,2\nbob,3,4\n", [[1, 2], [3, 4]]),
         ("100 200\n300 400\n", [[100, 200], [300, 400]]),
         ("score\n4\n5\n", [[4], [5]]),
+        ("sep=,\nscore\n4\n5\n", [[4], [5]]),
     ],
 )
 def test_whole_numbers_that_are_not_ratings(rows, text, expected):
