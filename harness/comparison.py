@@ -6,8 +6,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from harness import __version__, gpus, machine, storage
 from harness.cases import plan_cases
 from harness.errors import InputError, Interrupted
@@ -97,9 +95,7 @@ def _measure(run: Run, cases: list[Case], results: Results, folder: Folder, star
         for place, case in enumerate(cases, start=1):
             if case.text in results.pending:
                 run.step = f"[{place}/{len(cases)}] "
-                # The checks' own BLAS threads would still be spinning during the next timed call.
-                with threadpool_limits(1):
-                    _add_case(run, case, results, folder)
+                _add_case(run, case, results, folder)
                 results.wall_s = time.monotonic() - started
                 storage.save(results, folder.path)
     except KeyboardInterrupt:

@@ -22,6 +22,8 @@ class Spec:
     named: bool = field(default=True, compare=False)
     """Whether the user asked for it, so that its absence is an error."""
     labelled: bool = False
+    handicap: float = 0.0
+    """The share by which `calibrate` slows it on purpose."""
 
     @property
     def is_file(self) -> bool:
@@ -33,7 +35,7 @@ class Spec:
 
     @property
     def interpreter(self) -> str | None:
-        """Not resolved: an environment's python is a link, and is that environment only unfollowed."""
+        """Not resolved: an environment's python is a link, and following it leaves it."""
         found = self.python and shutil.which(os.path.expanduser(self.python))
         return os.path.abspath(found) if found else None
 

@@ -6,6 +6,7 @@ from typing import NoReturn
 
 import typer
 
+from harness.cli.calibrate import calibrate
 from harness.cli.compare import compare
 from harness.cli.diff import diff
 from harness.cli.report import report
@@ -18,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (compare, report, diff):
+for command in (compare, calibrate, report, diff):
     app.command()(command)
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from harness.agreement.outcome import Outputs
 from harness.contenders import Spec
 from harness.dtypes import DTYPES
@@ -84,7 +86,10 @@ def trials_of(run: Run, case: Case, cells: Sequence[Cell]) -> Iterator[list[Tria
                 reasons.append(f"{cell.contender}: {failure.reason}")
         raise Failure("error", f"no contender runs it in float64 to judge by ({reasons[0]})")
 
-    with tempfile.TemporaryDirectory(dir=run.pool.scratch, ignore_cleanup_errors=True) as folder:
+    with (
+        tempfile.TemporaryDirectory(dir=run.pool.scratch, ignore_cleanup_errors=True) as folder,
+        threadpool_limits(1),  # the checks' own BLAS threads would spin on into a timed call
+    ):
         questions = Questions(case, run.settings.seed, Path(folder), first_contender)
         trials = []
         for cell in (cell for cell in cells if cell.reason == NOT_RUN):

@@ -75,7 +75,8 @@ def claim(out: Path | None, resume: bool = False) -> Iterator[Folder]:
         taken = [name for name in (storage.RESULTS, REPORT) if (folder.path / name).exists()]
         if taken and not (resume and storage.RESULTS in taken):
             raise InputError(
-                f"{out} already holds {taken[0]}: choose another --out, or --resume an unfinished run"
+                f"{out} already holds {taken[0]}: choose another --out, "
+                "or --resume an unfinished run"
             )
         shutil.rmtree(folder.scratch, ignore_errors=True)  # what a killed run left
         folder.scratch.mkdir()

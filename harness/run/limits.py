@@ -53,7 +53,7 @@ def why_too_big(case: Case, cell: Cell, memory: float, scratch: Path) -> str | N
             f"{case.workload.too_big()}"
         )
     if needed.disk > max(disk, 1e9):  # a disk that is simply full is a failed write, not a skip
-        return f"its arrays would need {size(needed.disk)} of disk under --out, and {size(disk)} is free"
+        return f"it would need {size(needed.disk)} of disk under --out, and {size(disk)} is free"
     return None
 
 

@@ -92,7 +92,7 @@ class Process:
                 os.killpg(self.popen.pid, signal.SIGSTOP if paused else signal.SIGCONT)
 
     def request(self, call: str, limit_s: float, /, **arguments: Any) -> Any:
-        """Run a function of harness.worker. Raises Failure, with a status, if it does not return."""
+        """Run a function of harness.worker. Raises Failure if it does not return."""
         assert self.popen.stdin
         self._set_paused(False)
         with suppress(OSError):  # it has died, which the reply will show

@@ -31,6 +31,8 @@ class Trial:
         self.settings, self.command = settings, command
         self.case, self.dtype = questions.case, DTYPES[cell.dtype]
         self.program = self.case.workload.program(self.case, cell.mode)
+        if worker.key.spec.handicap:
+            self.program["handicap"] = worker.key.spec.handicap
         self.flops = self.case.workload.flops(self.case, cell.mode)
         self.process: Process | None = None
         self.answers: list[marking.Answer] = []

@@ -91,7 +91,7 @@ class Worker:
     def _load(self, cache: str, masks: bool, variables: dict[str, str]) -> dict[str, str]:
         """Start a process and load the adapter. Returns the variables that the adapter wants."""
         key = self.key
-        dropped = PARENT_PACKAGES if key.spec.python else ()
+        dropped: tuple[str, ...] = PARENT_PACKAGES if key.spec.python else ()
         dropped += PRECISION_OVERRIDES if key.precision != "default" else ()
         environment = {name: value for name, value in os.environ.items() if name not in dropped}
         environment |= dict.fromkeys(THREAD_VARIABLES, str(key.threads))

@@ -44,7 +44,7 @@ class Stored:
         if array.dtype.kind == "V":  # .npy has no name for bfloat16
             from ml_dtypes import bfloat16
 
-            return array.view(bfloat16)
+            array = array.view(bfloat16)
         return array
 
     def rows(self, index: slice | Array) -> Array:

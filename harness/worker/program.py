@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,7 @@ class Program:
         arguments: Sequence[Any] = (),
         index: str | None = None,
         dense: bool = False,
+        handicap: float = 0.0,
     ) -> None:
         """`index` names a method that turns the last operand into what stays on the device."""
         self.adapter = adapter
@@ -77,6 +79,18 @@ class Program:
         if mode != "eager":
             self.function = adapter.compile(self.function, mode)
         self.compile_s = clock() - start
+        if handicap:
+            self.function = partial(self.slowed, self.function, handicap)
+
+    def slowed(self, function: Callable[..., Any], share: float, *operands: Any) -> Any:
+        """Each call takes `share` longer than it just took, whatever the machine is doing."""
+        start = clock()
+        result = function(*operands)
+        self.adapter.wait(result)
+        until = start + (clock() - start) * (1 + share)
+        while clock() < until:
+            pass
+        return result
 
     def method(self, name: str) -> Callable[..., Any]:
         method: Callable[..., Any] | None = getattr(self.adapter, name, None)
