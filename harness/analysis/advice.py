@@ -40,13 +40,13 @@ def _what_to_use(found: list[Standing], name: Namer) -> str:
     runs = groupby(by_size, lambda each: (each.outcome, sorted(map(name, each.leaders))))
     sentences = [_sentence(list(alike), name) for _, alike in runs]
     if len(sentences) <= MOST_SENTENCES:
-        return " ".join(sentences)
+        return "\n".join(sentences)
     wins = Counter(name(each.fastest) for each in found if each.outcome == "winner")
     outcomes = Counter(each.outcome for each in found)
     parts = [f"{winner} is surely fastest in {count}" for winner, count in wins.most_common()]
     others = {
         "tie": "the fastest tie",
-        "unsure": "it is too close to call",
+        "unsure": "the run is unsure",
         "alone": "one ran alone",
     }
     parts += [f"{others[key]} in {count}" for key, count in outcomes.items() if key in others]
@@ -64,15 +64,19 @@ def _sentence(alike: list[Standing], name: Namer) -> str:
     leaders = listed(map(name, first.leaders))
     if first.outcome == "alone":
         return f"At {at}, only {leaders} was timed."
-    if first.outcome == "tie":
-        return f"At {at}, {leaders} tie."
-    if first.outcome == "unsure":
-        return f"At {at}, it is too close to call between {leaders}."
+    if len(first.leaders) > 1:
+        level = f"{leaders} tie" if first.outcome == "tie" else f"{leaders} are too close to call"
+        doubted = listed(name(cell) for each in alike for cell in each.doubted)
+        return f"At {at}, {level}" + (
+            f" ({doubted} looked slower, but not surely)." if doubted else "."
+        )
     gaps = [each.gap for each in alike if each.gap]
     least, most = min(gap.ratio for gap in gaps), max(gap.ratio for gap in gaps)
     lead = times(most) if factor(least) == factor(most) else f"{factor(least)}–{times(most)}"
     rivals = {name(each.next_cell) for each in alike if each.next_cell}
     rival = rivals.pop() if len(rivals) == 1 else "the next"
+    if first.outcome == "unsure":
+        return f"At {at}, {leaders} looks fastest, {lead} as fast as {rival}, but that is unsure."
     surely = times(min(gap.low for gap in gaps))
     return f"At {at}, use {leaders}: {lead} as fast as {rival} (surely at least {surely})."
 
@@ -87,7 +91,7 @@ def _gpu(results: Results, name: Namer, topic: Callable[[Cell], str]) -> Iterato
             f"For {listed(name(each.duels[0].gpu) for each in alike)}: {text}."
             for text, alike in texts.items()
         )
-        yield Statement(f"Where the GPU pays, {about}", " ".join(sentences))
+        yield Statement(f"Where the GPU pays, {about}", "\n".join(sentences))
     for about, limits in grouped(capacities(results), lambda c: subject(c.too_big)).items():
         sentences = (
             f"{name(each.too_big)} ran out at {shape_name(each.too_big)}; "
@@ -98,7 +102,7 @@ def _gpu(results: Results, name: Namer, topic: Callable[[Cell], str]) -> Iterato
             )
             for each in limits
         )
-        yield Statement(f"GPU memory, {about}", " ".join(sentences), "warn")
+        yield Statement(f"GPU memory, {about}", "\n".join(sentences), "warn")
 
 
 def _sparse(results: Results, name: Namer, topic: Callable[[Cell], str]) -> Iterator[Statement]:
@@ -106,12 +110,15 @@ def _sparse(results: Results, name: Namer, topic: Callable[[Cell], str]) -> Iter
         variants.sparse_series(results),
         lambda pairs: f"{topic(pairs[0].cell)} at {shape_name(pairs[0].cell)}",
     )
+    sentences = []
     for about, found in shapes.items():
         parts = (
             f"{where} in {listed(name(pairs[0].cell) for pairs in alike)}"
             for where, alike in grouped(found, variants.where_sparse_wins).items()
         )
-        yield Statement(about, f"Sparse beats dense {'; '.join(parts)}.")
+        sentences.append(f"For {about}, sparse wins {'; '.join(parts)}.")
+    if sentences:
+        yield Statement("Sparse or dense", "\n".join(sentences))
 
 
 def _compiling(results: Results, name: Namer) -> Iterator[Statement]:

@@ -14,7 +14,10 @@ class Change:
 
 
 def setup_changes(old: Results, new: Results) -> list[Change]:
-    before, after = _facts(old), _facts(new)
+    in_both = set.intersection(
+        *({c.label for c in run.contenders if c.version} for run in (old, new))
+    )
+    before, after = _facts(old, in_both), _facts(new, in_both)
     return [
         Change(what, before.get(what, "none"), after.get(what, "none"))
         for what in before | after
@@ -40,13 +43,16 @@ def machine_facts(results: Results) -> dict[str, str]:
     }
 
 
-def _facts(results: Results) -> dict[str, str]:
+def _facts(results: Results, detailed: set[str]) -> dict[str, str]:
+    """Of a contender that came or went, its version is enough."""
     settings = results.settings
     facts = machine_facts(results)
     facts |= {"seed": str(settings.seed), "threads": ",".join(map(str, settings.threads))}
     facts |= {f"file {each.name}": each.sha256[:12] for each in results.inputs}
     for contender in results.contenders:
-        facts |= {f"{contender.label} {key}": text for key, text in _software(contender).items()}
+        for key, text in _software(contender).items():
+            if key == "version" or contender.label in detailed:
+                facts[f"{contender.label} {key}"] = text
     return {what: text for what, text in facts.items() if text}
 
 

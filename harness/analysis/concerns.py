@@ -53,7 +53,9 @@ def caveats(results: Results) -> Iterator[Statement]:
     cells = present(results)
     name = namer(cells)
     doubts = [(cell.case, cell.versus.doubt) for cell in cells if cell.versus]
-    doubts += [(each.fastest.case, each.doubt) for each in standings(results)]
+    doubts += [(each.fastest.case, why) for each in standings(results) for why in each.doubts]
+    places = {case: place for place, case in enumerate(results.by_case())}
+    doubts.sort(key=lambda pair: places[pair[0]])
     for doubt, cases in grouped(doubts, lambda pair: pair[1]).items():
         if doubt:
             yield Statement("Unsure", f"In {listed((c for c, _ in cases), 4)}, {doubt}.", "warn")
@@ -84,15 +86,12 @@ def reasons(results: Results) -> Iterator[Statement]:
     name = namer(cells)
     untimed = (cell for cell in cells if cell.status != "ok")
     for (status, reason), alike in grouped(untimed, lambda c: (c.status, c.reason)).items():
-        topic = f"{_places(alike, name)}, {status.replace('_', ' ')}"
-        yield Statement(topic, reason or "", "bad" if status in FAILURES else "quiet")
+        topic, text = status.replace("_", " ").capitalize(), f"{_places(alike, name)}: {reason}"
+        yield Statement(topic, text, "bad" if status in FAILURES else "quiet")
 
 
 def _places(cells: list[Cell], name: Namer) -> str:
-    return listed(
-        (
-            f"{who} at {listed((c.case for c in own), 3)}"
-            for who, own in grouped(cells, name).items()
-        ),
-        MOST_OF_A_KIND,
-    )
+    owners = list(grouped(cells, name).items())
+    parts = [f"{who} at {listed((c.case for c in own), 3)}" for who, own in owners[:MOST_OF_A_KIND]]
+    rest = sum(len(own) for _, own in owners[MOST_OF_A_KIND:])
+    return "; ".join([*parts, counted(rest, "more cell")] if rest else parts)

@@ -5,18 +5,22 @@ from typing import Literal
 
 from harness.analysis.grouping import grouped, timed
 from harness.results import Cell, Results, Versus
-from harness.verdicts import tiers, versus
+from harness.verdicts import WINNING_MARGIN, tiers, versus
+
+Outcome = Literal["winner", "tie", "unsure", "alone"]
 
 
 @dataclass(frozen=True)
 class Standing:
     leaders: list[Cell]
-    """The fastest cell, then those that are not surely slower than it."""
-    outcome: Literal["winner", "tie", "unsure", "alone"]
+    """The fastest cell, then those whose intervals reach it."""
+    outcome: Outcome
+    doubted: list[Cell]
+    """Those that look slower, on timings too disturbed or too few to be sure."""
     next_cell: Cell | None
     gap: Versus | None
     """The next cell's time over the fastest's."""
-    doubt: str | None
+    doubts: list[str]
 
     @property
     def fastest(self) -> Cell:
@@ -32,12 +36,14 @@ def standings(results: Results) -> list[Standing]:
 def _standing(cells: list[Cell]) -> Standing:
     fastest, *others = (cell for tier in tiers(cells) for cell in tier)
     gaps = [(cell, versus(cell, fastest)) for cell in others]
-    level = [(cell, gap) for cell, gap in gaps if gap.verdict != "slower"]
-    next_cell, gap = next((pair for pair in gaps if pair[1].verdict == "slower"), (None, None))
-    leaders = [fastest, *(cell for cell, _ in level)]
-    if not level:
-        return Standing(leaders, "winner" if others else "alone", next_cell, gap, None)
-    if all(close.verdict == "tie" for _, close in level):
-        return Standing(leaders, "tie", next_cell, gap, None)
-    doubt = next((close.doubt for _, close in level if close.doubt), None)
-    return Standing(leaders, "unsure", next_cell, gap, doubt)
+    level = [(cell, gap) for cell, gap in gaps if gap.low <= 1 + WINNING_MARGIN]
+    behind = [(cell, gap) for cell, gap in gaps if gap.low > 1 + WINNING_MARGIN]
+    doubted = [cell for cell, gap in behind if gap.verdict != "slower"]
+    outcome: Outcome
+    if level:
+        outcome = "tie" if all(gap.verdict == "tie" for _, gap in level) else "unsure"
+    else:
+        outcome = "unsure" if doubted else "winner" if others else "alone"
+    next_cell, gap = behind[0] if behind else (None, None)
+    doubts = [gap.doubt for _, gap in gaps if gap.doubt]
+    return Standing([fastest, *(c for c, _ in level)], outcome, doubted, next_cell, gap, doubts)

@@ -1,4 +1,4 @@
-"""One contender against itself: compiled against eager, sparse against dense, more threads."""
+"""One contender against itself: compiled, sparse, with more threads, or in another dtype."""
 
 import math
 from dataclasses import dataclass
@@ -19,6 +19,10 @@ class Variant:
     @property
     def gap(self) -> Versus:
         return versus(self.cell, self.plain)
+
+    @property
+    def gain(self) -> Versus:
+        return versus(self.plain, self.cell)
 
 
 def compiled(results: Results) -> list[Variant]:
@@ -68,6 +72,14 @@ def more_threads(results: Results) -> list[Variant]:
         fewest, *others = sorted(cells, key=lambda cell: cell.threads)
         found += [Variant(cell, fewest) for cell in others]
     return found
+
+
+def other_dtypes(results: Results) -> list[Variant]:
+    """Each cell against the same one in the first dtype that it ran in."""
+    groups = grouped(
+        timed(results.cells), lambda c: (c.case, c.contender, c.device, c.mode, c.threads)
+    )
+    return [Variant(cell, first) for first, *others in groups.values() for cell in others]
 
 
 def _other_modes(results: Results) -> list[Variant]:

@@ -30,7 +30,9 @@ def counted(count: int, noun: str) -> str:
 
 def factor(ratio: float) -> str:
     """To about 1%, which is as finely as two times can be told apart."""
-    return figure(ratio) if ratio >= 0.995 else f"{ratio:#.2g}"
+    if ratio >= 1:
+        return figure(ratio)
+    return f"{ratio:.2f}" if ratio >= 0.1 else f"{ratio:#.2g}"
 
 
 def times(ratio: float) -> str:

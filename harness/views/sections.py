@@ -35,7 +35,10 @@ def sections(results: Results) -> list[Section]:
         Section("CPU or GPU", [breakeven.crossover(run), breakeven.duels(run)]),
         Section("Pitfalls", [pitfalls.ladder(run), pitfalls.samples(run)], list(_ways(run))),
         Section("Speed", [speed.timings(run), costs.latency(run), breakeven.sparsity(run)]),
-        Section("Threads and compiling", [costs.thread_scaling(run), costs.compiling(run)]),
+        Section(
+            "Dtypes, threads and compiling",
+            [costs.dtypes(run), costs.thread_scaling(run), costs.compiling(run)],
+        ),
         Section("Where the time goes", [costs.phases(run), costs.resources(run)]),
         Section(
             "Agreement", [accuracy.errors(run), accuracy.distances(run), accuracy.methods(run)]
@@ -53,6 +56,7 @@ def main_tables(results: Results) -> list[Table]:
     makers = [
         speed.timings,
         costs.latency,
+        costs.dtypes,
         costs.thread_scaling,
         costs.compiling,
         pitfalls.ladder,

@@ -36,9 +36,13 @@ def draw(tables: Iterable[Table], statements: Iterable[Statement], console: Cons
             console.print(_text(table.note, "dim"))
     console.print()
     for statement in statements:
-        topic = _text(f"{statement.topic}: ", f"bold {_STYLES[statement.tone]}")
-        # Left to the terminal to wrap, so that a command in it can be copied whole.
-        console.print(Text.assemble(topic, _text(statement.text)), soft_wrap=True)
+        gap = "\n" if "\n" in statement.text else " "
+        topic = _text(f"{statement.topic}:{gap}", f"bold {_STYLES[statement.tone]}")
+        line = Text.assemble(topic, _text(statement.text))
+        # Failures and gaps end in a command, which can be copied whole only if it is not wrapped.
+        if statement.tone not in ("bad", "quiet"):
+            line = Text("\n  ").join(line.wrap(console, max(console.width - 2, 1)))
+        console.print(line, soft_wrap=True)
 
 
 def _draw_table(table: Table, console: Console) -> None:

@@ -21,7 +21,7 @@ def test_sizes_with_one_outcome_share_a_sentence_in_order_of_size():
         cell(c, t, size, noise=0) for size in times for c, t in zip("ab", times[size], strict=True)
     ]
     assert said(run(cells))["matmul"] == (
-        "At 16, use b: 2.00× as fast as a (surely at least 2.00×). At 64, a and b tie. "
+        "At 16, use b: 2.00× as fast as a (surely at least 2.00×).\nAt 64, a and b tie.\n"
         "At 256 and 1000, use a: 2.00–3.00× as fast as b (surely at least 2.00×)."
     )
 
@@ -36,13 +36,23 @@ def test_sizes_with_one_outcome_share_a_sentence_in_order_of_size():
 )
 def test_noise_names_no_winner_and_gives_the_remedy(doubtful, remedy):
     sentences = said(run([cell("a", 1.0), cell("b", 1.1, **doubtful)]))
-    assert "too close to call" in sentences["matmul"]
+    assert "use " not in sentences["matmul"]
     assert remedy in sentences["Unsure"]
 
 
 def test_no_winner_while_any_cell_is_not_surely_slower():
     cells = [cell("a", 1.0), cell("b", 1.1), cell("c", 1.3, noise=0.7, count=8)]
-    assert said(run(cells))["matmul"] == "At 256, it is too close to call between a and c."
+    assert said(run(cells))["matmul"] == "At 256, a and c are too close to call."
+
+
+def test_a_disturbed_cell_far_behind_is_not_called_close():
+    cells = [cell("a", 1, noise=0), cell("c", 7, noise=0, core_wait=1)]
+    assert said(run(cells))["matmul"] == (
+        "At 256, a looks fastest, 7.00× as fast as c, but that is unsure."
+    )
+    assert said(run([*cells, cell("b", 1)]))["matmul"].endswith(
+        "tie (c looked slower, but not surely)."
+    )
 
 
 def test_each_dtype_has_its_own_answer():

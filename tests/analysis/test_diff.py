@@ -80,3 +80,9 @@ def test_only_findings_that_differ():
     old = run(findings=[finding("a", "0.96"), finding("b", "0.24", "wrong")])
     new = run(findings=[finding("a", "0.96"), finding("b", "0.96")])
     assert diff.finding_changes(old, new) == [(old.findings[1], new.findings[1])]
+
+
+def test_a_contender_that_went_is_one_change():
+    old = run([cell("a", 1), cell("b", 1)])
+    old.contenders[1].details = {"blas": "mkl"}
+    assert setup_changes(old, run([cell("a", 1)])) == [Change("b version", "1.0", "none")]

@@ -33,3 +33,9 @@ def test_threads_are_compared_with_the_fewest():
     results = run([cell("a", 1, threads=4), cell("a", 3, threads=1), cell("b", 7, threads=1)])
     (found,) = variants.more_threads(results)
     assert (found.cell.threads, found.gap.ratio) == (4, pytest.approx(1 / 3, rel=0.01))
+
+
+def test_a_dtype_is_compared_within_its_own_contender():
+    results = run([cell("a", 9), cell("b", 4), cell("b", 2, dtype="float16")])
+    (found,) = variants.other_dtypes(results)
+    assert (found.gap.verdict, found.gain.ratio) == ("faster", pytest.approx(2, rel=0.01))

@@ -72,7 +72,9 @@ def ladder(results: Results, colours: Palette) -> Gallery:
                 "line": {"width": [2 if symbol == "circle-open" else 0 for symbol in symbols]},
             },
         }
-        x, y = plot.log_axis(times_s, duration), plot.rows_axis(labels) | {"showgrid": False}
-        chart = plot.chart("All pairs", [dots], x, y, height=60 + 28 * len(rungs))
+        x, y = plot.log_axis(times_s, duration), plot.rows_axis(labels)
+        chart = plot.chart(
+            "All pairs", [dots], x, y, height=60 + 28 * len(rungs), shapes=plot.stripes(len(rungs))
+        )
         sets[f"{each.case} in {each.dtype}"] = [chart]
     return Gallery("From slowest to fastest", "Hollow dots are projected, not measured.", sets)

@@ -34,7 +34,8 @@ def _steps(cells: list[Cell], name: Namer, colours: Palette) -> Spec:
         ]
         data.append(plot.trace(name(cell), colours[cell.contender], points, symbol=index))
     times_s = plot.log_axis((x for each in data for x in each["x"]), duration)
-    return plot.chart("Time of each phase", data, times_s, plot.rows_axis(_STEPS))
+    rows, stripes = plot.rows_axis(_STEPS), plot.stripes(len(_STEPS))
+    return plot.chart("Time of each phase", data, times_s, rows, shapes=stripes)
 
 
 def _memory(cells: list[Cell], name: Namer, colours: Palette) -> Spec:
@@ -56,7 +57,7 @@ def _memory(cells: list[Cell], name: Namer, colours: Palette) -> Spec:
         "width": 0.5,
         "marker": {"color": [colour for _, _, colour in bars]},
     }
-    rows = plot.rows_axis([label for label, _, _ in bars] or [""]) | {"showgrid": False}
+    rows = plot.rows_axis([label for label, _, _ in bars] or [""])
     amounts = {"visible": False, "range": [0, 1.25 * most]}
     return plot.chart("Peak memory", [bar] if most else [], amounts, rows)
 

@@ -111,7 +111,14 @@ def named_axis(names: Sequence[str], title: str = "") -> Spec:
 
 
 def rows_axis(names: Sequence[str]) -> Spec:
-    return named_axis(names) | {"range": [len(names) - 0.5, -0.5], "showgrid": True}
+    return named_axis(names) | {"range": [len(names) - 0.5, -0.5]}
+
+
+def stripes(rows: int) -> list[Spec]:
+    """A band behind every second row."""
+    band = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "layer": "below"}
+    paint = {"fillcolor": "rgba(136,136,136,0.1)", "line": {"width": 0}}
+    return [{**band, **paint, "y0": row - 0.5, "y1": row + 0.5} for row in range(0, rows, 2)]
 
 
 def line_at_one() -> list[Spec]:

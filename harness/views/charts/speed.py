@@ -41,10 +41,15 @@ def sizes(cells: list[Cell]) -> Sizes:
 
 
 def _measured_ticks(places: dict[str, float], written: Callable[[float], str], title: str) -> Spec:
-    axis = plot.log_axis(places.values(), written, title)
-    if len(places) <= 6:
-        axis |= {"tickvals": [*places.values()], "ticktext": [*map(written, places.values())]}
-    return axis
+    """A tick at each measured value that has room for its label."""
+    values = sorted(places.values())
+    room = (values[-1] / values[0]) ** 0.18
+    ticks = values[:1]
+    for value in values:
+        if value > ticks[-1] * room:
+            ticks.append(value)
+    labels = {"tickvals": ticks, "ticktext": [*map(written, ticks)], "tickangle": 0}
+    return plot.log_axis(values, written, title) | labels
 
 
 def against_size(results: Results, colours: Palette) -> Gallery:

@@ -6,7 +6,6 @@ from harness.analysis.naming import namer
 from harness.analysis.wording import percent
 from harness.results import Results
 from harness.units import duration, figure, size
-from harness.verdicts import versus
 from harness.views.table import Entry, Row, Table, number, table
 from harness.views.tables import entries
 
@@ -54,7 +53,7 @@ def thread_scaling(results: Results) -> Table:
     name = namer(each.cell for each in found)
     rows: list[Row] = []
     for each in found:
-        gain = versus(each.plain, each.cell)
+        gain = each.gain
         rows.append(
             [
                 Entry(each.cell.case),
@@ -67,6 +66,22 @@ def thread_scaling(results: Results) -> Table:
         )
     columns = ["case", "contender", "threads", "speed-up", "verdict", "of ideal"]
     return table("Thread scaling", columns, rows, grouped=True)
+
+
+def dtypes(results: Results) -> Table:
+    name = namer(present(results), dtype=False)
+    rows: list[Row] = [
+        [
+            each.cell.case,
+            entries.who(each.cell, name),
+            f"{each.plain.dtype} → {each.cell.dtype}",
+            entries.interval((gain := each.gain).ratio, gain.low, gain.high),
+            entries.verdict(each.gap.verdict),
+        ]
+        for each in variants.other_dtypes(results)
+    ]
+    columns = ["case", "contender", "dtype", "speed-up", "verdict"]
+    return table("Changing the dtype", columns, rows, grouped=True)
 
 
 def compiling(results: Results) -> Table:

@@ -23,7 +23,9 @@ def contenders(results: Results) -> Table:
             Entry(each.label, contender=each.label),
             each.adapter if each.adapter != each.label else None,
             each.version,
-            "\n".join(f"{device}: {name}" for device, name in each.devices.items()),
+            "\n".join(
+                f"{device}: {name}" if name else device for device, name in each.devices.items()
+            ),
             "\n".join(f"{key}: {text}" for key, text in each.details.items()),
             each.python,
         ]
