@@ -66,7 +66,8 @@ def _drift(unchanged: set[str], changes: list[diff.CellChange]) -> Iterator[Stat
             f"The unchanged contenders took {times(median(moved))} as long as before "
             f"({times(min(moved))} to {times(max(moved))} by cell).",
         )
-    if alone := sum(1 for each in changes if each.shift and not each.shift.witnesses):
+    steady = [each.shift for each in changes if each.shift and not each.shift.doubt]
+    if alone := sum(not shift.witnesses for shift in steady):
         yield Statement(
             "Drift unknown",
             f"For {counted(alone, 'cell')}, no unchanged contender was timed steadily alongside, "

@@ -67,3 +67,10 @@ def test_two_audits(diffed):
 def test_runs_that_cannot_be_compared_are_refused(diffed, new, cause):
     with pytest.raises(InputError, match=cause):
         diffed(three(1, 1), new)
+
+
+def test_a_lone_contender_is_told_to_keep_a_witness_and_a_starved_one_is_not(diffed):
+    assert "Drift unknown" in diffed(run([cell("a", 1)]), run([cell("a", 1)])).output
+    output = diffed(three(1, 1), run([cell(label, 1, core_wait=1) for label in "abc"])).output
+    assert "Drift unknown" not in output
+    assert "threads waited for a core" in " ".join(output.split())
