@@ -106,7 +106,7 @@ def conclude(results: "Results", folder: Path) -> None:
     console.print(plain(f"Report: {folder / REPORT}"), soft_wrap=True)
 
 
-def _with_reading_options(signature: inspect.Signature) -> inspect.Signature:
+def with_reading_options(signature: inspect.Signature) -> inspect.Signature:
     """`**reading` spelled out for Typer, which takes its options from a signature."""
     own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
     reading = [
@@ -123,4 +123,4 @@ def _with_reading_options(signature: inspect.Signature) -> inspect.Signature:
     return signature.replace(parameters=own + reading)
 
 
-compare.__signature__ = _with_reading_options(inspect.signature(compare))  # type: ignore[attr-defined]
+compare.__signature__ = with_reading_options(inspect.signature(compare))  # type: ignore[attr-defined]
