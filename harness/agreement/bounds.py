@@ -31,12 +31,13 @@ class Bound:
     flushed_below: float
 
     def size(self, operand: Array) -> Array:
-        """|operand|, with each value that may be flushed to zero weighted so as to allow that."""
-        size = np.abs(operand)
-        small = size < self.flushed_below
-        if small.any():
-            size[small] *= 1 + 1 / self.relative
-        return size
+        """|operand|, with each value that may be flushed to zero weighted so as to allow that.
+
+        Where that changes nothing it is `operand` itself, which saves a product.
+        """
+        size = np.abs(operand) if operand.min(initial=0) < 0 else operand
+        small = (size < self.flushed_below) & (size != 0)
+        return np.where(small, size * (1 + 1 / self.relative), size) if small.any() else size
 
     def tolerance(self, magnitude: Array) -> Array:
         if math.isinf(self.relative):

@@ -1,14 +1,12 @@
 """Holding a product's output against its reference, element by element."""
 
 import math
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from harness.agreement.bounds import Bound
+from harness.agreement import causes
 from harness.agreement.outcome import (
-    Evidence,
     Outcome,
     Outputs,
     counted,
@@ -17,14 +15,13 @@ from harness.agreement.outcome import (
     share,
     wrong_form,
 )
-from harness.agreement.precision import bits_used, explain_bits
-from harness.agreement.products import Product, unchanged
+from harness.agreement.products import Product
+from harness.agreement.sieve import Sieve, sample_rows
 from harness.dtypes import Dtype
 from harness.worker.arrays import BLOCK, Array, Stored, blocks
 
-FULL_FLOPS = 2e10  # past this, a whole float64 reference costs more than the timing
-FULL_PROBE_FLOPS = 2e8
 SAMPLED_ROWS = 64
+PIECE = 2**15  # elements compared at once, so that every temporary stays in a core's own cache
 
 
 @dataclass(frozen=True)
@@ -37,37 +34,28 @@ class Expected:
     magnitude: Array | None = None
 
 
-def sample_rows(count: int, most: int, rng: np.random.Generator) -> Array:
-    """Random rows, with the first and the last, where blocked kernels go wrong."""
-    if count <= most:
-        return np.arange(count)
-    return np.unique(np.r_[0, count - 1, rng.choice(count, max(most - 2, 0), replace=False)])
-
-
 class ElementCheck:
-    """Checks all rows or a sample in full, and any other row that `suspects` points at."""
+    """Checks all rows, or a sample and any other row that a sieve points at."""
 
-    full_flops = FULL_PROBE_FLOPS
+    full_flops = 2e8
+    """The dearest reference that is computed whole."""
+    sieves = True
 
     def __init__(self, product: Product, dtype: Dtype, rng: np.random.Generator) -> None:
         self.product, self.dtype, self.shape = product, dtype, product.shape
         self.height, self.width = math.prod(self.shape[:-1]), self.shape[-1]
-        self.longest = max(self.width, product.terms)
         elements = self.height * self.width
-        self.full = elements <= BLOCK and 2 * elements * product.terms <= self.full_flops
-        most = self.height if self.full else min(SAMPLED_ROWS, BLOCK // self.longest)
-        self.sample = self.expect(sample_rows(self.height, most, rng))
-        self.full = len(self.sample.index) == self.height
-        self.method = "every element"
-        if not self.full:
-            self.method = f"{len(self.sample.index)} sampled rows of {self.height:,}"
+        cheap = elements <= BLOCK and 2 * elements * product.terms <= self.full_flops
+        self.most = min(SAMPLED_ROWS, max(BLOCK // max(self.width, product.terms), 2))
+        index = sample_rows(self.height, self.height if cheap else self.most, rng)
+        full = len(index) == self.height
+        with np.errstate(all="ignore"):
+            self.sample = self.expect(index)
+            self.sieve = Sieve(product, rng) if self.sieves and not full else None
+        self.method = "every element" if full else f"{len(index)} sampled rows of {self.height:,}"
 
     def expect(self, index: Array) -> Expected:
         raise NotImplementedError
-
-    def suspects(self, rows: Array, part: slice) -> Array:
-        """Which of these rows, not in the sample, must be looked at in full."""
-        return np.asarray(~np.isfinite(rows).all(axis=1))
 
     def comparable(self, outputs: Outputs) -> Array:
         return outputs[""].rows(self.sample.index)
@@ -80,188 +68,49 @@ class ElementCheck:
             return wrong
         with np.errstate(all="ignore"):
             outcome = self.compare(output, self.sample)
-            for index in () if outcome.failure or self.full else self.suspect_rows(output):
-                other = self.compare(output, self.expect(index))
+            if self.sieve and not outcome.failure:
+                index = self.sieve.suspects(output, self.most)
+                other = self.compare(output, self.expect(index)) if len(index) else Outcome()
                 if other.failure or other.unsupported:
                     return other
         return outcome
 
-    def suspect_rows(self, output: Stored) -> Iterator[Array]:
-        parts = blocks(self.height, self.width)
-        flags = np.concatenate([self.suspects(output.rows(part), part) for part in parts])
-        index = np.flatnonzero(flags)
-        return (index[part] for part in blocks(len(index), self.longest))
-
     def compare(self, output: Stored, expected: Expected) -> Outcome:
-        got = output.rows(expected.index)
-        errors = np.abs(got - expected.reference)
-        used = share(errors, expected.tolerance)
-        outcome = Outcome(error=finite_max(errors), bound_used=finite_max(used))
-        if expected.magnitude is not None:
-            # Under the smallest normal number, an error is no longer relative to anything.
-            unit = self.dtype.operand_eps * np.maximum(expected.magnitude, self.dtype.tiny)
-            outcome.error_eps = finite_max(errors / unit)
-        if outcome.bound_used is None or outcome.bound_used > 1:
-            self.blame(outcome, got, used, expected)
+        got = output.mapped().reshape(self.height, self.width)
+        if len(expected.index) < self.height:
+            got = got[expected.index]
+        maxima = []
+        for part in blocks(len(got), self.width, PIECE):
+            errors = np.abs(got[part].astype(np.float64) - expected.reference[part])
+            in_eps = np.nan
+            if expected.magnitude is not None:
+                # Under the smallest normal number, an error is no longer relative to anything.
+                unit = np.maximum(expected.magnitude[part], self.dtype.tiny)
+                in_eps = (errors / unit).max() / self.dtype.operand_eps
+            maxima.append((errors.max(), share(errors, expected.tolerance[part]).max(), in_eps))
+        error, used, error_eps = map(finite_max, np.transpose(maxima))
+        outcome = Outcome(error=error, bound_used=used, error_eps=error_eps)
+        if used is None or used > 1:
+            got = got.astype(np.float64)
+            shares = share(np.abs(got - expected.reference), expected.tolerance)
+            self.blame(outcome, got, shares, expected)
         return outcome
 
     def blame(self, outcome: Outcome, got: Array, used: Array, expected: Expected) -> None:
-        reference, wrong = expected.reference, used > 1
-        row, column = np.unravel_index(np.argmax(used), used.shape)
-        place = (*np.unravel_index(expected.index[row], self.shape[:-1]), column)
+        wrong = used > 1
+        # Where nothing is allowed, every wrong element uses an infinite share of it.
+        errors = np.where(used == used.max(), np.abs(got - expected.reference), 0)
+        row, column = np.unravel_index(np.argmax(errors), used.shape)
         outcome.failure = describe_worst(
-            place,
+            (*np.unravel_index(expected.index[row], self.shape[:-1]), column),
             got[row, column],
-            reference[row, column],
+            expected.reference[row, column],
             expected.tolerance[row, column],
             counted(int(wrong.sum()), wrong.size, self.height * self.width),
         )
         outcome.cause, outcome.evidence = self.cause(got, wrong, expected)
 
-    def cause(self, got: Array, wrong: Array, expected: Expected) -> tuple[str | None, Evidence]:
-        if not np.isfinite(got).all():
-            kind = "NaN" if np.isnan(got).any() else "infinity"
-            return f"{kind} in the output of finite inputs", Evidence.MATCH
-        rows = np.flatnonzero(wrong.any(axis=1))[:16]
-        truth = expected.reference[rows]
-        alternatives = [("the result is negated", -truth)]
-        if self.product.transform is not unchanged:
-            alternatives.append(("it is cosine distance, 1 − similarity", 1 - truth))
-        for cause, product in self.product.miscalculations():
-            alternatives.append((cause, product.rows(expected.index[rows])))
-        off = np.abs(got[rows] - truth).max()
-        for cause, values in alternatives:
-            if np.abs(got[rows] - values).max() < off / 10:
-                return cause, Evidence.MATCH
-        if wrong.sum() <= 2 and wrong.size >= 100:
-            return "an isolated element is wrong", Evidence.PATTERN
-        return None, Evidence.NONE
-
-
-class BoundCheck(ElementCheck):
-    """The timed output against the error bound."""
-
-    full_flops = FULL_FLOPS
-
-    def __init__(
-        self,
-        product: Product,
-        dtype: Dtype,
-        rng: np.random.Generator,
-        bound: Bound,
-        slack: Array | None = None,
-    ) -> None:
-        """`slack` is a further allowance for each row, and the same for each column."""
-        self.bound, self.slack = bound, slack
-        super().__init__(product, dtype, rng)
-        self.method += " against the float64 reference"
-        if not self.full:
-            self.method += ", and every element of the exact probe by random projections"
-        if math.isinf(bound.relative):
-            self.method = "the probes alone: the sums are too long for the error bound"
-
-    def expect(self, index: Array) -> Expected:
-        with np.errstate(all="ignore"):
-            reference, magnitude = (
-                self.product.rows(index),
-                self.product.rows(index, self.bound.size),
-            )
-            tolerance = self.bound.tolerance(magnitude)
-        if self.slack is not None and self.slack.any():
-            tolerance += self.slack[index, None] + self.slack
-        return Expected(index, reference, tolerance, magnitude)
-
-    def blame(self, outcome: Outcome, got: Array, used: Array, expected: Expected) -> None:
-        assert expected.magnitude is not None
-        reach = np.abs(expected.reference) + np.minimum(expected.tolerance, expected.magnitude)
-        too_large = ~(reach <= self.dtype.largest) & ~np.isfinite(got)
-        too_large |= ~(expected.magnitude < np.finfo(self.dtype.accumulator).max)
-        if (used[~too_large] > 1).any():
-            super().blame(outcome, got, np.where(too_large, 0, used), expected)
-        else:
-            outcome.unsupported = (
-                f"the true result, or a sum on the way to it, overflows {self.dtype.name}, whose "
-                f"largest number is {self.dtype.largest:.5g}: scale the data or use a wider dtype"
-            )
-
-
-class ProbeCheck(ElementCheck):
-    def __init__(
-        self,
-        product: Product,
-        dtype: Dtype,
-        rng: np.random.Generator,
-        tolerance: Callable[[Array], Array],
-    ) -> None:
-        self.tolerance = tolerance
-        super().__init__(product, dtype, rng)
-
-    def expect(self, index: Array) -> Expected:
-        reference = self.product.rows(index)
-        return Expected(index, reference, self.tolerance(reference))
-
-
-class ExactCheck(ProbeCheck):
-    """A probe whose true output is exact in float64, so that a projection of it is too.
-
-    A row with any wrong element passes two projections with a chance of one in a million.
-    """
-
-    def __init__(
-        self,
-        product: Product,
-        dtype: Dtype,
-        rng: np.random.Generator,
-        tolerance: Callable[[Array], Array],
-        small: Array | None = None,
-    ) -> None:
-        """`small` marks a cosine probe's rows of tiny norm."""
-        super().__init__(product, dtype, rng, tolerance)
-        self.small = small
-        if not self.full:
-            self.vectors = rng.integers(1, 2**10, (self.width, 2), endpoint=True).astype(float)
-            self.projection = product.project(self.vectors)
-
-    def suspects(self, rows: Array, part: slice) -> Array:
-        return np.asarray((rows @ self.vectors != self.projection[part]).any(axis=1))
-
-    def cause(self, got: Array, wrong: Array, expected: Expected) -> tuple[str | None, Evidence]:
-        cause, evidence = super().cause(got, wrong, expected)
-        if cause:
-            return cause, evidence
-        if self.small is not None:
-            errors = np.abs(got - expected.reference)
-            ordinary = errors[~self.small[expected.index]][:, ~self.small]
-            shrunk = (np.abs(got) < np.abs(expected.reference))[wrong].all()
-            if shrunk and ordinary.max(initial=0) < errors.max() / 4:
-                cause = "rows with small norms come out too small: an epsilon guards the norm"
-                return cause, Evidence.MATCH
-        if self.dtype.is_half:
-            cause = "long sums lose their low bits, as in a half-precision accumulator"
-            return cause, Evidence.GUESS
-        return None, Evidence.NONE
-
-
-class PrecisionCheck(ProbeCheck):
-    """A probe whose output repeats full-significand values, and so shows the bits used."""
-
-    def compare(self, output: Stored, expected: Expected) -> Outcome:
-        outcome = super().compare(output, expected)
-        got, reference = output.rows(expected.index), expected.reference
-        shown = reference != 0
-        if self.product.right is None:  # selector rows and value rows alternate
-            shown &= (expected.index[:, None] + np.arange(self.width)) % 2 == 1
-        outcome.bits = bits_used(got[shown], reference[shown], self.dtype)
-        cause = explain_bits(outcome.bits, self.dtype)
-        off = np.abs(got - reference)[shown] > self.dtype.eps * np.abs(reference[shown]) / 2
-        if cause and off.mean() > 0.25:
-            if not outcome.failure:  # within a cosine's few ulp, yet its last bits are all zero
-                self.blame(
-                    outcome,
-                    got,
-                    share(np.abs(got - reference), self.dtype.eps * reference),
-                    expected,
-                )
-            if outcome.evidence < Evidence.MATCH:
-                outcome.cause, outcome.evidence = cause, Evidence.PATTERN
-        return outcome
+    def cause(self, got: Array, wrong: Array, expected: Expected) -> causes.Cause:
+        return causes.of_product(
+            self.product, self.dtype, expected.index, got, expected.reference, wrong
+        )

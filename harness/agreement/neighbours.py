@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from harness.agreement.elements import sample_rows
+from harness.agreement import causes
 from harness.agreement.outcome import (
     Evidence,
     Outcome,
@@ -17,6 +17,7 @@ from harness.agreement.outcome import (
 )
 from harness.agreement.precision import bits_used, explain_bits
 from harness.agreement.products import Transform, unit_rows
+from harness.agreement.sieve import sample_rows
 from harness.dtypes import Dtype
 from harness.worker.arrays import Array, Stored, blocks
 
@@ -74,10 +75,12 @@ class NeighbourCheck:
         tolerance: Tolerance,
         unrounded: list[Stored] | None = None,
         reads_bits: bool = False,
+        small: Array | None = None,
     ) -> None:
+        """`unrounded` operands give the recall. `small` marks a probe's rows of tiny norm."""
         count = len(operands[0].mapped())
         self.shape, self.dtype = (count, k), dtype
-        self.tolerance, self.reads_bits = tolerance, reads_bits
+        self.tolerance, self.reads_bits, self.small = tolerance, reads_bits, small
         index = sample_rows(count, most_queries, rng)
         self.search = search = Search(operands[0], operands[1], index, k)
         self.asked = np.broadcast_to(search.index[:, None], search.rows.shape)
@@ -140,9 +143,11 @@ class NeighbourCheck:
             count = counted(int((used > 1).sum()), used.size, self.shape[0] * self.shape[1])
             place = search.index[at[0]], at[1]
             outcome.failure = describe_worst(place, scores[at], truth[at], allowed[at], count)
-            precision = explain_bits(outcome.bits, self.dtype)
-            outcome.cause = precision or "a score is not its row's cosine"
-            outcome.evidence = Evidence.PATTERN if precision else Evidence.GUESS
+            outcome.cause, outcome.evidence = self.cause(found, scores, truth, used > 1)
+            if outcome.evidence < Evidence.MATCH and (
+                few := explain_bits(outcome.bits, self.dtype)
+            ):
+                outcome.cause, outcome.evidence = few, Evidence.PATTERN
         elif (passed_over > 0).any():
             query = int(np.argmax(passed_over))
             kept, left = np.argmin((truth + allowed)[query]), np.argmax(missing[query])
@@ -154,3 +159,12 @@ class NeighbourCheck:
             )
             outcome.cause, outcome.evidence = "a wrong neighbour", Evidence.MATCH
         return outcome
+
+    def cause(self, found: Array, scores: Array, truth: Array, wrong: Array) -> causes.Cause:
+        if convention := causes.matching(scores, truth, causes.conventions(truth, is_cosine=True)):
+            return convention, Evidence.MATCH
+        if self.small is not None:
+            small = self.small[self.asked] | self.small[found]
+            if causes.has_epsilon(scores, truth, wrong, small):
+                return causes.EPSILON, Evidence.MATCH
+        return "a score is not its row's cosine", Evidence.GUESS

@@ -66,8 +66,9 @@ def finite_max(values: Array) -> float | None:
 def share(errors: Array, allowed: Array) -> Array:
     """errors / allowed, where no error of nothing allowed is 0 and a NaN is infinite."""
     with np.errstate(all="ignore"):
-        shares: Array = np.divide(errors, allowed, out=np.zeros_like(errors), where=errors != 0)
-    shares[np.isnan(shares)] = np.inf
+        shares: Array = errors / allowed
+    if (undefined := np.isnan(shares)).any():
+        shares = np.where(errors == 0, 0.0, np.where(undefined, np.inf, shares))
     return shares
 
 

@@ -1,14 +1,16 @@
 """The float64 reference for a product, a block at a time."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from harness.worker.arrays import Array, Stored, blocks
+from harness.worker.arrays import BLOCK, Array, Stored, blocks
 
 Transform = Callable[[Array], Array]
+CACHED = 2**18  # elements read at once: a larger block is fresh memory, and a page fault a page
 
 
 def unchanged(rows: Array) -> Array:
@@ -18,17 +20,17 @@ def unchanged(rows: Array) -> Array:
 def unit_rows(rows: Array) -> Array:
     """Rows of length 1, at any scale. A zero row stays zero."""
     _, exponents = np.frexp(np.abs(rows).max(axis=1, keepdims=True, initial=0))
-    scaled = np.ldexp(rows, -exponents)
+    # Scaling by a power of two is exact, so it is left out where no square needs it.
+    scaled = np.ldexp(rows, -exponents) if np.abs(exponents).max(initial=0) > 200 else rows
     norms = np.sqrt(np.einsum("ij,ij->i", scaled, scaled))[:, None]
-    scaled /= np.where(norms == 0, 1, norms)
-    return scaled
+    return np.asarray(scaled / np.where(norms == 0, 1, norms))
 
 
 def subnormal_share(matrix: Stored, tiny: float) -> Array:
     """For each row, the part of its length that flushing subnormal values would take away."""
     count, width = matrix.mapped().shape
     shares = np.zeros(count)
-    for part in blocks(count, width):
+    for part in blocks(count, width, CACHED):
         rows = matrix.rows(part)
         subnormal = (np.abs(rows) < tiny) & (rows != 0)
         if subnormal.any():
@@ -58,13 +60,13 @@ class Product:
         assert self.right
         return [self.left], [self.right.mapped().T]
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         lefts, rights = self.sides()
         batch = (len(lefts),) if isinstance(lefts, np.ndarray) else ()
         return (*batch, lefts[0].shape[0], rights[0].shape[0])
 
-    @property
+    @cached_property
     def terms(self) -> int:
         """The most terms in one element's sum."""
         if isinstance(self.left, Stored):
@@ -74,37 +76,55 @@ class Product:
     def wide(self, rows: Any) -> Any:
         return self.transform(rows.astype(np.float64))
 
-    def rows(self, index: Array, size: Transform = unchanged) -> Array:
-        """These rows of the product, with `size` applied to both operands' values."""
+    def _factors(self, index: Array) -> Iterator[tuple[slice, slice, Any, Array]]:
+        """Places in the sorted rows `index` of the product, and the two blocks that fill each."""
         lefts, rights = self.sides()
         height, (width, terms) = lefts[0].shape[0], rights[0].shape
-        result = np.empty((len(index), width))
-        for batch in np.unique(index // height):
-            at = np.flatnonzero(index // height == batch)
-            left = self.wide(lefts[batch][index[at] % height])
-            if isinstance(left, np.ndarray):
-                left = size(left)
-            else:
-                left.data = size(left.data)
-            for columns in blocks(width, terms):
-                result[at, columns] = left @ size(self.wide(rights[batch][columns])).T
+        held = terms if isinstance(self.left, Stored) else self.terms
+        batches, starts = np.unique(index // height, return_index=True)
+        for batch, start, stop in zip(batches, starts, [*starts[1:], len(index)], strict=True):
+            left, at = self.wide(lefts[batch][index[start:stop] % height]), slice(start, stop)
+            if self.right is None and len(index) == height:
+                yield at, slice(None), left, left  # NumPy does half the work for these
+                continue
+            for columns in blocks(width, terms, min(max(CACHED, 2 * len(index) * held), BLOCK)):
+                yield at, columns, left, self.wide(rights[batch][columns])
+
+    def rows(self, index: Array) -> Array:
+        result = np.empty((len(index), self.shape[-1]))
+        for at, columns, left, right in self._factors(index):
+            result[at, columns] = left @ right.T
         return result
+
+    def rows_and_sizes(self, index: Array, size: Transform) -> tuple[Array, Array]:
+        """These rows of the product, and of the product with `size` applied to both operands."""
+        result, sizes = (np.empty((len(index), self.shape[-1])) for _ in range(2))
+        for at, columns, left, right in self._factors(index):
+            if not columns.start:
+                of_left = size(left) if isinstance(left, np.ndarray) else _sized(left, size)
+            of_right = of_left if right is left else size(right)
+            result[at, columns] = block = left @ right.T
+            same = of_left is left and of_right is right
+            sizes[at, columns] = block if same else of_left @ of_right.T
+        return result, sizes
 
     def project(self, vectors: Array) -> Array:
         """The whole product times `vectors`, without forming it."""
         parts = []
         for left, right in zip(*self.sides(), strict=True):
-            terms = right.shape[1]
-            inner = sum(self.wide(right[p]).T @ vectors[p] for p in blocks(len(right), terms))
-            parts += [self.wide(left[p]) @ inner for p in blocks(left.shape[0], terms)]
+            width, terms = right.shape
+            if self.right is not None:  # its memory runs the other way, and nothing transforms it
+                pieces = blocks(terms, width, CACHED)
+                inner = np.concatenate([self.wide(right.T[p]) @ vectors for p in pieces])
+            else:
+                inner = sum(
+                    self.wide(right[p]).T @ vectors[p] for p in blocks(width, terms, CACHED)
+                )
+            parts += [self.wide(left[p]) @ inner for p in blocks(left.shape[0], self.terms, CACHED)]
         return np.concatenate(parts)
 
-    def miscalculations(self) -> list[tuple[str, "Product"]]:
-        """Wrong products that kernels are known to compute, each with what to tell the user."""
-        short = "the last term of each sum is missing"
-        wrong = [(short, replace(self, transform=lambda rows: self.transform(rows)[:, :-1]))]
-        if self.transform is not unchanged:
-            wrong.append((short, replace(self, transform=lambda x: self.transform(x[:, :-1]))))
-        if self.right and isinstance(self.left, Stored) and self.shape[-1] == self.shape[-2]:
-            wrong.append(("the result is transposed", replace(self, swapped=True)))
-        return wrong
+
+def _sized(sparse: Any, size: Transform) -> Any:
+    sized = sparse.copy()
+    sized.data = size(sized.data)
+    return sized

@@ -35,13 +35,14 @@ def _same(ours: Outputs, theirs: Outputs) -> bool:
 def mark(name: str, question: Question, outputs: Outputs, earlier: Sequence[Answer]) -> Answer:
     outcome = question.check.judge(outputs)
     if outcome.failure:
-        if any(not each.outcome.failure and _same(each.outputs, outputs) for each in earlier):
+        # The first output may itself be left over from another case, and so be wrong.
+        sources = [each for each in earlier if each is earlier[0] or not each.outcome.failure]
+        if any(_same(each.outputs, outputs) for each in sources):
             outcome.cause = "a stale result: it returned its output for earlier inputs again"
             outcome.evidence = Evidence.MATCH
         elif name == "last":
-            outcome.cause = "right at first and wrong later" + f": {outcome.cause}" * bool(
-                outcome.cause
-            )
+            detail = f": {outcome.cause}" if outcome.cause else ""
+            outcome.cause = f"right at first and wrong later{detail}"
     return Answer(name, outputs, outcome)
 
 

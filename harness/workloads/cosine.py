@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from harness.agreement import bounds, patterns
-from harness.agreement.elements import BoundCheck, ExactCheck, PrecisionCheck
+from harness.agreement.checks import BoundCheck, PrecisionCheck, ProbeCheck
 from harness.agreement.outcome import Check
 from harness.agreement.products import Product, subnormal_share, unit_rows
 from harness.worker.arrays import Stored
@@ -38,7 +38,7 @@ class Cosine(Gram):
     def probes(self, desk: Desk, operands: Sequence[Stored]) -> list[Question]:
         shape, dtype, rng = desk.case.shape, desk.dtype, desk.rng
         signs = desk.store(patterns.signed_rows(shape, dtype, rng))
-        exact = ExactCheck(
+        exact = ProbeCheck(
             Product(signs, transform=unit_rows),
             dtype,
             rng,

@@ -102,7 +102,8 @@ class CosineTopk(Workload):
             return desk.store(rows)
 
         signs = self.stored(desk, patterns.signed_rows(shape, dtype, rng))
-        check = NeighbourCheck(signs, k, dtype, rng, PROBED_QUERIES, exact)
+        small = patterns.is_small(shape[0])
+        check = NeighbourCheck(signs, k, dtype, rng, PROBED_QUERIES, exact, small=small)
         questions = [Question("exact", signs, check)]
         for in_queries, in_corpus in ((2, 0), (0, 2)):
             pair = [rows_with(in_queries, _queries(case)), rows_with(in_corpus, shape[0])]

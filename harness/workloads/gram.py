@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from harness.agreement import bounds, patterns
-from harness.agreement.elements import PrecisionCheck
+from harness.agreement.checks import PrecisionCheck
 from harness.agreement.outcome import Check
 from harness.agreement.products import Product
 from harness.worker.arrays import Stored

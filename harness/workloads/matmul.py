@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from harness.agreement import bounds, patterns
-from harness.agreement.elements import BoundCheck, ExactCheck, PrecisionCheck
+from harness.agreement.checks import BoundCheck, PrecisionCheck, ProbeCheck
 from harness.agreement.outcome import Check
 from harness.agreement.products import Product
 from harness.worker.arrays import Stored
@@ -28,7 +28,7 @@ def product_check(desk: Desk, operands: Sequence[Operand]) -> Check:
 
 def exact_probe(desk: Desk, operands: Sequence[Operand]) -> Question:
     tolerance = partial(bounds.exact_tolerance, dtype=desk.dtype)
-    check = ExactCheck(product_of(operands), desk.dtype, desk.rng, tolerance)
+    check = ProbeCheck(product_of(operands), desk.dtype, desk.rng, tolerance)
     return Question("exact", operands, check)
 
 

@@ -1,0 +1,67 @@
+"""Naming the cause of a wrong output, by trying the mistakes that kernels are known to make."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from harness.agreement.outcome import Evidence
+from harness.agreement.products import Product, unchanged
+from harness.dtypes import Dtype
+from harness.worker.arrays import Array, Stored
+
+Cause = tuple[str | None, Evidence]
+Mistakes = Iterator[tuple[str, Array]]
+"""What to tell the user, and the values that the mistake would give."""
+
+TRIED_ROWS = 16
+SHORT_SUM = "the last term of each sum is missing"
+EPSILON = "rows with small norms come out too small: an epsilon guards the norm"
+
+
+def conventions(truth: Array, is_cosine: bool) -> Mistakes:
+    yield "the result is negated", -truth
+    if is_cosine:
+        yield "it is cosine distance, 1 − similarity", 1 - truth
+
+
+def _miscalculations(product: Product, index: Array, truth: Array) -> Mistakes:
+    transform = product.transform
+    yield from conventions(truth, transform is not unchanged)
+    yield SHORT_SUM, replace(product, transform=lambda x: transform(x)[:, :-1]).rows(index)
+    if transform is not unchanged:
+        yield SHORT_SUM, replace(product, transform=lambda x: transform(x[:, :-1])).rows(index)
+    square = product.shape[-1] == product.shape[-2]
+    if square and product.right and isinstance(product.left, Stored):
+        yield "the result is transposed", replace(product, swapped=True).rows(index)
+
+
+def matching(got: Array, truth: Array, mistakes: Mistakes) -> str | None:
+    """The first mistake that is ten times nearer to `got` than the truth is."""
+    near = np.abs(got - truth).max() / 10
+    return next((cause for cause, values in mistakes if np.abs(got - values).max() < near), None)
+
+
+def has_epsilon(got: Array, truth: Array, wrong: Array, small: Array) -> bool:
+    """`small` marks the cosines that involve a row of tiny norm."""
+    errors = np.abs(got - truth)
+    shrunk = (np.abs(got) < np.abs(truth))[wrong].all()
+    return bool(shrunk and errors[~small].max(initial=0) < errors.max() / 4)
+
+
+def of_product(
+    product: Product, dtype: Dtype, index: Array, got: Array, truth: Array, wrong: Array
+) -> Cause:
+    if not np.isfinite(got[wrong]).all():
+        kind = "NaN" if np.isnan(got[wrong]).any() else "infinity"
+        return f"{kind} in the output of finite inputs", Evidence.MATCH
+    if wrong.sum() <= 2 and wrong.size >= 100:
+        return "an isolated element is wrong", Evidence.PATTERN
+    rows = np.flatnonzero(wrong.any(axis=1))[:TRIED_ROWS]
+    if cause := matching(
+        got[rows], truth[rows], _miscalculations(product, index[rows], truth[rows])
+    ):
+        return cause, Evidence.MATCH
+    if dtype.is_half:
+        return "sums lose their low bits, as in a half-precision accumulator", Evidence.GUESS
+    return None, Evidence.NONE
