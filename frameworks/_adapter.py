@@ -16,6 +16,13 @@ class Unsupported(Exception):
     """The framework cannot do this. The message says why, and the cell is not a failure."""
 
 
+def plain(array: Host) -> Host:
+    """The same values: writable, in C order and in native byte order. Copied only if need be."""
+    if array.flags.carray and array.dtype.isnative and min(array.strides, default=0) >= 0:
+        return array
+    return array.astype(array.dtype.newbyteorder("="), order="C")
+
+
 @dataclass(frozen=True)
 class Settings:
     """What a worker is started with. It may gain fields."""
@@ -34,6 +41,11 @@ class Settings:
     @property
     def on_gpu(self) -> bool:
         return self.device != "cpu"
+
+    @property
+    def as_it_comes(self) -> bool:
+        """In an audit: the adapter is to mend nothing, so that the framework's own ways show."""
+        return self.precision == "default"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported
+from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported, plain
 from frameworks._recipe import TINY, query_blocks
 
 
@@ -15,7 +15,7 @@ class CuPyAdapter(Adapter):
     limits_gpu_memory = True
 
     def environment(self, settings: Settings) -> dict[str, str]:
-        return {"CUPY_TF32": str(int(settings.precision == "tf32"))}
+        return {} if settings.as_it_comes else {"CUPY_TF32": str(int(settings.precision == "tf32"))}
 
     def setup(self, settings: Settings) -> None:
         import cupy
@@ -50,7 +50,7 @@ class CuPyAdapter(Adapter):
     def to_device(self, array: Host) -> Any:
         if array.dtype.name == "bfloat16":
             raise Unsupported("CuPy has no bfloat16 product in cuBLAS")
-        return self.cupy.asarray(array)
+        return self.cupy.asarray(array if self.settings.as_it_comes else plain(array))
 
     def sparse_to_device(self, matrix: Csr) -> Any:
         from cupyx.scipy.sparse import csr_matrix
@@ -99,8 +99,10 @@ class CuPyAdapter(Adapter):
         rows, scores = [], []
         for block in query_blocks(len(unit), len(index), on_gpu=True):
             similarity = unit[block] @ index.T
-            # CuPy's argpartition may sort in full anyway, and would need a second sort.
-            rows.append(cp.argsort(-similarity, axis=1)[:, :k].copy())
+            # Negated, since CuPy's selection kernel is only for the smallest values.
+            best = cp.argpartition(-similarity, k - 1, axis=1)[:, :k]
+            order = cp.argsort(-cp.take_along_axis(similarity, best, axis=1), axis=1)
+            rows.append(cp.take_along_axis(best, order, axis=1))
             scores.append(cp.take_along_axis(similarity, rows[-1], axis=1))
         return cp.concatenate(rows), cp.concatenate(scores)
 

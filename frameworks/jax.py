@@ -33,7 +33,7 @@ class JaxAdapter(Adapter):
         if settings.gpu_memory and not settings.gpu_total_memory:
             raise Unsupported("JAX's memory can be limited only on an NVIDIA GPU")
         self.jax, self.jnp = jax, jax.numpy
-        if settings.precision != "default":
+        if not settings.as_it_comes:
             jax.config.update("jax_enable_x64", True)  # or float64 becomes float32
             precision = "high" if settings.precision == "tf32" else "highest"
             jax.config.update("jax_default_matmul_precision", precision)

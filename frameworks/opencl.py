@@ -4,28 +4,61 @@ from typing import Any
 
 import numpy as np
 
-from frameworks._adapter import Adapter, Host, Settings, Unsupported
+from frameworks._adapter import Adapter, Host, Settings, Unsupported, plain
 from frameworks._recipe import TINY
 
-# For each dtype: its C type, the type that rows are normalised in, and the extension it needs.
-TYPES = {
-    "float16": ("half", "float", "cl_khr_fp16"),
-    "float32": ("float", "float", ""),
-    "float64": ("double", "double", "cl_khr_fp64"),
+TILE = 16
+
+# Half values are only loaded and stored, which needs no extension, and are computed on as floats.
+PREAMBLES = {
+    "float16": """
+#define REAL half
+#define WIDE float
+#define LOAD(p, i) vload_half(i, p)
+#define STORE(p, i, value) vstore_half(value, i, p)
+""",
+    **{
+        name: f"""
+#define REAL {real}
+#define WIDE {real}
+#define LOAD(p, i) p[i]
+#define STORE(p, i, value) p[i] = value
+"""
+        for name, real in (("float32", "float"), ("float64", "double"))
+    },
 }
 
-UNIT_ROWS = """
+KERNELS = {
+    "unit_rows": """
 kernel void unit_rows(global const REAL *x, global REAL *unit, long width, WIDE tiny) {
-    x += get_global_id(0) * width;
-    unit += get_global_id(0) * width;
+    long start = get_global_id(0) * width, end = start + width;
     WIDE largest = tiny, sum = 0;
-    for (long j = 0; j < width; j++) largest = fmax(largest, fabs((WIDE)x[j]));
+    for (long j = start; j < end; j++) largest = fmax(largest, fabs(LOAD(x, j)));
     largest = fmin(largest, 1 / tiny);
-    for (long j = 0; j < width; j++) sum += (x[j] / largest) * (x[j] / largest);
+    for (long j = start; j < end; j++) sum += (LOAD(x, j) / largest) * (LOAD(x, j) / largest);
     WIDE norm = sum == 0 ? 1 : sqrt(sum);
-    for (long j = 0; j < width; j++) unit[j] = x[j] / largest / norm;
+    for (long j = start; j < end; j++) STORE(unit, j, LOAD(x, j) / largest / norm);
 }
-"""
+""",
+    # CLBlast's own half-precision product also sums in half precision, and stalls at 2048.
+    "half_gemm": """
+kernel void half_gemm(global const half *a, global const half *b, global half *c,
+                      long m, long k, long n, long b_down, long b_across) {
+    local float left[TILE][TILE], right[TILE][TILE];
+    long row = get_global_id(1), column = get_global_id(0);
+    int i = get_local_id(1), j = get_local_id(0);
+    float sum = 0;
+    for (long t = 0; t < k; t += TILE) {
+        left[i][j] = row < m && t + j < k ? LOAD(a, row * k + t + j) : 0;
+        right[i][j] = column < n && t + i < k ? LOAD(b, (t + i) * b_down + column * b_across) : 0;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (int s = 0; s < TILE; s++) sum += left[i][s] * right[s][j];
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    if (row < m && column < n) STORE(c, row * n + column, sum);
+}
+""",
+}
 
 
 class OpenCLAdapter(Adapter):
@@ -40,6 +73,8 @@ class OpenCLAdapter(Adapter):
         return {"POCL_MAX_PTHREAD_COUNT": threads, "POCL_CPU_MAX_CU_COUNT": threads}
 
     def setup(self, settings: Settings) -> None:
+        if settings.precision == "tf32":
+            raise Unsupported("OpenCL has no tf32")
         import pyclblast
         import pyopencl as cl
         import pyopencl.array
@@ -53,7 +88,7 @@ class OpenCLAdapter(Adapter):
         gpus = [device for device in found if device.type & cl.device_type.GPU]
         self.found = {"cpu": cpus[0]} if cpus else {}
         self.found |= {f"gpu:{i}": device for i, device in enumerate(gpus)}
-        self.kernels: dict[str, Any] = {}
+        self.kernels: dict[tuple[str, Any], Any] = {}
         if settings.device in self.found:
             self.queue = cl.CommandQueue(cl.Context([self.found[settings.device]]))
 
@@ -77,9 +112,9 @@ class OpenCLAdapter(Adapter):
         name = array.dtype.name
         if name == "bfloat16":
             raise Unsupported("CLBlast has no bfloat16")
-        if name in TYPES and TYPES[name][2] not in self.queue.device.extensions:
-            raise Unsupported(f"this OpenCL device has no {name}")
-        return self.arrays.to_device(self.queue, array)
+        if name == "float64" and "cl_khr_fp64" not in self.queue.device.extensions:
+            raise Unsupported("this OpenCL device has no float64")
+        return self.arrays.to_device(self.queue, plain(array))
 
     def to_host(self, result: Any) -> Host:
         return np.asarray(result.get())
@@ -110,24 +145,30 @@ class OpenCLAdapter(Adapter):
 
     def gemm(self, a: Any, b: Any, transposed: bool) -> Any:
         (m, k), n = a.shape, b.shape[0 if transposed else 1]
-        if not m * k * n:
-            raise Unsupported("CLBlast takes no empty matrices")
         # Zeros, since some kernels multiply what was there by 0, which keeps a NaN.
         c = self.arrays.zeros(self.queue, (m, n), a.dtype)
-        self.blas.gemm(
-            self.queue, m, n, k, a, b, c, a_ld=k, b_ld=b.shape[1], c_ld=n, b_transp=transposed
-        )
+        if not m * k * n:  # CLBlast takes no empty matrices
+            return c
+        if a.dtype == np.float16:
+            grid = [-(-side // TILE) * TILE for side in (n, m)]
+            sizes = map(np.int64, (m, k, n, *((1, k) if transposed else (n, 1))))
+            kernel = self.kernel("half_gemm", a.dtype)
+            kernel(self.queue, grid, (TILE, TILE), a.data, b.data, c.data, *sizes)
+        else:
+            self.blas.gemm(
+                self.queue, m, n, k, a, b, c, a_ld=k, b_ld=b.shape[1], c_ld=n, b_transp=transposed
+            )
         return c
 
     def unit_rows(self, x: Any) -> Any:
-        real, wide, extension = TYPES[x.dtype.name]
-        if real not in self.kernels:
-            pragma = f"#pragma OPENCL EXTENSION {extension} : enable\n" if extension else ""
-            program = self.cl.Program(self.queue.context, pragma + UNIT_ROWS)
-            self.kernels[real] = program.build([f"-DREAL={real}", f"-DWIDE={wide}"]).unit_rows
         unit = self.arrays.empty_like(x)
-        tiny = np.float64(TINY[8]) if wide == "double" else np.float32(TINY[4])
-        self.kernels[real](
-            self.queue, x.shape[:1], None, x.data, unit.data, np.int64(x.shape[1]), tiny
-        )
+        tiny = np.float64(TINY[8]) if x.dtype == np.float64 else np.float32(TINY[4])
+        kernel = self.kernel("unit_rows", x.dtype)
+        kernel(self.queue, x.shape[:1], None, x.data, unit.data, np.int64(x.shape[1]), tiny)
         return unit
+
+    def kernel(self, name: str, dtype: np.dtype[Any]) -> Any:
+        if (name, dtype) not in self.kernels:
+            program = self.cl.Program(self.queue.context, PREAMBLES[dtype.name] + KERNELS[name])
+            self.kernels[name, dtype] = getattr(program.build([f"-DTILE={TILE}"]), name)
+        return self.kernels[name, dtype]

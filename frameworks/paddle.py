@@ -20,7 +20,7 @@ class PaddleAdapter(Adapter):
 
     def environment(self, settings: Settings) -> dict[str, str]:
         flags = {}
-        if settings.precision != "default":
+        if not settings.as_it_comes:
             flags["FLAGS_cublas_allow_tf32"] = str(int(settings.precision == "tf32"))
             flags["FLAGS_gemm_use_half_precision_compute_type"] = "0"
         if settings.gpu_memory:
@@ -79,7 +79,7 @@ class PaddleAdapter(Adapter):
         if result.dtype == self.paddle.bfloat16:
             from ml_dtypes import bfloat16
 
-            return array.view(bfloat16)
+            array = array.view(bfloat16)
         return array
 
     def wait(self, result: Any) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from frameworks._adapter import Adapter, Host, Unsupported
+from frameworks._adapter import Adapter, Host, Settings, Unsupported, plain
 
 
 @dataclass
@@ -28,6 +28,10 @@ class PythonAdapter(Adapter):
     name = "python"
     joins = "if_named"
 
+    def setup(self, settings: Settings) -> None:
+        if settings.precision == "tf32":
+            raise Unsupported("Python has no tf32")
+
     def version(self) -> str:
         return platform.python_version()
 
@@ -37,7 +41,7 @@ class PythonAdapter(Adapter):
         if array.ndim != 2:
             raise Unsupported("the Python adapter takes only matrices")
         code = array.dtype.char
-        return Table([Row(code, row.tobytes()) for row in array], array.shape[1], code)
+        return Table([Row(code, row.tobytes()) for row in plain(array)], array.shape[1], code)
 
     def to_host(self, result: Table) -> Host:
         return np.array(result.rows, dtype=result.code).reshape(len(result.rows), result.width)

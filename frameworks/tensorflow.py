@@ -26,7 +26,7 @@ class TensorFlowAdapter(Adapter):
         self.on_gpu = settings.on_gpu
         tf.config.threading.set_intra_op_parallelism_threads(settings.threads)
         tf.config.set_soft_device_placement(False)  # or a missing GPU kernel runs on the CPU
-        if settings.precision != "default":
+        if not settings.as_it_comes:
             tf.config.experimental.enable_tensor_float_32_execution(settings.precision == "tf32")
         gpus = tf.config.list_physical_devices("GPU")
         if not settings.on_gpu:

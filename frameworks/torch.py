@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported
+from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported, plain
 from frameworks._recipe import TINY, query_blocks, safe
 
 
@@ -35,7 +35,7 @@ class TorchAdapter(Adapter):
         self.backend = "cuda" if torch.cuda.is_available() else "mps"  # ROCm answers as cuda
         self.device = torch.device(self.backend if settings.on_gpu else "cpu")
         self.gpu = getattr(torch, self.backend) if settings.on_gpu else None
-        if settings.precision != "default":
+        if not settings.as_it_comes:
             torch.set_float32_matmul_precision(
                 "high" if settings.precision == "tf32" else "highest"
             )
@@ -84,7 +84,9 @@ class TorchAdapter(Adapter):
     def to_device(self, array: Host) -> Any:
         if self.device.type == "mps" and array.dtype == np.float64:
             raise Unsupported("MPS has no float64")
-        if array.dtype.name == "bfloat16":
+        if not self.settings.as_it_comes:
+            array = plain(array)
+        if array.dtype.kind == "V":  # bfloat16; asking a dtype for its name takes a microsecond
             tensor = self.torch.from_numpy(array.view(np.int16)).view(self.torch.bfloat16)
         else:
             tensor = self.torch.from_numpy(array)
@@ -102,7 +104,7 @@ class TorchAdapter(Adapter):
         if result.dtype == self.torch.bfloat16:
             from ml_dtypes import bfloat16
 
-            return np.asarray(result.cpu().view(self.torch.int16).numpy()).view(bfloat16)
+            return np.asarray(result.cpu().view(self.torch.int16).numpy().view(bfloat16))
         return np.asarray(result.detach().cpu().numpy())
 
     def wait(self, result: Any) -> None:

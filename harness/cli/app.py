@@ -6,9 +6,12 @@ from typing import NoReturn
 
 import typer
 
+from harness.cli.audit import audit
 from harness.cli.calibrate import calibrate
+from harness.cli.check import check
 from harness.cli.compare import compare
 from harness.cli.diff import diff
+from harness.cli.doctor import doctor
 from harness.cli.report import report
 from harness.errors import InputError
 
@@ -19,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (compare, calibrate, report, diff):
+for command in (compare, audit, doctor, check, calibrate, report, diff):
     app.command()(command)
 
 

@@ -1,0 +1,65 @@
+"""Whether the built-in cosine is right on the user's own rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from harness.audit.subject import Subject
+from harness.dtypes import Dtype
+from harness.known.cosine import Cosines, true_cosines
+from harness.known.judging import Reply, right_places, written
+from harness.results import Finding
+from harness.worker.arrays import BLOCK, Array, blocks
+from harness.workloads.values import rounded
+
+if TYPE_CHECKING:
+    from harness.data.matrix import Matrix
+
+MOST_ROWS = 1024
+WIDE = np.dtype(np.float64)
+
+
+def telling_rows(matrix: Matrix) -> Array:
+    """Rows in order of norm. Faults come at the extremes, so a sample keeps the most there."""
+    count, width = matrix.values.shape
+    with np.errstate(over="ignore"):
+        norms = [
+            np.hypot.reduce(np.abs(rounded(matrix.values[p], WIDE)), 1)
+            for p in blocks(count, width)
+        ]
+    order = np.argsort(np.concatenate(norms), kind="stable")
+    most = max(min(MOST_ROWS, BLOCK // width), 3)
+    if count > most:
+        third = most // 3
+        spread = np.linspace(third, count - third - 1, most - 2 * third).astype(int)
+        order = np.concatenate([order[:third], order[spread], order[-third:]])
+    return rounded(matrix.values[order], WIDE)
+
+
+def own_data(subject: Subject, dtype: Dtype, rows: Array) -> Iterator[Finding]:
+    x = rows.astype(dtype.storage)
+    partners = {
+        "itself": x,
+        "the next in norm": np.roll(x, -1, axis=0),
+        "its opposite in norm": x[::-1],
+    }
+    for partner, y in partners.items():
+        ask = partial(_ask, x, y, dtype)
+        question = f"each row with {partner}"
+        yield subject.cosine_finding("Your data", question, dtype, _all_right(x), ask)
+
+
+def _all_right(x: Array) -> str:
+    return f"{len(x):,} right"
+
+
+def _ask(x: Array, y: Array, dtype: Dtype, cosines: Cosines) -> Reply:
+    got, (truth, tolerance) = cosines(x, y), true_cosines(x, y, dtype)
+    if not (wrong := ~right_places(got, truth, tolerance)).any():
+        return Reply(_all_right(x), right=True)
+    gap = written(np.abs(got.astype(WIDE) - truth).max(), 2)
+    return Reply(f"{wrong.sum():,} of {len(x):,} off, by up to {gap}", right=False)

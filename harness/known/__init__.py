@@ -1,0 +1,1 @@
+"""Inputs with known answers. `audit` puts them to a framework, and `check` to an adapter."""

@@ -1,0 +1,82 @@
+"""Products whose answers show the precision really used, and the handling of odd operands."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from harness.agreement.bounds import product_bound
+from harness.dtypes import Dtype
+from harness.known.judging import Reply, right_places, written
+from harness.run.caller import Caller
+from harness.worker.arrays import Array
+from harness.worker.calls import LAYOUTS
+
+THIN_SHAPES = ((1, 4099, 1), (257, 1, 129), (601, 3, 601))
+EXACT_DIGITS = 9
+
+
+@dataclass(frozen=True)
+class KnownProduct:
+    name: str
+    a: Array
+    b: Array
+    expected: str
+    bounded_as: Dtype | None = None
+    """The dtype whose error bound applies. Without one, the answer is exact."""
+    layout: str = "plain"
+
+    def ask(self, call: Caller) -> Reply:
+        got = call("matmul", self.a, self.b, layout=self.layout)
+        a, b = self.a.astype(np.float64), self.b.astype(np.float64)
+        truth, tolerance = np.einsum("ik,kj->ij", a, b), np.zeros(())
+        if self.bounded_as:
+            bound = product_bound(len(b), self.bounded_as)
+            tolerance = bound.tolerance(bound.size(a) @ bound.size(b))
+        wrong = ~right_places(got, truth, tolerance)
+        returned = "" if got.dtype.name == self.a.dtype.name else f", as {got.dtype.name}"
+        if not wrong.any():
+            return Reply(self.expected + returned, right=not returned)
+        if (got == got.flat[0]).all() or got.size == 1:
+            return Reply(written(float(got.flat[0]), EXACT_DIGITS) + returned, right=False)
+        return Reply(f"{wrong.sum():,} of {wrong.size:,} elements off{returned}", right=False)
+
+
+def precision_products(dtype: Dtype) -> list[KnownProduct]:
+    """Each is exact in the dtype, and not in the narrower one that may be standing in for it."""
+    if dtype.precision == "tf32":
+        return []
+    if dtype.is_half:
+        a = np.ones((8, 8192), dtype.storage)
+        return [KnownProduct("a sum of 8192 ones", a, a.T.copy(), "8192")]
+    if dtype.storage.itemsize == 8:
+        a = np.array([[2.0**25 + 1]])
+        return [KnownProduct("2²⁵ + 1 times 1", a, np.ones((1, 1)), "33554433")]
+    value, side = 1 + 2**-12, 512  # libraries keep their reduced-precision kernels for large shapes
+    a, b = np.full((side, side), value, dtype.storage), np.eye(side, dtype=dtype.storage)
+    return [KnownProduct("1 + 2⁻¹² times the identity", a, b, written(value, EXACT_DIGITS))]
+
+
+def edge_products(dtype: Dtype) -> list[KnownProduct]:
+    rng = np.random.default_rng(0)
+
+    def held(values: ArrayLike) -> Array:
+        return np.asarray(values).astype(dtype.storage)
+
+    a, b = held(rng.integers(1, 5, (5, 7))), held(rng.integers(-4, 5, (7, 3)))
+    with_nan = a.copy()
+    with_nan[2, 3] = np.nan
+    infinite = held([[np.inf, 0, -np.inf]]), held([[0.5], [0.25], [-0.125]])
+    products = [
+        KnownProduct("(inf, 0, -inf) times (0.5, 0.25, -0.125)", *infinite, "inf"),
+        KnownProduct("one NaN in A", with_nan, b, "NaN in one row"),
+        KnownProduct("3×0 times 0×2", held(np.ones((3, 0))), held(np.ones((0, 2))), "3×2 zeros"),
+    ]
+    # NumPy cannot describe a bfloat16 array in the other byte order.
+    skipped = {"plain", "big-endian"} if dtype.name == "bfloat16" else {"plain"}
+    for layout in (layout for layout in LAYOUTS if layout not in skipped):
+        products.append(KnownProduct(f"{layout} arrays", a, b, "as a plain copy", layout=layout))
+    for m, k, n in THIN_SHAPES:
+        left, right = (held(rng.standard_normal(shape)) for shape in ((m, k), (k, n)))
+        products.append(KnownProduct(f"{m}×{k}×{n}", left, right, "within the bound", dtype))
+    return products
