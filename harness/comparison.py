@@ -16,6 +16,7 @@ from harness.plan import plan_cells, require_possible
 from harness.results import Results, Settings
 from harness.run.case import Run, measure_case
 from harness.run.folder import Folder, claim
+from harness.run.pitfalls import measure_ways
 from harness.run.resume import require_same_conditions, resumed_settings
 from harness.run.roster import Progress, assemble, gpu_notes
 from harness.run.workers import Pool
@@ -109,9 +110,11 @@ def _add_case(run: Run, case: Case, results: Results, folder: Folder) -> None:
     """A case enters the results whole or not at all."""
     cells = plan_cells(case, run.entrants, run.settings)
     distances = measure_case(run, case, cells, folder.outputs)
+    ways = measure_ways(run, case, cells) if run.settings.preset == "pitfalls" else []
     measured = {cell.id: cell for cell in cells}
     results.cells = [measured.get(cell.id, cell) for cell in results.cells]
     results.distances += distances
+    results.ways += ways
     if run.settings.fail_slower is not None:
         fired, undecided = apply_gate(cells, run.settings.fail_slower)
         results.gate += fired

@@ -229,6 +229,11 @@ class Way(Record):
     measured_s: float | None = None
     projected_s: float | None = None
     """For all pairs, from those measured. Not a measurement."""
+    early_pair_s: float | None = None
+    late_pair_s: float | None = None
+    """The median cost of a pair in the sample's first quarter, and in its last."""
+    at_least: bool = False
+    """Whether the cost of a pair was still growing, so that projected_s is a lower bound."""
     note: str | None = None
 
 

@@ -142,6 +142,6 @@ def _pitfalls(results: Results) -> Iterator[Statement]:
             yield Statement(
                 f"Pitfalls, {ladder.case}",
                 f"Vectorised, it takes {duration(ladder.best_s)}. The slowest way, “{worst.name}” "
-                f"in {way_owner(worst)}, is projected to take {duration(worst_s)}: "
-                f"{times(worst_s / ladder.best_s)} as long.",
+                f"in {way_owner(worst)}, is projected to take {'at least ' * worst.at_least}"
+                f"{duration(worst_s)}: {times(worst_s / ladder.best_s)} as long.",
             )

@@ -8,7 +8,7 @@ from harness.analysis.answer import answer
 from harness.analysis.concerns import reasons
 from harness.results import Results
 from harness.views.page import template
-from harness.views.records import records
+from harness.views.records import records, way_records
 from harness.views.sections import main_tables
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def to_dataframe(results: Results) -> pd.DataFrame:
     import pandas as pd
 
-    return pd.DataFrame(records(results))
+    return pd.DataFrame([*records(results), *way_records(results)])
 
 
 def notebook_table(results: Results) -> str:

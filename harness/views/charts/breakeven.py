@@ -43,7 +43,7 @@ def ladder(results: Results, colours: Palette) -> Gallery:
                 f"{way.name}, {way_owner(way)}",
                 way.contender,
                 time_s,
-                projected(time_s),
+                projected(way, time_s),
                 "circle-open",
             )
             for way in each.ways

@@ -4,14 +4,14 @@ from harness.analysis.grouping import seconds
 from harness.analysis.ladder import ladders, projection, way_owner
 from harness.analysis.naming import namer
 from harness.analysis.wording import times
-from harness.results import Results
+from harness.results import Results, Way
 from harness.units import duration
 from harness.views.table import Entry, Row, Table, number, table
 from harness.views.tables import entries
 
 
-def projected(time_s: float) -> str:
-    return f"{duration(time_s)} projected"
+def projected(way: Way, time_s: float) -> str:
+    return f"{'at least ' * way.at_least}{duration(time_s)} projected"
 
 
 def ladder(results: Results) -> Table:
@@ -25,7 +25,7 @@ def ladder(results: Results) -> Table:
                     heading,
                     way.name,
                     Entry(way_owner(way), contender=way.contender),
-                    number(time_s, projected) if time_s else entries.status(way.status),
+                    Entry(projected(way, time_s), time_s) if time_s else entries.status(way.status),
                     number(time_s / best_s if time_s and best_s else None, times),
                 ]
             )
@@ -35,6 +35,10 @@ def ladder(results: Results) -> Table:
             time = number(cell.median_s, duration)
             rows.append([heading, "vectorised", entries.who(cell, name), time, ratio])
     note = "Projected times are not measurements: each comes from a sample of the pairs."
+    if any(way.at_least for way in results.ways):
+        note += (
+            " “At least”: each pair cost more than the last, and the projection leaves that out."
+        )
     columns = ["case", "way", "contender", "time", "over the fastest"]
     return table("The pitfalls ladder", columns, rows, note, grouped=True)
 
