@@ -1,0 +1,50 @@
+"""When sampling stops, shown on scripted times."""
+
+import random
+from itertools import count
+from types import SimpleNamespace
+
+from harness.run.rounds import FEWEST_ROUNDS, sample_in_rounds
+from tests.views.constructed import cell
+
+
+class Scripted:
+    ok = True
+
+    def __init__(self, name, time_s, noise, order):
+        self.cell, self.spent_s = cell(name, None), 0.0
+        self.time_s, self.noise, self.order = time_s, noise, order
+        self.rng = random.Random(name)
+
+    def sample(self, number):
+        self.cell.samples_s.append(self.time_s * (1 + self.rng.uniform(-self.noise, self.noise)))
+        self.cell.rounds.append(number)
+        self.spent_s += self.time_s
+        self.order.append(self.cell.contender)
+
+
+def sampled(*times, noise, budget):
+    order = []
+    trials = [Scripted(str(place), each, noise, order) for place, each in enumerate(times)]
+    sample_in_rounds(trials, count(), budget, gated=False, seed=0)
+    return SimpleNamespace(rounds=[len(trial.cell.rounds) for trial in trials], order=order)
+
+
+def test_a_narrow_interval_stops_at_once_and_the_rounds_are_shuffled():
+    run = sampled(0.01, 0.01, noise=0.001, budget=100)
+    assert run.rounds == [FEWEST_ROUNDS] * 2
+    assert {"".join(run.order[i : i + 2]) for i in range(0, len(run.order), 2)} == {"01", "10"}
+
+
+def test_a_wide_interval_spends_the_budget():
+    assert sampled(1 / 64, 1 / 64, noise=0.5, budget=1).rounds == [64, 64]
+
+
+def test_a_far_laggard_leaves_early_while_close_rivals_go_on():
+    first, rival, laggard = sampled(0.001, 0.001, 0.01, noise=0.1, budget=1).rounds
+    assert first == rival > laggard == FEWEST_ROUNDS
+
+
+def test_slow_calls_reach_a_verdict_unless_a_budget_forbids_it():
+    assert sampled(1.0, 2.0, noise=0.001, budget=None).rounds == [FEWEST_ROUNDS] * 2
+    assert sampled(1.0, 1.0, noise=0.001, budget=2).rounds == [2, 2]

@@ -1,0 +1,30 @@
+"""A timing that cannot be believed is invalid."""
+
+
+def test_jax_without_its_wait_is_invalid(require, run_compare, tmp_path):
+    require("jax")
+    hasty = tmp_path / "hasty.py"
+    hasty.write_text(
+        "from frameworks.jax import JaxAdapter\n"
+        "class Hasty(JaxAdapter):\n"
+        "    name = 'hasty'\n"
+        "    def wait(self, result): pass\n"
+    )
+    run = run_compare("matmul:700", frameworks=["jax", hasty])
+    assert [cell["status"] for cell in run.cells] == ["ok", "invalid"]
+    assert "wait() returns before the work is done" in run.cells[1]["reason"]
+    assert run.status == 1
+
+
+def test_a_silent_fall_back_to_the_cpu_is_invalid(run_compare, plugin):
+    boaster = plugin("boaster", "def devices(self): return ['cpu', 'gpu:0']")
+    on_cpu, on_gpu = run_compare("matmul:8", frameworks=[boaster], devices=None).cells
+    assert (on_cpu["status"], on_gpu["status"], on_gpu["median_s"]) == ("ok", "invalid", None)
+    assert "the result is on cpu" in on_gpu["reason"]
+
+
+def test_a_slow_download_is_not_taken_for_unfinished_work(run_compare, plugin):
+    slow = plugin("slow", "def to_host(self, result):\n    time.sleep(0.005)\n    return result")
+    (cell,) = run_compare("matmul:8", frameworks=[slow]).cells
+    assert cell["status"] == "ok"
+    assert cell["phases"]["download_s"] >= 0.005
