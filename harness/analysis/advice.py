@@ -143,5 +143,6 @@ def _pitfalls(results: Results) -> Iterator[Statement]:
                 f"Pitfalls, {ladder.case}",
                 f"Vectorised, it takes {duration(ladder.best_s)}. The slowest way, “{worst.name}” "
                 f"in {way_owner(worst)}, is projected to take {'at least ' * worst.at_least}"
-                f"{duration(worst_s)}: {times(worst_s / ladder.best_s)} as long.",
+                f"{duration(worst_s)}: {times(worst_s / ladder.best_s)} as long."
+                + (f" {worst.note}" if worst.note else ""),
             )

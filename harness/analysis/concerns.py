@@ -88,6 +88,9 @@ def reasons(results: Results) -> Iterator[Statement]:
     for (status, reason), alike in grouped(untimed, lambda c: (c.status, c.reason)).items():
         topic, text = status.replace("_", " ").capitalize(), f"{_places(alike, name)}: {reason}"
         yield Statement(topic, text, "bad" if status in FAILURES else "quiet")
+    passed_over = (way for way in results.ways if way.status not in {"ok", *FAILURES})
+    for reason, ways in grouped(passed_over, lambda way: way.reason).items():
+        yield Statement(f"{counted(len(ways), 'slow way')} not run", reason or "", "quiet")
 
 
 def _places(cells: list[Cell], name: Namer) -> str:

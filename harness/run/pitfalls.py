@@ -70,7 +70,7 @@ def _ways_of(
         pairs = rows * (rows + 1) // 2 if each["symmetric"] else rows**2
         try:
             if dtype not in FULL_PRECISION:
-                raise Failure("unsupported", f"slow ways run in {' and '.join(FULL_PRECISION)}")
+                raise Failure("unsupported", f"they run only in {' and '.join(FULL_PRECISION)}")
             paths = request(
                 "pitfalls.sample",
                 seconds + run.pool.call_limit_s,
