@@ -50,7 +50,11 @@ class ArraysCheck:
     reference: Outputs
     allowed: dict[str, Stored | float]
     dtype: Dtype
-    method: str
+    yardstick: str
+    """Against what, and within what."""
+
+    def __post_init__(self) -> None:
+        self.method = f"every element {self.yardstick}"
 
     def comparable(self, outputs: Outputs) -> Array:
         some = slice(BLOCK // len(self.reference))
@@ -61,16 +65,17 @@ class ArraysCheck:
             return Outcome(
                 f"it returned the arrays {list(outputs)}, expected {list(self.reference)}"
             )
-        outcomes = []
-        for name in self.reference:
-            outcome = self.judge_one(name, outputs[name])
+        outcomes = [self.judge_one(name, outputs[name]) for name in self.reference]
+        for name, outcome in zip(self.reference, outcomes, strict=True):
             if outcome.failure and name:
                 cause = f": {outcome.cause}" if outcome.cause else ""
                 outcome.cause = f"the first output that diverges is {name!r}{cause}"
                 outcome.evidence = Evidence.MATCH
             if outcome.failure or outcome.unsupported:
+                # An error on record says that all the outputs can be set beside another cell's.
+                if any(each.error is None for each in outcomes):
+                    outcome.error = None
                 return outcome
-            outcomes.append(outcome)
         return Outcome(
             error=max(each.error or 0.0 for each in outcomes),
             bound_used=max(each.bound_used or 0.0 for each in outcomes),
@@ -101,7 +106,7 @@ class ArraysCheck:
         )
         if failing:
             place = np.unravel_index(at, got.shape)
-            count = counted(failing, got.size, got.size)
+            count = f"{counted(failing, got.size, got.size)} {self.yardstick}"
             outcome.failure = describe_worst(
                 place, got[place], reference[place], limits[place], count
             )

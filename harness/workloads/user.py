@@ -1,12 +1,13 @@
 """A workload from a user's Python file. The file itself is only ever run in a worker."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from harness.agreement.arrays import ArraysCheck, rounding_allowance
+from harness.agreement.arrays import ROUNDING_FACTOR, ArraysCheck, rounding_allowance
 from harness.agreement.outcome import Check, Outputs
 from harness.dtypes import DTYPES, Dtype
 from harness.errors import InputError
@@ -23,12 +24,16 @@ PATIENCE_S = 600.0  # for the file's own NumPy code, which is not what --timeout
 
 def _converted(desk: Desk, operands: Sequence[Stored], dtype: Dtype) -> list[Stored]:
     """Floating-point operands in `dtype`. Integers, such as token ids, stay as they are."""
-    return [
-        desk.store(each.mapped().astype(dtype.storage))
-        if each.mapped().dtype.kind in "fV"
-        else each
-        for each in operands
-    ]
+    try:
+        with np.errstate(over="raise"):
+            return [
+                desk.store(each.mapped().astype(dtype.storage))
+                if each.mapped().dtype.kind in "fV"
+                else each
+                for each in operands
+            ]
+    except FloatingPointError:
+        raise Failure("unsupported", f"an input is too large for {dtype.name}") from None
 
 
 class UserWorkload(Workload):
@@ -42,6 +47,7 @@ class UserWorkload(Workload):
             raise InputError(failure.reason) from None
         self.defaults = tuple(self.described["shapes"])
         self.parameters = {}
+        self.input_sizes: dict[Shape, int] = {}
         self.has_own_yardstick = self.described["has_reference"] and self.described["has_bound"]
 
     def ask(self, function: str, **arguments: Any) -> Any:
@@ -67,6 +73,20 @@ class UserWorkload(Workload):
     def shape_of(self, data: "Sequence[Matrix]") -> Shape:
         return tuple(data[0].values.shape)
 
+    def complete(self, case: Case) -> Case:
+        """A fault in the file's own code stops the run before anything is measured."""
+        if case.data:
+            self.input_sizes[case.shape] = sum(math.prod(m.values.shape) for m in case.data)
+            return case
+        try:
+            # A reference may be slow, so it is tried at the first shape only.
+            size = self.ask("rehearse", shape=case.shape, yardsticks=not self.input_sizes)
+            self.input_sizes[case.shape] = size
+        except Failure as failure:
+            if failure.status == "error":  # a shape that is merely too large costs only its cells
+                raise InputError(f"{failure.reason} (at {self.shape_text(case.shape)})") from None
+        return case
+
     def program(self, case: Case, mode: str) -> dict[str, Any]:
         return super().program(case, mode) | {"file": self.file}
 
@@ -74,7 +94,7 @@ class UserWorkload(Workload):
         return None
 
     def elements(self, case: Case, mode: str = "eager") -> tuple[float, float]:
-        return 0, 0  # not known before the file has made them
+        return self.input_sizes.get(case.shape, 0), 0  # the outputs are not known before a call
 
     def inputs(self, desk: Desk) -> list[Stored]:
         case = desk.case
@@ -102,6 +122,8 @@ class UserWorkload(Workload):
             label, (exact, *rounded) = desk.first_contender([wide, *runs])
         reference = from_file("reference") if has_reference else exact
         truth = "the file's float64 reference" if has_reference else f"{label} run in float64"
+        if not reference or any(a.mapped().dtype.kind not in "biuf" for a in reference.values()):
+            raise Failure("error", f"{truth} must give arrays of real numbers")
 
         allowed: dict[str, Stored | float] = {}
         if has_bound:
@@ -111,17 +133,22 @@ class UserWorkload(Workload):
                 if not bound or not _broadcasts(bound, array):
                     raise Failure("error", f"{self.path}: bound does not fit the output {name!r}")
                 allowed[name] = bound
-            method = f"every element against {truth}, within the file's bound"
+            within = "the file's bound"
         else:
             scale = dtype.operand_eps / coarse.eps
             for name, array in reference.items():
-                if name not in exact or exact[name].mapped().shape != array.mapped().shape:
-                    raise Failure("error", f"{label} and the reference differ in output {name!r}")
+                own = (each.get(name) for each in (exact, *rounded))
+                if not all(each and each.mapped().shape == array.mapped().shape for each in own):
+                    raise Failure(
+                        "error",
+                        f"{label}, whose rounding sets the tolerance, lacks the output {name!r} "
+                        "or gives it another shape: mend it, or list another framework first",
+                    )
                 floating = array.mapped().dtype.kind == "f"
                 allowance = rounding_allowance(rounded[0][name], exact[name], coarse.eps, scale)
                 allowed[name] = allowance if floating else 0.0
-            method = f"every element against {truth}, within 16 times {label}'s own rounding error"
-        return ArraysCheck(reference, allowed, dtype, method)
+            within = f"{ROUNDING_FACTOR} times {label}'s own rounding error"
+        return ArraysCheck(reference, allowed, dtype, f"against {truth}, within {within}")
 
 
 def _broadcasts(bound: Stored, array: Stored) -> bool:
