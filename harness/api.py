@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
@@ -60,12 +61,20 @@ def compare(
         "save_outputs": save_outputs,
         **reading,
     }
-    sources = [] if data is None else data if isinstance(data, (list, tuple)) else [data]
     with ExitStack() as stack:
         if out is None and not resume:
             out = stack.enter_context(tempfile.TemporaryDirectory(prefix="harness-"))
         folder = None if out is None else Path(out)
-        return run_comparison(options, sources, folder, resume, _silent, _silent)[0]
+        return run_comparison(options, _sources(data), folder, resume, _silent, _silent)[0]
+
+
+def _sources(data: Any) -> list[Any]:
+    """A list holds the operands, unless it is a matrix written out as rows of numbers."""
+    if not isinstance(data, (list, tuple)):
+        return [] if data is None else [data]
+    first = data[0] if data else 0
+    corner = first[0] if isinstance(first, (list, tuple)) and first else first
+    return [data] if isinstance(corner, Number) else list(data)
 
 
 def _silent(message: str) -> None:

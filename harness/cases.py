@@ -71,9 +71,11 @@ def parse_case(text: str, data: Sequence[Matrix] = ()) -> list[Case]:
     workload = _workload(name)
     shapes, params = _shapes_and_params(workload, rest)
     if data:
-        if shapes or params.keys() & {"values", "batch", "density"}:
+        case = workload.complete(Case(workload, workload.shape_of(data), params, data))
+        # A parameter that follows from the data, such as density, may be repeated, not changed.
+        if shapes or params.keys() & {"values", "batch"} or params.items() - case.params.items():
             raise InputError(f"--data gives the shape and the values, so {text} cannot")
-        return [workload.complete(Case(workload, workload.shape_of(data), params, data))]
+        return [case]
     if shapes:
         return [_case(workload, shape, params) for shape in shapes]
     if not workload.defaults:
@@ -103,7 +105,11 @@ def plan_cases(settings: Settings, data: Sequence[Matrix], with_gpu: bool = Fals
     if data and len(texts) != 1:
         raise InputError("--data goes with one CASE, as in: compare cosine --data FILE")
     cases: dict[str, Case] = {}
+    origins: dict[str, str] = {}
     for case in (case for text in texts for case in parse_case(text, data)):
-        if cases.setdefault(case.text, case).workload.argument != case.workload.argument:
-            raise InputError(f"two workloads are called {case.workload.name}: rename the file")
+        workload = case.workload
+        origin = workload.file if isinstance(workload, UserWorkload) else workload.name
+        if origins.setdefault(workload.name, origin) != origin:
+            raise InputError(f"two workloads are called {workload.name}: rename the file")
+        cases.setdefault(case.text, case)
     return list(cases.values())
