@@ -20,7 +20,7 @@ from harness.workloads.values import VALUES
 WORKLOADS = ("matmul", "cosine", "gram", "cosine_topk", "sparse_matmul")
 
 
-def random_case(workload: str, values: str, rng: random.Random) -> str:
+def random_case(workload: str, values: str, rng: random.Random, with_large: bool = True) -> str:
     """Mostly small and odd. Some have long sums, and some have more rows than are checked whole."""
 
     def side(most: int) -> int:
@@ -32,7 +32,7 @@ def random_case(workload: str, values: str, rng: random.Random) -> str:
             (side(6), rng.randint(2000, 100_000), side(6)),
             (rng.randint(2100, 2400), side(20), rng.randint(2100, 2400)),
         ],
-        weights=[80, 17, 3],
+        weights=[80, 17, 3] if with_large else [1, 0, 0],
     )[0]
     options = f"values={values}"
     if workload == "matmul" and m * n < 10_000 and rng.random() < 0.25:

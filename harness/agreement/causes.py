@@ -16,6 +16,7 @@ Mistakes = Iterator[tuple[str, Array]]
 
 TRIED_ROWS = 16
 SHORT_SUM = "the last term of each sum is missing"
+HALF_SUMS = "as in a half-precision accumulator"
 EPSILON = "rows with small norms come out too small: an epsilon guards the norm"
 
 
@@ -49,13 +50,20 @@ def has_epsilon(got: Array, truth: Array, wrong: Array, small: Array) -> bool:
     return bool(shrunk and errors[~small].max(initial=0) < errors.max() / 4)
 
 
+def _isolated(errors: Array, wrong: Array) -> bool:
+    """A few gross errors, and not merely the tail of many that straddle the bound."""
+    return bool(wrong.mean() <= 0.01 and errors[wrong].min() > 10 * errors[~wrong].max())
+
+
 def of_product(
     product: Product, dtype: Dtype, index: Array, got: Array, truth: Array, wrong: Array
 ) -> Cause:
+    if dtype.is_half and np.isinf(got[wrong]).sum() > 2:
+        return f"sums overflow on the way to a finite result, {HALF_SUMS}", Evidence.PATTERN
     if not np.isfinite(got[wrong]).all():
         kind = "NaN" if np.isnan(got[wrong]).any() else "infinity"
         return f"{kind} in the output of finite inputs", Evidence.MATCH
-    if wrong.sum() <= 2 and wrong.size >= 100:
+    if _isolated(np.abs(got - truth), wrong):
         return "an isolated element is wrong", Evidence.PATTERN
     rows = np.flatnonzero(wrong.any(axis=1))[:TRIED_ROWS]
     if cause := matching(
@@ -63,5 +71,5 @@ def of_product(
     ):
         return cause, Evidence.MATCH
     if dtype.is_half:
-        return "sums lose their low bits, as in a half-precision accumulator", Evidence.GUESS
+        return f"sums lose their low bits, {HALF_SUMS}", Evidence.GUESS
     return None, Evidence.NONE

@@ -63,6 +63,8 @@ class BoundCheck(ElementCheck):
 class ProbeCheck(ElementCheck):
     """A probe's output, within a tolerance that follows from the true value alone."""
 
+    sampled_rows = 24
+
     def __init__(
         self,
         product: Product,
@@ -100,7 +102,7 @@ class PrecisionCheck(ProbeCheck):
         shown = reference != 0
         if self.product.right is None:  # selector rows and value rows alternate
             shown &= expected.index[:, None] % 2 != np.arange(self.width) % 2
-        outcome.bits = bits_used(got[shown], reference[shown], self.dtype)
+        outcome.bits = bits_used(got[shown], reference[shown], self.dtype, not outcome.failure)
         if cause := explain_bits(outcome.bits, self.dtype):
             rounding = self.dtype.eps * np.abs(reference) / 2
             used = share(np.abs(got - reference), rounding)

@@ -20,7 +20,6 @@ from harness.agreement.sieve import Sieve, sample_rows
 from harness.dtypes import Dtype
 from harness.worker.arrays import BLOCK, Array, Stored, blocks
 
-SAMPLED_ROWS = 64
 PIECE = 2**15  # elements compared at once, so that every temporary stays in a core's own cache
 
 
@@ -39,6 +38,7 @@ class ElementCheck:
 
     full_flops = 2e8
     """The dearest reference that is computed whole."""
+    sampled_rows = 64
     sieves = True
 
     def __init__(self, product: Product, dtype: Dtype, rng: np.random.Generator) -> None:
@@ -46,7 +46,9 @@ class ElementCheck:
         self.height, self.width = math.prod(self.shape[:-1]), self.shape[-1]
         elements = self.height * self.width
         cheap = elements <= BLOCK and 2 * elements * product.terms <= self.full_flops
-        self.most = min(SAMPLED_ROWS, max(BLOCK // max(self.width, product.terms), 2))
+        # With neither operand fitting in a block, one would be read over and over.
+        cheap &= min(self.shape[-2:]) * product.terms <= BLOCK
+        self.most = min(self.sampled_rows, max(BLOCK // max(self.width, product.terms), 2))
         index = sample_rows(self.height, self.height if cheap else self.most, rng)
         full = len(index) == self.height
         with np.errstate(all="ignore"):

@@ -134,7 +134,7 @@ class NeighbourCheck:
         used = share(errors, allowed)
         outcome = Outcome(error=finite_max(errors), bound_used=finite_max(used))
         if self.reads_bits:
-            outcome.bits = bits_used(scores, truth, self.dtype)
+            outcome.bits = bits_used(scores, truth, self.dtype, bool((used <= 1).all()))
         # The least that each missing true neighbour could have been computed as.
         missing = np.where(np.isin(true_pairs, pairs), -np.inf, search.scores - self.allowed)
         passed_over = missing.max(axis=1) - (truth + allowed).min(axis=1)

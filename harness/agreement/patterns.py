@@ -32,21 +32,20 @@ def integers(shape: Shape, largest: int, dtype: Dtype, rng: np.random.Generator)
     return _tiled(shape, rng, lambda count: rng.choice(choices, count))
 
 
-def exact_factors(a: Shape, b: Shape, dtype: Dtype, rng: np.random.Generator) -> list[Array]:
-    terms = a[-1]
-    left, right = (integers(shape, amplitude(terms), dtype, rng) for shape in (a, b))
+def exact_factor(shape: Shape, dtype: Dtype, rng: np.random.Generator, axis: int = -1) -> Array:
+    """An operand whose sums run along `axis`: the left one, or with −2 the right one."""
+    terms = shape[axis]
+    result = integers(shape, amplitude(terms), dtype, rng)
     if dtype.is_half:
         # The sums climb past what a half type can count and come back to zero, and then a short
         # tail leaves at most 16·3·3, which even bfloat16 holds exactly.
         half = max(terms - TAIL + 1, 0) // 2
-        up, down, tail = slice(half), slice(half, 2 * half), slice(2 * half, None)
-        left[..., up] = np.abs(left[..., up])
-        left[..., down] = left[..., up][..., ::-1]
-        right[..., up, :] = np.abs(right[..., up, :])
-        right[..., down, :] = -right[..., up, :][..., ::-1, :]
-        left[..., tail] = integers(left[..., tail].shape, 3, dtype, rng)
-        right[..., tail, :] = integers(right[..., tail, :].shape, 3, dtype, rng)
-    return [left, right]
+        up, down, tail = np.split(np.moveaxis(result, axis, 0), [half, 2 * half])
+        for part in blocks(half, result.size // terms):
+            up[part] = np.abs(up[part])
+            down[::-1][part] = up[part] if axis == -1 else -up[part]
+        tail[...] = integers(tail.shape, 3, dtype, rng)
+    return result
 
 
 def fitting_scale(terms: int, dtype: Dtype) -> float:
@@ -66,11 +65,11 @@ def full_significands(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> A
 
 
 def selector(shape: Shape, dtype: Dtype, rng: np.random.Generator, axis: int = -1) -> Array:
-    """A single 1 along `axis`, and zeros."""
+    """A single 1 along `axis` of a matrix, and zeros. A square one is a permutation."""
     result = np.zeros(shape, dtype.storage)
     places = list(shape)
     places[axis] = 1
-    np.put_along_axis(result, rng.integers(0, shape[axis], places), 1, axis)
+    np.put_along_axis(result, np.resize(rng.permutation(shape[axis]), places), 1, axis)
     return result
 
 

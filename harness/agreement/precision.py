@@ -20,19 +20,23 @@ def _width(values: Array) -> int:
     return 54 - (union & -union).bit_length() if union else 0
 
 
-def bits_used(got: Array, reference: Array, dtype: Dtype) -> int | None:
-    """From values that each passed through one multiplication by 1. None if there are none."""
+def bits_used(got: Array, reference: Array, dtype: Dtype, tolerated: bool) -> int | None:
+    """From values that each passed through one multiplication by 1. None if they cannot show it.
+
+    Values that are `tolerated` read as too few bits only if many of them all end in zeros.
+    """
     got, reference = got[reference != 0], reference[reference != 0]
-    if not got.size or not np.isfinite(got).all():
+    if _width(reference) < FEWEST_BITS or not np.isfinite(got).all():
         return None
     error = float(np.max(np.abs(got - reference) / np.abs(reference)))
     width, full = _width(got), dtype.storage_bits
+    narrow = width < full and error > dtype.eps and len(np.unique(reference)) >= ENOUGH_VALUES
     if error <= ROUNDINGS * dtype.eps:
-        narrow = width < full and len(np.unique(reference)) >= ENOUGH_VALUES
-        return width if narrow and error > dtype.eps else full
+        return width if narrow else full
     by_error = max(math.floor(-math.log2(error)), 0)
     # Truncation errs twice as much as rounding does; the output's own width settles which it was.
-    return width if abs(width - by_error) <= 1 else by_error
+    bits = width if abs(width - by_error) <= 1 else by_error
+    return max(bits, dtype.bits) if tolerated and not narrow else bits
 
 
 def explain_bits(bits: int | None, dtype: Dtype) -> str | None:

@@ -83,12 +83,15 @@ class Product:
         held = terms if isinstance(self.left, Stored) else self.terms
         batches, starts = np.unique(index // height, return_index=True)
         for batch, start, stop in zip(batches, starts, [*starts[1:], len(index)], strict=True):
-            left, at = self.wide(lefts[batch][index[start:stop] % height]), slice(start, stop)
-            if self.right is None and len(index) == height:
-                yield at, slice(None), left, left  # NumPy does half the work for these
-                continue
-            for columns in blocks(width, terms, min(max(CACHED, 2 * len(index) * held), BLOCK)):
-                yield at, columns, left, self.wide(rights[batch][columns])
+            for some in blocks(stop - start, held):
+                at = slice(start + some.start, start + some.stop)
+                left = self.wide(lefts[batch][index[at] % height])
+                if self.right is None and left.shape[0] == height:
+                    yield at, slice(None), left, left  # NumPy does half the work for these
+                    continue
+                room = min(max(CACHED, 2 * left.shape[0] * held), BLOCK)
+                for columns in blocks(width, terms, room):
+                    yield at, columns, left, self.wide(rights[batch][columns])
 
     def rows(self, index: Array) -> Array:
         result = np.empty((len(index), self.shape[-1]))

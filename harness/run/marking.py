@@ -75,8 +75,11 @@ def require_right(answers: Sequence[Answer], dtype: Dtype, command: str) -> None
         if answer.outcome.unsupported:
             raise Failure("unsupported", answer.outcome.unsupported)
     read = [answer.outcome.bits for answer in answers if answer.name == "precision"]
-    if dtype.precision == "tf32" and read and not any(b and b < dtype.storage_bits for b in read):
-        raise Failure("unsupported", "at this shape it computes in full float32, not in TF32")
+    if dtype.precision == "tf32" and read:
+        if not any(read):
+            raise Failure("unsupported", "this shape is too small to show whether TF32 is used")
+        if min(filter(None, read)) == dtype.storage_bits:
+            raise Failure("unsupported", "at this shape it computes in full float32, not in TF32")
 
 
 def discard(answer: Answer) -> None:

@@ -73,15 +73,20 @@ class Matmul(Workload):
 
     def probes(self, desk: Desk, operands: Sequence[Stored]) -> list[Question]:
         (a, b), dtype, rng = self.shapes(desk.case), desk.dtype, desk.rng
-        exact = list(map(desk.store, patterns.exact_factors(a, b, dtype, rng)))
+        exact = [
+            desk.store(patterns.exact_factor(a, dtype, rng)),
+            desk.store(patterns.exact_factor(b, dtype, rng, axis=-2)),
+        ]
         of_a = [
             desk.store(patterns.full_significands(a, dtype, rng)),
             desk.store(patterns.selector(b, dtype, rng, axis=-2)),
         ]
-        of_b = [
-            desk.store(patterns.selector(a, dtype, rng)),
-            desk.store(patterns.full_significands(b, dtype, rng)),
-        ]
+        of_b = of_a[::-1]  # a permutation selects from either side
+        if a != b:
+            of_b = [
+                desk.store(patterns.selector(a, dtype, rng)),
+                desk.store(patterns.full_significands(b, dtype, rng)),
+            ]
         return [exact_probe(desk, exact), precision_probe(desk, of_a), precision_probe(desk, of_b)]
 
 

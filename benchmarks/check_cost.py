@@ -1,0 +1,105 @@
+"""What checking a large product costs, in time and in the parent's memory, and what it catches.
+
+    python -m benchmarks.check_cost [--size 10000] [--threads N]
+
+Exits with 1 if checking takes longer than one timed call, if the parent holds more than the inputs
+and a fixed block, or if a kernel with one wrong element passes. Not for Windows.
+"""
+
+import argparse
+import os
+import resource
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from benchmarks.checks_only import started
+from harness.cases import parse_case
+from harness.plan import plan_cells
+from harness.run.case import Run, trials_of
+from harness.run.trial import Trial
+
+FIXED_BLOCK_MB = 200
+ONE_WRONG = """\
+from frameworks.numpy import NumpyAdapter
+
+class OneWrong(NumpyAdapter):
+    name = "one_wrong"
+
+    def matmul(self, a, b):
+        c = a @ b
+        c[len(c) * 5 // 8, len(c) // 3] += 1
+        return c
+"""
+
+
+def peak_mb() -> float:
+    """Of this process so far, mapped files included."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+
+
+def seconds_checking(trial: Trial) -> float:
+    """Making the probes and the references, and judging five outputs. The probes' calls aside."""
+    ask, calls_s = trial.ask_cell, []
+
+    def timed(*arguments: Any, **options: Any) -> Any:
+        start = time.perf_counter()
+        answer = ask(*arguments, **options)
+        calls_s.append(time.perf_counter() - start)
+        return answer
+
+    outputs = trial.start()["outputs"]
+    start = time.perf_counter()
+    with patch.object(trial, "ask_cell", timed):
+        trial.check(outputs)
+        trial.cell.status, trial.cell.reason = "ok", None
+        trial.sample(0)
+    trial.finish()
+    return time.perf_counter() - start - sum(calls_s)
+
+
+def measure(run: Run, size: int, terms: int, idle_mb: float) -> tuple[float, list[str]]:
+    """Checking time over one call's, and what else went wrong."""
+    (case,) = parse_case(f"matmul:{size}x{terms}x{size}")
+    with trials_of(run, case, plan_cells(case, run.entrants, run.settings)) as (right, wrong):
+        checking_s = seconds_checking(right)
+        with wrong.outcome():
+            wrong.check(wrong.start()["outputs"])
+    call_s, agreement = right.cell.median_s, right.cell.agreement
+    assert call_s and agreement, right.cell.reason
+    inputs_mb, held_mb = 8 * size * terms / 1e6, peak_mb() - idle_mb
+    print(f"{case.text}: {agreement.method}")
+    print(f"  checking {checking_s:.2f} s, one timed call {call_s:.2f} s")
+    print(
+        f"  parent's peak {held_mb:.0f} MB over its idle {idle_mb:.0f} MB; "
+        f"inputs {inputs_mb:.0f} MB, output {4 * size**2 / 1e6:.0f} MB"
+    )
+    print(f"  one wrong element: {wrong.cell.status}: {wrong.cell.reason}", flush=True)
+    misses = ["memory"] if held_mb > inputs_mb + FIXED_BLOCK_MB else []
+    return checking_s / call_s, misses + ["the wrong element"] * (wrong.cell.status != "mismatch")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--size", type=int, default=10_000)
+    parser.add_argument("--threads", type=int, default=os.cpu_count())
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        plugin = Path(folder, "one_wrong.py")
+        plugin.write_text(ONE_WRONG, encoding="utf-8")
+        with started(["numpy", str(plugin)], options.threads) as run:
+            idle_mb = peak_mb()
+            # A peak only rises, so the case with small inputs and the same output comes first.
+            _, misses = measure(run, options.size, 16, idle_mb)
+            ratio, more = measure(run, options.size, options.size, idle_mb)
+    misses += more + ["time"] * (ratio >= 1)
+    print(f"checking takes {ratio:.2f} of one call; missed: {', '.join(misses) or 'nothing'}")
+    return int(bool(misses))
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
