@@ -225,7 +225,8 @@ class Trial:
         if waits := [m["queued_s"] / m["wall_s"] for m in meters if m["queued_s"] is not None]:
             cell.core_wait = float(np.percentile(waits, 75))
         threaded = cell.device == "cpu" and cell.threads > 1 and cell.median_s > THREADED_CALL_S
-        if threaded and cell.cores_busy < IDLE_CORES_SHARE * cell.threads:
+        # Cores that it queued for are the machine's doing, and the verdict says so.
+        if threaded and cell.cores_busy + (cell.core_wait or 0) < IDLE_CORES_SHARE * cell.threads:
             cell.warnings = [f"it kept {cell.cores_busy:.1f} of its {cell.threads} cores busy"]
 
     def close(self) -> None:

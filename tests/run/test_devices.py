@@ -13,7 +13,7 @@ def cards(plugin):
         limits_gpu_memory = True
 
         def devices(self):
-            seen = [entry for entry in os.environ["CUDA_VISIBLE_DEVICES"].split(",") if entry != "-1"]
+            seen = set(os.environ["CUDA_VISIBLE_DEVICES"].split(",")) - {"-1"}
             return ["cpu", *(f"gpu:{place}" for place in range(len(seen)))]
 
         def device_of(self, result):

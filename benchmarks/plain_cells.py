@@ -1,0 +1,64 @@
+"""Cells as the peers' users would time them: in one process, one after another, unchecked.
+
+The variable CELLS lists them as JSON: [framework, workload, shape, slowdown].
+
+    pytest benchmarks/plain_cells.py           with pytest-benchmark
+    python -m benchmarks.plain_cells           with torch.utils.benchmark
+    python -m benchmarks.plain_cells -o FILE   with pyperf
+"""
+
+import json
+import os
+import sys
+from functools import cache
+
+import numpy as np
+
+from frameworks import Settings
+from harness.worker.adapters import find
+from harness.worker.program import Program
+
+CELLS = json.loads(os.environ.get("CELLS", "[]"))
+THREADS = len(os.sched_getaffinity(0))
+
+
+@cache
+def started(framework):
+    adapter = find(framework)()
+    adapter.settings = Settings(threads=THREADS)
+    adapter.setup(adapter.settings)
+    return adapter
+
+
+def call_of(framework, workload, shape, slowdown):
+    adapter, rng = started(framework), np.random.default_rng(0)
+    shapes = [shape[:2], shape[1:]] if workload == "matmul" else [(shape[0], shape[-1])]
+    operands = [adapter.to_device(rng.standard_normal(each, np.float32)) for each in shapes]
+    function = Program(adapter, workload, handicap=slowdown).function
+    return lambda: adapter.wait(function(*operands))
+
+
+def pytest_generate_tests(metafunc):
+    metafunc.parametrize("cell", CELLS)
+
+
+def test_cell(benchmark, cell):
+    benchmark(call_of(*cell))
+
+
+def main():
+    if sys.argv[1:]:
+        import pyperf
+
+        runner = pyperf.Runner(program_args=("-m", "benchmarks.plain_cells"))
+        for place, cell in enumerate(CELLS):
+            runner.bench_func(str(place), call_of(*cell))
+    else:
+        from torch.utils.benchmark import Timer
+
+        timers = [Timer("f()", globals={"f": call_of(*c)}, num_threads=THREADS) for c in CELLS]
+        print(json.dumps([timer.blocked_autorange().median for timer in timers]))
+
+
+if __name__ == "__main__":
+    main()
