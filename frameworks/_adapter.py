@@ -112,6 +112,10 @@ class Adapter:
         """Why it sees no GPU although the machine has one, and how to mend that."""
         return "it runs only on the CPU"
 
+    def mended(self, array: Host) -> Host:
+        """`plain(array)`, except in an audit, which shows what the framework makes of a layout."""
+        return array if self.settings.as_it_comes else plain(array)
+
     def to_device(self, array: Host) -> Any:
         return array
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported, plain
+from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported
 from frameworks._recipe import TINY, query_blocks
 
 
@@ -49,8 +49,8 @@ class CuPyAdapter(Adapter):
 
     def to_device(self, array: Host) -> Any:
         if array.dtype.name == "bfloat16":
-            raise Unsupported("CuPy has no bfloat16 product in cuBLAS")
-        return self.cupy.asarray(array if self.settings.as_it_comes else plain(array))
+            raise Unsupported("CuPy's support for bfloat16 is not complete")
+        return self.cupy.asarray(self.mended(array))
 
     def sparse_to_device(self, matrix: Csr) -> Any:
         from cupyx.scipy.sparse import csr_matrix

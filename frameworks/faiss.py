@@ -14,6 +14,8 @@ class FaissAdapter(Adapter):
     install = "faiss-cpu"
 
     def setup(self, settings: Settings) -> None:
+        if settings.precision == "tf32":
+            raise Unsupported("FAISS has no tf32 on the CPU")
         import faiss
 
         self.faiss = faiss

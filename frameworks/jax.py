@@ -1,5 +1,6 @@
 """JAX, on the CPU, CUDA and ROCm."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -17,14 +18,18 @@ class JaxAdapter(Adapter):
     limits_gpu_memory = True
 
     def environment(self, settings: Settings) -> dict[str, str]:
+        share = 0.95  # its default limit, which holds without preallocation too, is 0.75
+        if settings.gpu_memory and settings.gpu_total_memory:
+            share = min(settings.gpu_memory / settings.gpu_total_memory, share)
         variables = {
             "PJRT_NPROC": str(settings.threads),
             "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # or it takes three quarters of the card
             "JAX_ENABLE_COMPILATION_CACHE": "false",
+            "XLA_CLIENT_MEM_FRACTION": str(share),
+            "XLA_PYTHON_CLIENT_MEM_FRACTION": "",  # its older name: JAX refuses the two together
         }
-        if settings.gpu_memory and settings.gpu_total_memory:
-            share = min(settings.gpu_memory / settings.gpu_total_memory, 1.0)
-            variables["XLA_CLIENT_MEM_FRACTION"] = str(share)
+        if os.environ.get("CUDA_VISIBLE_DEVICES") == "-1":
+            variables["JAX_PLATFORMS"] = "cpu"  # or the CUDA plugin tries to start, and fails
         return variables
 
     def setup(self, settings: Settings) -> None:
@@ -45,7 +50,11 @@ class JaxAdapter(Adapter):
 
     def details(self) -> dict[str, str]:
         client = self.jax.devices()[0].client
-        return {"build": " ".join(client.platform_version.split()), "blas": "its own (XLA)"}
+        return {
+            "build": " ".join(client.platform_version.split()),
+            "blas": "its own (XLA)",
+            "threads": str(self.settings.threads),
+        }
 
     def gpus(self) -> list[Any]:
         return [device for device in self.jax.devices() if device.platform == "gpu"]
@@ -60,7 +69,7 @@ class JaxAdapter(Adapter):
         return "its GPU plugin is missing or did not start: pip install 'jax[cuda13]' (Linux only)"
 
     def to_device(self, array: Host) -> Any:
-        return self.jax.device_put(array, self.device)
+        return self.jax.device_put(self.mended(array), self.device)
 
     def sparse_to_device(self, matrix: Csr) -> Any:
         from jax.experimental.sparse import BCSR

@@ -7,6 +7,8 @@ import numpy as np
 from frameworks._adapter import Adapter, Csr, Host, Unsupported
 from frameworks._recipe import SAFE, TINY, query_blocks
 
+GROUP = 16  # a maximum costs a tenth of what argpartition does for each element
+
 
 class NumpyAdapter(Adapter):
     name = "numpy"
@@ -19,8 +21,10 @@ class NumpyAdapter(Adapter):
         return np.__version__
 
     def details(self) -> dict[str, str]:
-        build = getattr(np.__config__, "CONFIG", {}).get("Build Dependencies")
-        return {"blas": "{name} {version}".format(**build["blas"])} if build else {}
+        details = {"build": "CPU", "threads": str(self.settings.threads)}
+        if build := getattr(np.__config__, "CONFIG", {}).get("Build Dependencies"):
+            details["blas"] = "{name} {version}".format(**build["blas"])
+        return details
 
     def sparse_to_device(self, matrix: Csr) -> Any:
         if matrix.data.itemsize < 4:
@@ -52,12 +56,26 @@ class NumpyAdapter(Adapter):
         rows, scores = [], []
         for block in query_blocks(len(unit), len(index), on_gpu=False):
             similarity = unit[block] @ index.T
-            best = np.argpartition(similarity, -k, axis=1)[:, -k:]
+            best = self.largest(similarity, k)
             values = np.take_along_axis(similarity, best, axis=1)
             order = np.argsort(-values, axis=1)
             rows.append(np.take_along_axis(best, order, axis=1))
             scores.append(np.take_along_axis(values, order, axis=1))
         return np.concatenate(rows), np.concatenate(scores)
+
+    def largest(self, scores: Host, k: int) -> Host:
+        """The columns of each row's k largest scores, in no order."""
+        count, width = scores.shape
+        groups = width // GROUP
+        if groups < 4 * k or scores.size < 2**16:
+            return np.argpartition(scores, -k, axis=1)[:, -k:]
+        # They lie in the k groups with the largest maxima, or among the columns left over.
+        maxima = scores[:, : GROUP * groups].reshape(count, GROUP, groups).max(axis=1)
+        members = self.largest(maxima, k)[:, :, None] + groups * np.arange(GROUP)
+        rest = np.tile(np.arange(GROUP * groups, width), (count, 1))
+        columns = np.hstack([members.reshape(count, -1), rest])
+        best = self.largest(np.take_along_axis(scores, columns, axis=1), k)
+        return np.take_along_axis(columns, best, axis=1)
 
     def unit_rows(self, x: Host) -> Host:
         wide = x.astype(np.float32) if x.itemsize < 4 else x

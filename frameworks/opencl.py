@@ -97,7 +97,10 @@ class OpenCLAdapter(Adapter):
 
     def details(self) -> dict[str, str]:
         drivers = {f"{d.platform.name} {d.driver_version}" for d in self.found.values()}
-        return {"build": ", ".join(sorted(drivers)) or "no driver", "blas": "clblast"}
+        details = {"build": ", ".join(sorted(drivers)) or "no driver", "blas": "clblast"}
+        if "cpu" in self.found:
+            details["threads"] = str(self.found["cpu"].max_compute_units)
+        return details
 
     def devices(self) -> list[str]:
         return list(self.found)

@@ -46,6 +46,7 @@ class PaddleAdapter(Adapter):
         return {
             "build": cuda if paddle.is_compiled_with_cuda() else "CPU",
             "blas": "mkl" if paddle.version.with_mkl == "ON" else "openblas",
+            "threads": str(self.settings.threads),
         }
 
     def devices(self) -> list[str]:
@@ -60,7 +61,7 @@ class PaddleAdapter(Adapter):
         return "this is a CPU build: install paddlepaddle-gpu in an environment of its own"
 
     def to_device(self, array: Host) -> Any:
-        bfloat16 = array.dtype.name == "bfloat16"
+        array, bfloat16 = self.mended(array), array.dtype.kind == "V"
         if not self.on_gpu and (bfloat16 or array.dtype == np.float16):
             raise Unsupported("Paddle has no half-precision matmul on the CPU")
         if bfloat16 and self.paddle.device.cuda.get_device_capability()[0] < 8:

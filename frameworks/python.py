@@ -35,6 +35,9 @@ class PythonAdapter(Adapter):
     def version(self) -> str:
         return platform.python_version()
 
+    def details(self) -> dict[str, str]:
+        return {"build": platform.python_implementation(), "threads": "1"}
+
     def to_device(self, array: Host) -> Table:
         if array.dtype.char not in "fdlq":
             raise Unsupported(f"Python has no {array.dtype.name}")

@@ -46,9 +46,9 @@ class TensorFlowAdapter(Adapter):
 
     def details(self) -> dict[str, str]:
         build = self.tf.sysconfig.get_build_info()
-        cuda = f"CUDA {build.get('cuda_version')}, cuDNN {build.get('cudnn_version')}"
+        kind = "CUDA" if build["is_cuda_build"] else "ROCm" if build["is_rocm_build"] else "CPU"
         return {
-            "build": cuda if build.get("is_cuda_build") else "CPU",
+            "build": f"{kind} {build.get('cuda_version', '')}".strip(),  # not every wheel says
             "blas": "its own (Eigen, oneDNN)",
             "threads": str(self.tf.config.threading.get_intra_op_parallelism_threads()),
         }
@@ -75,8 +75,8 @@ class TensorFlowAdapter(Adapter):
         return self.tf.identity(tensor) if self.on_gpu else tensor
 
     def sparse_to_device(self, matrix: Csr) -> Any:
-        if self.on_gpu and matrix.data.dtype.name == "bfloat16":
-            raise Unsupported("TensorFlow has no bfloat16 sparse product on the GPU")
+        if matrix.data.dtype.name == "bfloat16":
+            raise Unsupported("TensorFlow's sparse product would sum in bfloat16")
         places = np.stack([matrix.row_of_each_value(), matrix.indices], axis=1).astype(np.int64)
         return self.tf.SparseTensor(
             self.to_device(places), self.to_device(matrix.data), matrix.shape

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported, plain
+from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported
 from frameworks._recipe import TINY, query_blocks, safe
 
 
@@ -82,10 +82,9 @@ class TorchAdapter(Adapter):
         )
 
     def to_device(self, array: Host) -> Any:
+        array = self.mended(array)
         if self.device.type == "mps" and array.dtype == np.float64:
             raise Unsupported("MPS has no float64")
-        if not self.settings.as_it_comes:
-            array = plain(array)
         if array.dtype.kind == "V":  # bfloat16; asking a dtype for its name takes a microsecond
             tensor = self.torch.from_numpy(array.view(np.int16)).view(self.torch.bfloat16)
         else:

@@ -1,10 +1,11 @@
 """The findings that come from known answers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
+from harness.analysis.grouping import grouped
 from harness.audit.subject import Subject
 from harness.dtypes import Dtype
 from harness.known import cosine, matmul
@@ -13,22 +14,33 @@ from harness.results import Finding
 from harness.worker.arrays import Array
 
 
-def known_answers(subject: Subject, dtype: Dtype) -> Iterator[Finding]:
-    for pair in cosine.pairs(dtype) + cosine.unpromised_pairs(dtype):
-        yield subject.cosine_finding("Cosine", pair.name, dtype, pair.expected, pair.ask)
+def cosines(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Finding]:
+    pairs = [p for dtype in dtypes for p in cosine.pairs(dtype) + cosine.unpromised_pairs(dtype)]
+    for alike in grouped(pairs, lambda pair: pair.kind).values():
+        for pair in alike:
+            yield subject.cosine_finding("Cosine", pair.name, pair.dtype, pair.expected, pair.ask)
+    for dtype in dtypes:
+        question, ask = "norms at which the cosine is right", partial(_safe_norms, dtype)
+        yield subject.cosine_finding("Safe norms", question, dtype, _span(cosine.norms(dtype)), ask)
+
+
+def products(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Finding]:
+    # What a framework makes of a layout is the same in every dtype, so one is enough.
+    usual = [dtype for dtype in dtypes if dtype.name == "float32"] or dtypes[:1]
+    for topic, make, chosen in (
+        ("Precision", matmul.precision_products, dtypes),
+        ("Matmul", matmul.special_products, dtypes),
+        ("Matmul", matmul.shape_products, usual),
+    ):
+        for dtype in chosen:
+            for product in make(dtype):
+                ask = partial(product.ask, subject.as_it_comes())
+                yield subject.finding(topic, product.name, dtype, product.expected, ask)
+
+
+def _safe_norms(dtype: Dtype, function: cosine.Cosines) -> Reply:
     norms = cosine.norms(dtype)
-    yield subject.cosine_finding(
-        "Safe norms",
-        "norms at which the cosine is right",
-        dtype,
-        _span(norms),
-        lambda cosines: safe_range(norms, cosine.right_at(norms, cosines, dtype)),
-    )
-    topics = {"Precision": matmul.precision_products(dtype), "Matmul": matmul.edge_products(dtype)}
-    for topic, products in topics.items():
-        for product in products:
-            ask = partial(product.ask, subject.as_it_comes())
-            yield subject.finding(topic, product.name, dtype, product.expected, ask)
+    return safe_range(norms, cosine.right_at(norms, function, dtype))
 
 
 def _span(norms: Array) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import __version__, machine
-from harness.audit.answers import known_answers
+from harness.audit.answers import cosines, products
 from harness.audit.own_data import own_data, telling_rows
 from harness.audit.repeats import same_bits
 from harness.audit.subject import Subject
@@ -108,7 +108,7 @@ def _subjects(pool: Pool, entrants: Sequence[Entrant], results: Results) -> Iter
 
 def _findings(subject: Subject, settings: Settings, rows: Array | None) -> list[Finding]:
     dtypes = [DTYPES[name] for name in settings.dtypes]
-    found = [finding for dtype in dtypes for finding in known_answers(subject, dtype)]
+    found = [*cosines(subject, dtypes), *products(subject, dtypes)]
     if rows is not None:
         found += [finding for dtype in dtypes for finding in own_data(subject, dtype, rows)]
     return [*found, *same_bits(subject, dtypes)]

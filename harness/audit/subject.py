@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from textwrap import shorten
 from typing import Literal
 
 from harness.dtypes import Dtype
@@ -20,7 +21,7 @@ _OUTCOMES: dict[str, Outcome] = {
     "error": "wrong",
     "mismatch": "wrong",
 }
-LONGEST_ANSWER = 120
+LONGEST_ANSWER = 80
 
 
 @dataclass(frozen=True)
@@ -75,5 +76,6 @@ class Subject:
         except Failure as failure:
             unstarted = any(worker.failure is failure for worker in self.pool.workers.values())
             outcome = "error" if unstarted else _OUTCOMES.get(failure.status, "error")
-            return outcome, failure.reason[:LONGEST_ANSWER]
+            short = shorten(failure.reason, LONGEST_ANSWER, placeholder=" ...")
+            return outcome, short if outcome == "wrong" else failure.reason
         return "right" if reply.right else "wrong", reply.got

@@ -35,6 +35,7 @@ CASES = [
     "sparse_matmul:40x300x9:density=0.02",
 ]
 SCALES = 24
+BUDGET_S = 0.01  # the times are thrown away
 DECLINED = frozenset({"unsupported", "unavailable", "skipped"})
 
 
@@ -58,8 +59,7 @@ def run_suite(
 ) -> tuple[Contender, list[Mark]]:
     if adapter == ALL:
         raise InputError("check takes one adapter: a name or a .py file")
-    given = parse_options(options)
-    given.setdefault("dtypes", list(DTYPES))
+    given: dict[str, Any] = {"dtypes": list(DTYPES), "budget": BUDGET_S, **parse_options(options)}
     settings = Settings(
         cases=CASES, frameworks=[adapter], threads=[machine.usable_cores()], **given
     )
@@ -114,7 +114,8 @@ def _questions(
     workload: str, dtype: Dtype, call: Caller
 ) -> Iterator[tuple[str, str, Callable[[], Reply]]]:
     if workload == "matmul":
-        for product in matmul.precision_products(dtype) + matmul.edge_products(dtype):
+        kinds = matmul.precision_products, matmul.special_products, matmul.shape_products
+        for product in (product for kind in kinds for product in kind(dtype)):
             yield product.name, product.expected, partial(product.ask, call)
     routes = {"cosine": cosine.from_all_pairs, "cosine_topk": cosine.from_search}
     if workload in routes:

@@ -57,6 +57,10 @@ class Pair:
     at_most_one: bool = False
 
     @property
+    def kind(self) -> str:
+        return self.name.partition(":")[0]
+
+    @property
     def expected(self) -> str:
         return written(true_cosines(self.x, self.y, self.dtype)[0][0])
 

@@ -57,26 +57,35 @@ def precision_products(dtype: Dtype) -> list[KnownProduct]:
     return [KnownProduct("1 + 2⁻¹² times the identity", a, b, written(value, EXACT_DIGITS))]
 
 
-def edge_products(dtype: Dtype) -> list[KnownProduct]:
+def _held(dtype: Dtype, left: ArrayLike, right: ArrayLike) -> tuple[Array, Array]:
+    return np.asarray(left).astype(dtype.storage), np.asarray(right).astype(dtype.storage)
+
+
+def _small_integers(dtype: Dtype) -> tuple[Array, Array]:
     rng = np.random.default_rng(0)
+    return _held(dtype, rng.integers(1, 5, (5, 7)), rng.integers(-4, 5, (7, 3)))
 
-    def held(values: ArrayLike) -> Array:
-        return np.asarray(values).astype(dtype.storage)
 
-    a, b = held(rng.integers(1, 5, (5, 7))), held(rng.integers(-4, 5, (7, 3)))
-    with_nan = a.copy()
+def special_products(dtype: Dtype) -> list[KnownProduct]:
+    """Operands with infinities, a NaN, or nothing at all."""
+    with_nan, b = _small_integers(dtype)
     with_nan[2, 3] = np.nan
-    infinite = held([[np.inf, 0, -np.inf]]), held([[0.5], [0.25], [-0.125]])
-    products = [
+    infinite = _held(dtype, [[np.inf, 0, -np.inf]], [[0.5], [0.25], [-0.125]])
+    return [
         KnownProduct("(inf, 0, -inf) times (0.5, 0.25, -0.125)", *infinite, "inf"),
         KnownProduct("one NaN in A", with_nan, b, "NaN in one row"),
-        KnownProduct("3×0 times 0×2", held(np.ones((3, 0))), held(np.ones((0, 2))), "3×2 zeros"),
+        KnownProduct("3×0 times 0×2", *_held(dtype, np.ones((3, 0)), np.ones((0, 2))), "3×2 zeros"),
     ]
+
+
+def shape_products(dtype: Dtype) -> list[KnownProduct]:
+    """Ordinary numbers, in each layout and in thin shapes."""
+    rng, (a, b), products = np.random.default_rng(0), _small_integers(dtype), []
     # NumPy cannot describe a bfloat16 array in the other byte order.
     skipped = {"plain", "big-endian"} if dtype.name == "bfloat16" else {"plain"}
     for layout in (layout for layout in LAYOUTS if layout not in skipped):
-        products.append(KnownProduct(f"{layout} arrays", a, b, "as a plain copy", layout=layout))
+        products.append(KnownProduct(f"{layout} arrays", a, b, "the same product", layout=layout))
     for m, k, n in THIN_SHAPES:
-        left, right = (held(rng.standard_normal(shape)) for shape in ((m, k), (k, n)))
+        left, right = _held(dtype, rng.standard_normal((m, k)), rng.standard_normal((k, n)))
         products.append(KnownProduct(f"{m}×{k}×{n}", left, right, "within the bound", dtype))
     return products

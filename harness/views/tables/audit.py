@@ -27,13 +27,18 @@ def outcome(finding: Finding) -> Entry:
 
 
 def _topic(topic: str, found: list[Finding]) -> Table:
-    columns = list(dict.fromkeys(map(audited, found)))
+    # A column that would only ever say "unsupported" is a line under the table.
+    everyone = grouped(found, audited)
+    idle = [who for who, own in everyone.items() if {f.outcome for f in own} == {"unsupported"}]
+    columns = [who for who in everyone if who not in idle]
+    why = grouped(idle, lambda who: everyone[who][0].got)
+    note = " ".join(f"Unsupported in {listed(who)}: {reason}." for reason, who in why.items())
     rows = []
     for (question, dtype, expected), asked in grouped(found, _question).items():
         answers = {audited(finding): outcome(finding) for finding in asked}
         rows.append([question, dtype, expected, *map(answers.get, columns), _recipes(asked)])
     headers = ["question", "dtype", "true", *columns, "safe recipe"]
-    return table(topic, headers, rows, grouped=True)
+    return table(topic, headers, rows, note, grouped=True)
 
 
 def _question(finding: Finding) -> tuple[str, str, str]:
