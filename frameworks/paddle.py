@@ -94,10 +94,12 @@ class PaddleAdapter(Adapter):
         if mode != "compiled":
             return super().compile(function, mode)
 
-        def call(*operands: Any) -> Any:  # to_static takes a bound method for a Layer's
+        # to_static takes a bound method for a Layer's, and does not take *arguments.
+        def call(operands: tuple[Any, ...]) -> Any:
             return function(*operands)
 
-        return self.paddle.jit.to_static(call, full_graph=True)
+        static = self.paddle.jit.to_static(call, full_graph=True)
+        return lambda *operands: static(operands)
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return super().is_out_of_memory(error) or "ResourceExhaustedError" in str(error)
@@ -140,11 +142,15 @@ class PaddleAdapter(Adapter):
 
     def unit_rows(self, x: Any) -> Any:
         paddle = self.paddle
+        # No `if` within an `if`: to_static rewrites a return there wrongly.
+        if self.on_gpu or not paddle.in_dynamic_mode():
+            return self.rescaled_unit_rows(x)
+        norms = paddle.sqrt(paddle.matmul(x.unsqueeze(1), x.unsqueeze(2))).squeeze(2)
+        return x / norms if safe(norms.numpy()) else self.rescaled_unit_rows(x)
+
+    def rescaled_unit_rows(self, x: Any) -> Any:
+        paddle = self.paddle
         wide = x.astype("float32") if x.element_size() < 4 else x
-        if not self.on_gpu and paddle.in_dynamic_mode():
-            norms = paddle.sqrt(paddle.matmul(wide.unsqueeze(1), wide.unsqueeze(2))).squeeze(2)
-            if safe(norms.numpy()):
-                return wide / norms
         # Tensors, since a Python number would be narrowed to float32.
         tiny = paddle.full([1], TINY[wide.element_size()], wide.dtype)
         largest = paddle.max(paddle.abs(wide), axis=1, keepdim=True)

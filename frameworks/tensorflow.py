@@ -98,6 +98,8 @@ class TensorFlowAdapter(Adapter):
     def compile(self, function: Callable[..., Any], mode: str) -> Any:
         if mode not in self.modes:
             return super().compile(function, mode)
+        if mode == "xla" and function == self.sparse_matmul:
+            raise Unsupported("XLA has no sparse product")
         return self.tf.function(function, jit_compile=mode == "xla", autograph=False)
 
     def is_out_of_memory(self, error: Exception) -> bool:

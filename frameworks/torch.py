@@ -116,6 +116,8 @@ class TorchAdapter(Adapter):
     def compile(self, function: Callable[..., Any], mode: str) -> Any:
         if mode != "compiled":
             return super().compile(function, mode)
+        if function == self.sparse_matmul:
+            raise Unsupported("torch.compile takes no sparse tensors")
         # Each shape and dtype is a recompilation, and the default allows a function eight.
         self.torch._dynamo.config.recompile_limit = 10_000
         self.torch._dynamo.config.accumulated_recompile_limit = 10_000

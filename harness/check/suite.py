@@ -36,6 +36,7 @@ CASES = [
 ]
 SCALES = 24
 BUDGET_S = 0.01  # the times are thrown away
+ANSWERED = frozenset({"ok", "mismatch", "invalid"})  # an error would only repeat for each question
 DECLINED = frozenset({"unsupported", "unavailable", "skipped"})
 
 
@@ -91,7 +92,7 @@ def _marks(run: Run) -> Iterator[Mark]:
         for cell in cells:
             where = cell.device, cell.dtype, cell.mode
             yield Mark(cell.workload, case.text, *where, cell.status, cell.reason)
-            if cell.status not in DECLINED and (cell.workload, where) not in asked:
+            if cell.status in ANSWERED and (cell.workload, where) not in asked:
                 asked.add((cell.workload, where))
                 yield from _known_marks(run, cell)
 

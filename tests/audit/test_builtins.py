@@ -1,0 +1,72 @@
+"""What the pinned releases' own functions really return. A new release may mend a row."""
+
+from pathlib import Path
+
+import pytest
+
+from harness import storage
+from harness.views import html
+
+FRAMEWORKS = ("torch", "tensorflow", "paddle")
+RIGHT, UNSUPPORTED = "right", "unsupported"
+
+
+@pytest.fixture(scope="module")
+def findings(require, run_harness, tmp_path_factory):
+    require(*FRAMEWORKS)
+    options = ["--frameworks", ",".join(FRAMEWORKS), "--dtypes", "float64,float32,float16"]
+    done = run_harness("audit", *options, "--devices", "cpu", out=tmp_path_factory.mktemp("audit"))
+    assert done.status == 0, done.stdout
+    return done.results["findings"]
+
+
+def asked(findings, question, dtype):
+    return [f for f in findings if f["question"].startswith(question) and f["dtype"] == dtype]
+
+
+@pytest.mark.parametrize(
+    ("kind", "dtype", "true", "answers"),
+    [
+        ("ordinary", "float32", 8 / 9, [RIGHT, RIGHT, RIGHT]),
+        ("small norms", "float32", 0.96, [RIGHT, RIGHT, "0.24"]),
+        ("tiny norms", "float32", 0.96, ["0.0024", "2.4e-05", "2.4e-11"]),
+        ("tiny norms", "float64", 0.96, ["0.0024", "2.4e-05", "2.4e-11"]),
+        ("one large, one tiny", "float64", 20 / 21, ["0.2857", "0.02857", RIGHT]),
+        ("large norms", "float32", 0.96, [RIGHT, RIGHT, "130.1"]),
+        ("squares overflow", "float32", 0.96, ["0", "0", "inf"]),
+        ("squares overflow", "float16", 0.96, [RIGHT, "0", UNSUPPORTED]),
+        ("zero vector", "float32", 0, [RIGHT, RIGHT, RIGHT]),
+        ("zero vector", "float16", 0, ["NaN", "NaN", UNSUPPORTED]),
+    ],
+)
+def test_known_cosines(findings, kind, dtype, true, answers):
+    row = asked(findings, kind, dtype)
+    assert [f["got"] if f["outcome"] == "wrong" else f["outcome"] for f in row] == answers
+    for finding in (f for f in row if f["outcome"] != UNSUPPORTED):
+        assert float(finding["expected"]) == pytest.approx(true, abs=1e-4)
+        assert float(finding["adapter_got"]) == pytest.approx(true, abs=1e-3)
+
+
+def test_a_self_similarity_over_one(findings):
+    torch = asked(findings, "never over 1", "float32")[0]
+    assert (torch["got"], torch["outcome"]) == ("1.0000001", "wrong")
+
+
+def test_each_safe_range_starts_at_that_frameworks_floor(findings):
+    row = asked(findings, "norms at", "float32")
+    floors = [float(finding["got"].split()[0]) for finding in row]
+    assert floors == pytest.approx([1e-8, 1e-6, 1e-4], abs=0)
+    assert {finding["adapter_got"] for finding in row} == {"2e-38 to 2e+38"}
+
+
+def test_a_layout_that_a_framework_refuses_is_a_finding(findings):
+    torch, tensorflow, _ = asked(findings, "reversed", "float32")
+    assert (torch["outcome"], tensorflow["outcome"]) == ("wrong", RIGHT)
+    assert "stride" in torch["got"]
+
+
+def test_an_audit_in_format_1_still_loads_and_draws():
+    results = storage.load(Path(__file__).parents[1] / "fixtures" / "audit-format-1.json")
+    assert results.exit_status == 0
+    assert "130.1 (wrong)" in html.render([results])
+    assert len(results.to_dataframe()) == len(results.findings)
