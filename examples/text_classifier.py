@@ -19,7 +19,8 @@ def inputs(shape, rng):
 
 
 def in_numpy(tokens, table, weights, bias):
-    pooled = table[tokens].mean(axis=1)
+    wide = np.promote_types(table.dtype, np.float32)  # or NumPy would sum bfloat16 in bfloat16
+    pooled = table[tokens].mean(axis=1, dtype=wide).astype(table.dtype, copy=False)
     logits = pooled @ weights + bias
     powers = np.exp(logits - logits.max(axis=1, keepdims=True))
     probabilities = powers / powers.sum(axis=1, keepdims=True)

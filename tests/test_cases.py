@@ -55,6 +55,19 @@ def test_data_leaves_no_room_for_a_shape_or_values(text):
         parse_case(text, [EYE, EYE])
 
 
+@pytest.mark.parametrize(
+    ("cases", "files", "words"),
+    [
+        (["matmul"], 1, "matmul takes --data twice"),
+        (["cosine"], 2, "cosine takes --data once"),
+        ([], 1, "--data goes with one CASE"),
+    ],
+)
+def test_data_must_fill_one_case(cases, files, words):
+    with pytest.raises(InputError, match=words):
+        planned(*cases, data=[EYE] * files)
+
+
 def test_presets():
     assert planned(preset="pitfalls") == planned("cosine", preset="pitfalls") == ["cosine:943x1682"]
     assert planned(preset="pitfalls", data=[EYE]) == ["cosine:4x4"]

@@ -45,6 +45,13 @@ def rounding_allowance(rounded: Stored, exact: Stored, eps: float, scale: float)
     return float(ROUNDING_FACTOR * scale * largest)
 
 
+def looseness(allowed: float, reference: Stored) -> float:
+    """A tolerance as a share of the largest value. From 1 up, an output of zeros would pass."""
+    parts = (np.abs(_flat(reference, part)) for part in blocks(reference.mapped().size, 1))
+    largest = max((part[np.isfinite(part)].max(initial=0) for part in parts), default=0)
+    return allowed / float(largest) if largest else 0.0
+
+
 @dataclass
 class ArraysCheck:
     reference: Outputs

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from harness.agreement.arrays import ROUNDING_FACTOR, ArraysCheck, rounding_allowance
+from harness.agreement.arrays import ROUNDING_FACTOR, ArraysCheck, looseness, rounding_allowance
 from harness.agreement.outcome import Check, Outputs
 from harness.dtypes import DTYPES, Dtype
 from harness.errors import InputError
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from harness.data.matrix import Matrix
 
 PATIENCE_S = 600.0  # for the file's own NumPy code, which is not what --timeout is about
+LOOSE = 0.01  # a tolerance this large a share of the result is worth a mention
 
 
 def _converted(desk: Desk, operands: Sequence[Stored], dtype: Dtype) -> list[Stored]:
@@ -135,7 +136,7 @@ class UserWorkload(Workload):
                 allowed[name] = bound
             within = "the file's bound"
         else:
-            scale = dtype.operand_eps / coarse.eps
+            scale, shares = dtype.operand_eps / coarse.eps, []
             for name, array in reference.items():
                 own = (each.get(name) for each in (exact, *rounded))
                 if not all(each and each.mapped().shape == array.mapped().shape for each in own):
@@ -147,7 +148,16 @@ class UserWorkload(Workload):
                 floating = array.mapped().dtype.kind == "f"
                 allowance = rounding_allowance(rounded[0][name], exact[name], coarse.eps, scale)
                 allowed[name] = allowance if floating else 0.0
+                shares.append(looseness(allowance, array) if floating else 0.0)
             within = f"{ROUNDING_FACTOR} times {label}'s own rounding error"
+            if min(shares) >= 1:
+                raise Failure(
+                    "unsupported",
+                    f"{within} in {dtype.name} is more than the result itself, so no answer could "
+                    "be told from a wrong one: write a bound, or list another framework first",
+                )
+            if max(shares) >= LOOSE:
+                within += f" (up to {max(shares):.0%} of an output's largest value)"
         return ArraysCheck(reference, allowed, dtype, f"against {truth}, within {within}")
 
 

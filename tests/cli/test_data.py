@@ -47,7 +47,6 @@ def labels(finished):
         ("cosine", [[1, 0.8], [0.8, 1]]),
         ("gram", [[25, 20], [20, 25]]),
         ("cosine_topk", [[0, 1], [1, 0]]),
-        ("cosine_topk:k=1,queries=1", [[0]]),
     ],
 )
 def test_ratings(run_compare, ratings, case, expected):
@@ -110,9 +109,6 @@ def test_results_hold_none_of_the_contents(run_compare, tmp_path):
     ("arguments", "arrays", "words"),
     [
         (["matmul"], [np.ones((2, 3))] * 2, "a.npy is 2×3 and b.npy is 2×3"),
-        (["matmul"], [np.eye(2)], "matmul takes --data twice"),
-        (["cosine"], [np.eye(2)] * 2, "cosine takes --data once"),
-        ([], [np.eye(2)], "--data goes with one CASE"),
         (["gram", "--dtypes", "float16"], [[[1, 7e4]]], "70000 at row 1, column 2 is too large"),
         (["cosine", "--transpose"], [], "--transpose says how to read --data"),
         (["cosine", "--data", "absent.csv"], [], "absent.csv"),

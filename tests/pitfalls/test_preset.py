@@ -25,7 +25,7 @@ def ladder(require, run_compare, tmp_path_factory):
     x[1] = 0
     file = tmp_path_factory.mktemp("data") / "x.npy"
     np.save(file, x)
-    return run_compare(*PRESET, "--data", file, frameworks=FOUR, budget=0.1)
+    return run_compare(*PRESET, "--data", file, "--threads", 1, frameworks=FOUR, budget=0.05)
 
 
 def test_every_way_runs_on_a_sample(ladder):

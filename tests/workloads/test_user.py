@@ -1,10 +1,13 @@
 """A user's workload file, through the real command."""
 
+import re
 import textwrap
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+import harness
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "text_classifier.py"
 FOUR = ["numpy", "torch", "tensorflow", "paddle"]
@@ -77,6 +80,22 @@ def test_another_order_passes_and_a_wrong_port_fails(
 def test_a_wrong_first_contender_does_not_excuse_itself(run_compare, workload, ports):
     finished = run_compare(workload(LAYER, REFERENCE), frameworks=ports("wrong")[::-1])
     assert statuses(finished) == {"wrong": "mismatch", "numpy": "ok"}
+
+
+def test_a_tolerance_that_anything_would_meet_is_no_pass(run_compare, workload, ports):
+    """A running sum of ones stalls at 256 in bfloat16, where NumPy's error is most of the sum."""
+    file = workload("""
+        import numpy as np
+        inputs = lambda shape, rng: np.ones(shape)
+        FUNCTIONS = {"numpy": lambda x: np.cumsum(x), "zeros": lambda x: x * 0}
+    """)
+    finished = run_compare(
+        f"{file}:1024", "--dtypes", "float16,bfloat16", frameworks=ports("zeros")
+    )
+    fine, stalled, wrong, unjudged = finished.cells
+    assert (fine["status"], wrong["status"]) == ("ok", "mismatch")
+    assert stalled["status"] == unjudged["status"] == "unsupported"
+    assert "more than the result itself" in unjudged["reason"]
 
 
 def test_each_kind_of_faulty_port_costs_its_own_cell(run_compare, workload, ports):
@@ -155,22 +174,31 @@ def test_data_takes_the_place_of_inputs(run_compare, workload, tmp_path):
         ("bound = lambda eps, x, w: -1", "bound returned a negative number"),
     ],
 )
-def test_a_broken_file_gets_one_line(run_compare, workload, fault, words):
-    finished = run_compare(workload(LAYER, fault))
+def test_a_broken_file_is_refused_by_its_fault(workload, fault, words):
+    with pytest.raises(harness.InputError, match=rf"mine\.py.*{re.escape(words)}"):
+        harness.compare(workload(LAYER, fault))
+
+
+def test_the_command_gives_a_broken_file_one_line(run_compare, workload):
+    finished = run_compare(workload(LAYER, "def reference(x, w):\n    raise ValueError('a\\nb')"))
     (line,) = finished.stderr.splitlines()
-    assert finished.status == 2 and "mine.py" in line and words in line
+    assert finished.status == 2 and "mine.py: line 19: ValueError: a b" in line
     assert not finished.out.exists()
 
 
 def test_the_example_agrees_in_four_frameworks(require, run_compare):
     require(*FOUR)
     dtypes = "float32,float64,float16,bfloat16"
-    finished = run_compare(f"{EXAMPLE}:8x12x16", "--dtypes", dtypes, frameworks=FOUR)
+    finished = run_compare(
+        f"{EXAMPLE}:8x12x16", "--dtypes", dtypes, "--threads", 1, frameworks=FOUR
+    )
     assert finished.status == 0, finished.stdout
     assert {(c["contender"], c["dtype"]) for c in finished.cells if c["status"] != "ok"} == {
         ("numpy", "bfloat16"),
         ("paddle", "float16"),
         ("paddle", "bfloat16"),
     }
+    half = finished.cell(contender="torch", dtype="bfloat16")["agreement"]["method"]
+    assert "% of an output's largest value" in half
     for contender in finished.results["contenders"]:
         assert f"def in_{contender['label']}(" in contender["code"]["text_classifier"]
