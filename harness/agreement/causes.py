@@ -1,6 +1,6 @@
 """Naming the cause of a wrong output, by trying the mistakes that kernels are known to make."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from harness.dtypes import Dtype
 from harness.worker.arrays import Array, Stored
 
 Cause = tuple[str | None, Evidence]
-Mistakes = Iterator[tuple[str, Array]]
+Mistakes = Iterable[tuple[str, Array]]
 """What to tell the user, and the values that the mistake would give."""
 
 TRIED_ROWS = 16
@@ -22,7 +22,7 @@ EPSILON = "rows with small norms come out too small: an epsilon guards the norm"
 
 def conventions(truth: Array, is_cosine: bool) -> Mistakes:
     yield "the result is negated", -truth
-    if is_cosine:
+    if is_cosine and np.ptp(truth) > 0.1:  # else any output near zero would look like it
         yield "it is cosine distance, 1 − similarity", 1 - truth
 
 
@@ -43,11 +43,13 @@ def matching(got: Array, truth: Array, mistakes: Mistakes) -> str | None:
     return next((cause for cause, values in mistakes if np.abs(got - values).max() < near), None)
 
 
-def has_epsilon(got: Array, truth: Array, wrong: Array, small: Array) -> bool:
+def epsilon(got: Array, truth: Array, wrong: Array, small: Array) -> Cause:
     """`small` marks the cosines that involve a row of tiny norm."""
     errors = np.abs(got - truth)
     shrunk = (np.abs(got) < np.abs(truth))[wrong].all()
-    return bool(shrunk and errors[~small].max(initial=0) < errors.max() / 4)
+    if not (shrunk and errors[~small].max(initial=0) < errors.max() / 4):
+        return None, Evidence.NONE
+    return EPSILON, Evidence.GUESS if small.all() else Evidence.MATCH
 
 
 def _isolated(errors: Array, wrong: Array) -> bool:

@@ -85,8 +85,9 @@ class ProbeCheck(ElementCheck):
         cause, evidence = super().cause(got, wrong, expected)
         if evidence < Evidence.PATTERN and self.small is not None:
             small = self.small[expected.index, None] | self.small
-            if causes.has_epsilon(got, expected.reference, wrong, small):
-                return causes.EPSILON, Evidence.MATCH
+            guarded, strength = causes.epsilon(got, expected.reference, wrong, small)
+            if strength > evidence:
+                return guarded, strength
         return cause, evidence
 
 
@@ -110,5 +111,5 @@ class PrecisionCheck(ProbeCheck):
                 if not outcome.failure:  # within a cosine's few ulp, yet its last bits are zero
                     self.blame(outcome, got, used, replace(expected, tolerance=rounding))
                 if outcome.evidence < Evidence.MATCH:
-                    outcome.cause, outcome.evidence = cause, Evidence.PATTERN
+                    outcome.cause, outcome.evidence = cause, Evidence.MATCH
         return outcome

@@ -1,6 +1,6 @@
 """Checking nearest neighbours, where near-ties make more than one answer right."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -67,7 +67,7 @@ class NeighbourCheck:
 
     def __init__(
         self,
-        operands: list[Stored],
+        operands: Sequence[Stored],
         k: int,
         dtype: Dtype,
         rng: np.random.Generator,
@@ -135,6 +135,9 @@ class NeighbourCheck:
         outcome = Outcome(error=finite_max(errors), bound_used=finite_max(used))
         if self.reads_bits:
             outcome.bits = bits_used(scores, truth, self.dtype, bool((used <= 1).all()))
+        if few := explain_bits(outcome.bits, self.dtype):  # even if within a cosine's few ulp
+            allowed = self.dtype.eps * np.abs(truth) / 2
+            used = share(errors, allowed)
         # The least that each missing true neighbour could have been computed as.
         missing = np.where(np.isin(true_pairs, pairs), -np.inf, search.scores - self.allowed)
         passed_over = missing.max(axis=1) - (truth + allowed).min(axis=1)
@@ -144,10 +147,8 @@ class NeighbourCheck:
             place = search.index[at[0]], at[1]
             outcome.failure = describe_worst(place, scores[at], truth[at], allowed[at], count)
             outcome.cause, outcome.evidence = self.cause(found, scores, truth, used > 1)
-            if outcome.evidence < Evidence.MATCH and (
-                few := explain_bits(outcome.bits, self.dtype)
-            ):
-                outcome.cause, outcome.evidence = few, Evidence.PATTERN
+            if few and outcome.evidence < Evidence.MATCH:
+                outcome.cause, outcome.evidence = few, Evidence.MATCH
         elif (passed_over > 0).any():
             query = int(np.argmax(passed_over))
             kept, left = np.argmin((truth + allowed)[query]), np.argmax(missing[query])
@@ -157,14 +158,20 @@ class NeighbourCheck:
                 f"{search.scores[query, left]:.6g}); {int((passed_over > 0).sum()):,} of "
                 f"{len(found):,} queries fail"
             )
-            outcome.cause, outcome.evidence = "a wrong neighbour", Evidence.MATCH
+            outcome.cause, outcome.evidence = "a wrong neighbour", Evidence.PATTERN
         return outcome
 
     def cause(self, found: Array, scores: Array, truth: Array, wrong: Array) -> causes.Cause:
-        if convention := causes.matching(scores, truth, causes.conventions(truth, is_cosine=True)):
-            return convention, Evidence.MATCH
+        short = self.search.cosines(self.asked.ravel(), found.ravel(), lambda unit: unit[:, :-1])
+        mistakes = [
+            (causes.SHORT_SUM, short.reshape(found.shape)),
+            *causes.conventions(truth, True),
+        ]
+        if mistake := causes.matching(scores, truth, mistakes):
+            return mistake, Evidence.MATCH
         if self.small is not None:
             small = self.small[self.asked] | self.small[found]
-            if causes.has_epsilon(scores, truth, wrong, small):
-                return causes.EPSILON, Evidence.MATCH
+            guarded, strength = causes.epsilon(scores, truth, wrong, small)
+            if guarded:
+                return guarded, strength
         return "a score is not its row's cosine", Evidence.GUESS

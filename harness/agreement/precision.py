@@ -30,13 +30,17 @@ def bits_used(got: Array, reference: Array, dtype: Dtype, tolerated: bool) -> in
         return None
     error = float(np.max(np.abs(got - reference) / np.abs(reference)))
     width, full = _width(got), dtype.storage_bits
-    narrow = width < full and error > dtype.eps and len(np.unique(reference)) >= ENOUGH_VALUES
+    enough = len(np.unique(reference)) >= ENOUGH_VALUES
+    narrow = enough and width < full and error > dtype.eps
     if error <= ROUNDINGS * dtype.eps:
         return width if narrow else full
+    if not enough:
+        width = min((known for known in FORMATS if known >= width), default=width)
     by_error = max(math.floor(-math.log2(error)), 0)
-    # Truncation errs twice as much as rounding does; the output's own width settles which it was.
-    bits = width if abs(width - by_error) <= 1 else by_error
-    return max(bits, dtype.bits) if tolerated and not narrow else bits
+    # Truncation errs twice as much as rounding does, and a few values can be near by chance.
+    # The output's own width settles both.
+    bits = width if width <= by_error + 1 else by_error
+    return max(bits, dtype.bits) if tolerated and not (narrow and bits == width) else bits
 
 
 def explain_bits(bits: int | None, dtype: Dtype) -> str | None:

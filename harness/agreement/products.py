@@ -11,6 +11,7 @@ from harness.worker.arrays import BLOCK, Array, Stored, blocks
 
 Transform = Callable[[Array], Array]
 CACHED = 2**18  # elements read at once: a larger block is fresh memory, and a page fault a page
+STRIP = 256  # columns read at once: 48 of 10,000 numbers each took 1.6 times as long
 
 
 def unchanged(rows: Array) -> Array:
@@ -89,7 +90,7 @@ class Product:
                 if self.right is None and left.shape[0] == height:
                     yield at, slice(None), left, left  # NumPy does half the work for these
                     continue
-                room = min(max(CACHED, 2 * left.shape[0] * held), BLOCK)
+                room = min(max(CACHED, max(2 * left.shape[0], STRIP) * held), BLOCK)
                 for columns in blocks(width, terms, room):
                     yield at, columns, left, self.wide(rights[batch][columns])
 
@@ -120,9 +121,9 @@ class Product:
                 pieces = blocks(terms, width, CACHED)
                 inner = np.concatenate([self.wide(right.T[p]) @ vectors for p in pieces])
             else:
-                inner = sum(
-                    self.wide(right[p]).T @ vectors[p] for p in blocks(width, terms, CACHED)
-                )
+                inner = np.zeros((terms, vectors.shape[1]))
+                for p in blocks(width, terms, CACHED):
+                    inner += self.wide(right[p]).T @ vectors[p]
             parts += [self.wide(left[p]) @ inner for p in blocks(left.shape[0], self.terms, CACHED)]
         return np.concatenate(parts)
 

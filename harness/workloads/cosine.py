@@ -45,7 +45,7 @@ class Cosine(Gram):
             partial(bounds.cosine_exact_tolerance, terms=shape[1], dtype=dtype),
             small=patterns.is_small(shape[0]),
         )
-        rows = desk.store(patterns.sparse_rows(shape, np.arange(shape[0]) % 2 * 2, dtype, rng))
+        rows = desk.store(patterns.sparse_rows(shape, np.resize([2, 0], shape[0]), dtype, rng))
         tolerance = partial(bounds.cosine_probe_tolerance, dtype=dtype)
         precision = PrecisionCheck(Product(rows, transform=unit_rows), dtype, rng, tolerance)
         return [Question("exact", [signs], exact), Question("precision", [rows], precision)]

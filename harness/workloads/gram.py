@@ -38,7 +38,7 @@ class Gram(Workload):
         integers *= dtype.storage.type(patterns.fitting_scale(shape[1], dtype))
         exact = exact_probe(desk, [desk.store(integers)])
         del integers
-        rows = desk.store(patterns.sparse_rows(shape, np.arange(shape[0]) % 2, dtype, rng))
+        rows = desk.store(patterns.sparse_rows(shape, np.resize([1, 0], shape[0]), dtype, rng))
         # Each element is one product of positive values, so it is its own magnitude.
         check = PrecisionCheck(Product(rows), dtype, rng, bounds.product_bound(1, dtype).tolerance)
         return [exact, Question("precision", [rows], check)]

@@ -91,13 +91,15 @@ class SparseMatmul(Workload):
         def pair(left: Array, right: Array) -> list[Operand]:
             return [_stored(desk, pattern, left.ravel()), desk.store(right)]
 
-        integers = patterns.integers(values, largest, dtype, rng).astype(float) * scale**2
+        integers = np.abs(patterns.integers(values, largest, dtype, rng).astype(float)) * scale**2
+        factor = patterns.integers(dense, largest, dtype, rng)
+        factor[:, ::2] = np.abs(factor[:, ::2])  # these sums climb past what a half type can count
         columns = np.zeros(dense, dtype.storage)
         columns[rng.choice(pattern.indices, dense[1]), np.arange(dense[1])] = 1
         firsts = np.zeros(pattern.nnz)
         firsts[pattern.indptr[:-1][np.diff(pattern.indptr) > 0]] = 1
         return [
-            exact_probe(desk, pair(integers, patterns.integers(dense, largest, dtype, rng))),
+            exact_probe(desk, pair(integers, factor)),
             precision_probe(desk, pair(patterns.full_significands(values, dtype, rng), columns)),
             precision_probe(desk, pair(firsts, patterns.full_significands(dense, dtype, rng))),
         ]

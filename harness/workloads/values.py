@@ -14,7 +14,7 @@ Size = tuple[int, int]
 
 def _cancelling(size: Size, rng: Generator) -> Array:
     """Large terms of nearly one size with random signs, so that sums are far below their terms."""
-    return rng.choice([-8.0, 8.0], size) + rng.standard_normal(size) / 64
+    return np.asarray(rng.choice([-8.0, 8.0], size) + rng.standard_normal(size) / 64)
 
 
 VALUES: dict[str, Callable[[Size, Generator], Array]] = {

@@ -39,6 +39,15 @@ KERNELS = {
         """,
 }
 EXCUSES = "too small to show whether TF32|overflows float16"
+# A norm summed in order, and a reciprocal root that falls an ulp short, as a GPU's may.
+ROUGH_NORMS = """
+    def unit_rows(self, x):
+        wide = x.astype(np.promote_types(x.dtype, np.float32))
+        largest = np.abs(wide).max(axis=1, keepdims=True)
+        wide /= np.where(largest == 0, 1, largest)
+        squares = np.maximum(np.cumsum(wide * wide, axis=1)[:, -1:], 1)
+        return (wide * np.nextafter(1 / np.sqrt(squares), 0)).astype(x.dtype)
+    """
 EDGES = [
     "matmul:1",
     "matmul:1x3000x1",
@@ -63,7 +72,8 @@ def contender(request, require, kernel):
     name = request.param
     if name in FRAMEWORKS:
         require(name)
-    with started([name if name in FRAMEWORKS else str(kernel(name, KERNELS[name]))]) as run:
+    adapter = name if name in FRAMEWORKS else kernel(name, KERNELS[name], ROUGH_NORMS)
+    with started([str(adapter)]) as run:
         yield name, run
 
 

@@ -63,7 +63,7 @@ DENSE = [MATMUL, BATCH, COSINE, GRAM, SPARSE]
 # The fault, the cases that it applies to, and the cause that each must give.
 FAULTS = [
     ("transposed", [MATMUL, BATCH], "the result is transposed"),
-    ("short_sum", DENSE, "the last term of each sum is missing"),
+    ("short_sum", [*DENSE, TOPK], "the last term of each sum is missing"),
     ("one_wrong", DENSE, "an isolated element is wrong"),
     ("one_nan", DENSE, "NaN in the output"),
     ("tf32", [*DENSE, TOPK], "only 11 significand bits of float32's 24 .* TF32"),
@@ -169,6 +169,11 @@ def test_faults_that_slip_under_the_bound_of_a_long_sum(planted):
     assert all(cell["agreement"]["checks"]["bound"] for cell in finished.cells)
 
 
+def test_low_precision_in_a_single_row(planted):
+    finished = planted(["tf32"], "gram:1x5000", "cosine:1x5000", "cosine_topk:1x5000")
+    assert_all_caught(finished, "tf32", ".*Wrong in the precision probe")
+
+
 def test_low_precision_only_at_large_shapes(planted):
     names = {"tf32_if_large": 11, "bfloat16_if_large": 8}
     finished = planted(names, "matmul:20,128", "cosine:20,128")
@@ -186,6 +191,7 @@ def test_float64_computed_in_float32(planted):
 
 def test_a_half_precision_accumulator(planted):
     cases = ["matmul:8x8192x8", "matmul:16x200x16", "cosine:8x8192", "gram:8x8192"]
+    cases.append("sparse_matmul:8x1000x8:density=0.3,values=cancelling")
     finished = planted(["half_sums"], *cases, "--dtypes", "float16,bfloat16")
     assert_all_caught(finished, "half_sums", "sums .* as in a half-precision accumulator")
 
