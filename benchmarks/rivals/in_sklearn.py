@@ -16,10 +16,10 @@ class ScikitLearn(Adapter):
     def setup(self, settings):
         from sklearn.neighbors import NearestNeighbors
 
-        self.search = NearestNeighbors(algorithm="brute", metric="cosine")
+        self.search = NearestNeighbors
 
     def cosine_index(self, corpus):
-        return self.search.fit(rescaled(corpus))
+        return self.search(algorithm="brute", metric="cosine").fit(rescaled(corpus))
 
     def cosine_topk(self, queries, index, k):
         distances, rows = index.kneighbors(rescaled(queries), k)
