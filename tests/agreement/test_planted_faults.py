@@ -204,6 +204,13 @@ def test_one_bad_element_of_an_output_too_large_to_check_whole(planted):
         assert re.search("sampled rows of 2,100.*random projections", cell["agreement"]["method"])
 
 
+def test_one_bad_element_of_a_large_batch_or_sparse_product(planted):
+    cases = ["matmul:300x8x300:batch=48", "sparse_matmul:2100x50x2100:density=0.1"]
+    finished = planted(["one_wrong"], *cases)
+    assert_all_caught(finished, "one_wrong", r"an isolated .*element \[(\d+, 100|700), 7\]")
+    assert all("random projections" in cell["agreement"]["method"] for cell in finished.cells)
+
+
 def test_a_result_left_over_from_another_case_is_stale(planted):
     finished = planted(["stale"], "matmul:20", "matmul:20:values=uniform")
     assert_all_caught(finished, "stale", "a stale result")
