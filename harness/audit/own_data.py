@@ -61,5 +61,7 @@ def _ask(x: Array, y: Array, dtype: Dtype, cosines: Cosines) -> Reply:
     got, (truth, tolerance) = cosines(x, y), true_cosines(x, y, dtype)
     if not (wrong := ~right_places(got, truth, tolerance)).any():
         return Reply(_all_right(x), right=True)
-    gap = written(np.abs(got.astype(WIDE) - truth).max(), 2)
-    return Reply(f"{wrong.sum():,} of {len(x):,} off, by up to {gap}", right=False)
+    gaps = np.abs(got.astype(WIDE) - truth)
+    nans = np.isnan(gaps).sum()
+    how = f"{nans:,} of them NaN" if nans else f"by up to {written(gaps.max(), 2)}"
+    return Reply(f"{wrong.sum():,} of {len(x):,} off, {how}", right=False)

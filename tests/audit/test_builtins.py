@@ -55,7 +55,7 @@ def test_a_self_similarity_over_one(findings):
 def test_each_safe_range_starts_at_that_frameworks_floor(findings):
     row = asked(findings, "norms at", "float32")
     floors = [float(finding["got"].split()[0]) for finding in row]
-    assert floors == pytest.approx([1e-8, 1e-6, 1e-4], abs=0)
+    assert floors == [1e-8, 1e-7, 1e-4]  # Keras floors a norm at 1e-7; Paddle a product at 1e-8
     assert {finding["adapter_got"] for finding in row} == {"2e-38 to 2e+38"}
 
 

@@ -36,7 +36,7 @@ def test_the_example_passes_check(project, run_harness):
 
 
 def test_the_installed_package_is_found_by_its_entry_point(project, tmp_path, run_compare, require):
-    require("pip", "setuptools")
+    require("pip", "setuptools", "wheel")
     site = tmp_path / "site"
     offline = ["--no-index", "--no-build-isolation", "--disable-pip-version-check"]
     install = [sys.executable, "-m", "pip", "install", *offline, "--target", site, project]

@@ -4,6 +4,7 @@ import shlex
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 FLOORED = """
 def builtin_cosine(self, x, y):
@@ -75,6 +76,14 @@ def test_one_tiny_row_among_thousands_is_found(done):
     assert found(done, "floored", "each row with itself") == expected
 
 
+def test_empty_rows_of_a_sparse_file_are_counted_as_nan(audit, plugin, tmp_path):
+    sparse.save_npz(tmp_path / "rows.npz", sparse.csr_array([[3.0, 4], [0, 0], [0, 5], [0, 0]]))
+    naive = plugin("naive", FLOORED.replace("1e-6", "0"))
+    done = audit(naive, options=["--data", tmp_path / "rows.npz"])
+    expected = ("wrong", "2 of 4 off, 2 of them NaN", "4 right")
+    assert found(done, "naive", "each row with itself") == expected
+
+
 def test_default_settings_are_the_ones_audited(done):
     assert found(done, "restless", "1 + 2⁻¹²")[:2] == ("wrong", "1")
     assert found(done, "numpy", "1 + 2⁻¹²")[:2] == ("right", "1.00024414")
@@ -92,7 +101,8 @@ def test_a_crash_costs_one_finding(done):
     assert found(done, "restless", "one NaN")[0] == "right"
 
 
-def test_the_recorded_command_repeats_the_audit(done, run_harness, tmp_path):
+def test_the_recorded_command_repeats_the_audit(audit, run_harness, tmp_path):
+    done = audit("numpy")
     again = run_harness(*shlex.split(done.results["command"])[3:], out=tmp_path / "out")
     assert again.results["settings"] == done.results["settings"]
 
