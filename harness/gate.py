@@ -22,6 +22,10 @@ def apply_gate(cells: Sequence[Cell], limit: float) -> tuple[list[str], list[str
     fired, undecided = [], []
     for cell, first in twins(cells):
         if first.status != "ok":
+            if cell.status == "ok":
+                undecided.append(
+                    f"the gate passes {cell.id} untested: {first.contender} is {first.status} there"
+                )
             continue
         if cell.status != "ok":
             fired.append(f"{cell.id} is {cell.status}, where {first.contender} runs")
@@ -32,15 +36,16 @@ def apply_gate(cells: Sequence[Cell], limit: float) -> tuple[list[str], list[str
             f"({ratio.low:.2f} to {ratio.high:.2f})"
         )
         if ratio.verdict == "slower" and ratio.low > 1 + limit:
-            fired.append(f"{figures}, surely over the limit of {limit:.0%}")
+            fired.append(f"{figures}, surely over the limit of {limit * 100:g}%")
         elif ratio.verdict == "unsure" or ratio.high > 1 + limit:
             doubt = ratio.doubt or "the limit is inside the interval: raise --budget"
             undecided.append(f"the gate passes unsure: {figures}; {doubt}")
-    # A device that a contender has lost leaves it no cell to compare.
-    had = {c.device for c in cells if c.contender == cells[0].contender and c.status == "ok"}
+    # A device or a mode that a contender has lost leaves it no cell to compare.
+    had = [c for c in cells if c.contender == cells[0].contender and c.status == "ok"]
     for label in dict.fromkeys(cell.contender for cell in cells):
-        for device in sorted(had - {cell.device for cell in cells if cell.contender == label}):
-            fired.append(
-                f"{cells[0].case}: {label} has no {device}, where {cells[0].contender} runs"
-            )
+        own = [cell for cell in cells if cell.contender == label]
+        devices = {c.device for c in had} - {c.device for c in own}
+        modes = {c.mode for c in had} - {c.mode for c in own}
+        for lost in [*sorted(devices), *(f"mode {mode}" for mode in sorted(modes))]:
+            fired.append(f"{cells[0].case}: {label} has no {lost}, where {cells[0].contender} runs")
     return fired, undecided

@@ -39,3 +39,17 @@ def test_the_command_exits_1_when_a_cell_stops_running(run_compare, plugin):
     run = run_compare("gram:8", "--fail-slower", "10%", frameworks=contenders)
     assert run.status == 1
     assert "is unsupported, where old runs" in " ".join(run.stdout.split())
+
+
+def test_a_lost_mode_fires():
+    cells = [cell("old", 1), cell("old", 1, mode="xla"), cell("new", 1)]
+    assert apply_gate(cells, 0.1)[0] == ["matmul:256: new has no mode xla, where old runs"]
+
+
+def test_a_cell_with_nothing_to_be_held_against_does_not_pass_in_silence():
+    fired, (warning,) = apply_gate([cell("old", None, status="skipped"), cell("new", 9)], 0.1)
+    assert not fired and warning.endswith("untested: old is skipped there")
+
+
+def test_the_limit_is_quoted_as_given():
+    assert apply_gate([cell("old", 1), cell("new", 2)], 0.125)[0][0].endswith("limit of 12.5%")
