@@ -39,6 +39,8 @@ def run_comparison(
     with claim(out, resume) as folder:
         # A run killed before its first save has nothing to go on from, and starts again.
         earlier = storage.load(folder.path) if (folder.path / storage.RESULTS).exists() else None
+        if resume and not earlier:
+            announce(f"{out} holds no results to resume: starting anew, with the options given now")
         settings = resumed_settings(earlier, given) if earlier else Settings(**given)
         settings.threads = settings.threads or [machine.usable_cores()]
         data = read_data(settings, sources or settings.data)

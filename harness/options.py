@@ -1,5 +1,6 @@
 """Turning options, as typed or as passed from Python, into checked Settings and back."""
 
+import json
 import math
 import os
 import re
@@ -15,13 +16,14 @@ from harness.presets import PRESETS
 from harness.results import Settings
 
 MOST_THREADS = 4096
+SECONDS = (1e-9, 1e9)
 READING = [field.name for field in fields(ReadOptions)]
 _BYTE_UNITS = {"": 1e3, "i": 1024}
 
 
 def percentage(text: str | float) -> float:
     """`10%` as 0.1. A bare number could mean either, so it is refused."""
-    if not (match := re.fullmatch(r"\s*(\d+\.?\d*)\s*%\s*", str(text))):
+    if not (match := re.fullmatch(r"\s*(\d{1,9}(?:\.\d*)?)\s*%\s*", str(text))):
         raise InputError(f"--fail-slower takes a percentage such as 10%, not {text!r}")
     return float(match[1]) / 100
 
@@ -29,7 +31,7 @@ def percentage(text: str | float) -> float:
 def _bytes(text: str | int) -> int:
     if isinstance(text, int) and text > 0:
         return text
-    match = re.fullmatch(r"(\d+\.?\d*) ?([kmgt])(i?)b?", str(text).lower())
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d*)?) ?([kmgt])(i?)b?", str(text).lower())
     if not match or not float(match[1]):
         raise InputError(f"--gpu-memory takes a size such as 2GB or 512MiB, not {text!r}")
     return math.ceil(float(match[1]) * _BYTE_UNITS[match[3]] ** ("kmgt".index(match[2]) + 1))
@@ -62,6 +64,8 @@ def _threads(value: Any) -> list[int]:
 def _seconds(option: str, value: Any) -> float:
     if not isinstance(value, (int, float)) or not 0 < value < math.inf:
         raise InputError(f"--{option} takes a number of seconds above 0, not {value!r}")
+    if not SECONDS[0] <= value <= SECONDS[1]:
+        raise InputError(f"--{option} takes from {SECONDS[0]:g} to {SECONDS[1]:g} seconds")
     return float(value)
 
 
@@ -106,6 +110,12 @@ def parse_options(options: Mapping[str, Any]) -> dict[str, Any]:
     if reading := {name: given[name] for name in READING if name in given}:
         checked = asdict(ReadOptions(**reading))
         parsed["reading"] = {name: checked[name] for name in reading}
+    for name, value in parsed.items():
+        try:
+            json.dumps(value, ensure_ascii=False, default=str).encode()
+        except UnicodeEncodeError:
+            option = "CASE" if name == "cases" else f"--{name}"
+            raise InputError(f"{option} is not UTF-8, so results.json could not hold it") from None
     return parsed
 
 

@@ -34,6 +34,10 @@ def test_values(name, text, value):
         ("seed", -1),
         ("budget", float("nan")),
         ("timeout", 0),
+        ("timeout", 1e308),
+        pytest.param("gpu_memory", "9" * 400 + "GB", id="endless memory"),
+        pytest.param("fail_slower", "9" * 400 + "%", id="endless percentage"),
+        pytest.param("frameworks", "\udcff=numpy", id="not UTF-8"),
         ("preset", "fast"),
     ],
 )

@@ -31,4 +31,5 @@ def progress_line() -> Iterator[Callable[[str], None]]:
         yield log
         return
     with Live(console=console, auto_refresh=False, transient=True) as live:
+        console.show_cursor()  # or Ctrl-Z and kill -9 would leave the shell without one
         yield lambda message: live.update(plain(message), refresh=True)

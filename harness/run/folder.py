@@ -2,8 +2,10 @@
 
 import itertools
 import shutil
+import signal
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -14,7 +16,18 @@ from harness import storage
 from harness.errors import InputError
 from harness.results import Results
 
-REPORT = "report.html"
+REPORT, BENCHMARK = "report.html", "benchmark.json"
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """A second Ctrl-C must not cost the report that the first one asked for."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if signal.getsignal(number) is signal.default_int_handler:
+                    stack.callback(signal.signal, number, signal.signal(number, signal.SIG_IGN))
+        yield
 
 
 @dataclass(frozen=True)
@@ -34,6 +47,7 @@ class Folder:
     def outputs(self) -> Path:
         return self.path / "outputs"
 
+    @_uninterrupted()
     def publish(self, results: Results) -> None:
         """Write the results and their views."""
         from harness.views import benchmark_json, html
@@ -41,7 +55,7 @@ class Folder:
         storage.save(results, self.path)
         storage.write_atomically(self.path / REPORT, html.render([results]))
         if results.kind == "compare":
-            storage.write_atomically(self.path / "benchmark.json", benchmark_json.render(results))
+            storage.write_atomically(self.path / BENCHMARK, benchmark_json.render(results))
 
 
 def _new_folder() -> Path:
@@ -58,8 +72,8 @@ def _new_folder() -> Path:
 @contextmanager
 def claim(out: Path | None, resume: bool = False) -> Iterator[Folder]:
     """Make the folder and prove it writable, before anything is measured."""
-    made = out is None or not out.exists()
     try:
+        made = out is None or not out.exists()
         folder = Folder(out or _new_folder())
         folder.path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder.path / ".harness-lock")
@@ -72,7 +86,8 @@ def claim(out: Path | None, resume: bool = False) -> Iterator[Folder]:
             f"cannot write to {out or 'reports'}: {cause}; choose another --out"
         ) from None
     try:
-        taken = [name for name in (storage.RESULTS, REPORT) if (folder.path / name).exists()]
+        written = (storage.RESULTS, REPORT, BENCHMARK)
+        taken = [name for name in written if (folder.path / name).exists()]
         if taken and not (resume and storage.RESULTS in taken):
             raise InputError(
                 f"{out} already holds {taken[0]}: choose another --out, "

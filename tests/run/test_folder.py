@@ -1,10 +1,13 @@
 import json
+import signal
 import sys
+from contextlib import suppress
 
 import pytest
 
 from harness import storage
-from harness.run.folder import claim
+from harness.errors import InputError
+from harness.run.folder import Folder, claim
 
 
 def test_results_are_not_overwritten(run_compare):
@@ -58,3 +61,31 @@ def test_a_full_disk_leaves_the_earlier_save_whole(tmp_path):
         storage.write_atomically(file, '{"case": 2}')
     assert json.loads(file.read_text()) == {"case": 1}
     assert list(tmp_path.iterdir()) == [file]
+
+
+def test_somebody_elses_benchmark_json_is_not_overwritten(tmp_path):
+    (tmp_path / "benchmark.json").touch()
+    with pytest.raises(InputError, match="already holds benchmark"), claim(tmp_path):
+        pass
+
+
+def test_a_name_too_long_is_a_bad_option(tmp_path):
+    with pytest.raises(InputError, match="cannot write to"), claim(tmp_path / ("x" * 300)):
+        pass
+
+
+def test_resume_says_when_there_is_nothing_to_go_on_from(run_compare, tmp_path):
+    run = run_compare("matmul:8", "--resume", out=tmp_path)
+    assert run.status == 0 and "holds no results to resume" in run.stdout
+
+
+def test_ctrl_c_while_the_report_is_written_does_not_lose_it(run_compare, tmp_path, monkeypatch):
+    results = storage.load(run_compare("matmul:8").out)
+    monkeypatch.setattr(storage, "save", lambda *_: signal.raise_signal(signal.SIGINT))
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            Folder(tmp_path).publish(results)
+    finally:
+        assert signal.signal(signal.SIGINT, inherited) is signal.default_int_handler
+    assert (tmp_path / "report.html").exists()

@@ -54,6 +54,8 @@ class Held:
         )
         until(reached.exists)
         self.workers = psutil.Process(self.process.pid).children(recursive=True)
+        # A signal to stop takes effect only once its process has had a core.
+        until(lambda: psutil.STATUS_STOPPED in [worker.status() for worker in self.workers])
 
     def send(self, number):
         """To the whole group, as a terminal does."""
@@ -101,7 +103,6 @@ def test_an_interrupt_writes_the_report_for_what_finished(hold, number):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_resume_finishes_the_rest(hold, run_harness, number):
     held = hold()
-    assert psutil.STATUS_STOPPED in [worker.status() for worker in held.workers]
     held.send(number)
     held.end()
     kept = held.results["cells"][:2]
