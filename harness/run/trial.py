@@ -16,7 +16,9 @@ from harness.run.questions import Questions, unwire, wire
 from harness.run.workers import Worker
 from harness.units import duration
 from harness.worker.arrays import WRITE_FAILED
+from harness.worker.proofs import BATCHES
 from harness.worker.protocol import Failure
+from harness.worker.timer import REWARM_S
 
 DISK_BYTES_S = 5e7  # a request also reads and writes arrays, which --timeout is not about
 LONG_PILOT_S = 0.05  # long enough that a call's fixed costs no longer inflate the projection
@@ -38,6 +40,7 @@ class Trial:
         self.answers: list[marking.Answer] = []
         self.meters: list[dict[str, Any]] = []
         self.spent_s = 0.0
+        self.restarted_outputs: dict[str, str] | None = None
 
     @property
     def ok(self) -> bool:
@@ -65,7 +68,7 @@ class Trial:
 
     def ask_cell(self, function: str, calls: float = 1, **arguments: Any) -> Any:
         if not (self.process and self.process.alive):  # another cell took the worker down
-            self.start()
+            self.restarted_outputs = self.start()["outputs"]
         return self.ask(f"cells.{function}", calls, cell=self.cell.id, **arguments)
 
     def start(self) -> dict[str, Any]:
@@ -209,11 +212,16 @@ class Trial:
         """Check the last timed output, and sum up the samples."""
         with self.outcome():
             timed = self.questions[self.cell.dtype][0]
-            paths = self.ask_cell("finish", stem=self.questions.stem())
+            # None means "as this process's first output", which after a restart is unchecked.
+            paths = self.ask_cell("finish", stem=self.questions.stem()) or self.restarted_outputs
             first = self.answers[0]
             same = marking.Answer("last", first.outputs, first.outcome)
             self.answers.append(marking.mark("last", timed, unwire(paths), []) if paths else same)
             self.require_right()
+            median_s = median(self.cell.samples_s)
+            if median_s < REWARM_S:  # a call that returns early is quick, and cheap to repeat
+                batch = self.cell.calls_per_sample
+                self.ask_cell("prove", BATCHES, batch=batch, median_s=median_s)
             self.summarise()
             self.close()
 

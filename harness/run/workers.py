@@ -129,7 +129,8 @@ class Pool:
         timeout: float | None = None,
         gpu_memory: int | None = None,
     ) -> None:
-        self.scratch, self.log, self.gpu_memory = scratch, log, gpu_memory
+        self.scratch = scratch.absolute()  # an adapter may change its working folder
+        self.log, self.gpu_memory = log, gpu_memory
         self.call_limit_s = timeout or DEFAULT_TIMEOUT_S
         self.start_limit_s = max(self.call_limit_s, IMPORT_S)
         self.workers: dict[Key, Worker] = {}

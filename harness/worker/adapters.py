@@ -19,7 +19,7 @@ from typing import Any
 
 import frameworks
 from frameworks import Adapter, Settings
-from harness.worker.protocol import Failure
+from harness.worker.protocol import Failure, as_text
 from harness.worker.server import State
 
 ENTRY_POINTS = "harness.frameworks"
@@ -116,17 +116,21 @@ def setup(state: State) -> float:
 
 def survey(state: State) -> dict[str, Any]:
     adapter = state.adapter
-    devices = {device: adapter.device_name(device) for device in adapter.devices()}
+    devices = {}
+    for device in adapter.devices():
+        if not re.fullmatch(r"cpu|gpu:[0-9]+", str(device)):
+            raise Failure("error", f"its devices() must give cpu or gpu:N, not {device!r}")
+        devices[device] = as_text(adapter.device_name(device) or "")
     # An adapter that leaves `devices` alone never meant to use a GPU.
-    expects_gpus = type(adapter).devices is not Adapter.devices
+    lacks_gpus = type(adapter).devices is not Adapter.devices and set(devices) <= {"cpu"}
     return {
-        "version": str(adapter.version()),
+        "version": as_text(adapter.version()),
         "details": {
-            **{key: str(value) for key, value in adapter.details().items()},
+            **{as_text(key): as_text(value) for key, value in adapter.details().items()},
             "python": platform.python_version(),
         },
         "devices": devices,
-        "why_no_gpu": adapter.why_no_gpu() if expects_gpus and set(devices) <= {"cpu"} else None,
+        "why_no_gpu": as_text(adapter.why_no_gpu() or "") if lacks_gpus else None,
     }
 
 

@@ -99,5 +99,10 @@ def finish(state: State, cell: str, stem: str) -> dict[str, str] | None:
     return None if same else store(outputs, stem)
 
 
+def prove(state: State, cell: str, batch: int, median_s: float) -> None:
+    opened = state.cells[cell]
+    proofs.require_finished_as_timed(opened.program, opened.timer, batch, median_s)
+
+
 def close(state: State, cell: str) -> None:
     state.cells.pop(cell, None)

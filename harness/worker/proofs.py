@@ -13,11 +13,14 @@ from harness.worker.arrays import Array, Stored
 from harness.worker.program import Program, Trip, clock, named
 from harness.worker.protocol import Failure
 from harness.worker.server import State
+from harness.worker.timer import Timer
 
 HIDDEN_SHARE = 0.2  # of a call: less than this hidden in the download cannot be told from noise
 HIDDEN_S = 50e-6
 RETRIES = 12
 RETRY_S = 3.0
+BATCHES, SLOW_DOWNLOADS = 24, 6
+AS_TIMED = 1.5  # a worker just woken runs up to 35% slow
 
 
 def require_device(adapter: Adapter, result: Any) -> None:
@@ -47,6 +50,14 @@ def _plain_download_s(program: Program, outputs: dict[str, Array]) -> float:
     return clock() - start
 
 
+def _unfinished(download_s: float, plain_s: float) -> Failure:
+    return Failure(
+        "invalid",
+        "wait() returns before the work is done: fetching the result then took "
+        f"{download_s * 1e3:.3g} ms, and a finished one {plain_s * 1e3:.3g} ms",
+    )
+
+
 def require_finished(
     program: Program, hosts: list[Array | Csr], resident: list[Any], last: Trip, download_s: float
 ) -> None:
@@ -62,12 +73,32 @@ def require_finished(
         if download_s <= allowed + 3 * median(plain):
             return
         if len(plain) > RETRIES or (len(plain) > 2 and clock() > give_up):
-            raise Failure(
-                "invalid",
-                "wait() returns before the work is done: fetching the result then took "
-                f"{download_s * 1e3:.3g} ms, and a finished one {median(plain) * 1e3:.3g} ms",
-            )
+            raise _unfinished(download_s, median(plain))
         download_s = min(download_s, program.trip(hosts, resident).download_s)
+
+
+def require_finished_as_timed(program: Program, timer: Timer, calls: int, median_s: float) -> None:
+    """The same proof, on batches as quick as those that were timed.
+
+    On a busy machine a single call can lose its core until the work is done, and so look honest.
+    """
+    downloads: list[float] = []
+    plain: list[float] = []
+    give_up = clock() + RETRY_S
+    for _ in range(BATCHES):
+        batch_s = timer.run(calls)
+        start = clock()
+        outputs = program.download(timer.last)
+        download_s = clock() - start
+        if batch_s <= AS_TIMED * calls * median_s:
+            downloads.append(download_s)
+            plain.append(_plain_download_s(program, outputs))
+            if min(downloads) <= HIDDEN_SHARE * batch_s + HIDDEN_S + 3 * median(plain):
+                return
+            if len(downloads) == SLOW_DOWNLOADS:
+                raise _unfinished(min(downloads), median(plain))
+        if clock() > give_up:
+            return
 
 
 def require_tf32(state: State) -> None:

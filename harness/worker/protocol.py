@@ -17,6 +17,11 @@ class Failure(Exception):
         self.reason = reason
 
 
+def as_text(value: object) -> str:
+    """What an adapter said, without the lone surrogates that no results file can hold."""
+    return str(value).encode(errors="replace").decode()
+
+
 def send(pipe: IO[bytes], message: dict[str, Any]) -> None:
     pipe.write(MARK + json.dumps(message).encode() + b"\n")
     pipe.flush()

@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import IO, TYPE_CHECKING, Any
 
 from frameworks import Adapter, Unsupported
-from harness.worker.protocol import Failure, receive, send
+from harness.worker.protocol import Failure, as_text, receive, send
 
 if TYPE_CHECKING:
     from harness.worker.cells import OpenCell
@@ -40,7 +40,7 @@ def answer(state: State, request: dict[str, Any]) -> dict[str, Any]:
         return {"value": getattr(import_module(f"harness.worker.{module}"), name)(state, **request)}
     except Exception as error:
         failure = explain(state, error)
-        return {"status": failure.status, "reason": failure.reason}
+        return {"status": failure.status, "reason": as_text(failure.reason)}
 
 
 def explain(state: State, error: Exception) -> Failure:
@@ -50,7 +50,7 @@ def explain(state: State, error: Exception) -> Failure:
         return Failure("unsupported", str(error) or "the adapter declined it")
     traceback.print_exception(error)
     reason = " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")
-    reason = reason[:LONGEST_REASON].encode(errors="replace").decode()
+    reason = reason[:LONGEST_REASON]
     if isinstance(error, MemoryError) or (state.ready and state.adapter.is_out_of_memory(error)):
         return Failure("out_of_memory", reason)
     return Failure("error", reason)

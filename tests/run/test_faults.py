@@ -10,6 +10,7 @@ AT_ONE_SIZE = {
     "raises": ("raise ValueError('no luck')", "error", "ValueError: no luck"),
     "hangs": ("time.sleep(600)", "timeout", "--timeout"),
     "greedy": ("np.empty(2**60, 'u1')", "out_of_memory", "MemoryError"),
+    "garbles": ("raise Unsupported('a\\udcffb')", "unsupported", "a?b"),
     "declines": ("raise Unsupported('not today')", "unsupported", "not today"),
 }
 
@@ -89,7 +90,7 @@ def test_a_crash_does_not_cost_the_other_cells_of_its_worker(run_compare, plugin
 def test_an_import_that_hangs_is_given_up_once(plugin, monkeypatch):
     import harness
 
-    monkeypatch.setattr("harness.run.workers.IMPORT_S", 5)
+    monkeypatch.setattr("harness.run.workers.IMPORT_S", 10)
     stuck = plugin("stuck", "def setup(self, settings): time.sleep(600)")
     results = harness.compare("matmul:8,9", frameworks=[stuck, "numpy"], timeout=5, budget=0.01)
     assert [cell.status for cell in results.cells] == ["timeout", "ok"] * 2
@@ -102,3 +103,32 @@ def test_a_case_too_big_for_the_machine_is_skipped_with_what_it_needs(run_compar
     assert (run.status, huge["status"], small["status"]) == (0, "skipped", "ok")
     assert "TB of memory" in huge["reason"]
     assert all_pairs["status"] == "skipped" and "cosine_topk" in all_pairs["reason"]
+
+
+def test_a_cell_that_is_wrong_only_after_a_restart_is_not_ranked(run_compare, plugin, tmp_path):
+    flag = str(tmp_path / "crashed")
+    body = f"""
+        def matmul(self, a, b):
+            if a.itemsize == 8:
+                open({flag!r}, "w").close()
+                os._exit(1)
+            return a * b if os.path.exists({flag!r}) else a @ b
+        """
+    run = run_compare("matmul:8", "--dtypes", "float32,float64", frameworks=[plugin("x", body)])
+    assert [cell["status"] for cell in run.cells] == ["mismatch", "error"]
+
+
+def test_odd_answers_about_itself_cost_an_adapter_no_more_than_its_cells(
+    run_harness, plugin, tmp_path
+):
+    files = [
+        plugin("cuda", "def devices(self): return ['cpu', 'cuda:0']"),
+        plugin("nameless", "def device_name(self, device): return None"),
+        plugin("garbled", "def version(self): return '1\\udcff'"),
+        plugin("wanders", "def setup(self, settings): os.chdir(os.path.dirname(__file__))"),
+    ]
+    options = "--frameworks", ",".join(map(str, files)), "--budget", 0.01, "--out", "relative"
+    run = run_harness("compare", "matmul:8", *options, cwd=tmp_path)
+    run.out = tmp_path / "relative"
+    assert [cell["status"] for cell in run.cells] == ["error", "ok", "ok", "ok"]
+    assert "cpu or gpu:N, not 'cuda:0'" in run.cells[0]["reason"]
