@@ -123,6 +123,8 @@ class Adapter:
         raise Unsupported("it has no sparse matrices")
 
     def to_host(self, result: Any) -> Host:
+        if result is None:
+            raise TypeError("the method returned None, not an array")
         return np.asarray(result)
 
     def wait(self, result: Any) -> None:

@@ -64,7 +64,9 @@ class ElementCheck:
 
     def judge(self, outputs: Outputs) -> Outcome:
         if list(outputs) != [""]:
-            return Outcome(f"it returned {len(outputs)} arrays in a tuple or dict, expected one")
+            return Outcome(
+                f"it returned a tuple or dict of length {len(outputs)}, expected an array"
+            )
         output = outputs[""]
         if wrong := wrong_form(output.mapped(), self.shape, self.dtype.storage):
             return wrong

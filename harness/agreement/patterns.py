@@ -93,13 +93,13 @@ def signed_rows(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
     """Rows with 4ʲ entries of ±1, each times a power of two.
 
     Their norms are powers of two, so their cosines are exact. The scales are far enough from 1 to
-    show an epsilon, and near enough for squares to stay normal.
+    show an epsilon of 1e-12, the usual default, and near enough for squares to stay normal.
     """
     count, width = shape
     longest = 4 ** (min(width.bit_length() - 1, 23) // 2)
     rows = np.arange(count)
     entries = np.array([longest, max(longest // 4, 1), min(longest, 4)])[rows % 3]
-    reach = min(int(-math.log2(dtype.tiny)) // 2, 10 * dtype.accumulator.itemsize)
+    reach = min(int(-math.log2(dtype.tiny)) // 2, 11 * dtype.accumulator.itemsize)
     up = min(reach, max(int(math.log2(dtype.largest / longest)) // 2, 0))
     exponents = np.array([-reach, 0, up, 0])[rows % 4]
     result = integers(shape, 1, dtype, rng)

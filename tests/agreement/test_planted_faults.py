@@ -10,6 +10,12 @@ PRODUCTS = {
     "right": "return dot(a, b)",
     "transposed": "return dot(a, b).T.copy()",
     "short_sum": "return dot(a[:, :-1], b[:-1])",
+    "late_start": "return dot(a[:, 1:], b[1:])",
+    "whole_tiles": "k = len(b) // 16 * 16; return dot(a[:, :k], b[:k])",
+    "swapped": "return dot(b, a) if a.shape == b.shape else dot(a, b)",
+    "unsigned": "return np.abs(dot(a, b))",
+    "one_triangle": "return np.triu(dot(a, b))",
+    "no_return": "dot(a, b)",
     "one_wrong": "c = dot(a, b); c[len(c) // 3, 7] += 1; return c",
     "one_nan": "c = dot(a, b); c[len(c) // 3, 7] = np.nan; return c",
     "tf32": "return dot(rounded(a, 11), rounded(b, 11))",
@@ -46,7 +52,11 @@ METHODS = {
         """,
     "epsilon_floor": """
         def unit_rows(self, x):
-            return x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-8)
+            return x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
+        """,
+    "unnormalised": """
+        def unit_rows(self, x):
+            return x
         """,
     "distance": """
         def cosine(self, x):
@@ -64,6 +74,12 @@ DENSE = [MATMUL, BATCH, COSINE, GRAM, SPARSE]
 FAULTS = [
     ("transposed", [MATMUL, BATCH], "the result is transposed"),
     ("short_sum", [*DENSE, TOPK], "the last term of each sum is missing"),
+    ("late_start", [MATMUL, BATCH, COSINE, GRAM], "the first term of each sum is missing"),
+    ("whole_tiles", [MATMUL, BATCH, COSINE, GRAM], r"the last (8|4|14) terms .* no whole tile"),
+    ("swapped", [MATMUL, BATCH], "the operands are swapped"),
+    ("unsigned", DENSE, "the signs are lost"),
+    ("one_triangle", DENSE, "the wrong elements are all zero"),
+    ("unnormalised", [COSINE], "the rows are not normalised"),
     ("one_wrong", DENSE, "an isolated element is wrong"),
     ("one_nan", DENSE, "NaN in the output"),
     ("tf32", [*DENSE, TOPK], "only 11 significand bits of float32's 24 .* TF32"),
@@ -96,7 +112,7 @@ def planted(run_compare, kernel):
 
 @pytest.fixture(scope="module")
 def small(planted):
-    return planted([name for name, _, _ in FAULTS] + ["in_place"], *DENSE, TOPK)
+    return planted([name for name, _, _ in FAULTS] + ["in_place", "no_return"], *DENSE, TOPK)
 
 
 def assert_caught(cell, cause):
@@ -125,6 +141,12 @@ def test_changing_an_input_in_place_is_invalid(small, case):
     cell = small.cell(contender="in_place", case=case)
     assert cell["status"] == "invalid"
     assert "changed input 1 in place" in cell["reason"]
+
+
+def test_a_forgotten_return_is_named(small):
+    cell = small.cell(contender="no_return", case=MATMUL)
+    assert cell["status"] == "error"
+    assert "the method returned None" in cell["reason"]
 
 
 def test_a_right_cell_records_its_error_and_bits(small):
