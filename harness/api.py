@@ -42,9 +42,9 @@ def compare(
     """
     if save_outputs and out is None:
         raise InputError("save_outputs needs out, a folder to keep them in")
-    texts = [
-        c for case in cases for c in ([case] if isinstance(case, (str, os.PathLike)) else case)
-    ]
+    texts = [c for case in cases for c in (case if isinstance(case, (list, tuple)) else [case])]
+    if not all(isinstance(text, (str, os.PathLike)) for text in texts):
+        raise InputError('a case is text, such as "matmul:256", and an array goes in data=')
     options = {
         "cases": texts or None,
         "frameworks": frameworks,
@@ -61,11 +61,17 @@ def compare(
         "save_outputs": save_outputs,
         **reading,
     }
+    options = {name: _plain(value) for name, value in options.items()}
     with ExitStack() as stack:
         if out is None and not resume:
             out = stack.enter_context(tempfile.TemporaryDirectory(prefix="harness-"))
         folder = None if out is None else Path(out)
         return run_comparison(options, _sources(data), folder, resume, _silent, _silent)[0]
+
+
+def _plain(option: Any) -> Any:
+    """A NumPy number or array, such as a loop over `np.arange` gives, as Python's own."""
+    return option.tolist() if hasattr(option, "tolist") else option
 
 
 def _sources(data: Any) -> list[Any]:

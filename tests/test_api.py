@@ -24,7 +24,18 @@ def test_it_takes_every_option_of_the_command():
     assert ours | set(READING) == inspect.signature(command).parameters.keys()
 
 
-@pytest.mark.parametrize("form", [np.array, list, pd.DataFrame, sparse.coo_matrix])
+def as_ratings(rows):
+    entries = sparse.coo_matrix(rows)
+    return pd.DataFrame({"userId": entries.row, "movieId": entries.col, "rating": entries.data})
+
+
+def as_embeddings(rows):
+    return pd.DataFrame({"text": ["one", "two"], "embedding": rows})
+
+
+@pytest.mark.parametrize(
+    "form", [np.array, list, pd.DataFrame, sparse.coo_matrix, as_ratings, as_embeddings]
+)
 def test_a_matrix_as_data(form, tmp_path):
     results = harness.compare("cosine", data=form(ROWS), save_outputs=True, out=tmp_path, **QUICK)
     got = np.load(tmp_path / results.cells[0].output)
@@ -89,6 +100,18 @@ def test_a_script_needs_no_guard_and_imports_no_framework(require, tmp_path):
 def test_bad_options_raise(options, words):
     with pytest.raises(harness.InputError, match=words):
         harness.compare("cosine", **QUICK | options)
+
+
+def test_options_may_be_numpy_numbers():
+    settings = harness.compare(
+        "matmul:8", seed=np.int64(3), threads=np.array([1]), **QUICK
+    ).settings
+    assert (settings.seed, settings.threads) == (3, [1])
+
+
+def test_an_array_in_place_of_a_case_is_pointed_to_data():
+    with pytest.raises(harness.InputError, match="goes in data="):
+        harness.compare("cosine", np.eye(2))
 
 
 def test_the_manual_lists_the_public_names():

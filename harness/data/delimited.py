@@ -149,8 +149,9 @@ def _is_numeric_header(rows: list[Record]) -> bool:
         return True
     rising = len(cells) > 1 and all(int(a) < int(b) for a, b in pairwise(cells))
     years = 1900 <= int(cells[0]) <= 2100 and _counts(cells, int(cells[0]))
+    pivot = corner and not _has_labels(below)
     if (numbered and (len(cells) > 1 or not corner)) or (
-        rising and (years or (len(below) > 2 and all(floats)))
+        rising and (years or (len(below) > 2 and (pivot or all(floats))))
     ):
         line = rows[0].line
         raise InputError(

@@ -1,6 +1,7 @@
 """What a table holds: ratings, or rows of numbers with or without labels."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,8 @@ from harness.data.table import Table, as_text
 from harness.data.values import settle_missing
 from harness.errors import InputError
 
-_ID_NAME = re.compile(r"(?i:(.*[-_ .])?(id|index)|(user|item|movie)(id)?|isbn)|.*[a-z]I[dD]")
+ID_NAME = re.compile(r"(?i:(.*[-_ .])?(id|index)|(user|item|movie)(id)?|isbn)|.*[a-z]I[dD]")
+_COUNTED_ROWS = 10  # a shorter column may count 1, 2, 3 by chance
 
 
 def interpret(table: Table, options: ReadOptions) -> Contents:
@@ -27,6 +29,8 @@ def interpret(table: Table, options: ReadOptions) -> Contents:
     else:
         if options.labels is None and not first:
             first = int(options.layout == "vectors" or _starts_with_labels(table))
+            if not first:
+                _refuse_row_numbers(table)
         contents = _read_dense(table, first, options)
     return replace(contents, notes=[*table.notes, *contents.notes])
 
@@ -51,9 +55,11 @@ def _read_dense(table: Table, first: int, options: ReadOptions) -> Contents:
 def _starts_with_labels(table: Table) -> bool:
     if len(table.columns) < 2:
         return False
-    if table.names and _ID_NAME.fullmatch(table.names[0]):
+    if table.names and ID_NAME.fullmatch(table.names[0]):
         return True
     cells = table.sample(0)
+    if _is_pivot(table.names) and all(map(is_whole, cells)) and len(set(cells)) == len(cells):
+        return True
     if not any(map(is_text, cells)):
         return False
     # One slip among numbers is no label column, but a vocabulary may hold words such as 1990.
@@ -64,9 +70,24 @@ def _starts_with_labels(table: Table) -> bool:
     )
 
 
+def _is_pivot(names: Sequence[str]) -> bool:
+    """A pivot table's header names its rows' ids, and then gives its columns' ids."""
+    return len(names) > 2 and is_text(names[0]) and all(map(is_whole, names[1:]))
+
+
+def _refuse_row_numbers(table: Table) -> None:
+    cells = table.sample(0)
+    counting = any(cells == [str(start + n) for n in range(len(cells))] for start in (0, 1))
+    if counting and len(cells) >= _COUNTED_ROWS and len(table.columns) > 1:
+        raise InputError(
+            "column 1 counts the rows, so it may not be data; "
+            "--labels 1 leaves it out and --labels 0 keeps it"
+        )
+
+
 def _named_roles(table: Table) -> list[int] | None:
     """The columns of ratings whose header names them, in whatever order they come."""
-    ids = [i for i, name in enumerate(table.names) if _ID_NAME.fullmatch(name)]
+    ids = [i for i, name in enumerate(table.names) if ID_NAME.fullmatch(name)]
     ratings = [i for i, name in enumerate(table.names) if name.lower().endswith("rating")]
     if len(ids) != 2 or len(ratings) != 1:
         return None
@@ -79,8 +100,8 @@ def _holds_ratings(table: Table) -> bool:
         return False
     users, items = table.sample(first), table.sample(first + 1)
     names = table.names[first:]
-    if names and _ID_NAME.fullmatch(names[1]):
-        return bool(_ID_NAME.fullmatch(names[0]) or not is_text(table.sample(first + 2)[0]))
+    if names and ID_NAME.fullmatch(names[1]):
+        return bool(ID_NAME.fullmatch(names[0]) or not is_text(table.sample(first + 2)[0]))
     if width > 4:
         return False
     if not (_are_ids(users) and _are_ids(items)):

@@ -25,7 +25,10 @@ def read_parquet(data: bytes, options: ReadOptions) -> Contents:
     limits.require_dense(
         [sum(g.column(i).num_values for g in groups for i in range(g.num_columns))]
     )
-    table = file.read()
+    return read_arrow(file.read(), options)
+
+
+def read_arrow(table: Any, options: ReadOptions) -> Contents:
     if not table.num_rows:
         raise InputError("has no rows")
     # pandas stores its index after the other columns.

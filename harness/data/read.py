@@ -12,16 +12,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from safetensors import SafetensorError
 from scipy import sparse
 
 from harness.data import archives, market, source
 from harness.data.delimited import read_table
-from harness.data.layout import interpret
+from harness.data.layout import ID_NAME, interpret
 from harness.data.matrix import Contents, Matrix, counted
 from harness.data.options import ReadOptions
-from harness.data.parquet import read_parquet
+from harness.data.parquet import read_arrow, read_parquet
 from harness.data.table import Table
 from harness.data.values import array_contents
 from harness.errors import InputError
@@ -46,7 +47,11 @@ def read_matrix(path: Path, options: ReadOptions) -> Matrix:
 def from_array(array: Any, name: str, options: ReadOptions) -> Matrix:
     """The hash covers the matrix's shape, type and values, whatever its layout in memory was."""
     with _blaming(name, "is not a matrix"):
-        contents = _from_array(array if sparse.issparse(array) else np.asanyarray(array), options)
+        if isinstance(array, pd.DataFrame) and _has_more_than_values(array):
+            contents = read_arrow(pa.Table.from_pandas(array), options)
+        else:
+            plain = array if sparse.issparse(array) else np.asanyarray(array)
+            contents = _from_array(plain, options)
         values = contents.values
         digest = hashlib.sha256(f"{values.shape} {values.dtype}".encode())
         if sparse.issparse(values):
@@ -54,6 +59,14 @@ def from_array(array: Any, name: str, options: ReadOptions) -> Matrix:
             digest.update(values.indices.astype(np.int64))
         digest.update(values.data)
         return _finish(contents, name, digest.hexdigest(), options)
+
+
+def _has_more_than_values(frame: Any) -> bool:
+    """Ids, text or lists, which make a frame a table to interpret rather than a matrix."""
+    return any(
+        ID_NAME.fullmatch(str(name)) or not pd.api.types.is_numeric_dtype(dtype)
+        for name, dtype in frame.dtypes.items()
+    )
 
 
 def _read(data: bytes, options: ReadOptions) -> Contents:

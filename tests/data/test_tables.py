@@ -163,3 +163,21 @@ def test_transposed_rows_take_the_header(read):
     matrix = read(FORMS["labels"], transpose=True)
     assert (matrix.row_labels, matrix.values.tolist()) == (["a", "b"], [[1.5, 1234.5], [-2, 0.25]])
     assert matrix.values.flags.c_contiguous
+
+
+@pytest.mark.parametrize("kind", [int, float])
+def test_a_pivot_tables_ids_are_not_data(read, refusal, kind):
+    values = np.array([[3, 0, 1], [0, 5, 2], [4, 4, 0], [1, 0, 0]], kind)
+    text = pd.DataFrame(values, pd.Index([7, 9, 12, 40], name="u"), [10, 25, 31]).to_csv()
+    assert "--header 1 skips it" in refusal(text)
+    matrix = read(text, header=1)
+    assert matrix.values.tolist() == values.tolist()
+    assert list(matrix.row_labels) == ["7", "9", "12", "40"]
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_column_that_counts_the_rows_is_not_taken_for_data_unasked(rows, refusal, start):
+    text = "sample,a,b\n" + "".join(f"{start + n},0.5,1.5\n" for n in range(10))
+    assert "--labels 1 leaves it out" in refusal(text)
+    assert rows(text, labels=1)[0] == [0.5, 1.5]
+    assert rows(text, labels=0)[0] == [start, 0.5, 1.5]
