@@ -30,11 +30,20 @@ def load(path: str | os.PathLike[str]) -> Results:
             "upgrade the harness"
         )
     try:
-        return Results.model_validate(document)
+        results = Results.model_validate(document)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
         raise InputError(f"{file} is broken at {place}: {first['msg']}") from error
+    for index, cell in enumerate(results.cells):
+        if cell.status == "ok" and not (
+            cell.median_s and len(cell.samples_s) == len(cell.rounds) > 0
+        ):
+            raise InputError(
+                f"{file} is broken at cells.{index}: "
+                "an ok cell needs a median, samples, and a round for each sample"
+            )
+    return results
 
 
 def save(results: Results, folder: Path) -> None:

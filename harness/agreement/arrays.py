@@ -113,7 +113,7 @@ class ArraysCheck:
         )
         if failing:
             place = np.unravel_index(at, got.shape)
-            count = f"{counted(failing, got.size, got.size)} {self.yardstick}"
+            count = f"{counted(failing, got.size, got.size)} (checked {self.yardstick})"
             outcome.failure = describe_worst(
                 place, got[place], reference[place], limits[place], count
             )

@@ -14,12 +14,14 @@ def run_names(runs: Sequence[Results]) -> list[str]:
     return [f"Run {number} ({name})" for number, name in enumerate(names, 1)]
 
 
-def matched(runs: Sequence[Results]) -> list[list[Cell | None]]:
-    """Each cell with its like in every run.
+def parted_by_threads(runs: Sequence[Results]) -> bool:
+    """Machines differ in cores, so the thread count parts cells only if a run has several."""
+    return any(len({c.threads for c in run.cells if not on_gpu(c)}) > 1 for run in runs)
 
-    Machines differ in cores, so the thread count parts cells only if a run has several.
-    """
-    by_threads = any(len({c.threads for c in run.cells if not on_gpu(c)}) > 1 for run in runs)
+
+def matched(runs: Sequence[Results]) -> list[list[Cell | None]]:
+    """Each cell with its like in every run."""
+    by_threads = parted_by_threads(runs)
     rows: dict[tuple[str | int, ...], list[Cell | None]] = {}
     for index, run in enumerate(runs):
         for c in run.cells:

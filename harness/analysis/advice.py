@@ -65,7 +65,7 @@ def _sentence(alike: list[Standing], name: Namer) -> str:
     if first.outcome == "alone":
         return f"At {at}, only {leaders} was timed."
     if len(first.leaders) > 1:
-        level = f"{leaders} tie" if first.outcome == "tie" else f"{leaders} are too close to call"
+        level = f"{leaders} tie" if first.outcome == "tie" else f"{leaders} cannot be told apart"
         doubted = listed(name(cell) for each in alike for cell in each.doubted)
         return f"At {at}, {level}" + (
             f" ({doubted} looked slower, but not surely)." if doubted else "."
@@ -116,7 +116,7 @@ def _sparse(results: Results, name: Namer, topic: Callable[[Cell], str]) -> Iter
             f"{where} in {listed(name(pairs[0].cell) for pairs in alike)}"
             for where, alike in grouped(found, variants.where_sparse_wins).items()
         )
-        sentences.append(f"For {about}, sparse wins {'; '.join(parts)}.")
+        sentences.append(f"For {about}, sparse surely wins {'; '.join(parts)}.")
     if sentences:
         yield Statement("Sparse or dense", "\n".join(sentences))
 

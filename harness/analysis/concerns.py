@@ -1,5 +1,6 @@
 """The sentences that say whether a run can be trusted, and what it lacks."""
 
+import re
 from collections.abc import Iterator
 
 from harness.analysis.grouping import grouped, present, timed
@@ -10,6 +11,7 @@ from harness.analysis.wording import Statement, counted, listed
 from harness.results import FAILURES, Cell, Results
 
 MOST_OF_A_KIND = 4
+_FIGURE = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 
 
 def alarms(results: Results) -> Iterator[Statement]:
@@ -46,7 +48,22 @@ def agreement(results: Results) -> Iterator[Statement]:
     shares = [each.bound_used for each in passed if each.bound_used is not None]
     if shares:
         text += f" The least exact of them used {100 * max(shares):.2g}% of its error bound."
-    yield Statement("Agreement", text, "warn" if wrong else "good")
+    lines = [text, *_own_yardsticks(results)]
+    yield Statement("Agreement", "\n".join(lines), "warn" if wrong else "good")
+
+
+def _own_yardsticks(results: Results) -> Iterator[str]:
+    """What stood for the reference and the bound in each workload file."""
+    files = {each.name for each in results.inputs}
+    methods = (
+        (cell.workload, cell.agreement.method)
+        for cell in results.cells
+        if cell.agreement and f"{cell.workload}.py" in files
+    )
+    for workload, pairs in grouped(methods, lambda pair: pair[0]).items():
+        first, *others = dict.fromkeys(method for _, method in pairs)
+        rest = " It varies by cell: see the report's Agreement section." if others else ""
+        yield f"For {workload}, the check is of {first}.{rest}"
 
 
 def caveats(results: Results) -> Iterator[Statement]:
@@ -61,12 +78,7 @@ def caveats(results: Results) -> Iterator[Statement]:
             yield Statement("Unsure", f"In {listed((c for c, _ in cases), 4)}, {doubt}.", "warn")
     for warning in results.warnings:
         yield Statement("Warning", warning, "warn")
-    warned = grouped(((text, c) for c in cells for text in c.warnings), lambda pair: pair[0])
-    for text, pairs in list(warned.items())[:MOST_OF_A_KIND]:
-        yield Statement("Warning", f"{_places([cell for _, cell in pairs], name)}: {text}", "warn")
-    if len(warned) > MOST_OF_A_KIND:
-        more = counted(len(warned) - MOST_OF_A_KIND, "more warning")
-        yield Statement("Warning", f"The report's table of warnings has {more}.", "warn")
+    yield from _cell_warnings(cells, name)
     for contender in results.contenders:
         if contender.problem:
             broken = any(
@@ -91,6 +103,16 @@ def reasons(results: Results) -> Iterator[Statement]:
     passed_over = (way for way in results.ways if way.status not in {"ok", *FAILURES})
     for reason, ways in grouped(passed_over, lambda way: way.reason).items():
         yield Statement(f"{counted(len(ways), 'slow way')} not run", reason or "", "quiet")
+
+
+def _cell_warnings(cells: list[Cell], name: Namer) -> Iterator[Statement]:
+    """Warnings that differ only in their figures are told once, with the range of each figure."""
+    warned = ((text, cell) for cell in cells for text in cell.warnings)
+    for words, pairs in grouped(warned, lambda pair: tuple(_FIGURE.split(pair[0]))).items():
+        columns = zip(*(_FIGURE.findall(text) for text, _ in pairs), strict=True)
+        spans = ["–".join(dict.fromkeys([min(c, key=float), max(c, key=float)])) for c in columns]
+        text = "".join(word + span for word, span in zip(words, [*spans, ""], strict=True))
+        yield Statement("Warning", f"{_places([cell for _, cell in pairs], name)}: {text}.", "warn")
 
 
 def _places(cells: list[Cell], name: Namer) -> str:

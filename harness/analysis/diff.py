@@ -107,8 +107,11 @@ def _conditions(pair: Pair) -> tuple[str, str, str, str, int]:
 
 
 def finding_changes(old: Results, new: Results) -> list[tuple[Finding | None, Finding | None]]:
-    """The findings that differ, each with what it was."""
-    before, after = ({finding.id: finding for finding in run.findings} for run in (old, new))
+    """The findings that differ, each with what it was, of the contenders in both audits."""
+    in_both = {f.contender for f in old.findings} & {f.contender for f in new.findings}
+    before, after = (
+        {f.id: f for f in run.findings if f.contender in in_both} for run in (old, new)
+    )
     pairs = [(before.get(key), after.get(key)) for key in after | before]
     return [(a, b) for a, b in pairs if not a or not b or (a.outcome, a.got) != (b.outcome, b.got)]
 

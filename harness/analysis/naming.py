@@ -9,12 +9,12 @@ from harness.results import Cell
 Namer = Callable[[Cell], str]
 
 
-def namer(cells: Iterable[Cell], *, dtype: bool = True) -> Namer:
+def namer(cells: Iterable[Cell], *, dtype: bool = True, threads: bool = True) -> Namer:
     """Names that mention a device, dtype or thread count only if these cells differ in it."""
     among = list(cells)
     devices = any(cell.device != "cpu" for cell in among)
     dtypes = dtype and len({cell.dtype for cell in among}) > 1
-    threads = len({cell.threads for cell in among if cell.device == "cpu"}) > 1
+    threads = threads and len({cell.threads for cell in among if cell.device == "cpu"}) > 1
 
     def name(cell: Cell) -> str:
         parts = [

@@ -53,7 +53,7 @@ def density(cell: Cell) -> float:
 
 
 def where_sparse_wins(pairs: list[Variant]) -> str:
-    """Ends the sentence "Sparse wins ..."."""
+    """Ends the sentence "Sparse surely wins ..."."""
     found = bracket([(percent(density(pair.cell)), pair.gap.verdict) for pair in pairs])
     if found.wins_from and found.loses_at:
         return f"under a density between {found.wins_from} and {found.loses_at}"

@@ -25,7 +25,6 @@ def diff(
 
     from harness import options, storage
     from harness.analysis.diff import NOTABLE, cell_changes, check_comparable, gate
-    from harness.analysis.wording import Statement
     from harness.errors import InputError
     from harness.views import difference, terminal
     from harness.views.markdown import draw
@@ -39,7 +38,8 @@ def diff(
     fired = [] if fail_slower is None else gate(changes, margin)
     tables = difference.tables(before, after, changes, margin)
     statements = list(difference.statements(before, after, changes, margin))
-    statements += [Statement("Gate fired", line, "bad") for line in fired]
+    if fail_slower is not None:
+        statements += difference.gate_statements(fired, changes, margin)
     if markdown:
         typer.echo(draw(tables, statements), nl=False)
     else:

@@ -24,7 +24,9 @@ def report(
     ],
     form: Annotated[
         Format | None,
-        typer.Option("--format", help="Default: the one that --out ends in, or else html."),
+        typer.Option(
+            "--format", help="Default: the one that --out ends in, or without --out, html."
+        ),
     ] = None,
     out: Annotated[
         Path | None,
@@ -41,13 +43,15 @@ def report(
     from harness.views import html, markdown, spreadsheet
 
     runs = [storage.load(path) for path in results]
-    form = form or _SUFFIXES.get(out.suffix.lower() if out else "", Format.HTML)
-    if out is None and form is Format.HTML:
+    if out is None and form in (None, Format.HTML):
         out = _default_page(results)
     if out and out.is_dir():
         raise InputError(f"--out {out} is a folder: name the file to write")
     if out and (out.suffix.lower() == ".json" or out.resolve() in map(Path.resolve, results)):
         raise InputError(f"--out {out} would write a report over results: name another file")
+    form = form or _SUFFIXES.get(out.suffix.lower() if out else "")
+    if form is None:
+        raise InputError(f"--out {out} does not end in .html, .md or .csv: give --format")
     view = {
         Format.HTML: html.render,
         Format.MARKDOWN: markdown.render,

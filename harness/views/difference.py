@@ -37,6 +37,10 @@ def statements(
         differing = len(diff.finding_changes(old, new))
         text = f"{counted(differing, 'finding')} changed." if differing else "None changed."
         yield Statement("Findings", text, "warn" if differing else "good")
+        for run, rest, which in ((old, new, "old"), (new, old, "new")):
+            known = {each.contender for each in rest.findings}
+            if only := listed(f.contender for f in run.findings if f.contender not in known):
+                yield Statement("Not compared", f"Only the {which} audit has {only}.", "warn")
         return
     yield from _drift(unchanged_contenders(old, new), changes)
     verdicts = [change.speed(margin) for change in changes]
@@ -56,6 +60,17 @@ def statements(
         "compare --frameworks old=NAME@path/to/python,new=NAME --fail-slower 10%",
         "quiet",
     )
+
+
+def gate_statements(
+    fired: list[str], changes: list[diff.CellChange], margin: float
+) -> list[Statement]:
+    if fired:
+        return [Statement("Gate fired", line, "bad") for line in fired]
+    text = f"No cell stopped running or is surely {percent(margin)} slower."
+    if unsure := sum(change.speed(margin) == "unsure" for change in changes):
+        text += f" A slowdown could hide in the {counted(unsure, 'unsure cell')}."
+    return [Statement("Gate passed", text, "warn" if unsure else "good")]
 
 
 def _drift(unchanged: set[str], changes: list[diff.CellChange]) -> Iterator[Statement]:
@@ -91,7 +106,13 @@ def _speed(changes: list[diff.CellChange], margin: float) -> Table:
         if each.old and each.new and each.shift and (verdict := each.speed(margin))
     ]
     columns = ["case", "contender", "old", "new", "ratio, less drift", "verdict"]
-    return table("Speed", columns, rows, grouped=True)
+    alone = any(each.shift and not each.shift.witnesses for each in changes)
+    note = "The ratio is new over old. " + (
+        "Where no unchanged contender was timed steadily alongside, the drift is still in it."
+        if alone
+        else "The unchanged contenders show the drift."
+    )
+    return table("Speed", columns, rows, note, grouped=True)
 
 
 def _outcomes(changes: list[diff.CellChange]) -> Table:

@@ -42,7 +42,7 @@ def test_noise_names_no_winner_and_gives_the_remedy(doubtful, remedy):
 
 def test_no_winner_while_any_cell_is_not_surely_slower():
     cells = [cell("a", 1.0), cell("b", 1.1), cell("c", 1.3, noise=0.7, count=8)]
-    assert said(run(cells))["matmul"] == "At 256, a and c are too close to call."
+    assert said(run(cells))["matmul"] == "At 256, a and c cannot be told apart."
 
 
 def test_a_disturbed_cell_far_behind_is_not_called_close():
@@ -114,3 +114,13 @@ def test_an_audit_counts_only_the_checks_that_a_framework_supports():
 def test_lists():
     assert [listed("a"), listed("aba"), listed("abc")] == ["a", "a and b", "a, b and c"]
     assert listed("abcde", most=3) == "a, b and 3 more"
+
+
+def test_warnings_that_differ_only_in_their_figures_are_told_once():
+    cells = [
+        cell(label, 1.0, warnings=[f"it kept {busy} of its 16 cores busy"])
+        for label, busy in zip("abc", ("9.5", "10.1", "2.0"), strict=True)
+    ]
+    assert [each.text for each in answer(run(cells)) if each.topic == "Warning"] == [
+        "a at matmul:256; b at matmul:256; c at matmul:256: it kept 2.0–10.1 of its 16 cores busy."
+    ]

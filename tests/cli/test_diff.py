@@ -74,3 +74,20 @@ def test_a_lone_contender_is_told_to_keep_a_witness_and_a_starved_one_is_not(dif
     output = diffed(three(1, 1), run([cell(label, 1, core_wait=1) for label in "abc"])).output
     assert "Drift unknown" not in output
     assert "threads waited for a core" in " ".join(output.split())
+
+
+def test_a_gate_that_passes_says_how_much_it_could_not_see(diffed):
+    starved = run([cell(label, 1, core_wait=1) for label in "abc"])
+    steady, blind = (
+        diffed(three(1, 1), new, "--fail-slower", "10%", "--markdown").output
+        for new in (three(1, 1), starved)
+    )
+    assert "Gate passed" in steady and "could hide" not in steady
+    assert "could hide in the 3 unsure cells" in blind and "the drift is still in it" in blind
+
+
+def test_a_contender_in_one_audit_only_is_named_and_changes_no_finding(diffed):
+    old = run(findings=[finding("a", "0.96")])
+    new = run(findings=[finding("a", "0.96"), finding("b", "0.24", "wrong")])
+    output = diffed(old, new).output
+    assert "None changed." in output and "Only the new audit has b." in output

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import storage
-from harness.cli.report import report
+from harness.cli.report import Format, report
 from harness.errors import InputError
 from tests.views.constructed import cell, run
 
@@ -78,3 +78,26 @@ def test_a_newer_or_broken_file_gets_one_line(tmp_path, text, cause):
     done = harness("report", tmp_path)
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
     assert cause in done.stderr
+
+
+@pytest.mark.parametrize("damage", [{"median_s": None}, {"samples_s": []}, {"rounds": [0]}])
+def test_a_timed_cell_that_lacks_its_times_is_refused(tmp_path, damage):
+    results = run([cell("a", 1e-3), cell("b", 2e-3)])
+    results.cells[1] = results.cells[1].model_copy(update=damage)
+    storage.save(results, tmp_path)
+    with pytest.raises(InputError, match=r"broken at cells\.1: an ok cell needs"):
+        report([tmp_path])
+
+
+def test_an_ending_that_names_no_format_is_refused(folder):
+    with pytest.raises(InputError, match="--format"):
+        report([folder], out=folder / "report.pdf")
+
+
+def test_a_row_across_machines_does_not_claim_one_machines_threads(tmp_path, capsys):
+    runs = [[cell("a", 2, threads=2)], [cell("a", 1, threads=8), cell("b", 1, threads=8)]]
+    paths = [tmp_path / "laptop.json", tmp_path / "server.json"]
+    for path, cells in zip(paths, runs, strict=True):
+        path.write_text(run(cells).model_dump_json())
+    report(paths, Format.MARKDOWN)
+    assert "| matmul:256 | a | 2.00 s | 1.00 s | 0.50× |" in capsys.readouterr().out

@@ -74,6 +74,7 @@ def test_another_order_passes_and_a_wrong_port_fails(
         assert "the first output that diverges is 'logits'" in cell["reason"]
         assert method in cell["reason"] and cell["median_s"] is None
     assert finished.cells[0]["agreement"]["method"] == f"every element {method}"
+    assert f"the check is of every element {method}." in " ".join(finished.stdout.split())
     assert within.replace("'", "&#39;") in (finished.out / "report.html").read_text("utf-8")
 
 

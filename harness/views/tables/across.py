@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from harness.analysis.across import matched, run_names
+from harness.analysis.across import matched, parted_by_threads, run_names
 from harness.analysis.changes import machine_facts
 from harness.analysis.naming import namer
 from harness.analysis.wording import times
@@ -15,7 +15,7 @@ from harness.views.tables import entries
 def side_by_side(runs: Sequence[Results]) -> Table:
     found = matched(runs)
     firsts = [next(cell for cell in cells if cell) for cells in found]
-    name = namer(firsts)
+    name = namer(firsts, threads=parted_by_threads(runs))
     rows = [
         [
             Entry(first.case),
@@ -39,6 +39,7 @@ def setups(runs: Sequence[Results]) -> Table:
         machine_facts(run)
         | {"threads": ", ".join(map(str, run.settings.threads))}
         | {each.label: each.version or "" for each in run.contenders}
+        | {f"file {each.name}": each.sha256[:12] for each in run.inputs}
         for run in runs
     ]
     keys = dict.fromkeys(key for each in facts for key in each)

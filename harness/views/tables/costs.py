@@ -16,8 +16,8 @@ def phases(results: Results) -> Table:
     rows: list[Row] = []
     for cell in timed(results.cells):
         if p := cell.phases:
-            steps = [p.import_s, p.startup_s, p.first_call_s, p.index_s, p.upload_s, cell.median_s]
-            steps += [p.download_s, p.end_to_end_s, p.one_off_s]
+            steps = [p.import_s, p.startup_s or None, p.first_call_s, p.index_s, p.upload_s]
+            steps += [cell.median_s, p.download_s, p.end_to_end_s, p.one_off_s]
             rows.append([cell.case, entries.who(cell, name), *(number(s, duration) for s in steps)])
     note = (
         "Import and start-up are paid once a process. End to end is from host array to host "
