@@ -21,6 +21,7 @@ RETRIES = 12
 RETRY_S = 3.0
 BATCHES, SLOW_DOWNLOADS = 24, 6
 AS_TIMED = 1.5  # a worker just woken runs up to 35% slow
+COLD_S = 5e-4  # after a download, JAX took 0.1 to 0.3 ms to queue a batch timed at 0.05
 
 
 def require_device(adapter: Adapter, result: Any) -> None:
@@ -90,10 +91,14 @@ def require_finished_as_timed(program: Program, timer: Timer, calls: int, median
         start = clock()
         outputs = program.download(timer.last)
         download_s = clock() - start
-        if batch_s <= AS_TIMED * calls * median_s:
+        allowed = HIDDEN_SHARE * batch_s + HIDDEN_S
+        if batch_s <= AS_TIMED * calls * median_s + COLD_S:
+            if download_s <= allowed:
+                return
             downloads.append(download_s)
-            plain.append(_plain_download_s(program, outputs))
-            if min(downloads) <= HIDDEN_SHARE * batch_s + HIDDEN_S + 3 * median(plain):
+            # Three, so that one which lost its core does not raise the bar.
+            plain += [_plain_download_s(program, outputs) for _ in range(3)]
+            if min(downloads) <= allowed + 3 * median(plain):
                 return
             if len(downloads) == SLOW_DOWNLOADS:
                 raise _unfinished(min(downloads), median(plain))

@@ -46,6 +46,7 @@ def test_a_slow_download_is_not_taken_for_unfinished_work(run_compare, plugin):
         ([(1, 9)] * 5 + [(1, 0)], False),  # downloads that lost their core
         ([(10, 0)], False),  # the machine has become busy
         ([(1, 9)], True),
+        ([(1.9, 9)], True),  # slowed a little by cold caches
         ([(10, 0), (10, 0), (1, 9)], True),  # calls that lost their core until the work was done
     ],
 )
