@@ -116,3 +116,9 @@ def test_a_run_with_nothing_timed_still_has_a_report(cells):
     page = html.render([run(cells)])
     assert "Nothing was timed" in page
     assert "<h2>Speed</h2>" not in page
+
+
+@pytest.mark.parametrize(("count", "admitted"), [(7, True), (8, False)])
+def test_bars_from_too_few_rounds_are_not_passed_off_as_intervals(count, admitted):
+    page = html.render([run([cell("a", size, size, count=count) for size in (16, 64)])])
+    assert ("Under 8 rounds" in page) == admitted

@@ -8,7 +8,7 @@ from harness.analysis.naming import Namer, namer, shape_name, size_name
 from harness.analysis.wording import listed, percent, times
 from harness.results import Cell, Results
 from harness.units import duration, figure
-from harness.verdicts import median_ratio
+from harness.verdicts import MIN_ROUNDS, median_ratio
 from harness.views.charts import plot
 from harness.views.charts.plot import Gallery, Point, Spec
 from harness.views.palette import Palette
@@ -71,7 +71,10 @@ def against_size(results: Results, colours: Palette) -> Gallery:
             charts[-1]["layout"]["shapes"] = plot.line_at_one()
         label = f"{workload} in {dtype}" if several_dtypes else workload
         sets[label] = [chart for chart in charts if chart["data"]]
-    return Gallery("Against size", "Bars are 99% intervals of the median.", sets)
+    note = "Bars are 99% intervals of the median."
+    if any(len(cell.samples_s) < MIN_ROUNDS for cell in timed(results.cells)):
+        note += f" Under {MIN_ROUNDS} rounds they are only the samples' range."
+    return Gallery("Against size", note, sets)
 
 
 def samples(results: Results, colours: Palette) -> Gallery:
@@ -86,14 +89,9 @@ def samples(results: Results, colours: Palette) -> Gallery:
             data.append(plot.trace(name(cell), colour, points, mode="lines+markers", symbol=index))
             data[-1]["marker"]["size"], data[-1]["line"]["width"] = 5, 1
         times_s = plot.log_axis((s for cell in cells for s in cell.samples_s), duration)
-        sets[case] = [
-            plot.chart(
-                "Time of one call",
-                data,
-                {"title": {"text": "round", "font": {"size": 12}}},
-                times_s,
-            )
-        ]
+        step = 1 + max(cell.rounds[-1] for cell in cells) // 10
+        axis = {"title": {"text": "round", "font": {"size": 12}}, "dtick": step}
+        sets[case] = [plot.chart("Time of one call", data, axis, times_s)]
     note = "Each round times every cell once, so a disturbance shows in all the lines together."
     return Gallery("Samples", note, sets)
 
