@@ -300,6 +300,11 @@ class Results(Record):
 
         return to_dataframe(self)
 
+    def __str__(self) -> str:
+        from harness.views.frame import plain_text
+
+        return plain_text(self)
+
     def _repr_html_(self) -> str:
         from harness.views.frame import notebook_table
 

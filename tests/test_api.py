@@ -117,3 +117,8 @@ def test_an_array_in_place_of_a_case_is_pointed_to_data():
 def test_the_manual_lists_the_public_names():
     manual = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
     assert [name for name in harness.__all__ if f"`harness.{name}" not in manual] == []
+
+
+def test_printed_results_are_the_terminals_table():
+    text = str(harness.compare("matmul:8", **QUICK))
+    assert "GFLOP/s" in text and "samples_s" not in text and "\x1b" not in text

@@ -34,7 +34,7 @@ def _fail(status: int, message: object) -> NoReturn:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a CI job's Ctrl-C
-    for stream in (sys.stdout, sys.stderr):
+    for stream in filter(None, (sys.stdout, sys.stderr)):  # a closed one is None
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         sys.exit(

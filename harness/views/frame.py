@@ -1,8 +1,11 @@
-"""A run in a notebook."""
+"""A run in a script or a notebook."""
 
 from __future__ import annotations
 
+from io import StringIO
 from typing import TYPE_CHECKING
+
+from rich.console import Console
 
 from harness.analysis.answer import answer
 from harness.analysis.concerns import reasons
@@ -10,6 +13,7 @@ from harness.results import Results
 from harness.views.page import template
 from harness.views.records import records, way_records
 from harness.views.sections import main_tables
+from harness.views.terminal import show
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,6 +23,12 @@ def to_dataframe(results: Results) -> pd.DataFrame:
     import pandas as pd
 
     return pd.DataFrame([*records(results), *way_records(results)])
+
+
+def plain_text(results: Results) -> str:
+    text = StringIO()
+    show(results, Console(file=text, force_terminal=False, force_jupyter=False))
+    return text.getvalue()
 
 
 def notebook_table(results: Results) -> str:

@@ -1,5 +1,6 @@
 """`compare` from end to end, on the real frameworks."""
 
+import os
 import subprocess
 import sys
 
@@ -163,3 +164,9 @@ def test_the_parent_imports_no_framework(require, run_compare):
     run = run_compare("matmul:8", frameworks=["torch"], env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert run.status == 0
     assert "pydantic" in imported_by(run) and "torch" not in imported_by(run)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="closes a descriptor before the start")
+def test_a_closed_stdout_costs_nothing(run_compare):
+    run = run_compare("matmul:8", preexec_fn=lambda: os.close(1))
+    assert (run.status, run.cells[0]["status"]) == (0, "ok")
