@@ -75,6 +75,8 @@ class Crossover:
             smallest = found.wins_from == shape_name(self.duels[0].gpu)
             below = "the smallest measured" if smallest else "unsure below"
             return f"from {found.wins_from} ({below})"
+        if not found.loses_at:
+            return "from a size that this run could not tell: every one was unsure"
         text = (
             f"only at {listed(found.stray_wins)}"
             if found.stray_wins

@@ -32,6 +32,7 @@ def series(speeds):
         ("?+", "from 32 (unsure below)"),
         ("--", "not in the range measured"),
         ("-?", "not in the range measured (unsure at 32)"),
+        ("??", "from a size that this run could not tell: every one was unsure"),
         ("-+-", "only at 32"),
     ],
 )

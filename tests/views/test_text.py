@@ -115,3 +115,7 @@ def test_a_notebook_shows_markup_as_text():
     page = everything(label="<u>")._repr_html_()
     assert "<u>" not in page
     assert "&lt;u&gt;" in page
+
+
+def test_too_few_rounds_show_no_interval():
+    assert "2.00× (1 round)" in printed(run([cell("a", 1, count=1), cell("b", 2, count=1)]), 120)

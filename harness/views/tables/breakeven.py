@@ -61,7 +61,7 @@ def sparsity(results: Results) -> Table:
             number(variants.density(pair.cell), percent),
             number(pair.cell.median_s, duration),
             number(pair.plain.median_s, duration),
-            entries.interval((gap := pair.gap).ratio, gap.low, gap.high),
+            entries.ratio(gap := pair.gap),
             entries.verdict(gap.verdict),
         ]
         for pairs in variants.sparse_series(results)

@@ -59,7 +59,7 @@ def thread_scaling(results: Results) -> Table:
                 Entry(each.cell.case),
                 entries.who(each.cell, name),
                 Entry(f"{each.plain.threads} → {each.cell.threads}", each.cell.threads),
-                entries.interval(gain.ratio, gain.low, gain.high),
+                entries.ratio(gain),
                 entries.verdict(each.gap.verdict),
                 number(gain.ratio * each.plain.threads / each.cell.threads, percent),
             ]
@@ -75,7 +75,7 @@ def dtypes(results: Results) -> Table:
             each.cell.case,
             entries.who(each.cell, name),
             f"{each.plain.dtype} → {each.cell.dtype}",
-            entries.interval((gain := each.gain).ratio, gain.low, gain.high),
+            entries.ratio(gain := each.gain),
             entries.verdict(each.gap.verdict),
         ]
         for each in variants.other_dtypes(results)
@@ -94,7 +94,7 @@ def compiling(results: Results) -> Table:
                 Entry(each.cell.case),
                 entries.who(each.cell, name),
                 number(each.cell.phases.compile_s if each.cell.phases else None, duration),
-                entries.interval(gap.ratio, gap.low, gap.high),
+                entries.ratio(gap),
                 entries.repaid(calls, gap.verdict),
             ]
         )

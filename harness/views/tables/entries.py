@@ -2,7 +2,8 @@
 
 from harness.analysis.naming import Namer
 from harness.analysis.wording import Tone, counted, factor, times
-from harness.results import FAILURES, Cell, Status, Verdict
+from harness.results import FAILURES, Cell, Status, Verdict, Versus
+from harness.verdicts import MIN_ROUNDS
 from harness.views.table import Entry
 
 _VERDICT_TONES: dict[str, Tone] = {"faster": "good", "unsure": "warn"}
@@ -23,6 +24,14 @@ def verdict(value: str) -> Entry:
 
 def interval(value: float, low: float, high: float) -> Entry:
     return Entry(f"{times(value)} ({factor(low)}–{factor(high)})", value)
+
+
+def ratio(gap: Versus) -> Entry:
+    """With too few rounds for an interval, their count stands in its place."""
+    if gap.rounds < MIN_ROUNDS:
+        rounds = counted(gap.rounds, "round") if gap.rounds else "not paired"
+        return Entry(f"{times(gap.ratio)} ({rounds})", gap.ratio)
+    return interval(gap.ratio, gap.low, gap.high)
 
 
 def tiny(value: float) -> str:

@@ -28,7 +28,7 @@ def choices(results: Results) -> Table:
             entries.verdict(words.get(each.outcome, each.outcome)),
             number(each.fastest.median_s, duration),
             entries.who(each.next_cell, name) if each.next_cell else None,
-            entries.interval(each.gap.ratio, each.gap.low, each.gap.high) if each.gap else None,
+            entries.ratio(each.gap) if each.gap else None,
         ]
         for each in standings(results)
     ]
@@ -67,7 +67,7 @@ def _case_rows(cells: list[Cell], name: Namer) -> Iterator[Row]:
             entries.who(cell, name),
             number(cell.median_s, duration),
             number(cell.gflops, figure),
-            entries.interval(gap.ratio, gap.low, gap.high) if gap else Entry("1", 1, "quiet"),
+            entries.ratio(gap) if gap else Entry("1", 1, "quiet"),
             entries.verdict(gap.verdict) if gap else Entry("baseline", tone="quiet"),
             "yes" if cell.agreement else None,
         ]
