@@ -75,7 +75,7 @@ def dtypes(results: Results) -> Table:
             each.cell.case,
             entries.who(each.cell, name),
             f"{each.plain.dtype} → {each.cell.dtype}",
-            entries.ratio(gain := each.gain),
+            entries.ratio(each.gain),
             entries.verdict(each.gap.verdict),
         ]
         for each in variants.other_dtypes(results)
