@@ -196,7 +196,7 @@ class Cell(Record):
     cores_busy: float | None = None
     """CPU time over wall time, while sampling."""
     core_wait: float | None = None
-    """Time that its threads queued for a core over wall time: the samples' upper quartile."""
+    """Time that its threads queued behind others over wall time: the samples' upper quartile."""
     host_peak_bytes: int | None = None
     device_peak_bytes: int | None = None
     """Peaks above the worker's idle level, over the upload and the first call."""

@@ -160,7 +160,7 @@ class Trial:
         first_call_s = first["trip"][1]
         # A crossover rests on these times, so they are taken more often where a GPU takes part.
         gpu_in_run = any(key.device.startswith("gpu") for key in self.worker.pool.workers)
-        least = 5 if gpu_in_run and first_call_s < 2 else 1 if first_call_s > 0.5 else 3
+        least = 5 if gpu_in_run and first_call_s < 2 else 1 if first_call_s > 0.05 else 3
         trips = self.ask_cell("trips", least + 4, least=least, most=15, seconds=0.02)
         upload_s, call_s, download_s = (median(part) for part in zip(*trips, strict=True))
         if call_s > self.worker.pool.call_limit_s:

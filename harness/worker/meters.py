@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import re
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,6 +22,32 @@ def seconds_queued() -> float | None:
         with suppress(OSError):  # the thread has just ended
             nanoseconds += int((task / "schedstat").read_bytes().split()[1])
     return nanoseconds / 1e9
+
+
+def seconds_idle() -> float:
+    """Of all the machine's cores together, in steps of a clock tick. Only for Linux."""
+    with Path("/proc/stat").open("rb") as file:
+        idle, waiting_for_disk = file.readline().split()[4:6]
+    return (int(idle) + int(waiting_for_disk)) / os.sysconf("SC_CLK_TCK")
+
+
+class CoreMeter:
+    """How this process fared for cores, from now until `read`."""
+
+    def __init__(self) -> None:
+        self.queued = seconds_queued()
+        self.idle = 0.0 if self.queued is None else seconds_idle()
+        self.cpu, self.start = time.process_time(), time.perf_counter()
+
+    def read(self) -> dict[str, float | None]:
+        wall, cpu = time.perf_counter() - self.start, time.process_time() - self.cpu
+        held_up = None
+        if self.queued is not None:
+            others = (os.cpu_count() or 1) * wall - cpu - (seconds_idle() - self.idle)
+            # TensorFlow's threads queue behind each other on a quiet machine (0.66 of the time at
+            # 256×256). That is its own speed, so only what others can have caused is counted.
+            held_up = max(min((seconds_queued() or 0.0) - self.queued, others), 0.0)
+        return {"wall_s": wall, "cpu_s": cpu, "queued_s": held_up}
 
 
 def _status_bytes(field: str) -> int:

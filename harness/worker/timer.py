@@ -9,7 +9,7 @@ from functools import partial
 from itertools import repeat
 from typing import Any
 
-from harness.worker.meters import seconds_queued
+from harness.worker.meters import CoreMeter
 
 REWARM_S = 0.02  # a worker just woken runs 15 to 35% slow at 64×64
 SAMPLE_S = 0.005
@@ -46,24 +46,17 @@ class Timer:
 
     def rewarm(self) -> None:
         start, calls = clock(), 1
-        while self.call_s < REWARM_S and clock() - start < REWARM_S:
+        while self.call_s < REWARM_S and clock() - start + self.call_s / 2 < REWARM_S:
             self.call_s = self.run(calls) / calls
             calls = min(4 * calls, max(int(REWARM_S / 8 / self.call_s), 1))
 
     def sample(self) -> dict[str, Any]:
         gc.disable()
         try:
-            queued, cpu, start = seconds_queued(), time.process_time(), clock()
+            meter = CoreMeter()
             self.rewarm()
             self.calls = self.calls or max(round(SAMPLE_S / self.call_s), 1)
             self.call_s = self.run(self.calls) / self.calls
-            wall, cpu, now = clock() - start, time.process_time() - cpu, seconds_queued()
+            return {"seconds": self.call_s, "calls": self.calls, **meter.read()}
         finally:
             gc.enable()
-        return {
-            "seconds": self.call_s,
-            "calls": self.calls,
-            "wall_s": wall,
-            "cpu_s": cpu,
-            "queued_s": None if queued is None or now is None else max(now - queued, 0.0),
-        }

@@ -4,7 +4,8 @@ import random
 from itertools import count
 from types import SimpleNamespace
 
-from harness.run.rounds import FEWEST_ROUNDS, sample_in_rounds
+from harness.run.rounds import sample_in_rounds
+from harness.verdicts import MIN_ROUNDS
 from tests.views.constructed import cell
 
 
@@ -32,7 +33,7 @@ def sampled(*times, noise, budget):
 
 def test_a_narrow_interval_stops_at_once_and_the_rounds_are_shuffled():
     run = sampled(0.01, 0.01, noise=0.001, budget=100)
-    assert run.rounds == [FEWEST_ROUNDS] * 2
+    assert run.rounds == [MIN_ROUNDS] * 2
     assert {"".join(run.order[i : i + 2]) for i in range(0, len(run.order), 2)} == {"01", "10"}
 
 
@@ -42,9 +43,9 @@ def test_a_wide_interval_spends_the_budget():
 
 def test_a_far_laggard_leaves_early_while_close_rivals_go_on():
     first, rival, laggard = sampled(0.001, 0.001, 0.01, noise=0.1, budget=1).rounds
-    assert first == rival > laggard == FEWEST_ROUNDS
+    assert first == rival > laggard == MIN_ROUNDS
 
 
 def test_slow_calls_reach_a_verdict_unless_a_budget_forbids_it():
-    assert sampled(1.0, 2.0, noise=0.001, budget=None).rounds == [FEWEST_ROUNDS] * 2
+    assert sampled(1.0, 2.0, noise=0.001, budget=None).rounds == [MIN_ROUNDS] * 2
     assert sampled(1.0, 1.0, noise=0.001, budget=2).rounds == [2, 2]
