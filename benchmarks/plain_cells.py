@@ -52,7 +52,9 @@ def main():
 
         runner = pyperf.Runner(program_args=("-m", "benchmarks.plain_cells"))
         for place, cell in enumerate(CELLS):
-            runner.bench_func(str(place), call_of(*cell))
+            # Each of its processes runs this loop, and times one cell.
+            wanted = runner.parse_args().worker_task == place
+            runner.bench_func(str(place), call_of(*cell) if wanted else None)
     else:
         from torch.utils.benchmark import Timer
 

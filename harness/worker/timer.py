@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import time
 from collections.abc import Callable
 from functools import partial
@@ -15,6 +16,18 @@ REWARM_S = 0.02  # a worker just woken runs 15 to 35% slow at 64×64
 SAMPLE_S = 0.005
 
 clock = time.perf_counter
+
+
+def move_to_first_core() -> None:
+    """Start this thread where every other worker's starts, and leave it free to move on.
+
+    A thread wakes on the core where it last ran, and cores differ: two identical workers that each
+    kept their own measured 27 and 39 µs, round after round.
+    """
+    if hasattr(os, "sched_setaffinity"):
+        allowed = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, {min(allowed)})
+        os.sched_setaffinity(0, allowed)
 
 
 class Timer:
@@ -53,6 +66,7 @@ class Timer:
     def sample(self) -> dict[str, Any]:
         gc.disable()
         try:
+            move_to_first_core()
             meter = CoreMeter()
             self.rewarm()
             self.calls = self.calls or max(round(SAMPLE_S / self.call_s), 1)
