@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from frameworks._adapter import Adapter, Csr, Host, Unsupported
-from frameworks._recipe import SAFE, TINY, query_blocks
+from frameworks._recipe import SAFE, TINY, query_blocks, safe
 
 GROUP = 16  # a maximum costs a tenth of what argpartition does for each element
 
@@ -45,6 +45,12 @@ class NumpyAdapter(Adapter):
         return s @ b
 
     def cosine(self, x: Host) -> Any:
+        # With fewer rows than features, scaling the product is less work than scaling the rows.
+        if x.itemsize >= 4 and len(x) < x.shape[1] and safe(norms := self.norms(x)):
+            products = x @ x.T
+            products *= 1 / norms
+            products *= 1 / norms.T
+            return products
         unit = self.unit_rows(x)
         return unit @ unit.T
 
@@ -77,11 +83,15 @@ class NumpyAdapter(Adapter):
         best = self.largest(np.take_along_axis(scores, columns, axis=1), k)
         return np.take_along_axis(columns, best, axis=1)
 
+    def norms(self, x: Host) -> Any:
+        with np.errstate(all="ignore"):  # callers look for norms that are not safe
+            return np.sqrt(x[:, None, :] @ x[:, :, None])[:, 0]
+
     def unit_rows(self, x: Host) -> Host:
         wide = x.astype(np.float32) if x.itemsize < 4 else x
         tiny, (low, high) = TINY[wide.itemsize], SAFE[wide.itemsize]
+        norms = self.norms(wide)
         with np.errstate(all="ignore"):  # rows that overflow here are done again below
-            norms = np.sqrt(wide[:, None, :] @ wide[:, :, None])[:, 0]
             unit: Host = wide * (1 / norms)
         if not (norms.min() > low and norms.max() < high):
             risky = ~((norms > low) & (norms < high))[:, 0]

@@ -41,8 +41,8 @@ def timings(results: Results) -> Table:
     name = namer(cells)
     cases = grouped(cells, lambda cell: cell.case).values() if timed(cells) else []
     note = (
-        "Time is one call, with the data on the device. The ratio is to the baseline's time, "
-        "with its 99% interval; = marks a shared rank."
+        "Time is one call, with the data on the device. The ratio is to the baseline's time "
+        "in the rounds that both ran, with its 99% interval; = marks a shared rank."
     )
     if any(cell.gflops for cell in cells):
         note += " GFLOP/s counts the textbook's operations, whatever a library saves."
