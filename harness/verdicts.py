@@ -80,7 +80,7 @@ def versus(cell: Cell, baseline: Cell) -> Versus:
         verdict = "slower"
     elif ratio.high < 1 - WINNING_MARGIN:
         verdict = "faster"
-    elif ratio.low >= 1 - TIE_MARGIN and ratio.high <= 1 + TIE_MARGIN:
+    elif max(ratio.high, 1 / ratio.low) <= 1 + TIE_MARGIN:  # whichever of the two is the baseline
         verdict = "tie"
     else:
         doubt = "the difference is within this machine's noise: raise --budget"

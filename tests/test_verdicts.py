@@ -46,3 +46,9 @@ def test_cells_that_cannot_be_told_apart_share_a_rank_and_wrong_ones_have_none()
     settle(cells)
     assert [each.rank for each in cells] == [None, 3, 1, 1]
     assert cells[2].versus.baseline == cells[1].id
+
+
+def test_a_tie_does_not_depend_on_which_is_the_baseline():
+    a, b = cell("a", 1.0, noise=0), cell("b", 1.0, noise=0)
+    b.samples_s = [0.951, 1.0] * 6
+    assert versus(a, b).verdict == versus(b, a).verdict == "unsure"
