@@ -1,6 +1,7 @@
 """`pytest tests/benchmarks`, with the options that pytest-benchmark's users expect."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +12,9 @@ SUITE = Path(__file__).parent.parent / "benchmarks"
 def suite(folder, *options):
     command = [sys.executable, "-m", "pytest", SUITE, "--case", "matmul:8,16", "--devices", "cpu"]
     command += ["--benchmark-max-time", "0.01", "-p", "no:cacheprovider", *options]
-    return subprocess.run(command, capture_output=True, text=True, cwd=folder)
+    # pytest-benchmark turns itself off where it finds the variables of an xdist worker.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    return subprocess.run(command, capture_output=True, text=True, cwd=folder, env=env)
 
 
 def test_json_autosave_and_compare(plugin, tmp_path):
