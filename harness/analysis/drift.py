@@ -15,6 +15,9 @@ from harness.verdicts import MIN_ROUNDS, versus, waited_for_a_core
 
 # A busy machine does not slow all frameworks alike, and each process has a bias of its own.
 UNEVEN_DRIFT = 1.08
+# Quick calls are mostly interpreter and hand-offs between threads, which drift in their own ways:
+# between unchanged runs, one in ten such cells at 64×64 moved over 1.42× against its witnesses.
+QUICK_CALL_S, QUICK_UNEVEN_DRIFT = 2e-3, 1.5
 MACHINE_DRIFT = 2.0  # a shared machine moves this much within minutes
 
 
@@ -64,10 +67,11 @@ def _rounds(pair: Pair) -> int:
 def _against(pair: Pair, witness: Pair) -> tuple[float, float, float]:
     before, after = versus(pair.old, witness.old), versus(pair.new, witness.new)
     ratio = after.ratio / before.ratio
+    uneven = QUICK_UNEVEN_DRIFT if seconds(pair.new) < QUICK_CALL_S else UNEVEN_DRIFT
 
     def spread(*factors: float) -> float:
         """Independent errors add in quadrature."""
-        return math.exp(math.hypot(*map(math.log, (*factors, UNEVEN_DRIFT))))
+        return math.exp(math.hypot(*map(math.log, (*factors, uneven))))
 
     down = spread(after.ratio / after.low, before.high / before.ratio)
     up = spread(after.high / after.ratio, before.ratio / before.low)

@@ -86,3 +86,11 @@ def test_a_contender_that_went_is_one_change():
     old = run([cell("a", 1), cell("b", 1)])
     old.contenders[1].details = {"blas": "mkl"}
     assert setup_changes(old, run([cell("a", 1)])) == [Change("b version", "1.0", "none")]
+
+
+@pytest.mark.parametrize(
+    "time_s, slowed, fires", [(1e-5, 1.6, False), (1e-5, 2, True), (1e-2, 1.3, True)]
+)
+def test_quick_calls_are_allowed_to_drift_apart(time_s, slowed, fires):
+    old, new = (run([cell("a", time_s * by), cell("b", time_s)]) for by in (1, slowed))
+    assert bool(fired(old, new)) == fires
