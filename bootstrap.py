@@ -53,7 +53,8 @@ def main(arguments: list[str]) -> int:
 
     if command == ["test"]:
         os.chdir(ROOT)
-    line = [PYTHON, "-m", *(["pytest", *rest] if command == ["test"] else ["harness", *arguments])]
+    module = ["pytest", *rest] if command == ["test"] else ["harness", *arguments]
+    line = [PYTHON, "-P", "-m", *module]  # -P: a harness.py in the current folder is not ours
     if os.name == "posix":
         os.execv(PYTHON, line)  # so that signals reach the harness itself
     return subprocess.run(line).returncode

@@ -14,8 +14,8 @@ from sklearn.metrics.pairwise import cosine_similarity
 import harness
 from frameworks import Adapter
 from frameworks.numpy import NumpyAdapter
-from harness.units import size
-from harness.verdicts import median_ratio, versus
+from harness.model.units import size
+from harness.stats.verdicts import median_ratio, versus
 from harness.worker.timer import Timer
 
 RIVALS = Path(__file__).parent / "rivals"

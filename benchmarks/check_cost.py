@@ -12,15 +12,20 @@ import resource
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from benchmarks.checks_only import started
-from harness.cases import parse_case
-from harness.plan import plan_cells
-from harness.run.case import Run, trials_of
-from harness.run.trial import Trial
+from benchmarks.checks_only import started, unmeasured
+from harness.model.results import Cell
+from harness.planning.cases import parse_case
+from harness.run import checking
+from harness.run.cell import Measurement
+from harness.run.discovery import Run
+from harness.run.measure import AFTER_ROUNDS, CHECK, record
+from harness.run.rounds import take_turn
+from harness.wire.messages import Probe, TakeTurn
 
 FIXED_BLOCK_MB = 200
 ONE_WRONG = """\
@@ -42,35 +47,32 @@ def peak_mb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
 
 
-def seconds_checking(trial: Trial) -> float:
+def seconds_checking(cell: Measurement) -> tuple[float, Cell]:
     """Making the probes and the references, and judging five outputs. The probes' calls aside."""
-    ask, calls_s = trial.ask_cell, []
+    ask, calls_s = cell.remote.ask, []
 
-    def timed(*arguments: Any, **options: Any) -> Any:
+    def timed(request: Any, *arguments: Any) -> Any:
         start = time.perf_counter()
-        answer = ask(*arguments, **options)
-        calls_s.append(time.perf_counter() - start)
+        answer = ask(request, *arguments)
+        if isinstance(request, (Probe, TakeTurn)):
+            calls_s.append(time.perf_counter() - start)
         return answer
 
-    outputs = trial.start()["outputs"]
-    start = time.perf_counter()
-    with patch.object(trial, "ask_cell", timed):
-        trial.check(outputs)
-        trial.cell.status, trial.cell.reason = "ok", None
-        trial.sample(0)
-    trial.finish()
-    return time.perf_counter() - start - sum(calls_s)
+    cell, start = cell.then(checking.make_first_call), time.perf_counter()
+    with patch.object(cell.remote, "ask", timed):
+        judging = checking.judge_first, checking.judge_probes, checking.require_right
+        cell = cell.then(*judging, partial(take_turn, 0), *AFTER_ROUNDS)
+    return time.perf_counter() - start - sum(calls_s), record(cell)
 
 
 def measure(run: Run, size: int, terms: int, idle_mb: float) -> tuple[float, list[str]]:
     """Checking time over one call's, and what else went wrong."""
     (case,) = parse_case(f"matmul:{size}x{terms}x{size}")
-    with trials_of(run, case, plan_cells(case, run.entrants, run.settings)) as (right, wrong):
-        checking_s = seconds_checking(right)
-        with wrong.outcome():
-            wrong.check(wrong.start()["outputs"])
-    call_s, agreement = right.cell.median_s, right.cell.agreement
-    assert call_s and agreement, right.cell.reason
+    with unmeasured(run, case) as cells:
+        checking_s, right = seconds_checking(cells[0])
+        wrong = record(cells[1].then(*CHECK))
+    call_s, agreement = right.median_s, right.agreement
+    assert call_s and agreement, right.reason
     inputs_mb, held_mb = 8 * size * terms / 1e6, peak_mb() - idle_mb
     print(f"{case.text}: {agreement.method}")
     print(f"  checking {checking_s:.2f} s, one timed call {call_s:.2f} s")
@@ -78,9 +80,9 @@ def measure(run: Run, size: int, terms: int, idle_mb: float) -> tuple[float, lis
         f"  parent's peak {held_mb:.0f} MB over its idle {idle_mb:.0f} MB; "
         f"inputs {inputs_mb:.0f} MB, output {4 * size**2 / 1e6:.0f} MB"
     )
-    print(f"  one wrong element: {wrong.cell.status}: {wrong.cell.reason}", flush=True)
+    print(f"  one wrong element: {wrong.status}: {wrong.reason}", flush=True)
     misses = ["memory"] if held_mb > inputs_mb + FIXED_BLOCK_MB else []
-    return checking_s / call_s, misses + ["the wrong element"] * (wrong.cell.status != "mismatch")
+    return checking_s / call_s, misses + ["the wrong element"] * (wrong.status != "mismatch")
 
 
 def main() -> int:

@@ -1,41 +1,38 @@
 """Putting cells through their checks on long-lived workers, without the timed rounds."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from pathlib import Path
 
-from harness.plan import plan_cells
-from harness.results import Cell, Settings
-from harness.run.case import Run, trials_of
-from harness.run.roster import assemble
-from harness.run.workers import Pool
+from harness.model.results import Cell, Settings
+from harness.planning.plan import plan
+from harness.run.cell import Measurement, RemoteCell
+from harness.run.discovery import Run, discover
+from harness.run.measure import CHECK, record
+from harness.run.reference import reference_for
 from harness.workloads.base import Case
 
 
-def _silent(message: str) -> None:
-    pass
+def started(
+    frameworks: Sequence[str], threads: int = 1, device: str = "cpu"
+) -> AbstractContextManager[Run]:
+    return discover(
+        Settings(frameworks=list(frameworks), devices=[device], threads=[threads], budget=0.001)
+    )
 
 
 @contextmanager
-def started(frameworks: Sequence[str], threads: int = 1, device: str = "cpu") -> Iterator[Run]:
-    settings = Settings(
-        frameworks=list(frameworks), devices=[device], threads=[threads], budget=0.001
-    )
-    with tempfile.TemporaryDirectory() as scratch, Pool(Path(scratch)) as pool:
-        yield Run(pool, assemble(pool, frameworks, threads, [], _silent), settings, _silent)
+def unmeasured(run: Run, case: Case, **settings: object) -> Iterator[list[Measurement]]:
+    """The cells of one case, with `settings` such as dtypes and seed in place of the run's."""
+    run = replace(run, cases=[case], settings=run.settings.model_copy(update=settings))
+    (planned,) = plan(run)
+    with reference_for(run, planned) as reference:
+        cells = [Measurement(RemoteCell(run, c, reference), c.refusal) for c in planned.cells]
+        yield cells
+        for cell in cells:
+            cell.remote.close()
 
 
 def checked(run: Run, case: Case, **settings: object) -> list[Cell]:
-    """The cells of one case, with `settings` such as dtypes and seed in place of the run's."""
-    run = replace(run, settings=run.settings.model_copy(update=settings))
-    cells = plan_cells(case, run.entrants, run.settings)
-    with trials_of(run, case, cells) as trials:
-        for trial in trials:
-            with trial.outcome():
-                trial.require_patience()
-                trial.check(trial.start()["outputs"])
-                trial.cell.status, trial.cell.reason = "ok", None
-                trial.close()
-    return cells
+    with unmeasured(run, case, **settings) as cells:
+        return [record(cell.then(*CHECK)) for cell in cells]

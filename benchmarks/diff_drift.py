@@ -13,10 +13,10 @@ import sys
 from itertools import pairwise
 from pathlib import Path
 
-from harness import storage
 from harness.analysis.diff import cell_changes, gate
-from harness.results import Results
-from harness.verdicts import settle
+from harness.model import storage
+from harness.model.results import Results
+from harness.stats.verdicts import settle
 
 MARGIN = 0.1
 SLOWDOWN = 1.3

@@ -12,9 +12,9 @@ import time
 from collections import Counter
 
 from benchmarks.checks_only import checked, started
-from harness.cases import parse_case
-from harness.dtypes import DTYPES
-from harness.results import FAILURES
+from harness.model.dtypes import DTYPES
+from harness.model.results import FAILURES
+from harness.planning.cases import parse_case
 from harness.workloads.values import VALUES
 
 WORKLOADS = ("matmul", "cosine", "gram", "cosine_topk", "sparse_matmul")

@@ -6,6 +6,7 @@ It times an adapter whose matmul does nothing, so the figure includes that empty
 from statistics import median
 
 from frameworks import Adapter
+from harness.wire.messages import Task
 from harness.worker.program import Program
 from harness.worker.timer import Timer
 
@@ -17,5 +18,7 @@ class Idle(Adapter):
 
 if __name__ == "__main__":
     adapter = Idle()
-    timer = Timer(Program(adapter, "matmul").function, [None, None], adapter.wait, call_s=1e-7)
-    print(f"{median(timer.sample()['seconds'] for _ in range(100)) * 1e6:.3f} µs a call")
+    timer = Timer(
+        Program(adapter, Task("matmul")).function, [None, None], adapter.wait, call_s=1e-7
+    )
+    print(f"{median(timer.sample().seconds for _ in range(100)) * 1e6:.3f} µs a call")

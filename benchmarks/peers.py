@@ -19,8 +19,8 @@ import pyperf
 
 import harness
 from benchmarks.verdicts import SETTINGS, SIZES
-from harness.calibration import SLOWDOWN, trial
-from harness.verdicts import WINNING_MARGIN
+from harness.commands.calibrate import SLOWDOWN, trial
+from harness.stats.verdicts import WINNING_MARGIN
 
 FOUR = "numpy,torch,tensorflow,paddle"
 
@@ -59,7 +59,7 @@ def error(trials: int, folder: Path) -> None:
     cells = [["numpy", "matmul", [n] * 3, slow] for n in SIZES for slow in (0, 0, SLOWDOWN)]
     rows: dict[str, list] = {name: [] for name in ["harness", *PEERS]}
     for number in range(trials):
-        for each in trial("numpy", SETTINGS, lambda message: None):
+        for each in trial("numpy", SETTINGS):
             won, seen = each.double.verdict in ("faster", "slower"), each.slowed.verdict == "slower"
             rows["harness"].append((abs(each.double.ratio - 1), won, seen))
         for name, peer in PEERS.items():

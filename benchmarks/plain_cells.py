@@ -15,6 +15,7 @@ from functools import cache
 import numpy as np
 
 from frameworks import Settings
+from harness.wire.messages import Task
 from harness.worker.adapters import find
 from harness.worker.program import Program
 
@@ -34,7 +35,7 @@ def call_of(framework, workload, shape, slowdown):
     adapter, rng = started(framework), np.random.default_rng(0)
     shapes = [shape[:2], shape[1:]] if workload == "matmul" else [(shape[0], shape[-1])]
     operands = [adapter.to_device(rng.standard_normal(each, np.float32)) for each in shapes]
-    function = Program(adapter, workload, handicap=slowdown).function
+    function = Program(adapter, Task(workload, handicap=slowdown)).function
     return lambda: adapter.wait(function(*operands))
 
 

@@ -11,8 +11,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.calibration import SLOWDOWN, Comparison, rates, trial
-from harness.results import Settings
+from harness.commands.calibrate import SLOWDOWN, Comparison, Rates, trial
+from harness.model.results import Settings
 
 SIZES = [64, 256, 512, 1000, 1500]
 SETTINGS = Settings(cases=[f"matmul:{size}" for size in SIZES])
@@ -28,10 +28,10 @@ def take_a_core_in_bursts() -> None:
 
 
 def show(title: str, comparisons: Sequence[Comparison]) -> None:
-    rate = rates(comparisons)
+    rate = Rates(comparisons)
     seen = f", slowdown seen {rate.slowdowns_seen}" if comparisons[0].slowed else ""
     print(
-        f"{title:28} of {rate.comparisons:3}: winners {rate.false_winners}, ties {rate.ties}"
+        f"{title:28} of {len(comparisons):3}: winners {rate.false_winners}, ties {rate.ties}"
         f"{seen}, p95 error {rate.error_p95:.1%}"
     )
 
@@ -49,7 +49,7 @@ def main() -> None:
     frameworks, found = options.frameworks.split(","), list[Comparison]()
     for framework in frameworks * options.trials:
         slowdown = 0 if options.neighbour else SLOWDOWN
-        found += trial(framework, SETTINGS, lambda message: None, slowdown)
+        found += trial(framework, SETTINGS, slowdown)
         if options.keep:
             options.keep.write_text(json.dumps(found, default=vars))
     for framework in frameworks:

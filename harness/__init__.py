@@ -1,22 +1,27 @@
 """Which framework and device to use for a computation, and whether they all agree."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
+TYPE_CHECKING = False  # not typing's: until __main__ has run, a user's typing.py would be imported
 if TYPE_CHECKING:
     from harness.api import compare
-    from harness.errors import InputError
-    from harness.results import Results
-    from harness.storage import load
+    from harness.model.results import Results
+    from harness.model.storage import load
+    from harness.wire.errors import InputError
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "Results", "compare", "load"]
 
 # Imported on first use: workers import this package too, and have only NumPy.
-_HOMES = {"compare": "api", "InputError": "errors", "Results": "results", "load": "storage"}
+_HOMES = {
+    "compare": "api",
+    "InputError": "wire.errors",
+    "Results": "model.results",
+    "load": "model.storage",
+}
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'harness' has no attribute {name!r}")
     return getattr(import_module(f"harness.{_HOMES[name]}"), name)

@@ -8,9 +8,10 @@ from numbers import Number
 from pathlib import Path
 from typing import Any
 
-from harness.comparison import run_comparison
-from harness.errors import InputError
-from harness.results import Results
+from harness.commands.compare import run_comparison
+from harness.model.results import Results
+from harness.planning.options import OPTIONS
+from harness.wire.errors import InputError
 
 Names = str | Sequence[str]
 
@@ -40,38 +41,22 @@ def compare(
     read it, such as `transpose=True`. Without `out`, no files are kept. Bad options raise
     InputError. A cell that fails raises nothing: see its `status`, or `Results.exit_status`.
     """
+    options = {
+        name: value for name, value in locals().items() if name in OPTIONS and name != "data"
+    }
     if save_outputs and out is None:
         raise InputError("save_outputs needs out, a folder to keep them in")
     texts = [c for case in cases for c in (case if isinstance(case, (list, tuple)) else [case])]
     if not all(isinstance(text, (str, os.PathLike)) for text in texts):
         raise InputError('a case is text, such as "matmul:256", and an array goes in data=')
-    options = {
-        "cases": texts or None,
-        "frameworks": frameworks,
-        "devices": devices,
-        "dtypes": dtypes,
-        "modes": modes,
-        "threads": threads,
-        "preset": preset,
-        "seed": seed,
-        "budget": budget,
-        "timeout": timeout,
-        "fail_slower": fail_slower,
-        "gpu_memory": gpu_memory,
-        "save_outputs": save_outputs,
-        **reading,
-    }
-    options = {name: _plain(value) for name, value in options.items()}
+    # A loop over `np.arange` gives NumPy's numbers, which are taken as Python's.
+    options = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in (options | reading).items()}
+    options["cases"] = texts or None
     with ExitStack() as stack:
         if out is None and not resume:
             out = stack.enter_context(tempfile.TemporaryDirectory(prefix="harness-"))
         folder = None if out is None else Path(out)
-        return run_comparison(options, _sources(data), folder, resume, _silent, _silent)[0]
-
-
-def _plain(option: Any) -> Any:
-    """A NumPy number or array, such as a loop over `np.arange` gives, as Python's own."""
-    return option.tolist() if hasattr(option, "tolist") else option
+        return run_comparison(options, _sources(data), folder, resume)[0]
 
 
 def _sources(data: Any) -> list[Any]:
@@ -81,7 +66,3 @@ def _sources(data: Any) -> list[Any]:
     first = data[0] if data else 0
     corner = first[0] if isinstance(first, (list, tuple)) and first else first
     return [data] if isinstance(corner, Number) else list(data)
-
-
-def _silent(message: str) -> None:
-    pass

@@ -11,8 +11,8 @@ import pytest
 from scipy import sparse
 
 import harness
-from harness.cli.compare import compare as command
-from harness.options import READING
+from harness.cli.measuring import compare as command
+from harness.planning.options import READING
 
 ROOT = Path(__file__).parent.parent
 QUICK = {"frameworks": "numpy", "devices": "cpu", "budget": 0.02}

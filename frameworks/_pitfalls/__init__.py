@@ -1,7 +1,5 @@
 """The slow ways in which people write all-pairs cosine, for `--preset pitfalls`."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass

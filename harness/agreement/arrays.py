@@ -4,18 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness.agreement.outcome import (
-    Evidence,
-    Outcome,
-    Outputs,
-    counted,
-    describe_worst,
-    finite_max,
-    share,
-    wrong_form,
-)
-from harness.dtypes import Dtype
-from harness.worker.arrays import BLOCK, Array, Stored, blocks
+from harness.agreement.outcome import Evidence, Outcome, finite_max, share, worst_of, wrong_form
+from harness.model.dtypes import Dtype
+from harness.wire.arrays import BLOCK, Array, Outputs, Stored, blocks
 
 # Correct kernels differ in their order of summation, and their errors by about this much.
 ROUNDING_FACTOR = 16
@@ -57,11 +48,11 @@ class ArraysCheck:
     reference: Outputs
     allowed: dict[str, Stored | float]
     dtype: Dtype
-    yardstick: str
+    criterion: str
     """Against what, and within what."""
 
     def __post_init__(self) -> None:
-        self.method = f"every element {self.yardstick}"
+        self.method = f"every element {self.criterion}"
 
     def comparable(self, outputs: Outputs) -> Array:
         some = slice(BLOCK // len(self.reference))
@@ -113,8 +104,7 @@ class ArraysCheck:
         )
         if failing:
             place = np.unravel_index(at, got.shape)
-            count = f"{counted(failing, got.size, got.size)} (checked {self.yardstick})"
-            outcome.failure = describe_worst(
-                place, got[place], reference[place], limits[place], count
-            )
+            figures = got[place], reference[place], limits[place]
+            worst_one = worst_of(failing, got.size, got.size, place, *figures)
+            outcome.failure = f"{worst_one} (checked {self.criterion})"
         return outcome

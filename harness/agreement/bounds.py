@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness.dtypes import DTYPES, Dtype
-from harness.worker.arrays import Array
+from harness.model.dtypes import DTYPES, Dtype
+from harness.wire.arrays import Array
 
 REFERENCE = DTYPES["float64"]
 NORM_STEPS = 6  # scaling, squaring, root, reciprocal and product, with one to spare

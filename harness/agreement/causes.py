@@ -7,8 +7,8 @@ import numpy as np
 
 from harness.agreement.outcome import Evidence
 from harness.agreement.products import Product, unchanged
-from harness.dtypes import Dtype
-from harness.worker.arrays import Array, Stored
+from harness.model.dtypes import Dtype
+from harness.wire.arrays import Array, Stored
 
 Cause = tuple[str | None, Evidence]
 Mistakes = Iterable[tuple[str, Array]]

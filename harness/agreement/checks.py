@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,31 +11,24 @@ from harness.agreement.bounds import Bound
 from harness.agreement.elements import ElementCheck, Expected
 from harness.agreement.outcome import Evidence, Outcome, share
 from harness.agreement.precision import bits_used, explain_bits
-from harness.agreement.products import Product
-from harness.dtypes import Dtype
-from harness.worker.arrays import Array, Stored
+from harness.wire.arrays import Array, Stored
 
 
+@dataclass
 class BoundCheck(ElementCheck):
     """The timed output against the error bound."""
 
     full_flops = 2e10  # past this, a whole float64 reference costs more than the timing
+    bound: Bound
+    slack: Array | None = None
+    """A further allowance for each row, and the same for each column."""
 
-    def __init__(
-        self,
-        product: Product,
-        dtype: Dtype,
-        rng: np.random.Generator,
-        bound: Bound,
-        slack: Array | None = None,
-    ) -> None:
-        """`slack` is a further allowance for each row, and the same for each column."""
-        self.bound, self.slack = bound, slack
-        super().__init__(product, dtype, rng)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.method += " against the float64 reference"
-        if self.sieve:
+        if self.projection:
             self.method += ", and every element by random projections"
-        if math.isinf(bound.relative):
+        if math.isinf(self.bound.relative):
             self.method = "the probes alone: the sums are too long for the error bound"
 
     def expect(self, index: Array) -> Expected:
@@ -60,22 +53,14 @@ class BoundCheck(ElementCheck):
             )
 
 
+@dataclass
 class ProbeCheck(ElementCheck):
     """A probe's output, within a tolerance that follows from the true value alone."""
 
     sampled_rows = 24
-
-    def __init__(
-        self,
-        product: Product,
-        dtype: Dtype,
-        rng: np.random.Generator,
-        tolerance: Callable[[Array], Array],
-        small: Array | None = None,
-    ) -> None:
-        """`small` marks a cosine probe's rows of tiny norm."""
-        self.tolerance, self.small = tolerance, small
-        super().__init__(product, dtype, rng)
+    tolerance: Callable[[Array], Array]
+    small: Array | None = None
+    """Marks a cosine probe's rows of tiny norm."""
 
     def expect(self, index: Array) -> Expected:
         reference = self.product.rows(index)
@@ -95,7 +80,7 @@ class PrecisionCheck(ProbeCheck):
     """A probe whose output repeats full-significand values, and so shows the bits used."""
 
     full_flops = 2e7
-    sieves = False  # precision belongs to the kernel, not to a row
+    projects = False  # precision belongs to the kernel, not to a row
 
     def compare(self, output: Stored, expected: Expected) -> Outcome:
         outcome = super().compare(output, expected)

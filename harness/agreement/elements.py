@@ -6,19 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.agreement import causes
-from harness.agreement.outcome import (
-    Outcome,
-    Outputs,
-    counted,
-    describe_worst,
-    finite_max,
-    share,
-    wrong_form,
-)
+from harness.agreement.outcome import Outcome, finite_max, share, worst_of, wrong_form
 from harness.agreement.products import Product
-from harness.agreement.sieve import Sieve, sample_rows
-from harness.dtypes import Dtype
-from harness.worker.arrays import BLOCK, Array, Stored, blocks
+from harness.agreement.random_projection import RandomProjection, sample_rows
+from harness.model.dtypes import Dtype
+from harness.wire.arrays import BLOCK, Array, Outputs, Stored, blocks
 
 PIECE = 2**15  # elements compared at once, so that every temporary stays in a core's own cache
 
@@ -33,16 +25,20 @@ class Expected:
     magnitude: Array | None = None
 
 
+@dataclass
 class ElementCheck:
-    """Checks all rows, or a sample and any other row that a sieve points at."""
+    """Checks all rows, or a sample and any other row that a random projection points at."""
 
+    product: Product
+    dtype: Dtype
+    rng: np.random.Generator
     full_flops = 2e8
-    """The dearest reference that is computed whole."""
+    """The costliest reference that is computed whole."""
     sampled_rows = 64
-    sieves = True
+    projects = True
 
-    def __init__(self, product: Product, dtype: Dtype, rng: np.random.Generator) -> None:
-        self.product, self.dtype, self.shape = product, dtype, product.shape
+    def __post_init__(self) -> None:
+        product, rng, self.shape = self.product, self.rng, self.product.shape
         self.height, self.width = math.prod(self.shape[:-1]), self.shape[-1]
         elements = self.height * self.width
         cheap = elements <= BLOCK and 2 * elements * product.terms <= self.full_flops
@@ -53,7 +49,7 @@ class ElementCheck:
         full = len(index) == self.height
         with np.errstate(all="ignore"):
             self.sample = self.expect(index)
-            self.sieve = Sieve(product, rng) if self.sieves and not full else None
+            self.projection = RandomProjection(product, rng) if self.projects and not full else None
         self.method = "every element" if full else f"{len(index)} sampled rows of {self.height:,}"
 
     def expect(self, index: Array) -> Expected:
@@ -72,8 +68,8 @@ class ElementCheck:
             return wrong
         with np.errstate(all="ignore"):
             outcome = self.compare(output, self.sample)
-            if self.sieve and not outcome.failure:
-                index = self.sieve.suspects(output, self.most)
+            if self.projection and not outcome.failure:
+                index = self.projection.suspects(output, self.most)
                 other = self.compare(output, self.expect(index)) if len(index) else Outcome()
                 if other.failure or other.unsupported:
                     return other
@@ -104,13 +100,11 @@ class ElementCheck:
         wrong = used > 1
         # Where nothing is allowed, every wrong element uses an infinite share of it.
         errors = np.where(used == used.max(), np.abs(got - expected.reference), 0)
-        row, column = np.unravel_index(np.argmax(errors), used.shape)
-        outcome.failure = describe_worst(
-            (*np.unravel_index(expected.index[row], self.shape[:-1]), column),
-            got[row, column],
-            expected.reference[row, column],
-            expected.tolerance[row, column],
-            counted(int(wrong.sum()), wrong.size, self.height * self.width),
+        at = np.unravel_index(np.argmax(errors), used.shape)
+        place = *np.unravel_index(expected.index[at[0]], self.shape[:-1]), at[1]
+        counts = int(wrong.sum()), wrong.size, self.height * self.width
+        outcome.failure = worst_of(
+            *counts, place, got[at], expected.reference[at], expected.tolerance[at]
         )
         outcome.cause, outcome.evidence = self.cause(got, wrong, expected)
 

@@ -5,21 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from harness.agreement import causes
-from harness.agreement.outcome import (
-    Evidence,
-    Outcome,
-    Outputs,
-    counted,
-    describe_worst,
-    finite_max,
-    share,
-    wrong_form,
-)
+from harness.agreement.outcome import Evidence, Outcome, finite_max, share, worst_of, wrong_form
 from harness.agreement.precision import bits_used, explain_bits
 from harness.agreement.products import Transform, unit_rows
-from harness.agreement.sieve import sample_rows
-from harness.dtypes import Dtype
-from harness.worker.arrays import Array, Stored, blocks
+from harness.agreement.random_projection import sample_rows
+from harness.model.dtypes import Dtype
+from harness.wire.arrays import Array, Outputs, Stored, blocks
 
 Tolerance = Callable[["Search", Array, Array, Array], Array]
 """From a search, the queries and rows of some pairs, and their true scores."""
@@ -143,9 +134,9 @@ class NeighbourCheck:
         passed_over = missing.max(axis=1) - (truth + allowed).min(axis=1)
         if (used > 1).any():
             at = np.unravel_index(np.argmax(used), used.shape)
-            count = counted(int((used > 1).sum()), used.size, self.shape[0] * self.shape[1])
+            counts = int((used > 1).sum()), used.size, self.shape[0] * self.shape[1]
             place = search.index[at[0]], at[1]
-            outcome.failure = describe_worst(place, scores[at], truth[at], allowed[at], count)
+            outcome.failure = worst_of(*counts, place, scores[at], truth[at], allowed[at])
             outcome.cause, outcome.evidence = self.cause(found, scores, truth, used > 1)
             if few and outcome.evidence < Evidence.MATCH:
                 outcome.cause, outcome.evidence = few, Evidence.MATCH

@@ -6,10 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from harness.worker.arrays import Array, Stored
-
-Outputs = dict[str, Stored]
-"""A call's arrays by name. A lone array's name is empty."""
+from harness.wire.arrays import Array, Outputs
 
 
 class Evidence(IntEnum):
@@ -72,13 +69,11 @@ def share(errors: Array, allowed: Array) -> Array:
     return shares
 
 
-def describe_worst(place: Any, got: float, expected: float, allowed: float, count: str) -> str:
-    return (
-        f"element {[int(i) for i in place]} is {float(got)!r}, expected {float(expected)!r} "
-        f"within {allowed:.2g}; {count}"
-    )
-
-
-def counted(wrong: int, checked: int, total: int) -> str:
+def worst_of(wrong: int, checked: int, total: int, place: Any, *figures: float) -> str:
+    """`figures` are the value at `place`, the true value and the tolerance."""
+    got, expected, allowed = map(float, figures)
     of = f"{checked:,} elements" if checked == total else f"the {checked:,} elements checked"
-    return f"{wrong:,} of {of} fail{'s' if wrong == 1 else ''}"
+    return (
+        f"element {[int(i) for i in place]} is {got!r}, expected {expected!r} "
+        f"within {allowed:.2g}; {wrong:,} of {of} fail{'s' if wrong == 1 else ''}"
+    )

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from harness.dtypes import Dtype
-from harness.worker.arrays import Array, blocks
+from harness.model.dtypes import Dtype
+from harness.wire.arrays import Array, blocks
 
 Shape = tuple[int, ...]
 EXACT_SUM = 2**23  # float32 counts to 2²⁴; a bit is left for accumulators that align and truncate

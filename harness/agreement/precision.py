@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from harness.dtypes import Dtype
-from harness.worker.arrays import Array
+from harness.model.dtypes import Dtype
+from harness.wire.arrays import Array
 
 FORMATS = {8: "bfloat16", 11: "TF32 or float16", 24: "float32"}
 ROUNDINGS = 9  # the most that a cosine probe allows a full-precision kernel

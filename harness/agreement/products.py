@@ -3,15 +3,25 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from harness.worker.arrays import BLOCK, Array, Stored, blocks
+from harness.wire.arrays import BLOCK, Array, Stored, StoredCsr, blocks
 
 Transform = Callable[[Array], Array]
 CACHED = 2**18  # elements read at once: a larger block is fresh memory, and a page fault a page
 STRIP = 256  # columns read at once: 48 of 10,000 numbers each took 1.6 times as long
+
+
+def csr_array(*arguments: Any, **options: Any) -> Any:
+    return import_module("scipy.sparse").csr_array(*arguments, **options)  # slow to import
+
+
+def scipy_matrix(stored: StoredCsr) -> Any:
+    parts = stored.data.mapped().astype(np.float64), stored.indices.mapped(), stored.indptr.mapped()
+    return csr_array(parts, shape=tuple(stored.shape))
 
 
 def unchanged(rows: Array) -> Array:

@@ -1,9 +1,10 @@
 """Several runs side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
-from harness.analysis.grouping import on_gpu
-from harness.results import Cell, Results
+from harness.analysis.grouping import grouped, on_gpu
+from harness.model.key import same_but
+from harness.model.results import Cell, Results
 
 
 def run_names(runs: Sequence[Results]) -> list[str]:
@@ -21,11 +22,10 @@ def parted_by_threads(runs: Sequence[Results]) -> bool:
 
 def matched(runs: Sequence[Results]) -> list[list[Cell | None]]:
     """Each cell with its like in every run."""
-    by_threads = parted_by_threads(runs)
-    rows: dict[tuple[str | int, ...], list[Cell | None]] = {}
+    alike = same_but() if parted_by_threads(runs) else same_but("threads")
+    rows: dict[Hashable, list[Cell | None]] = {}
     for index, run in enumerate(runs):
-        for c in run.cells:
-            key = c.case, c.contender, c.device, c.dtype, c.mode, c.threads if by_threads else 0
-            rows.setdefault(key, [None] * len(runs))[index] = c
-    cases = {case: place for place, case in enumerate(dict.fromkeys(key[0] for key in rows))}
-    return [rows[key] for key in sorted(rows, key=lambda key: cases[key[0]])]
+        for cell in run.cells:
+            rows.setdefault(alike(cell), [None] * len(runs))[index] = cell
+    cases = grouped(rows.values(), lambda row: next(filter(None, row)).case)
+    return [row for case in cases.values() for row in case]

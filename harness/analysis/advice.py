@@ -7,12 +7,12 @@ from itertools import groupby
 from harness.analysis import variants
 from harness.analysis.crossover import COUNTINGS, capacities, crossovers
 from harness.analysis.grouping import grouped, present, series, work
-from harness.analysis.ladder import ladders, projection, way_owner
-from harness.analysis.naming import Namer, namer, shape_name, size_name
+from harness.analysis.ladder import ladders, projection
+from harness.analysis.naming import Namer, namer, owner, shape_name, size_name
 from harness.analysis.standings import Standing, standings
-from harness.analysis.wording import Statement, counted, factor, listed, times
-from harness.results import Cell, Results
-from harness.units import duration
+from harness.analysis.wording import Statement, factor, listed, times
+from harness.model.results import Cell, Results
+from harness.model.units import counted, duration
 
 MOST_SENTENCES = 5  # for one workload; past that, a count reads better
 
@@ -44,11 +44,7 @@ def _what_to_use(found: list[Standing], name: Namer) -> str:
     wins = Counter(name(each.fastest) for each in found if each.outcome == "winner")
     outcomes = Counter(each.outcome for each in found)
     parts = [f"{winner} is surely fastest in {count}" for winner, count in wins.most_common()]
-    others = {
-        "tie": "the fastest tie",
-        "unsure": "the run is unsure",
-        "alone": "one ran alone",
-    }
+    others = {"tie": "the fastest tie", "unsure": "the run is unsure", "alone": "one ran alone"}
     parts += [f"{others[key]} in {count}" for key, count in outcomes.items() if key in others]
     return f"It depends on the size. Of {len(found)} cases, {listed(parts)}."
 
@@ -85,10 +81,10 @@ def _gpu(results: Results, name: Namer, topic: Callable[[Cell], str]) -> Iterato
     def subject(cell: Cell) -> str:
         return " ".join(filter(None, [topic(cell), series(cell)[1]]))
 
-    for about, found in grouped(crossovers(results), lambda c: subject(c.duels[0].gpu)).items():
+    for about, found in grouped(crossovers(results), lambda c: subject(c.pairs[0].gpu)).items():
         texts = grouped(found, lambda c: "; ".join(f"{how}, {c.where(how)}" for how in COUNTINGS))
         sentences = (
-            f"For {listed(name(each.duels[0].gpu) for each in alike)}: {text}."
+            f"For {listed(name(each.pairs[0].gpu) for each in alike)}: {text}."
             for text, alike in texts.items()
         )
         yield Statement(f"Where the GPU pays, {about}", "\n".join(sentences))
@@ -142,7 +138,7 @@ def _pitfalls(results: Results) -> Iterator[Statement]:
             yield Statement(
                 f"Pitfalls, {ladder.case}",
                 f"Vectorised, it takes {duration(ladder.best_s)}. The slowest way, “{worst.name}” "
-                f"in {way_owner(worst)}, is projected to take {'at least ' * worst.at_least}"
+                f"in {owner(worst)}, is projected to take {'at least ' * worst.at_least}"
                 f"{duration(worst_s)}: {times(worst_s / ladder.best_s)} as long."
                 + (f" {worst.note}" if worst.note else ""),
             )

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from harness.analysis import concerns
 from harness.analysis.advice import advice
 from harness.analysis.grouping import grouped
-from harness.analysis.wording import Statement, Tone, counted, listed
-from harness.results import Finding, Results
+from harness.analysis.naming import owner
+from harness.analysis.wording import Statement, Tone, listed
+from harness.model.results import Results
+from harness.model.units import counted
 
 
 def answer(results: Results) -> list[Statement]:
@@ -19,15 +21,10 @@ def answer(results: Results) -> list[Statement]:
     ]
 
 
-def audited(finding: Finding) -> str:
-    """Whose function a finding is about."""
-    return finding.contender if finding.device == "cpu" else f"{finding.contender} {finding.device}"
-
-
 def _audit(results: Results) -> Iterator[Statement]:
     for topic, findings in grouped(results.findings, lambda finding: finding.topic).items():
         sentences, right = [], []
-        for who, own in grouped(findings, audited).items():
+        for who, own in grouped(findings, owner).items():
             outcomes = [finding.outcome for finding in own if finding.outcome != "unsupported"]
             faults = [
                 f"{verb} {outcomes.count(outcome)} of {counted(len(outcomes), 'check')}"

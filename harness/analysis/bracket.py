@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.results import Verdict
+from harness.model.results import Verdict
 
 
 @dataclass(frozen=True)

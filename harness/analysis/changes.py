@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from harness.results import Contender, Results
-from harness.units import size
+from harness.model.results import Contender, Results
+from harness.model.units import size
 
 
 @dataclass(frozen=True)

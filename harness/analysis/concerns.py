@@ -1,17 +1,17 @@
 """The sentences that say whether a run can be trusted, and what it lacks."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from harness.analysis.grouping import grouped, present, timed
-from harness.analysis.ladder import way_owner
-from harness.analysis.naming import Namer, namer
+from harness.analysis.naming import Namer, namer, owner
 from harness.analysis.standings import standings
-from harness.analysis.wording import Statement, counted, listed
-from harness.results import FAILURES, Cell, Results
+from harness.analysis.wording import Statement, listed
+from harness.model.results import FAILURES, Cell, Results
+from harness.model.units import counted
 
 MOST_OF_A_KIND = 4
-_FIGURE = re.compile(r"[0-9]+(?:\.[0-9]+)?")
+IDLE_CORES_SHARE = 0.6
+THREADED_CALL_S = 2e-3  # libraries keep a shorter call on one thread, and are right to
 
 
 def alarms(results: Results) -> Iterator[Statement]:
@@ -26,7 +26,7 @@ def alarms(results: Results) -> Iterator[Statement]:
         yield Statement(topics.get(status, "Error"), f"{_places(alike, name)}.", "bad")
     for way in results.ways:
         if way.status in FAILURES:
-            yield Statement("Failed", f"“{way.name}” in {way_owner(way)}: {way.reason}", "bad")
+            yield Statement("Failed", f"“{way.name}” in {owner(way)}: {way.reason}", "bad")
     if results.kind == "compare" and not timed(cells) and not results.ways:
         yield Statement("Nothing was timed", "No cell ran to the end and passed its checks.", "bad")
     if not results.complete:
@@ -48,11 +48,11 @@ def agreement(results: Results) -> Iterator[Statement]:
     shares = [each.bound_used for each in passed if each.bound_used is not None]
     if shares:
         text += f" The least exact of them used {100 * max(shares):.2g}% of its error bound."
-    lines = [text, *_own_yardsticks(results)]
+    lines = [text, *_workload_file_checks(results)]
     yield Statement("Agreement", "\n".join(lines), "warn" if wrong else "good")
 
 
-def _own_yardsticks(results: Results) -> Iterator[str]:
+def _workload_file_checks(results: Results) -> Iterator[str]:
     """What stood for the reference and the bound in each workload file."""
     files = {each.name for each in results.inputs}
     methods = (
@@ -105,14 +105,24 @@ def reasons(results: Results) -> Iterator[Statement]:
         yield Statement(f"{counted(len(ways), 'slow way')} not run", reason or "", "quiet")
 
 
+def left_cores_idle(cell: Cell) -> bool:
+    threaded = cell.device == "cpu" and cell.threads > 1 and (cell.median_s or 0) > THREADED_CALL_S
+    if not threaded or cell.cores_busy is None:
+        return False
+    # Cores that it queued for are the machine's doing, and the verdict says so.
+    return cell.cores_busy + (cell.core_wait or 0) < IDLE_CORES_SHARE * cell.threads
+
+
+def idle_cores_warning(busy: Sequence[float], threads: int) -> str:
+    span = "–".join(dict.fromkeys(f"{end(busy):.1f}" for end in (min, max)))
+    return f"it kept {span} of its {threads} cores busy"
+
+
 def _cell_warnings(cells: list[Cell], name: Namer) -> Iterator[Statement]:
-    """Warnings that differ only in their figures are told once, with the range of each figure."""
-    warned = ((text, cell) for cell in cells for text in cell.warnings)
-    for words, pairs in grouped(warned, lambda pair: tuple(_FIGURE.split(pair[0]))).items():
-        columns = zip(*(_FIGURE.findall(text) for text, _ in pairs), strict=True)
-        spans = ["–".join(dict.fromkeys([min(c, key=float), max(c, key=float)])) for c in columns]
-        text = "".join(word + span for word, span in zip(words, [*spans, ""], strict=True))
-        yield Statement("Warning", f"{_places([cell for _, cell in pairs], name)}: {text}.", "warn")
+    """One for all the cells that left cores idle, with the range of their figures."""
+    for threads, idle in grouped(filter(left_cores_idle, cells), lambda c: c.threads).items():
+        text = idle_cores_warning([cell.cores_busy or 0.0 for cell in idle], threads)
+        yield Statement("Warning", f"{_places(idle, name)}: {text}.", "warn")
 
 
 def _places(cells: list[Cell], name: Namer) -> str:

@@ -1,16 +1,17 @@
 """From which size a GPU beats the same framework's CPU, counted in three ways."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from harness.analysis.bracket import Bracket, bracket
-from harness.analysis.grouping import grouped, on_gpu, seconds, series, timed, work
+from harness.analysis.grouping import grouped, on_gpu, series, timed, work
 from harness.analysis.naming import shape_name
 from harness.analysis.wording import listed
-from harness.results import Cell, Results, Verdict
-from harness.verdicts import tiers, versus, waited_for_a_core
+from harness.model.key import same_but
+from harness.model.results import Cell, Results, Verdict, seconds
+from harness.stats.verdicts import tiers, versus, waited_for_a_core
 
 Counting = Literal["data already there", "with copies", "one-off script"]
 COUNTINGS: tuple[Counting, ...] = get_args(Counting)
@@ -22,7 +23,7 @@ SINGLE_SAMPLE_MARGIN = 2.0  # a shared machine moves this much within minutes
 
 
 @dataclass(frozen=True)
-class Duel:
+class DevicePair:
     """One size, on the GPU and on the CPU."""
 
     gpu: Cell
@@ -60,11 +61,11 @@ class Duel:
 
 @dataclass(frozen=True)
 class Crossover:
-    duels: list[Duel]
+    pairs: list[DevicePair]
     """Smallest first. They share a contender, workload, parameters, dtype, mode and GPU."""
 
     def bracket(self, counting: Counting) -> Bracket:
-        return bracket([(shape_name(duel.gpu), duel.verdict(counting)) for duel in self.duels])
+        return bracket([(shape_name(pair.gpu), pair.verdict(counting)) for pair in self.pairs])
 
     def where(self, counting: Counting) -> str:
         """Ends the sentence "The GPU pays ..."."""
@@ -72,7 +73,7 @@ class Crossover:
         if found.wins_from and found.loses_at:
             return f"from a size between {found.loses_at} and {found.wins_from}"
         if found.wins_from:
-            smallest = found.wins_from == shape_name(self.duels[0].gpu)
+            smallest = found.wins_from == shape_name(self.pairs[0].gpu)
             below = "the smallest measured" if smallest else "unsure below"
             return f"from {found.wins_from} ({below})"
         if not found.loses_at:
@@ -86,20 +87,21 @@ class Crossover:
 
 
 def crossovers(results: Results) -> list[Crossover]:
-    duels = []
-    for cells in grouped(timed(results.cells), lambda cell: (cell.case, *_code(cell))).values():
+    pairs = []
+    for cells in grouped(timed(results.cells), same_but("device", "threads")).values():
         on_cpu = [cell for cell in cells if not on_gpu(cell)]
         for on_one_gpu in grouped(filter(on_gpu, cells), lambda cell: cell.device).values():
             if on_cpu:
                 # Of several thread counts, each device gets its best.
-                duels.append(Duel(tiers(on_one_gpu)[0][0], tiers(on_cpu)[0][0]))
-    duels.sort(key=lambda duel: work(duel.gpu))
-    groups = grouped(duels, lambda duel: (series(duel.gpu), *_code(duel.gpu), duel.gpu.device))
-    return [Crossover(groups[key]) for key in sorted(groups)]
+                pairs.append(DevicePair(tiers(on_one_gpu)[0][0], tiers(on_cpu)[0][0]))
+    pairs.sort(key=lambda pair: work(pair.gpu))
+    groups = grouped(pairs, lambda pair: _curve(pair.gpu))
+    return [Crossover(groups[key]) for key in sorted(groups, key=str)]
 
 
-def _code(cell: Cell) -> tuple[str, str, str]:
-    return cell.contender, cell.dtype, cell.mode
+def _curve(cell: Cell) -> Hashable:
+    """What the cells of one curve share, as the size grows."""
+    return series(cell), same_but("case", "threads")(cell)
 
 
 def _apart(ours: Sequence[float], theirs: Sequence[float]) -> Verdict:
@@ -124,7 +126,7 @@ def capacities(results: Results) -> list[Capacity]:
     """For each series that ran out of a GPU's memory, the largest size that did not."""
     on_gpus = sorted(filter(on_gpu, results.cells), key=work)
     found = []
-    for cells in grouped(on_gpus, lambda c: (series(c), *_code(c), c.device)).values():
+    for cells in grouped(on_gpus, _curve).values():
         too_big = next((cell for cell in cells if cell.status == "out_of_memory"), None)
         if too_big:
             found.append(Capacity(too_big, next(reversed(timed(cells)), None)))

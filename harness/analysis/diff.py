@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from harness.analysis.changes import unchanged_contenders
-from harness.analysis.drift import Pair, Shift, shift
 from harness.analysis.grouping import grouped
 from harness.analysis.wording import times
-from harness.errors import InputError
-from harness.results import Cell, Finding, Results
+from harness.model.key import same_but
+from harness.model.results import Cell, Finding, Results
+from harness.stats.drift import Pair, Shift, shift
+from harness.wire.errors import InputError
 
 NOTABLE = 0.05  # the least change in speed that is named when no gate says otherwise
 NOTABLE_ERROR = 2.0  # another order of summation alone moves the error by less
@@ -88,22 +89,19 @@ def cell_changes(old: Results, new: Results) -> list[CellChange]:
         if key in before and before[key].status == cell.status == "ok"
     }
     unchanged = unchanged_contenders(old, new)
-    steady = grouped((p for p in pairs.values() if p.new.contender in unchanged), _conditions)
+    # A GPU, or another thread count, drifts in its own way.
+    alike = same_but("contender")
+    steady = grouped(
+        (p for p in pairs.values() if p.new.contender in unchanged), lambda p: alike(p.new)
+    )
 
     def shifted(pair: Pair) -> Shift:
-        alike = steady.get(_conditions(pair), [])
-        return shift(pair, [each for each in alike if each.new.contender != pair.new.contender])
+        return shift(pair, [each for each in steady.get(alike(pair.new), []) if each is not pair])
 
     return [
         CellChange(before.get(key), after.get(key), shifted(pairs[key]) if key in pairs else None)
         for key in after | before
     ]
-
-
-def _conditions(pair: Pair) -> tuple[str, str, str, str, int]:
-    """What a witness must share: a GPU, or another thread count, drifts in its own way."""
-    cell = pair.new
-    return cell.case, cell.device, cell.dtype, cell.mode, cell.threads
 
 
 def finding_changes(old: Results, new: Results) -> list[tuple[Finding | None, Finding | None]]:

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
-from harness.results import Cell, Results
+from harness.model.results import Cell, Results
+from harness.workloads.base import Case, built_in
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -19,12 +20,6 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 
 def timed(cells: Iterable[Cell]) -> list[Cell]:
     return [cell for cell in cells if cell.status == "ok"]
-
-
-def seconds(cell: Cell) -> float:
-    """The time of one call of an ok cell."""
-    assert cell.median_s is not None
-    return cell.median_s
 
 
 def present(results: Results) -> list[Cell]:
@@ -47,13 +42,10 @@ def on_gpu(cell: Cell) -> bool:
 
 def work(cell: Cell) -> float:
     """A number that orders one workload's cases from least arithmetic to most."""
-    amount = float(math.prod(cell.shape))
-    if cell.workload in ("gram", "cosine", "cosine_topk"):
-        amount *= float(cell.params.get("queries", cell.shape[0]))
-    for factor in (cell.params.get("batch"), cell.params.get("density")):
-        if isinstance(factor, int | float):
-            amount *= factor
-    return amount
+    workload = built_in().get(cell.workload)
+    if not workload or len(workload.axes) != len(cell.shape):  # a user's file
+        return math.prod(cell.shape)
+    return workload.flops(Case(workload, tuple(cell.shape), cell.params)) or 0.0
 
 
 def series(cell: Cell) -> tuple[str, str]:

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from harness.analysis.grouping import grouped, seconds, timed
-from harness.results import Cell, Results, Way
-from harness.verdicts import tiers
+from harness.analysis.grouping import grouped, timed
+from harness.model.results import Cell, Pitfall, Results, seconds
+from harness.stats.verdicts import tiers
 
 
 @dataclass(frozen=True)
 class Ladder:
     case: str
     dtype: str
-    ways: list[Way]
+    ways: list[Pitfall]
     """Slowest first, then those with no projection."""
     vectorised: list[Cell]
     """Slowest first."""
@@ -31,10 +31,6 @@ def ladders(results: Results) -> list[Ladder]:
     return found
 
 
-def projection(way: Way) -> float | None:
+def projection(way: Pitfall) -> float | None:
     """A way that gave wrong answers gets no time."""
     return way.projected_s if way.status == "ok" else None
-
-
-def way_owner(way: Way) -> str:
-    return way.contender if way.device == "cpu" else f"{way.contender} {way.device}"

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable
 
 from harness.analysis.grouping import series
-from harness.analysis.wording import counted
-from harness.results import Cell
+from harness.model.results import Cell, Finding, Pitfall
+from harness.model.units import counted
+from harness.wire.messages import EAGER
 
 Namer = Callable[[Cell], str]
 
@@ -21,12 +22,16 @@ def namer(cells: Iterable[Cell], *, dtype: bool = True, threads: bool = True) ->
             cell.contender,
             cell.device if devices else "",
             cell.dtype if dtypes else "",
-            cell.mode if cell.mode != "eager" else "",
+            cell.mode if cell.mode != EAGER else "",
             counted(cell.threads, "thread") if threads and cell.device == "cpu" else "",
         ]
         return " ".join(filter(None, parts))
 
     return name
+
+
+def owner(of: Finding | Pitfall) -> str:
+    return of.contender if of.device == "cpu" else f"{of.contender} {of.device}"
 
 
 def size_name(cell: Cell) -> str:

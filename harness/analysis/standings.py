@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from harness.analysis.grouping import grouped, timed
-from harness.results import Cell, Results, Versus
-from harness.verdicts import WINNING_MARGIN, tiers, versus
+from harness.model.results import Cell, Results, Versus
+from harness.stats.verdicts import WINNING_MARGIN, tiers, versus
 
 Outcome = Literal["winner", "tie", "unsure", "alone"]
 

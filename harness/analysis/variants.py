@@ -4,10 +4,13 @@ import math
 from dataclasses import dataclass
 
 from harness.analysis.bracket import bracket
-from harness.analysis.grouping import grouped, seconds, timed
+from harness.analysis.grouping import grouped, timed
 from harness.analysis.wording import listed, percent
-from harness.results import Cell, Results, Versus
-from harness.verdicts import versus
+from harness.model.key import same_but
+from harness.model.results import Cell, Results, Versus, seconds
+from harness.stats.verdicts import versus
+from harness.wire.messages import EAGER
+from harness.workloads.sparse_matmul import DENSE
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Variant:
 
 
 def compiled(results: Results) -> list[Variant]:
-    return [each for each in _other_modes(results) if each.cell.mode != "dense"]
+    return [each for each in _other_modes(results) if each.cell.mode != DENSE]
 
 
 def calls_to_repay_compiling(variant: Variant) -> int | None:
@@ -40,12 +43,10 @@ def calls_to_repay_compiling(variant: Variant) -> int | None:
 
 def sparse_series(results: Results) -> list[list[Variant]]:
     """Sparse against dense for each contender and shape, from the densest to the sparsest."""
-    pairs = [Variant(v.plain, v.cell) for v in _other_modes(results) if v.cell.mode == "dense"]
+    pairs = [Variant(v.plain, v.cell) for v in _other_modes(results) if v.cell.mode == DENSE]
     pairs = [pair for pair in pairs if "density" in pair.cell.params]
     pairs.sort(key=lambda pair: -density(pair.cell))
-    return list(
-        grouped(pairs, lambda v: (*v.cell.shape, *_worker(v.cell), v.cell.threads)).values()
-    )
+    return list(grouped(pairs, lambda v: (*v.cell.shape, same_but("case")(v.cell))).values())
 
 
 def density(cell: Cell) -> float:
@@ -68,7 +69,7 @@ def where_sparse_wins(pairs: list[Variant]) -> str:
 def more_threads(results: Results) -> list[Variant]:
     """Each cell against the same one with the fewest threads."""
     found = []
-    for cells in grouped(timed(results.cells), lambda c: (c.case, *_worker(c), c.mode)).values():
+    for cells in grouped(timed(results.cells), same_but("threads")).values():
         fewest, *others = sorted(cells, key=lambda cell: cell.threads)
         found += [Variant(cell, fewest) for cell in others]
     return found
@@ -76,22 +77,16 @@ def more_threads(results: Results) -> list[Variant]:
 
 def other_dtypes(results: Results) -> list[Variant]:
     """Each cell against the same one in the first dtype that it ran in."""
-    groups = grouped(
-        timed(results.cells), lambda c: (c.case, c.contender, c.device, c.mode, c.threads)
-    )
+    groups = grouped(timed(results.cells), same_but("dtype"))
     return [Variant(cell, first) for first, *others in groups.values() for cell in others]
 
 
 def _other_modes(results: Results) -> list[Variant]:
-    groups = grouped(timed(results.cells), lambda c: (c.case, *_worker(c), c.threads))
+    groups = grouped(timed(results.cells), same_but("mode"))
     return [
         Variant(cell, eager)
         for cells in groups.values()
         for eager in cells
         for cell in cells
-        if eager.mode == "eager" and cell is not eager
+        if eager.mode == EAGER and cell is not eager
     ]
-
-
-def _worker(cell: Cell) -> tuple[str, str, str]:
-    return cell.contender, cell.device, cell.dtype

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from harness.units import figure
+from harness.model.units import figure
 
 Tone = Literal["plain", "good", "quiet", "warn", "bad"]
 
@@ -22,10 +22,6 @@ def listed(items: Iterable[str], most: int = 6) -> str:
     if len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def factor(ratio: float) -> str:

@@ -6,14 +6,10 @@ from typing import NoReturn
 
 import typer
 
-from harness.cli.audit import audit
-from harness.cli.calibrate import calibrate
-from harness.cli.check import check
-from harness.cli.compare import compare
-from harness.cli.diff import diff
-from harness.cli.doctor import doctor
-from harness.cli.report import report
-from harness.errors import InputError
+from harness.cli.diagnosing import calibrate, check, doctor
+from harness.cli.measuring import audit, compare
+from harness.cli.viewing import diff, report
+from harness.wire.errors import InputError
 
 app = typer.Typer(
     help="Which framework and device to use for matmul and cosine, and whether they all agree.",

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from harness.data import limits
 from harness.data.matrix import quoted
-from harness.errors import InputError
+from harness.wire.errors import InputError
 
 _TENSOR_TYPES: dict[str, Any] = {
     "BOOL": "?",

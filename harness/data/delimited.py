@@ -8,12 +8,12 @@ from typing import Any
 import pyarrow as pa
 
 from harness.data import limits
-from harness.data.matrix import counted
 from harness.data.options import ReadOptions
 from harness.data.records import UNIT, Record, split
 from harness.data.spelling import is_fraction, is_number, is_text, is_whole, proven_mark
 from harness.data.table import SAMPLE_ROWS, Table
-from harness.errors import InputError
+from harness.model.units import counted
+from harness.wire.errors import InputError
 
 
 def read_table(data: bytes, options: ReadOptions) -> Table:

@@ -6,13 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from harness.data.matrix import Contents, counted
+from harness.data.matrix import Contents
 from harness.data.options import ReadOptions
 from harness.data.ratings import read_ratings
 from harness.data.spelling import is_fraction, is_number, is_text, is_whole
 from harness.data.table import Table, as_text
 from harness.data.values import settle_missing
-from harness.errors import InputError
+from harness.model.units import counted
+from harness.wire.errors import InputError
 
 ID_NAME = re.compile(r"(?i:(.*[-_ .])?(id|index)|(user|item|movie)(id)?|isbn)|.*[a-z]I[dD]")
 _COUNTED_ROWS = 10  # a shorter column may count 1, 2, 3 by chance

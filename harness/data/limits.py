@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from harness.errors import InputError
+from harness.wire.errors import InputError
 
 MAX_BYTES = 4 * 2**30
 MAX_VALUES = 1_000_000_000

@@ -17,7 +17,7 @@ from harness.data.records import Text
 from harness.data.spelling import is_whole
 from harness.data.table import Table
 from harness.data.values import array_contents
-from harness.errors import InputError
+from harness.wire.errors import InputError
 
 BANNER = re.compile(rb"(?i)%MatrixMarket")
 _MIRROR = {"general": 0, "symmetric": 1, "hermitian": 1, "skew-symmetric": -1}

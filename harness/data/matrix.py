@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.errors import InputError
+from harness.wire.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,6 @@ def position(values: Any, index: int) -> tuple[int, int]:
     if isinstance(values, np.ndarray):
         return divmod(index, int(values.shape[1]))
     return int(np.searchsorted(values.indptr, index, "right")) - 1, int(values.indices[index])
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def quoted(text: object) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from harness.errors import InputError
+from harness.wire.errors import InputError
 
 _CHOICES = {
     "layout": ("dense", "ratings", "vectors"),

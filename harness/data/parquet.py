@@ -13,7 +13,7 @@ from harness.data.matrix import Contents
 from harness.data.options import ReadOptions
 from harness.data.table import Table, as_text
 from harness.data.values import float_type, settle_missing
-from harness.errors import InputError
+from harness.wire.errors import InputError
 
 _LABEL_TYPES = (pa.string(), pa.large_string(), pa.int32(), pa.int64())
 

@@ -12,11 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from harness.data.matrix import Contents, counted
+from harness.data.matrix import Contents
 from harness.data.options import ReadOptions
 from harness.data.table import Table, as_text
 from harness.data.values import MISSING_REMEDY
-from harness.errors import InputError
+from harness.model.units import counted
+from harness.wire.errors import InputError
 
 DUPLICATES_REMEDY = "--duplicates last, mean or sum settles it"
 _NUMERIC_ID = re.compile(r"-?[0-9]+(\.[0-9]*(e[-+][0-9]{2})?)?")

@@ -20,12 +20,13 @@ from scipy import sparse
 from harness.data import archives, market, source
 from harness.data.delimited import read_table
 from harness.data.layout import ID_NAME, interpret
-from harness.data.matrix import Contents, Matrix, counted
+from harness.data.matrix import Contents, Matrix
 from harness.data.options import ReadOptions
 from harness.data.parquet import read_arrow, read_parquet
 from harness.data.table import Table
 from harness.data.values import array_contents
-from harness.errors import InputError
+from harness.model.units import counted
+from harness.wire.errors import InputError
 
 # What the libraries raise for a broken file.
 _DAMAGE = (

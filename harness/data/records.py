@@ -15,11 +15,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from harness.data import limits
-from harness.data.matrix import counted
 from harness.data.options import ReadOptions
 from harness.data.spelling import is_number, is_text
 from harness.data.table import SAMPLE_ROWS
-from harness.errors import InputError
+from harness.model.units import counted
+from harness.wire.errors import InputError
 
 _SEPARATORS = (",", "\t", ";", "::", "|", " ")
 # Both parsers split on a single character, so this one stands in for "::".

@@ -9,7 +9,7 @@ from pathlib import Path
 import charset_normalizer
 
 from harness.data import limits
-from harness.errors import InputError
+from harness.wire.errors import InputError
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _NOT_TEXT = "is binary, or text in another encoding, which --encoding names"

@@ -12,7 +12,7 @@ from harness.data import limits, spelling
 from harness.data.matrix import quoted
 from harness.data.options import ReadOptions
 from harness.data.values import float_type
-from harness.errors import InputError
+from harness.wire.errors import InputError
 
 SAMPLE_ROWS = 100
 

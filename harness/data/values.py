@@ -8,9 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from harness.data import limits
-from harness.data.matrix import Contents, counted, position, stored_values
+from harness.data.matrix import Contents, position, stored_values
 from harness.data.options import ReadOptions
-from harness.errors import InputError
+from harness.model.units import counted
+from harness.wire.errors import InputError
 
 MISSING_REMEDY = "--missing zero or --missing drop settles it"
 

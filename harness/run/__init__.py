@@ -1,1 +1,1 @@
-"""Running a plan: workers, trials, rounds and the folder that a run writes to."""
+"""The stages of a run, its worker processes and the folder that it writes to."""

@@ -2,37 +2,31 @@
 
 import itertools
 import shutil
-import signal
-import threading
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from harness import storage
-from harness.errors import InputError
-from harness.results import Results
+from harness.model import storage
+from harness.model.results import Results
+from harness.wire.errors import InputError
 
 REPORT, BENCHMARK = "report.html", "benchmark.json"
 
 
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """A second Ctrl-C must not cost the report that the first one asked for."""
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                if signal.getsignal(number) is signal.default_int_handler:
-                    stack.callback(signal.signal, number, signal.signal(number, signal.SIG_IGN))
-        yield
-
-
 @dataclass(frozen=True)
 class Folder:
+    """A run's --out."""
+
     path: Path
+    earlier: Results | None = None
+    """The results being resumed. A run killed before its first save left none."""
+    started: float = field(default_factory=time.monotonic)
+    """When the run would have begun, had it never been interrupted."""
 
     @property
     def scratch(self) -> Path:
@@ -46,16 +40,6 @@ class Folder:
     @property
     def outputs(self) -> Path:
         return self.path / "outputs"
-
-    @_uninterrupted()
-    def publish(self, results: Results) -> None:
-        """Write the results and their views."""
-        from harness.views import benchmark_json, html
-
-        storage.save(results, self.path)
-        storage.write_atomically(self.path / REPORT, html.render([results]))
-        if results.kind == "compare":
-            storage.write_atomically(self.path / BENCHMARK, benchmark_json.render(results))
 
 
 def _new_folder() -> Path:
@@ -72,6 +56,8 @@ def _new_folder() -> Path:
 @contextmanager
 def claim(out: Path | None, resume: bool = False) -> Iterator[Folder]:
     """Make the folder and prove it writable, before anything is measured."""
+    if resume and not (out and out.is_dir()):
+        raise InputError("--resume needs --out, with the folder of the run to finish")
     try:
         made = out is None or not out.exists()
         folder = Folder(out or _new_folder())
@@ -95,7 +81,8 @@ def claim(out: Path | None, resume: bool = False) -> Iterator[Folder]:
             )
         shutil.rmtree(folder.scratch, ignore_errors=True)  # what a killed run left
         folder.scratch.mkdir()
-        yield folder
+        earlier = storage.load(folder.path) if taken else None
+        yield Folder(folder.path, earlier, folder.started - (earlier.wall_s if earlier else 0))
     finally:
         shutil.rmtree(folder.scratch, ignore_errors=True)
         with suppress(OSError):

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.dtypes import DTYPES
-from harness.presets import SCALE_PATIENCE_S
-from harness.results import Cell, Settings
+from harness.model.dtypes import DTYPES
+from harness.model.key import CellKey
+from harness.model.results import Settings
+from harness.model.units import size
+from harness.planning.presets import SCALE_PATIENCE_S
 from harness.run.workers import DEFAULT_TIMEOUT_S
-from harness.units import size
+from harness.wire.errors import Failure
 from harness.workloads.base import Case
 
 MEMORY_SHARE = 0.9
@@ -38,26 +40,28 @@ class Need:
     disk: float
 
 
-def need(case: Case, cell: Cell) -> Need:
+def need(case: Case, cell: CellKey) -> Need:
     itemsize = DTYPES[cell.dtype].storage.itemsize
     inputs, output = (count * itemsize for count in case.workload.elements(case, cell.mode))
     paused = inputs + output if cell.device == "cpu" else 0
     return Need(paused, 2 * (inputs + output), 4 * (inputs + output))
 
 
-def why_too_big(case: Case, cell: Cell, memory: float, scratch: Path) -> str | None:
+def too_big(case: Case, cell: CellKey, memory: float, scratch: Path) -> Failure | None:
     needed, disk = need(case, cell), shutil.disk_usage(scratch).free
     if (total := needed.paused + needed.running) > MEMORY_SHARE * memory:
-        return (
+        return Failure(
+            "skipped",
             f"it would need {size(total)} of memory, checks included, and {size(memory)} is free: "
-            f"{case.workload.too_big()}"
+            f"{case.workload.too_big()}",
         )
     if needed.disk > max(disk, 1e9):  # a disk that is simply full is a failed write, not a skip
-        return f"it would need {size(needed.disk)} of disk under --out, and {size(disk)} is free"
+        reason = f"it would need {size(needed.disk)} of disk under --out, and {size(disk)} is free"
+        return Failure("skipped", reason)
     return None
 
 
-def room(case: Case, cells: Sequence[Cell], memory: float) -> int:
+def room(case: Case, cells: Sequence[CellKey], memory: float) -> int:
     """How many of these cells, from the first, fit in memory together. At least two."""
     running = max(need(case, cell).running for cell in cells)
     paused = 0.0

@@ -10,22 +10,22 @@ from pathlib import Path
 import numpy as np
 
 from harness.agreement.outcome import finite_max
-from harness.results import Distance
-from harness.run.trial import Trial
-from harness.worker.arrays import Stored, blocks
+from harness.model.results import Distance
+from harness.run.cell import Measurement
+from harness.wire.arrays import Stored, blocks
 
 
-def distances(trials: Sequence[Trial]) -> list[Distance]:
+def distances(cells: Sequence[Measurement]) -> list[Distance]:
     """Between each two cells of one dtype whose outputs have the right form, right or wrong."""
-    judged = [t for t in trials if t.answers and t.answers[0].outcome.error is not None]
+    judged = [cell for cell in cells if cell.judged and cell.judged[0].outcome.error is not None]
     found = []
     for first, second in combinations(judged, 2):
-        if first.dtype == second.dtype:
-            check = first.questions[first.cell.dtype][0].check
-            ours, theirs = (check.comparable(t.answers[0].outputs) for t in (first, second))
+        if (dtype := first.remote.key.dtype) == second.remote.key.dtype:
+            check = first.remote.reference[dtype][0].check
+            ours, theirs = (check.comparable(c.judged[0].outputs) for c in (first, second))
             with np.errstate(invalid="ignore"):
                 largest = finite_max(np.abs(np.subtract(ours, theirs, out=ours), out=ours))
-            found.append(Distance(cells=(first.cell.id, second.cell.id), largest=largest))
+            found.append(Distance(cells=(first.remote.id, second.remote.id), largest=largest))
     return found
 
 
@@ -47,13 +47,14 @@ def _keep(output: Stored, path: Path) -> None:
             file.write(output.mapped().reshape(-1)[part].astype(np.float32).tobytes())
 
 
-def save_outputs(trials: Sequence[Trial], folder: Path) -> None:
-    """`output` names a cell's first array. Any others lie beside it, with their names added."""
-    for trial in (trial for trial in trials if trial.answers):
-        folder.mkdir(exist_ok=True)
-        stem = _file_name(trial.cell.id)
-        for place, (name, output) in enumerate(trial.answers[0].outputs.items()):
-            plain = re.sub(r"[^\w-]+", "_", name)
-            suffix = "" if not place else f".{name}" if plain == name else f".{_file_name(name)}"
-            _keep(output, folder / f"{stem}{suffix}.npy")
-        trial.cell.output = f"{folder.name}/{stem}.npy"
+def save_outputs(cell: Measurement, folder: Path | None) -> str | None:
+    """Returns the file of the first array. Any others lie beside it, with their names added."""
+    if not (folder and cell.judged):
+        return None
+    folder.mkdir(exist_ok=True)
+    stem = _file_name(cell.remote.id)
+    for place, (name, output) in enumerate(cell.judged[0].outputs.items()):
+        plain = re.sub(r"[^\w-]+", "_", name)
+        suffix = "" if not place else f".{name}" if plain == name else f".{_file_name(name)}"
+        _keep(output, folder / f"{stem}{suffix}.npy")
+    return f"{folder.name}/{stem}.npy"

@@ -7,18 +7,21 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Self, cast
 
 import psutil
 
-from harness.worker.protocol import Failure, receive, send
+from harness.wire import pipe
+from harness.wire.errors import Failure, WriteFailed
+from harness.wire.messages import R, Reply, Request
 
 MAIN = Path(__file__).parent.parent / "worker" / "main.py"
 GREETING_S = 60.0
 TICK_S = 0.25
+OWN_CODE_S = 600.0  # for a workload file's own NumPy code, which is not what --timeout is about
 LOG_BYTES = 2**20  # for each worker: one that floods its output must not fill the disk
 
 
@@ -29,6 +32,8 @@ def _oom_kills() -> str | None:
 
 
 class Process:
+    """The parent's end of a worker's pipes. Starting one does not wait for it."""
+
     def __init__(
         self,
         python: str | None = None,
@@ -49,14 +54,12 @@ class Process:
             )
         except OSError as error:
             raise Failure("error", f"cannot start {python}: {error.strerror}") from None
-        self.alive, self.pid, self.tail = True, self.popen.pid, b""
+        self.alive, self.greeted, self.pid, self.tail = True, False, self.popen.pid, b""
         self.oom_kills = _oom_kills()
-        self.replies: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
+        self.replies: queue.SimpleQueue[Reply | None] = queue.SimpleQueue()
         self.logger = threading.Thread(target=self._keep_log, args=(log, title), daemon=True)
         self.logger.start()
         threading.Thread(target=self._keep_replies, daemon=True).start()
-        # Its own word for its pid: a Windows environment's python.exe is only a launcher.
-        self.pid = self._reply(GREETING_S)["value"]
 
     def __enter__(self) -> Self:
         return self
@@ -66,16 +69,16 @@ class Process:
 
     def _keep_replies(self) -> None:
         assert self.popen.stdout
-        with self.popen.stdout as pipe:
-            while message := receive(pipe):
+        with self.popen.stdout as stream:
+            while message := pipe.receive(stream):
                 self.replies.put(message)
         self.replies.put(None)
 
     def _keep_log(self, log: Path | None, title: str) -> None:
         assert self.popen.stderr
         room = LOG_BYTES
-        with self.popen.stderr as pipe:
-            while chunk := os.read(pipe.fileno(), 2**16):
+        with self.popen.stderr as stream:
+            while chunk := os.read(stream.fileno(), 2**16):
                 self.tail = (self.tail + chunk)[-2000:]
                 if log and room > 0:
                     heading = f"\n--- {title}\n".encode() if room == LOG_BYTES else b""
@@ -91,19 +94,27 @@ class Process:
             else:
                 os.killpg(self.popen.pid, signal.SIGSTOP if paused else signal.SIGCONT)
 
-    def request(self, call: str, limit_s: float, /, **arguments: Any) -> Any:
-        """Run a function of harness.worker. Raises Failure if it does not return."""
+    def send(self, request: Request[R]) -> Callable[[float], R]:
+        """Returns a function that waits so many seconds for the reply, or raises Failure."""
         assert self.popen.stdin
         self._set_paused(False)
         with suppress(OSError):  # it has died, which the reply will show
-            send(self.popen.stdin, {"call": call, **arguments})
+            pipe.send(self.popen.stdin, request)
+        return lambda limit_s: cast(R, self._receive(limit_s))
+
+    def _receive(self, limit_s: float) -> object:
+        if not self.greeted:
+            # Its own word for its pid: a Windows environment's python.exe is only a launcher.
+            self.pid, self.greeted = self._reply(GREETING_S).value, True
         reply = self._reply(limit_s)
         self._set_paused(True)  # idle BLAS threads spin, and would slow whoever is timed next
-        if "status" in reply:
-            raise Failure(reply["status"], reply["reason"])
-        return reply["value"]
+        if reply.write_failed:
+            raise WriteFailed(reply.reason)
+        if reply.status != "ok":
+            raise Failure(reply.status, reply.reason)
+        return reply.value
 
-    def _reply(self, limit_s: float) -> dict[str, Any]:
+    def _reply(self, limit_s: float) -> Reply:
         try:
             # Ticks are counted, not the clock, so that time spent under Ctrl-Z does not count.
             for _ in range(int(limit_s / TICK_S) + 2):
@@ -151,3 +162,9 @@ class Process:
         with suppress(OSError):
             self.popen.stdin.close()
         self.logger.join(1)
+
+
+def ask_once(request: Request[R], limit_s: float = OWN_CODE_S, log: Path | None = None) -> R:
+    """In a process of its own, with no framework in it."""
+    with Process(log=log, title=type(request).__name__) as process:
+        return process.send(request)(limit_s)

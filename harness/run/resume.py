@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from harness.errors import InputError
-from harness.results import Results, Settings
+from harness.model.results import Results, Settings
+from harness.wire.errors import InputError
 
 
-def resumed_settings(earlier: Results, given: dict[str, Any]) -> Settings:
-    """The earlier run's settings. Options that are given again must be the same."""
+def settings_for(earlier: Results | None, given: dict[str, Any]) -> Settings:
+    """The earlier run's settings, if there is one. Options given again must be the same."""
+    if not earlier:
+        return Settings(**given)
     if earlier.kind != "compare":
         raise InputError(f"cannot resume: these are the results of an {earlier.kind}")
     for name, value in given.items():

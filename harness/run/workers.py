@@ -3,13 +3,17 @@
 import os
 import tempfile
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from harness import gpus
-from harness.contenders import Spec
-from harness.run.process import Process
-from harness.worker.protocol import Failure
+from harness.model.results import Settings
+from harness.planning.contenders import ContenderSpec
+from harness.run import gpus
+from harness.run.process import Process, ask_once
+from harness.wire import messages
+from harness.wire.errors import Failure
+from harness.wire.messages import R
 
 DEFAULT_TIMEOUT_S = 120.0
 IMPORT_S = 30.0  # a short --timeout is meant for calls, and must not fail a slow import
@@ -26,30 +30,41 @@ PARENT_PACKAGES = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "__PYVENV_LAUNCHER
 
 
 @dataclass(frozen=True)
-class Key:
+class WorkerKey:
     """What a framework reads only once, and so needs a process of its own."""
 
-    spec: Spec
+    spec: ContenderSpec
     device: str
     threads: int
     precision: str = "strict"
 
 
 class Worker:
-    def __init__(self, key: Key, pool: "Pool") -> None:
+    """A framework in a process, which is started again if a cell crashes it."""
+
+    def __init__(self, key: WorkerKey, pool: "Pool") -> None:
         self.key, self.pool = key, pool
         self.process: Process | None = None
         self.failure: Failure | None = None
-        self.description: dict[str, Any] = {}
+        self.description: messages.Description | None = None
         self.import_s = 0.0
         self.startup_s: float | None = None
         self.rates: dict[tuple[str, ...], float] = {}
         """Seconds an operation at the latest size, by workload, dtype and mode."""
 
-    def request(self, call: str, limit_s: float, /, **arguments: Any) -> Any:
+    @property
+    def masks_gpus(self) -> bool:
+        return not self.description or self.description.masks_gpus
+
+    def note_startup(self, seconds: float) -> None:
+        """What the process's very first call cost beyond a repeat of it."""
+        if self.startup_s is None:
+            self.startup_s = max(seconds, 0.0)
+
+    def request(self, request: messages.Request[R], limit_s: float | None = None) -> R:
         process = self.start()
         try:
-            return process.request(call, limit_s, **arguments)
+            return process.send(request)(limit_s or self.pool.start_limit_s)
         except Failure as failure:
             if failure.status == "error" and self.key.device != "cpu":
                 self.close()  # a GPU context does not recover from most errors
@@ -74,23 +89,19 @@ class Worker:
     def _start(self) -> None:
         self.startup_s = None
         cache = tempfile.mkdtemp(prefix="cache-", dir=self.pool.scratch)
-        masks = self.description.get("masks_gpus", True)
-        variables = self._load(cache, masks, {})
-        if not self.description["installed"]:
-            python = self.key.spec.python
-            pip = f"{python} -m pip" if python else "pip"
-            raise Failure(
-                "unavailable", f"not installed: {pip} install {self.description['install']}"
-            )
-        if variables or self.description["masks_gpus"] != masks:
+        masked, loaded = self.masks_gpus, self._load(cache, {})
+        if not loaded.installed:
+            pip = f"{self.key.spec.python} -m pip" if self.key.spec.python else "pip"
+            raise Failure("unavailable", f"not installed: {pip} install {loaded.install}")
+        if loaded.environment or self.masks_gpus != masked:
             # Loading the adapter has imported NumPy, if no more: too late to set variables there.
-            self._load(cache, self.description["masks_gpus"], variables)
+            self._load(cache, loaded.environment)
         assert self.process
-        self.import_s = self.process.request("adapters.setup", self.pool.start_limit_s)
+        self.import_s = self.process.send(messages.ImportFramework())(self.pool.start_limit_s)
 
-    def _load(self, cache: str, masks: bool, variables: dict[str, str]) -> dict[str, str]:
-        """Start a process and load the adapter. Returns the variables that the adapter wants."""
-        key = self.key
+    def _load(self, cache: str, variables: dict[str, str]) -> messages.Description:
+        """Start a process and load the adapter."""
+        key, masks, on_gpu = self.key, self.masks_gpus, self.key.device.startswith("gpu")
         dropped: tuple[str, ...] = PARENT_PACKAGES if key.spec.python else ()
         dropped += PRECISION_OVERRIDES if key.precision != "default" else ()
         environment = {name: value for name, value in os.environ.items() if name not in dropped}
@@ -98,23 +109,20 @@ class Worker:
         environment.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
         if masks and key.device != EVERY_DEVICE:
             environment |= gpus.mask(key.device)
-        settings: dict[str, Any] = {
-            "threads": key.threads,
-            "precision": key.precision,
-            "cache": cache,
-        }
-        if key.device.startswith("gpu"):
-            settings["device"] = "gpu:0" if masks else key.device
-            settings["gpu_memory"] = self.pool.gpu_memory
-            settings["gpu_total_memory"] = gpus.total_memory(key.device) if masks else None
+        request = messages.LoadAdapter(
+            key.spec.location,
+            device=("gpu:0" if masks else key.device) if on_gpu else "cpu",
+            threads=key.threads,
+            precision=key.precision,
+            gpu_memory=self.pool.settings.gpu_memory if on_gpu else None,
+            gpu_total_memory=gpus.total_memory(key.device) if on_gpu and masks else None,
+            cache=cache,
+        )
         self.close()
         title = f"{key.spec.label} on {key.device}"
         self.process = Process(key.spec.interpreter, environment | variables, self.pool.log, title)
-        loaded = self.process.request(
-            "adapters.load", self.pool.start_limit_s, adapter=key.spec.location, settings=settings
-        )
-        self.description = loaded["description"]
-        return dict(loaded["environment"])
+        self.description = self.process.send(request)(self.pool.start_limit_s)
+        return self.description
 
     def close(self) -> None:
         if self.process:
@@ -122,23 +130,28 @@ class Worker:
 
 
 class Pool:
-    def __init__(
-        self,
-        scratch: Path,
-        log: Path | None = None,
-        timeout: float | None = None,
-        gpu_memory: int | None = None,
-    ) -> None:
-        self.scratch = scratch.absolute()  # an adapter may change its working folder
-        self.log, self.gpu_memory = log, gpu_memory
-        self.call_limit_s = timeout or DEFAULT_TIMEOUT_S
-        self.start_limit_s = max(self.call_limit_s, IMPORT_S)
-        self.workers: dict[Key, Worker] = {}
+    """The workers of one run."""
 
-    def __getitem__(self, key: Key) -> Worker:
+    def __init__(self, scratch: Path, log: Path | None, settings: Settings) -> None:
+        self.scratch = scratch.absolute()  # an adapter may change its working folder
+        self.log, self.settings, self.threads = log, settings, settings.threads[0]
+        self.call_limit_s = settings.timeout or DEFAULT_TIMEOUT_S
+        self.start_limit_s = max(self.call_limit_s, IMPORT_S)
+        self.workers: dict[WorkerKey, Worker] = {}
+
+    def __getitem__(self, key: WorkerKey) -> Worker:
         if key not in self.workers:
             self.workers[key] = Worker(key, self)
         return self.workers[key]
+
+    @cached_property
+    def catalog(self) -> list[messages.Description]:
+        return ask_once(messages.ListAdapters(), self.start_limit_s, self.log)
+
+    def close(self, spec: ContenderSpec) -> None:
+        for key, worker in self.workers.items():
+            if key.spec == spec:
+                worker.close()
 
     def __enter__(self) -> Self:
         return self

@@ -4,7 +4,7 @@ import json
 import statistics
 
 from harness.analysis.grouping import timed
-from harness.results import Cell, Results
+from harness.model.results import Cell, Results
 
 
 def render(results: Results) -> str:

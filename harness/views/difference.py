@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from statistics import median
 
 from harness.analysis import diff
-from harness.analysis.answer import audited
 from harness.analysis.changes import setup_changes, unchanged_contenders
 from harness.analysis.naming import namer
-from harness.analysis.wording import Statement, Tone, counted, listed, percent, times
-from harness.results import Results
-from harness.units import duration
+from harness.analysis.wording import Statement, Tone, listed, percent, times
+from harness.model.results import Results
+from harness.model.units import counted, duration
 from harness.views.table import Entry, Row, Table, number, table
 from harness.views.tables import audit, entries
 
@@ -93,53 +92,41 @@ def _drift(unchanged: set[str], changes: list[diff.CellChange]) -> Iterator[Stat
 
 def _speed(changes: list[diff.CellChange], margin: float) -> Table:
     name = namer(change.cell for change in changes)
-    rows: list[Row] = [
-        [
-            Entry(each.cell.case),
-            entries.who(each.cell, name),
-            number(each.old.median_s, duration),
-            number(each.new.median_s, duration),
-            entries.interval(each.shift.ratio, each.shift.low, each.shift.high),
-            Entry(verdict, tone=_TONES[verdict]),
-        ]
-        for each in changes
-        if each.old and each.new and each.shift and (verdict := each.speed(margin))
-    ]
-    columns = ["case", "contender", "old", "new", "ratio, less drift", "verdict"]
+    rows = []
+    for each in changes:
+        if each.old and each.new and each.shift and (verdict := each.speed(margin)):
+            both = [number(cell.median_s, duration) for cell in (each.old, each.new)]
+            ratio = entries.interval(each.shift.ratio, each.shift.low, each.shift.high)
+            rows.append((each.cell, [*both, ratio, Entry(verdict, tone=_TONES[verdict])]))
+    columns = ["old", "new", "ratio, less drift", "verdict"]
     alone = any(each.shift and not each.shift.witnesses for each in changes)
     note = "The ratio is new over old. " + (
         "Where no unchanged contender was timed steadily alongside, the drift is still in it."
         if alone
         else "The unchanged contenders show the drift."
     )
-    return table("Speed", columns, rows, note, grouped=True)
+    return entries.cell_table("Speed", name, columns, rows, note)
 
 
 def _outcomes(changes: list[diff.CellChange]) -> Table:
     name = namer(change.cell for change in changes)
-    rows: list[Row] = []
+    rows = []
     for each in changes:
         before, after = each.statuses
         if before != after or each.accuracy():
             status = f"{before} → {after}" if before != after else ""
-            rows.append(
-                [
-                    each.cell.case,
-                    entries.who(each.cell, name),
-                    Entry(status, tone="bad" if each.stopped else "plain"),
-                    each.accuracy(),
-                    each.new.reason if each.new else None,
-                ]
-            )
-    columns = ["case", "contender", "status", "accuracy", "why"]
-    return table("Status, error and precision", columns, rows, grouped=True)
+            shown = Entry(status, tone="bad" if each.stopped else "plain")
+            why = each.new.reason if each.new else None
+            rows.append((each.cell, (shown, each.accuracy(), why)))
+    columns = ["status", "accuracy", "why"]
+    return entries.cell_table("Status, error and precision", name, columns, rows)
 
 
 def _findings(old: Results, new: Results) -> Table:
     rows: list[Row] = [
         [
             f"{asked.topic}: {asked.question}",
-            Entry(audited(asked), contender=asked.contender),
+            entries.whose(asked),
             asked.dtype,
             asked.expected,
             *(audit.outcome(each) if each else Entry("absent", tone="quiet") for each in pair),

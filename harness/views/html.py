@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from harness.analysis.across import run_names
 from harness.analysis.answer import answer
-from harness.results import Results
+from harness.model.results import Results
 from harness.views.charts import breakeven, costs, speed
 from harness.views.charts.plot import Gallery
 from harness.views.page import template
@@ -18,18 +18,14 @@ def render(results: Sequence[Results]) -> str:
     galleries = [_galleries(run, colours) for run in results]
     charted = any(any(charts.values()) for charts in galleries)
     runs = [
-        {
-            "name": name,
-            "results": run,
-            "answer": answer(run),
-            "sections": sections(run),
-            "galleries": charts,
-        }
+        {"name": name, "results": run, "galleries": charts}
         for name, run, charts in zip(run_names(results), results, galleries, strict=True)
     ]
     plotly = files("plotly") / "package_data" / "plotly.min.js"
     return template("report.html").render(
         runs=runs,
+        answer=answer,
+        sections=sections,
         side_by_side=side_by_side(results) if len(results) > 1 else None,
         colours=colours,
         plotly=plotly.read_text(encoding="utf-8") if charted else None,

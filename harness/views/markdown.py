@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from harness.analysis.across import run_names
 from harness.analysis.answer import answer
 from harness.analysis.wording import Statement
-from harness.results import Results
+from harness.model.results import Results
 from harness.views.sections import Section, sections, side_by_side
 from harness.views.table import Table, filled
 

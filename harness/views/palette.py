@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import cycle
 
-from harness.results import Results
+from harness.model.results import Results
 
 # Okabe and Ito's colour-blind-safe set, with an olive and a grey for its yellow and black, which
 # vanish on a light or a dark page.

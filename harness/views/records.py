@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from harness.results import Agreement, Cell, Latency, Phases, Results, Versus
+from harness.model.results import Agreement, Cell, Latency, Phases, Results, Versus
 
 Row = dict[str, object]
 
@@ -16,13 +16,9 @@ _LEFT_OUT = {*_PARTS, "samples_s", "rounds", "end_to_end_samples_s", "checks"}
 
 
 def records(results: Results) -> list[Row]:
-    """One row a cell, or for an audit one row a finding."""
-    return [*map(_cell, results.cells), *(finding.model_dump() for finding in results.findings)]
-
-
-def way_records(results: Results) -> list[Row]:
-    """The pitfalls ladder's slow ways. Their time is under projected_s, never median_s."""
-    return [{"way": w.name, **w.model_dump(exclude={"name", "code"})} for w in results.ways]
+    """One row a cell, finding and slow way. A way's time is under projected_s, never median_s."""
+    ways = ({"way": w.name, **w.model_dump(exclude={"name", "code"})} for w in results.ways)
+    return [*map(_cell, results.cells), *(each.model_dump() for each in results.findings), *ways]
 
 
 def _cell(cell: Cell) -> Row:

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from harness.analysis.grouping import grouped
-from harness.analysis.ladder import ladders, way_owner
+from harness.analysis.ladder import ladders
+from harness.analysis.naming import owner
 from harness.analysis.wording import listed
-from harness.results import Results
+from harness.model.results import Results
 from harness.views.table import Table, filled
 from harness.views.tables import accuracy, across, audit, breakeven, costs, pitfalls, setup, speed
+from harness.workloads.cosine import WORKLOAD as COSINE
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ def sections(results: Results) -> list[Section]:
     outline = [
         Section("What to use", [speed.choices(run)]),
         Section("Findings", audit.findings(run)),
-        Section("CPU or GPU", [breakeven.crossover(run), breakeven.duels(run)]),
+        Section("CPU or GPU", [breakeven.crossover(run), breakeven.each_size(run)]),
         Section("Pitfalls", [pitfalls.ladder(run), pitfalls.samples(run)], list(_ways(run))),
         Section("Speed", [speed.timings(run), costs.latency(run), breakeven.sparsity(run)]),
         Section(
@@ -69,7 +71,7 @@ def side_by_side(runs: Sequence[Results]) -> Section:
 
 
 def _code(results: Results) -> Iterator[Listing]:
-    workloads = ["cosine"] if results.kind == "audit" else [c.workload for c in results.cells]
+    workloads = [cell.workload for cell in results.cells] or [COSINE.name]  # an audit's recipes
     for workload in dict.fromkeys(workloads):
         for contender in results.contenders:
             if workload in contender.code:
@@ -81,7 +83,7 @@ def _ways(results: Results) -> Iterator[Listing]:
     rungs = ladders(results)
     slow = (way for ladder in rungs for way in ladder.ways)
     for (name, code), ways in grouped(slow, lambda way: (way.name, way.code)).items():
-        yield Listing(f"{name}, in {listed(map(way_owner, ways))}", code, ways[0].contender)
+        yield Listing(f"{name}, in {listed(map(owner, ways))}", code, ways[0].contender)
     fast = {(cell.contender, cell.workload) for ladder in rungs for cell in ladder.vectorised}
     for contender in results.contenders:
         for workload, code in contender.code.items():

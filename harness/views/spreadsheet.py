@@ -4,8 +4,8 @@ import csv
 import io
 from collections.abc import Sequence
 
-from harness.results import Results
-from harness.views.records import records, way_records
+from harness.model.results import Results
+from harness.views.records import records
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -14,7 +14,7 @@ def render(runs: Sequence[Results]) -> str:
     rows = [
         {"run": number, "started": run.started.isoformat(), "cpu": run.machine.cpu, **row}
         for number, run in enumerate(runs, 1)
-        for row in (*records(run), *way_records(run))
+        for row in records(run)
     ]
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))

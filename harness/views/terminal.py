@@ -13,7 +13,7 @@ from harness.analysis.answer import answer
 from harness.analysis.concerns import reasons
 from harness.analysis.grouping import grouped
 from harness.analysis.wording import Statement
-from harness.results import Results
+from harness.model.results import Results
 from harness.views.sections import main_tables
 from harness.views.table import Table, filled
 
@@ -26,8 +26,11 @@ def show(results: Results, console: Console) -> None:
     draw(main_tables(results), [*reasons(results), *answer(results)], console)
 
 
-def draw(tables: Iterable[Table], statements: Iterable[Statement], console: Console) -> None:
+def draw(
+    tables: Iterable[Table], statements: Iterable[Statement], console: Console | None = None
+) -> None:
     """The sentences come last, where they are still on the screen after a long table."""
+    console = console or Console()
     for table in filled(tables):
         console.print()
         console.print(_text(table.title, "bold underline"))

@@ -1,7 +1,5 @@
 """Finding an adapter, describing it and starting its framework."""
 
-from __future__ import annotations
-
 import gc
 import hashlib
 import importlib.util
@@ -12,17 +10,19 @@ import re
 import sys
 import textwrap
 import time
+from collections.abc import Callable
 from importlib import import_module, metadata
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import frameworks
-from frameworks import Adapter, Settings
-from harness.worker.protocol import Failure, as_text
-from harness.worker.server import State
-
-ENTRY_POINTS = "harness.frameworks"
+from frameworks import Adapter, Settings, Unsupported
+from harness.wire import messages
+from harness.wire.errors import Failure
+from harness.wire.messages import ENTRY_POINTS
+from harness.wire.pipe import as_text
+from harness.worker.state import State
 
 
 def import_file(path: str) -> ModuleType:
@@ -75,35 +75,34 @@ def only_adapter(module: ModuleType) -> type[Adapter]:
     return leaves[0]
 
 
-def describe(cls: type[Adapter]) -> dict[str, Any]:
-    return {
-        "name": cls.name,
-        "installed": all(importlib.util.find_spec(module) for module in cls.requires),
-        "install": cls.install,
-        "joins": cls.joins,
-        "position": cls.position,
-        "modes": cls.modes,
-        "masks_gpus": cls.masks_gpus,
-        "methods": [name for name in dir(cls) if callable(getattr(cls, name))],
-        "sha256": hashlib.sha256(Path(inspect.getfile(cls)).read_bytes()).hexdigest(),
-    }
+def describe(cls: type[Adapter], variables: dict[str, str]) -> messages.Description:
+    return messages.Description(
+        name=cls.name,
+        installed=all(importlib.util.find_spec(module) for module in cls.requires),
+        install=cls.install,
+        joins=cls.joins,
+        position=cls.position,
+        modes=list(cls.modes),
+        masks_gpus=cls.masks_gpus,
+        methods=[name for name in dir(cls) if callable(getattr(cls, name))],
+        sha256=hashlib.sha256(Path(inspect.getfile(cls)).read_bytes()).hexdigest(),
+        environment={name: str(value) for name, value in variables.items()},
+    )
 
 
-def catalog(state: State) -> list[dict[str, Any]]:
-    """The built-in adapters. Describing them imports no framework."""
-    return [describe(find(name)) for name in built_in()]
+def catalog(state: State, request: messages.ListAdapters) -> list[messages.Description]:
+    """The built-in adapters, in the order of a default run."""
+    return sorted((describe(find(n), {}) for n in built_in()), key=lambda a: (a.position, a.name))
 
 
-def load(state: State, adapter: str, settings: dict[str, Any]) -> dict[str, Any]:
-    cls = find(adapter)
+def load(state: State, request: messages.LoadAdapter) -> messages.Description:
+    cls = find(request.adapter)
     state.adapter = cls()
-    state.adapter.settings = Settings(**settings)
-    variables = state.adapter.environment(state.adapter.settings) or {}
-    return {"description": describe(cls), "environment": {k: str(v) for k, v in variables.items()}}
+    state.adapter.settings = Settings(**{k: v for k, v in vars(request).items() if k != "adapter"})
+    return describe(cls, state.adapter.environment(state.adapter.settings) or {})
 
 
-def setup(state: State) -> float:
-    """Start the framework. Returns the seconds since the worker began to import anything."""
+def setup(state: State, request: messages.ImportFramework) -> float:
     adapter, settings = state.adapter, state.adapter.settings
     if settings.gpu_memory and not adapter.limits_gpu_memory:
         raise Failure("unsupported", "it cannot be held to --gpu-memory")
@@ -114,7 +113,7 @@ def setup(state: State) -> float:
     return seconds
 
 
-def survey(state: State) -> dict[str, Any]:
+def build(state: State, request: messages.DescribeBuild) -> messages.Build:
     adapter = state.adapter
     devices = {}
     for device in adapter.devices():
@@ -123,21 +122,30 @@ def survey(state: State) -> dict[str, Any]:
         devices[device] = as_text(adapter.device_name(device) or "")
     # An adapter that leaves `devices` alone never meant to use a GPU.
     lacks_gpus = type(adapter).devices is not Adapter.devices and set(devices) <= {"cpu"}
-    return {
-        "version": as_text(adapter.version()),
-        "details": {
-            **{as_text(key): as_text(value) for key, value in adapter.details().items()},
-            "python": platform.python_version(),
-        },
-        "devices": devices,
-        "why_no_gpu": as_text(adapter.why_no_gpu() or "") if lacks_gpus else None,
-    }
+    details = {as_text(key): as_text(value) for key, value in adapter.details().items()}
+    details["python"] = platform.python_version()
+    why_no_gpu = as_text(adapter.why_no_gpu() or "") if lacks_gpus else None
+    return messages.Build(as_text(adapter.version()), details, devices, why_no_gpu)
 
 
-def source(state: State, methods: list[str]) -> str:
-    """The source of these methods, and of the adapter's other methods that they call."""
+def user_function(adapter: Adapter, file: str) -> Callable[..., Any]:
+    """The function under the adapter's name, or under the name of an adapter that it extends."""
+    functions: dict[str, Callable[..., Any]] = import_file(file).FUNCTIONS
+    for cls in type(adapter).__mro__:
+        if getattr(cls, "name", None) in functions:
+            return functions[cls.name]  # type: ignore[attr-defined]
+    raise Unsupported(
+        f"the workload's FUNCTIONS has no entry for {adapter.name}, only for {', '.join(functions)}"
+    )
+
+
+def source(state: State, request: messages.ReadSource) -> str:
+    """The user's function, or the task's methods and the adapter's others that they call."""
+    if request.task.file:
+        function = user_function(state.adapter, request.task.file)
+        return inspect.getsource(function) if inspect.isfunction(function) else repr(function)
     texts: dict[str, str] = {}
-    queue = list(methods)
+    queue = list(filter(None, [request.task.index, request.task.method]))
     for name in queue:
         method = getattr(type(state.adapter), name, None)
         if name not in texts and inspect.isfunction(method):

@@ -1,108 +1,89 @@
-"""A cell's life in its worker: first call, probes, trips, samples, last output."""
-
-from __future__ import annotations
+"""A cell's life in its worker: first call, probes, end-to-end calls, turns, last output."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from frameworks import Csr
+from harness.wire import messages
+from harness.wire.arrays import Outputs, store
 from harness.worker import meters, proofs
-from harness.worker.arrays import Array, Stored
-from harness.worker.program import Program, clock, named, store
-from harness.worker.server import State
+from harness.worker.program import Program, clock, named
+from harness.worker.state import State
 from harness.worker.timer import Timer
 
 
 @dataclass
-class OpenCell:
+class LiveCell:
+    """A cell whose operands are on the device."""
+
     program: Program
-    files: list[Any]
+    files: messages.Operands
+    """Of the operands that are uploaded for each call. Any after those are an index."""
     operands: list[Any]
-    moved: int
-    """How many of the operands are uploaded for each call. The rest are an index."""
     timer: Timer
-    first: dict[str, str]
-
-    def hosts(self) -> list[Array | Csr]:
-        return self.program.read(self.files[: self.moved])
-
-    def require_unchanged(self) -> None:
-        proofs.require_unchanged(self.program.adapter, self.operands[: self.moved], self.files)
+    first: Outputs
 
 
-def start(
-    state: State, cell: str, program: dict[str, Any], operands: list[Any], stem: str
-) -> dict[str, Any]:
-    """Upload the operands and make the first call."""
+def open_cell(state: State, request: messages.OpenCell) -> messages.FirstCall:
     adapter, on_gpu = state.adapter, state.adapter.settings.on_gpu
-    runner = Program(adapter, **program)
+    program = Program(adapter, request.task)
     idle = meters.reset_peak_memory()
     if on_gpu:
         adapter.reset_peak_memory()
-    hosts = runner.read(operands)
+    hosts = list(map(program.read, request.operands))
     before = clock()
-    resident = runner.build_index(hosts)
-    index_s = clock() - before
-    trip = runner.trip(hosts, resident)
+    resident = program.build_index(hosts)
+    index_s = clock() - before if resident else None
+    call = program.end_to_end(hosts, resident)
     peaks = meters.peak_memory(idle), adapter.peak_memory() if on_gpu else None
-    proofs.require_device(adapter, trip.result)
-    wait = adapter.wait if "" in named(trip.result) else runner.wait
-    timer = Timer(runner.function, trip.operands, wait, trip.call_s)
-    opened = OpenCell(runner, operands, trip.operands, len(hosts), timer, store(trip.outputs, stem))
-    opened.require_unchanged()
-    state.cells[cell] = opened
-    return {
-        "outputs": opened.first,
-        "trip": trip.seconds(),
-        "compile_s": runner.compile_s,
-        "index_s": index_s if resident else None,
-        "peaks": peaks,
-    }
+    proofs.require_device(adapter, call.result)
+    wait = adapter.wait if "" in named(call.result) else program.wait
+    timer = Timer(program.function, call.operands, wait, call.times.call_s)
+    files, outputs = request.operands[: len(hosts)], store(call.outputs, request.stem)
+    proofs.require_unchanged(adapter, call.operands, files)
+    state.cells[request.cell] = LiveCell(program, files, call.operands, timer, outputs)
+    return messages.FirstCall(outputs, call.times, program.compile_s, index_s, *peaks)
 
 
-def probe(state: State, cell: str, operands: list[Any], stem: str) -> dict[str, str]:
-    """The same function, compiled or not, on other operands of the same shape."""
-    return store(state.cells[cell].program.run(operands).outputs, stem)
+def probe(state: State, request: messages.Probe) -> Outputs:
+    return store(state.cells[request.cell].program.run(request.operands).outputs, request.stem)
 
 
-def trips(state: State, cell: str, least: int, most: int, seconds: float) -> list[list[float]]:
-    """The times of upload, call and download, for calls from host array to host array."""
-    opened = state.cells[cell]
-    program, hosts, resident = opened.program, opened.hosts(), opened.operands[opened.moved :]
-    times, until = [], clock() + seconds
+def time_end_to_end(state: State, request: messages.TimeEndToEnd) -> list[messages.CallTimes]:
+    cell = state.cells[request.cell]
+    hosts, resident = list(map(cell.program.read, cell.files)), cell.operands[len(cell.files) :]
+    times, until = [], clock() + request.seconds
     while True:
-        trip = program.trip(hosts, resident)
-        times.append(trip.seconds())
-        if len(times) >= most or (len(times) >= least and clock() > until):
+        call = cell.program.end_to_end(hosts, resident)
+        times.append(call.times)
+        if len(times) >= request.most or (len(times) >= request.least and clock() > until):
             break
-        del trip
-    proofs.require_finished(program, hosts, resident, trip, min(each[2] for each in times))
-    opened.timer.call_s = min(each[1] for each in times)
+        del call
+    proofs.require_finished(cell.program, hosts, resident, call, min(t.download_s for t in times))
+    cell.timer.call_s = min(each.call_s for each in times)
     return times
 
 
-def sample(state: State, cell: str) -> dict[str, Any]:
-    return state.cells[cell].timer.sample()
+def take_turn(state: State, request: messages.TakeTurn) -> messages.Turn:
+    return state.cells[request.cell].timer.sample()
 
 
-def finish(state: State, cell: str, stem: str) -> dict[str, str] | None:
-    """The last timed output, or None if it has the same bits as the first."""
-    opened = state.cells[cell]
-    if opened.timer.last is None:  # the worker was restarted since the cell's last sample
-        opened.timer.run(1)
-    opened.require_unchanged()
-    proofs.require_device(state.adapter, opened.timer.last)
-    outputs = opened.program.download(opened.timer.last)
-    same = outputs.keys() == opened.first.keys() and all(
-        Stored(opened.first[name]).holds(array) for name, array in outputs.items()
+def last_output(state: State, request: messages.FetchLastOutput) -> Outputs | None:
+    cell = state.cells[request.cell]
+    if cell.timer.last is None:  # the worker was restarted since the cell's last sample
+        cell.timer.run(1)
+    proofs.require_unchanged(state.adapter, cell.operands, cell.files)
+    proofs.require_device(state.adapter, cell.timer.last)
+    outputs = cell.program.download(cell.timer.last)
+    same = outputs.keys() == cell.first.keys() and all(
+        cell.first[name].holds(array) for name, array in outputs.items()
     )
-    return None if same else store(outputs, stem)
+    return None if same else store(outputs, request.stem)
 
 
-def prove(state: State, cell: str, batch: int, median_s: float) -> None:
-    opened = state.cells[cell]
-    proofs.require_finished_as_timed(opened.program, opened.timer, batch, median_s)
+def prove_finished(state: State, request: messages.ProveFinished) -> None:
+    cell = state.cells[request.cell]
+    proofs.require_finished_as_timed(cell.program, cell.timer, request.calls, request.median_s)
 
 
-def close(state: State, cell: str) -> None:
-    state.cells.pop(cell, None)
+def close(state: State, request: messages.CloseCell) -> None:
+    state.cells.pop(request.cell, None)

@@ -1,7 +1,5 @@
 """What the operating system says about this process. Each is None where it says nothing."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 import re
@@ -39,7 +37,8 @@ class CoreMeter:
         self.idle = 0.0 if self.queued is None else seconds_idle()
         self.cpu, self.start = time.process_time(), time.perf_counter()
 
-    def read(self) -> dict[str, float | None]:
+    def read(self) -> tuple[float, float, float | None]:
+        """Seconds on the clock, on a core, and queued behind other programs."""
         wall, cpu = time.perf_counter() - self.start, time.process_time() - self.cpu
         held_up = None
         if self.queued is not None:
@@ -47,7 +46,7 @@ class CoreMeter:
             # TensorFlow's threads queue behind each other on a quiet machine (0.66 of the time at
             # 256×256). That is its own speed, so only what others can have caused is counted.
             held_up = max(min((seconds_queued() or 0.0) - self.queued, others), 0.0)
-        return {"wall_s": wall, "cpu_s": cpu, "queued_s": held_up}
+        return wall, cpu, held_up
 
 
 def _status_bytes(field: str) -> int:

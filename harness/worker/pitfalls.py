@@ -1,17 +1,15 @@
 """Running a slow way's real loop, and stopping it after a sample of the pairs."""
 
-from __future__ import annotations
-
 import math
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
 from frameworks._pitfalls import SlowWay, slow_ways
-from harness.worker.arrays import Stored
-from harness.worker.program import clock, store
-from harness.worker.server import State
+from harness.wire import messages
+from harness.wire.arrays import Outputs, store
+from harness.worker.program import clock
+from harness.worker.state import State
 
 LEAST, MOST = 32, 50_000  # elements in a sample: enough for quarters, and few enough to check
 
@@ -41,19 +39,15 @@ def _ways(state: State) -> list[SlowWay]:
     return slow_ways(getattr(state.adapter, "name", None))
 
 
-def describe(state: State) -> list[dict[str, Any]]:
-    return [
-        {"name": way.name, "code": way.code, "symmetric": way.symmetric, "grows": way.grows}
-        for way in _ways(state)
-    ]
+def describe(state: State, request: messages.ListSlowLoops) -> list[messages.SlowLoop]:
+    return [messages.SlowLoop(way.name, way.code, way.symmetric, way.grows) for way in _ways(state)]
 
 
-def sample(state: State, way: int, operand: str, seconds: float, stem: str) -> dict[str, str]:
-    """For each element that was set: its row, column and value, and the seconds until then."""
-    x, out = Stored(operand).mapped().copy(), _Recorder(seconds)
+def sample(state: State, request: messages.SampleSlowLoop) -> Outputs:
+    x, out = request.operand.read(), _Recorder(request.seconds)
     start = clock()
     with suppress(_Enough):
-        _ways(state)[way].run(state.adapter, x, out)
+        _ways(state)[request.number].run(state.adapter, x, out)
     rows, columns, values, times = np.array(out.log, np.float64).reshape(-1, 4).T
     places = {"rows": rows.astype(np.int64), "columns": columns.astype(np.int64)}
-    return store({**places, "values": values, "times": times - start}, stem)
+    return store({**places, "values": values, "times": times - start}, request.stem)

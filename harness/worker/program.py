@@ -1,9 +1,7 @@
 """A workload as one adapter runs it: upload, call, wait, download."""
 
-from __future__ import annotations
-
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from frameworks import Adapter, Csr, Unsupported
-from harness.worker.arrays import Array, Stored, read_operand
-from harness.worker.server import State
-from harness.worker.user import user_function
+from harness.wire import messages
+from harness.wire.arrays import LAYOUTS, Array, Outputs, Stored, StoredCsr, store
+from harness.worker.adapters import user_function
+from harness.worker.state import State
 
 clock = time.perf_counter
 
@@ -27,13 +26,6 @@ def named(result: Any) -> dict[str, Any]:
     return {"": result}
 
 
-def store(outputs: dict[str, Array], stem: str) -> dict[str, str]:
-    return {
-        name: Stored.write(f"{stem}-{place}.npy", array).path
-        for place, (name, array) in enumerate(outputs.items())
-    }
-
-
 def densify(matrix: Csr) -> Array:
     dense = np.zeros(matrix.shape, matrix.data.dtype)
     dense[matrix.row_of_each_value(), matrix.indices] = matrix.data
@@ -41,46 +33,32 @@ def densify(matrix: Csr) -> Array:
 
 
 @dataclass
-class Trip:
-    """One call from host arrays to host arrays."""
+class EndToEndCall:
+    """One call from host arrays to host arrays, with what it left on the device."""
 
     operands: list[Any]
     result: Any
     outputs: dict[str, Array]
-    upload_s: float
-    call_s: float
-    download_s: float
-
-    def seconds(self) -> list[float]:
-        return [self.upload_s, self.call_s, self.download_s]
+    times: messages.CallTimes
 
 
 class Program:
-    def __init__(
-        self,
-        adapter: Adapter,
-        method: str,
-        mode: str = "eager",
-        file: str | None = None,
-        arguments: Sequence[Any] = (),
-        index: str | None = None,
-        dense: bool = False,
-        handicap: float = 0.0,
-    ) -> None:
-        """`index` names a method that turns the last operand into what stays on the device."""
-        self.adapter = adapter
-        self.dense = dense
-        self.index = self.method(index) if index else None
-        function = user_function(adapter, file) if file else self.method(method)
+    """A task made ready to call in one adapter, and compiled if its mode says so."""
+
+    def __init__(self, adapter: Adapter, task: messages.Task) -> None:
+        self.adapter, self.task = adapter, task
+        self.index = self.method(task.index) if task.index else None
+        arguments = task.arguments
+        function = user_function(adapter, task.file) if task.file else self.method(task.method)
         self.function: Callable[..., Any] = (
             (lambda *operands: function(*operands, *arguments)) if arguments else function
         )
         start = clock()
-        if mode != "eager":
-            self.function = adapter.compile(self.function, mode)
+        if task.mode != messages.EAGER:
+            self.function = adapter.compile(self.function, task.mode)
         self.compile_s = clock() - start
-        if handicap:
-            self.function = partial(self.slowed, self.function, handicap)
+        if task.handicap:
+            self.function = partial(self.slowed, self.function, task.handicap)
 
     def slowed(self, function: Callable[..., Any], share: float, *operands: Any) -> Any:
         """Each call takes `share` longer than it just took, whatever the machine is doing."""
@@ -98,9 +76,14 @@ class Program:
             raise Unsupported(f"the adapter has no {name} method")
         return method
 
-    def read(self, operands: list[Any]) -> list[Array | Csr]:
-        hosts = [read_operand(operand) for operand in operands]
-        return [densify(h) if self.dense and isinstance(h, Csr) else h for h in hosts]
+    def read(self, operand: Stored | StoredCsr, layout: str = "plain") -> Array | Csr:
+        if isinstance(operand, Stored):
+            return LAYOUTS[layout](operand.read())
+        rows, columns = operand.shape
+        csr = Csr(
+            operand.data.read(), operand.indices.read(), operand.indptr.read(), (rows, columns)
+        )
+        return densify(csr) if self.task.densify else csr
 
     def upload(self, host: Array | Csr) -> Any:
         if isinstance(host, Csr):
@@ -124,7 +107,7 @@ class Program:
         self.wait(index)
         return [index]
 
-    def trip(self, hosts: list[Array | Csr], resident: list[Any]) -> Trip:
+    def end_to_end(self, hosts: list[Array | Csr], resident: list[Any]) -> EndToEndCall:
         start = clock()
         operands = [self.upload(host) for host in hosts] + resident
         uploaded = clock()
@@ -132,24 +115,21 @@ class Program:
         self.wait(result)
         computed = clock()
         outputs = self.download(result)
-        end = clock()
-        return Trip(
-            operands, result, outputs, uploaded - start, computed - uploaded, end - computed
-        )
+        times = messages.CallTimes(uploaded - start, computed - uploaded, clock() - computed)
+        return EndToEndCall(operands, result, outputs, times)
 
-    def run(self, operands: list[Any]) -> Trip:
-        hosts = self.read(operands)
-        return self.trip(hosts, self.build_index(hosts))
+    def run(self, operands: messages.Operands, layout: str = "plain") -> EndToEndCall:
+        hosts = [self.read(operand, layout) for operand in operands]
+        return self.end_to_end(hosts, self.build_index(hosts))
 
 
-def evaluate(
-    state: State, program: dict[str, Any], operands: list[Any], stem: str
-) -> dict[str, str]:
-    """One call, for its output."""
-    return store(Program(state.adapter, **program).run(operands).outputs, stem)
+def evaluate(state: State, request: messages.Evaluate) -> Outputs:
+    # Kept, so that a compiled mode compiles once for each shape and not once for each call.
+    if (key := repr(request.task)) not in state.programs:
+        state.programs[key] = Program(state.adapter, request.task)
+    return store(state.programs[key].run(request.operands, request.layout).outputs, request.stem)
 
 
-def pilot(state: State, program: dict[str, Any], operands: list[Any]) -> list[list[float]]:
-    """A few calls, for their times. The least disturbed one makes the projection."""
-    runner = Program(state.adapter, **program)
-    return [runner.run(operands).seconds() for _ in range(3)]
+def pilot(state: State, request: messages.Pilot) -> list[messages.CallTimes]:
+    program = Program(state.adapter, request.task)
+    return [program.run(request.operands).times for _ in range(3)]

@@ -1,25 +1,21 @@
 """Proof that a timing means what it says. Each raises a Failure that makes the cell invalid."""
 
-from __future__ import annotations
-
 import time
 from statistics import median
 from typing import Any
 
-import numpy as np
-
 from frameworks import Adapter, Csr
-from harness.worker.arrays import Array, Stored
-from harness.worker.program import Program, Trip, clock, named
-from harness.worker.protocol import Failure
-from harness.worker.server import State
+from harness.wire import messages
+from harness.wire.arrays import Array, Stored
+from harness.wire.errors import Failure
+from harness.worker.program import EndToEndCall, Program, clock, named
 from harness.worker.timer import Timer
 
 HIDDEN_SHARE = 0.2  # of a call: less than this hidden in the download cannot be told from noise
 HIDDEN_S = 50e-6
 RETRIES = 12
 RETRY_S = 3.0
-BATCHES, SLOW_DOWNLOADS = 24, 6
+SLOW_DOWNLOADS = 6
 AS_TIMED = 1.5  # a worker just woken runs up to 35% slow
 COLD_S = 5e-4  # after a download, JAX took 0.1 to 0.3 ms to queue a batch timed at 0.05
 
@@ -34,9 +30,9 @@ def require_device(adapter: Adapter, result: Any) -> None:
             )
 
 
-def require_unchanged(adapter: Adapter, operands: list[Any], files: list[Any]) -> None:
+def require_unchanged(adapter: Adapter, operands: list[Any], files: messages.Operands) -> None:
     for place, (operand, file) in enumerate(zip(operands, files, strict=False), start=1):
-        if isinstance(file, str) and not Stored(file).holds(adapter.to_host(operand)):
+        if isinstance(file, Stored) and not file.holds(adapter.to_host(operand)):
             raise Failure(
                 "invalid", f"it changed input {place} in place, so later calls time other data"
             )
@@ -60,13 +56,17 @@ def _unfinished(download_s: float, plain_s: float) -> Failure:
 
 
 def require_finished(
-    program: Program, hosts: list[Array | Csr], resident: list[Any], last: Trip, download_s: float
+    program: Program,
+    hosts: list[Array | Csr],
+    resident: list[Any],
+    last: EndToEndCall,
+    download_s: float,
 ) -> None:
     """Work that `wait` leaves undone shows up in the download, which cannot return without it.
 
     Noise only ever lengthens a download, so one quick enough clears the adapter.
     """
-    allowed = HIDDEN_SHARE * last.call_s + HIDDEN_S
+    allowed = HIDDEN_SHARE * last.times.call_s + HIDDEN_S
     plain: list[float] = []
     give_up = clock() + RETRY_S
     while download_s > allowed:
@@ -75,7 +75,7 @@ def require_finished(
             return
         if len(plain) > RETRIES or (len(plain) > 2 and clock() > give_up):
             raise _unfinished(download_s, median(plain))
-        download_s = min(download_s, program.trip(hosts, resident).download_s)
+        download_s = min(download_s, program.end_to_end(hosts, resident).times.download_s)
 
 
 def require_finished_as_timed(program: Program, timer: Timer, calls: int, median_s: float) -> None:
@@ -86,7 +86,7 @@ def require_finished_as_timed(program: Program, timer: Timer, calls: int, median
     downloads: list[float] = []
     plain: list[float] = []
     give_up = clock() + RETRY_S
-    for _ in range(BATCHES):
+    for _ in range(messages.ProveFinished.BATCHES):
         batch_s = timer.run(calls)
         start = clock()
         outputs = program.download(timer.last)
@@ -104,12 +104,3 @@ def require_finished_as_timed(program: Program, timer: Timer, calls: int, median
                 raise _unfinished(min(downloads), median(plain))
         if clock() > give_up:
             return
-
-
-def require_tf32(state: State) -> None:
-    """TF32 is a permission, which hardware without it ignores. It rounds 1 + 2⁻¹² to 1."""
-    program = Program(state.adapter, "matmul")
-    value, side = 1 + 2**-12, 512
-    hosts: list[Array | Csr] = [np.full((side, side), value, "f4"), np.eye(side, dtype="f4")]
-    if (program.trip(hosts, []).outputs[""] == value).all():
-        raise Failure("unsupported", "it has no TF32 on this device, and would compute in float32")

@@ -1,56 +1,52 @@
-"""The worker's loop: each request names a function of this package, as `module.function`."""
-
-from __future__ import annotations
+"""The worker's loop, and the function that answers each request."""
 
 import os
-import traceback
-from dataclasses import dataclass, field
-from importlib import import_module
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
-from frameworks import Adapter, Unsupported
-from harness.worker.protocol import Failure, as_text, receive, send
+from harness.wire import messages
+from harness.wire.errors import WriteFailed
+from harness.wire.pipe import as_text, receive, send
+from harness.worker import adapters, cells, pitfalls, program, user
+from harness.worker.state import State, explain
 
-if TYPE_CHECKING:
-    from harness.worker.cells import OpenCell
-
-LONGEST_REASON = 600
-
-
-@dataclass
-class State:
-    """What a worker keeps between requests. It is each function's first argument."""
-
-    started: float
-    adapter: Adapter = field(default_factory=Adapter)
-    ready: bool = False
-    cells: dict[str, OpenCell] = field(default_factory=dict)
+HANDLERS = dict[type, Any](
+    [
+        messages.ListAdapters.to(adapters.catalog),
+        messages.LoadAdapter.to(adapters.load),
+        messages.ImportFramework.to(adapters.setup),
+        messages.DescribeBuild.to(adapters.build),
+        messages.ReadSource.to(adapters.source),
+        messages.Evaluate.to(program.evaluate),
+        messages.Pilot.to(program.pilot),
+        messages.OpenCell.to(cells.open_cell),
+        messages.Probe.to(cells.probe),
+        messages.TimeEndToEnd.to(cells.time_end_to_end),
+        messages.TakeTurn.to(cells.take_turn),
+        messages.FetchLastOutput.to(cells.last_output),
+        messages.ProveFinished.to(cells.prove_finished),
+        messages.CloseCell.to(cells.close),
+        messages.ListSlowLoops.to(pitfalls.describe),
+        messages.SampleSlowLoop.to(pitfalls.sample),
+        messages.DescribeFile.to(user.describe),
+        messages.Rehearse.to(user.rehearse),
+        messages.MakeInputs.to(user.inputs),
+        messages.CallInFloat64.to(user.in_float64),
+    ]
+)
 
 
 def serve(requests: IO[bytes], replies: IO[bytes], started: float) -> None:
     state = State(started)
-    send(replies, {"value": os.getpid()})
+    send(replies, messages.Reply(os.getpid()))
     while request := receive(requests):
         send(replies, answer(state, request))
 
 
-def answer(state: State, request: dict[str, Any]) -> dict[str, Any]:
-    module, name = request.pop("call").split(".")
+def answer(state: State, request: messages.Request[Any]) -> messages.Reply:
     try:
-        return {"value": getattr(import_module(f"harness.worker.{module}"), name)(state, **request)}
+        return messages.Reply(HANDLERS[type(request)](state, request))
+    except WriteFailed as error:
+        return messages.Reply(reason=as_text(error), write_failed=True)
     except Exception as error:
         failure = explain(state, error)
-        return {"status": failure.status, "reason": as_text(failure.reason)}
-
-
-def explain(state: State, error: Exception) -> Failure:
-    if isinstance(error, Failure):
-        return error
-    if isinstance(error, Unsupported):
-        return Failure("unsupported", str(error) or "the adapter declined it")
-    traceback.print_exception(error)
-    reason = " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")
-    reason = reason[:LONGEST_REASON]
-    if isinstance(error, MemoryError) or (state.ready and state.adapter.is_out_of_memory(error)):
-        return Failure("out_of_memory", reason)
-    return Failure("error", reason)
+        return messages.Reply(status=failure.status, reason=as_text(failure.reason))

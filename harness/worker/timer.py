@@ -1,7 +1,5 @@
 """The clock around the calls."""
 
-from __future__ import annotations
-
 import gc
 import os
 import time
@@ -10,6 +8,7 @@ from functools import partial
 from itertools import repeat
 from typing import Any
 
+from harness.wire.messages import Turn
 from harness.worker.meters import CoreMeter
 
 REWARM_S = 0.02  # a worker just woken runs 15 to 35% slow at 64×64
@@ -31,6 +30,8 @@ def move_to_first_core() -> None:
 
 
 class Timer:
+    """Calls one function on the same operands, and keeps the last result to be checked."""
+
     def __init__(
         self,
         function: Callable[..., Any],
@@ -63,7 +64,7 @@ class Timer:
             self.call_s = self.run(calls) / calls
             calls = min(4 * calls, max(int(REWARM_S / 8 / self.call_s), 1))
 
-    def sample(self) -> dict[str, Any]:
+    def sample(self) -> Turn:
         gc.disable()
         try:
             move_to_first_core()
@@ -71,6 +72,6 @@ class Timer:
             self.rewarm()
             self.calls = self.calls or max(round(SAMPLE_S / self.call_s), 1)
             self.call_s = self.run(self.calls) / self.calls
-            return {"seconds": self.call_s, "calls": self.calls, **meter.read()}
+            return Turn(self.call_s, self.calls, *meter.read())
         finally:
             gc.enable()

@@ -1,31 +1,18 @@
 """A user's workload file. Like a plugin, it is only ever imported in a worker."""
 
-from __future__ import annotations
-
-import inspect
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from frameworks import Adapter, Unsupported
+from harness.wire import messages
+from harness.wire.arrays import Array, Outputs, Stored, store
+from harness.wire.errors import Failure
 from harness.worker.adapters import import_file
-from harness.worker.arrays import Array, Stored
-from harness.worker.protocol import Failure
-from harness.worker.server import State, explain
-
-
-def user_function(adapter: Adapter, file: str) -> Callable[..., Any]:
-    """The function under the adapter's name, or under the name of an adapter that it extends."""
-    functions: dict[str, Callable[..., Any]] = import_file(file).FUNCTIONS
-    for cls in type(adapter).__mro__:
-        if getattr(cls, "name", None) in functions:
-            return functions[cls.name]  # type: ignore[attr-defined]
-    raise Unsupported(
-        f"the workload's FUNCTIONS has no entry for {adapter.name}, only for {', '.join(functions)}"
-    )
+from harness.worker.program import named
+from harness.worker.state import State, explain
 
 
 @contextmanager
@@ -58,9 +45,9 @@ def _shapes(listed: Any) -> list[str]:
     raise Failure("error", "SHAPES must be a list of sizes from 1 up, as in [256, (64, 128)]")
 
 
-def describe(state: State, file: str) -> dict[str, Any]:
-    with _located(state, file):
-        module = import_file(file)
+def describe(state: State, request: messages.DescribeFile) -> messages.WorkloadFile:
+    with _located(state, request.file):
+        module = import_file(request.file)
     if not callable(getattr(module, "inputs", None)):
         raise Failure("error", "it must define inputs(shape, rng)")
     functions = getattr(module, "FUNCTIONS", None)
@@ -70,20 +57,12 @@ def describe(state: State, file: str) -> dict[str, Any]:
     for name in ("reference", "bound"):
         if not callable(getattr(module, name, describe)):
             raise Failure("error", f"its {name} must be a function")
-    return {
-        "shapes": _shapes(getattr(module, "SHAPES", [])),
-        "adapters": [name for name, _ in entries],
-        "has_reference": hasattr(module, "reference"),
-        "has_bound": hasattr(module, "bound"),
-    }
+    shapes, adapters = _shapes(getattr(module, "SHAPES", [])), [name for name, _ in entries]
+    has_reference, has_bound = hasattr(module, "reference"), hasattr(module, "bound")
+    return messages.WorkloadFile(shapes, adapters, has_reference, has_bound)
 
 
-def source(state: State, file: str) -> str:
-    function = user_function(state.adapter, file)
-    return inspect.getsource(function) if inspect.isfunction(function) else repr(function)
-
-
-def _inputs(state: State, file: str, shape: list[int], seed: int) -> list[Array]:
+def _inputs(state: State, file: str, shape: Sequence[int], seed: int) -> list[Array]:
     with _located(state, file):
         made = import_file(file).inputs(tuple(shape), np.random.default_rng(seed))
         if isinstance(made, dict):
@@ -92,14 +71,12 @@ def _inputs(state: State, file: str, shape: list[int], seed: int) -> list[Array]
         return [_real(array, "inputs") for array in arrays]
 
 
-def inputs(state: State, file: str, shape: list[int], seed: int, stem: str) -> list[str]:
-    arrays = _inputs(state, file, shape, seed)
-    return [Stored.write(f"{stem}-{place}.npy", array).path for place, array in enumerate(arrays)]
+def inputs(state: State, request: messages.MakeInputs) -> list[Stored]:
+    arrays = _inputs(state, request.file, request.shape, request.seed)
+    return list(store(named(tuple(arrays)), request.stem).values())
 
 
-def _yardstick(state: State, file: str, name: str, arguments: list[Any]) -> dict[str, Array]:
-    from harness.worker.program import named  # which imports this module
-
+def _call(state: State, file: str, name: str, arguments: list[Any]) -> dict[str, Array]:
     with _located(state, file):
         result = getattr(import_file(file), name)(*arguments)
         arrays = {key: _real(part, name) for key, part in named(result).items()}
@@ -110,21 +87,15 @@ def _yardstick(state: State, file: str, name: str, arguments: list[Any]) -> dict
     return arrays
 
 
-def in_float64(
-    state: State, file: str, name: str, arguments: list[float], operands: list[str], stem: str
-) -> dict[str, str]:
-    """The result of the file's `reference` or `bound`."""
-    from harness.worker.program import store
-
-    arrays = [Stored(path).mapped().copy() for path in operands]
-    return store(_yardstick(state, file, name, [*arguments, *arrays]), stem)
+def in_float64(state: State, request: messages.CallInFloat64) -> Outputs:
+    arguments = [*request.arguments, *(operand.read() for operand in request.operands)]
+    return store(_call(state, request.file, request.name, arguments), request.stem)
 
 
-def rehearse(state: State, file: str, shape: list[int], yardsticks: bool) -> int:
-    """Run the file's own NumPy code, to show its faults. Returns the numbers in its inputs."""
-    arrays = _inputs(state, file, shape, seed=0)
+def rehearse(state: State, request: messages.Rehearse) -> int:
+    file, arrays = request.file, _inputs(state, request.file, request.shape, seed=0)
     for name, arguments in (("reference", []), ("bound", [float(np.finfo("f4").eps)])):
-        if yardsticks and hasattr(import_file(file), name):
+        if request.with_reference and hasattr(import_file(file), name):
             wide = [a.astype(np.float64 if a.dtype.kind in "fV" else a.dtype) for a in arrays]
-            _yardstick(state, file, name, [*arguments, *wide])
+            _call(state, file, name, [*arguments, *wide])
     return sum(array.size for array in arrays)

@@ -3,38 +3,32 @@
 from __future__ import annotations
 
 import math
+import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from harness.agreement.outcome import Check, Outputs
-from harness.dtypes import Dtype
-from harness.errors import InputError
-from harness.results import Parameters
-from harness.worker.arrays import Array, Stored
+from harness.agreement.outcome import Check
+from harness.data.matrix import Matrix
+from harness.model.dtypes import Dtype
+from harness.model.results import Parameters
+from harness.wire.arrays import Array, Outputs, Stored, StoredCsr
+from harness.wire.errors import InputError
+from harness.wire.messages import EAGER, Description, Task
+from harness.workloads.edge_cases.judging import KnownAnswers
 from harness.workloads.values import VALUES, generate, rounded
 
-if TYPE_CHECKING:
-    from harness.data.matrix import Matrix
-
 Shape = tuple[int, ...]
+Operand = Stored | StoredCsr
 
 
 @dataclass(frozen=True)
-class Sparse:
-    """A sparse operand: its three arrays in files, and the same as a SciPy array."""
-
-    parts: list[Stored]
-    matrix: Any
-
-
-Operand = Stored | Sparse
-
-
-@dataclass(frozen=True)
-class Question:
+class CheckedInput:
     """Operands to call with, and how to judge the output."""
 
     name: str
@@ -44,6 +38,8 @@ class Question:
 
 @dataclass(frozen=True)
 class Case:
+    """A workload at one shape, with its parameters."""
+
     workload: Workload
     shape: Shape
     params: Parameters = field(default_factory=dict)
@@ -66,8 +62,8 @@ class Case:
 
 
 @dataclass
-class Desk:
-    """Where one case's questions are made, in one dtype."""
+class InputContext:
+    """What a workload needs to make one case's inputs and checks, in one dtype."""
 
     case: Case
     dtype: Dtype
@@ -105,31 +101,38 @@ def values(text: str) -> str:
 
 
 class Workload:
+    """A computation: its shapes, its inputs, its cost, and how its output is judged."""
+
     name: str
-    axes: tuple[str, ...]
+    file: str | None = None
+    """The user's file that defines it."""
+    axes: tuple[str, ...] = ()
     """The names of a shape's numbers. One number stands for all of them."""
     defaults: tuple[str, ...]
     """What the name alone stands for: SHAPE[:KEY=VALUE,...] each."""
+    conformance: tuple[str, ...] = ()
+    """The same for `check`: sides that differ and fill no tile."""
     parameters: dict[str, Callable[[str], int | float | str]] = {"values": values}  # noqa: RUF012
     extra_modes: tuple[str, ...] = ()
     """Modes that every contender runs beside those asked for."""
+    known_answers: KnownAnswers = staticmethod(lambda dtype, call: [])
+    """The edge cases that every adapter must get right."""
+    index: str | None = None
+    """The adapter's method that builds an index from the last operand."""
     operand_count = 1
+    shortens_squares = True
+    """Whether a case is written matmul:256 and not matmul:256x256x256."""
     serves_queries = False
     """Whether single calls are worth percentiles."""
-    has_own_yardstick = True
+    has_own_reference = True
     """Whether a cell can be judged without running another contender."""
 
     @property
     def argument(self) -> str:
         return self.name
 
-    @property
-    def methods(self) -> list[str]:
-        """What an adapter must have."""
-        return [self.name]
-
-    def runs_in(self, adapter: str, methods: Sequence[str]) -> bool:
-        return set(self.methods) <= set(methods)
+    def runs_in(self, adapter: Description) -> bool:
+        return {self.name, self.index or self.name} <= set(adapter.methods)
 
     def shape_from(self, numbers: Shape) -> Shape:
         if len(numbers) not in (1, len(self.axes)):
@@ -137,7 +140,8 @@ class Workload:
         return numbers * len(self.axes) if len(numbers) == 1 else numbers
 
     def shape_text(self, shape: Shape) -> str:
-        return str(shape[0]) if len(set(shape)) == 1 else "x".join(map(str, shape))
+        square = self.shortens_squares and len(set(shape)) == 1
+        return str(shape[0]) if square else "x".join(map(str, shape))
 
     def shape_of(self, data: Sequence[Matrix]) -> Shape:
         if len(data) != self.operand_count:
@@ -157,12 +161,15 @@ class Workload:
         """The case with its default parameters. Raises InputError if they do not fit the shape."""
         return case
 
-    def program(self, case: Case, mode: str) -> dict[str, Any]:
-        """The arguments of the worker's Program."""
-        return {"method": self.name, "mode": mode}
+    def rehearse(self, case: Case) -> None:
+        """Raise InputError if the user's own code fails at this case, before anything is timed."""
+
+    def task(self, params: Parameters, mode: str = EAGER) -> Task:
+        return Task(self.name, mode, self.file, index=self.index)
 
     def flops(self, case: Case, mode: str = "eager") -> float | None:
-        raise NotImplementedError
+        """The textbook's count of operations, if it is known."""
+        return None
 
     def elements(self, case: Case, mode: str = "eager") -> tuple[float, float]:
         """The numbers held in the inputs, and in the output and temporaries."""
@@ -177,12 +184,20 @@ class Workload:
         shape = tuple(max(math.ceil(n * factor), min(n, 16)) for n in case.shape)
         return replace(case, shape=shape, data=())
 
-    def inputs(self, desk: Desk) -> Sequence[Operand]:
+    def inputs(self, context: InputContext) -> Sequence[Operand]:
         raise NotImplementedError
 
-    def check(self, desk: Desk, operands: Sequence[Any]) -> Check:
+    def check(self, context: InputContext, operands: Sequence[Any]) -> Check:
         """How to judge the output for `inputs`."""
         raise NotImplementedError
 
-    def probes(self, desk: Desk, operands: Sequence[Any]) -> list[Question]:
+    def probes(self, context: InputContext, operands: Sequence[Any]) -> list[CheckedInput]:
         return []
+
+
+@cache
+def built_in() -> dict[str, Workload]:
+    """Each file in this folder that has a WORKLOAD."""
+    names = (module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]))
+    modules = (import_module(f"{__package__}.{name}") for name in names)
+    return {m.WORKLOAD.name: m.WORKLOAD for m in modules if hasattr(m, "WORKLOAD")}

@@ -9,17 +9,17 @@ from harness.agreement import bounds, patterns
 from harness.agreement.checks import BoundCheck, PrecisionCheck, ProbeCheck
 from harness.agreement.outcome import Check
 from harness.agreement.products import Product, subnormal_share, unit_rows
-from harness.worker.arrays import Stored
-from harness.workloads.base import Case, Desk, Question, Shape
+from harness.wire.arrays import Stored
+from harness.workloads.base import Case, CheckedInput, InputContext
+from harness.workloads.edge_cases import cosine as edge_cases
 from harness.workloads.gram import Gram
 
 
 class Cosine(Gram):
     name = "cosine"
     defaults = ("128x128", "943x1682")
-
-    def shape_text(self, shape: Shape) -> str:
-        return "x".join(map(str, shape))
+    known_answers = staticmethod(partial(edge_cases.known_answers, edge_cases.from_all_pairs))
+    shortens_squares = False
 
     def elements(self, case: Case, mode: str = "eager") -> tuple[float, float]:
         inputs, output = super().elements(case)
@@ -28,16 +28,16 @@ class Cosine(Gram):
     def too_big(self) -> str:
         return "cosine_topk finds each row's nearest neighbours without the matrix of all pairs"
 
-    def check(self, desk: Desk, operands: Sequence[Stored]) -> Check:
+    def check(self, context: InputContext, operands: Sequence[Stored]) -> Check:
         product = Product(operands[0], transform=unit_rows)
-        bound = bounds.cosine_bound(product.terms, desk.dtype)
+        bound = bounds.cosine_bound(product.terms, context.dtype)
         # Flushing a share s of a row's length moves its unit vector by at most 2s.
-        slack = 2 * subnormal_share(operands[0], desk.dtype.tiny)
-        return BoundCheck(product, desk.dtype, desk.rng, bound, slack)
+        slack = 2 * subnormal_share(operands[0], context.dtype.tiny)
+        return BoundCheck(product, context.dtype, context.rng, bound, slack)
 
-    def probes(self, desk: Desk, operands: Sequence[Stored]) -> list[Question]:
-        shape, dtype, rng = desk.case.shape, desk.dtype, desk.rng
-        signs = desk.store(patterns.signed_rows(shape, dtype, rng))
+    def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
+        shape, dtype, rng = context.case.shape, context.dtype, context.rng
+        signs = context.store(patterns.signed_rows(shape, dtype, rng))
         exact = ProbeCheck(
             Product(signs, transform=unit_rows),
             dtype,
@@ -45,10 +45,10 @@ class Cosine(Gram):
             partial(bounds.cosine_exact_tolerance, terms=shape[1], dtype=dtype),
             small=patterns.is_small(shape[0]),
         )
-        rows = desk.store(patterns.sparse_rows(shape, np.resize([2, 0], shape[0]), dtype, rng))
+        rows = context.store(patterns.sparse_rows(shape, np.resize([2, 0], shape[0]), dtype, rng))
         tolerance = partial(bounds.cosine_probe_tolerance, dtype=dtype)
         precision = PrecisionCheck(Product(rows, transform=unit_rows), dtype, rng, tolerance)
-        return [Question("exact", [signs], exact), Question("precision", [rows], precision)]
+        return [CheckedInput("exact", [signs], exact), CheckedInput("precision", [rows], precision)]
 
 
 WORKLOAD = Cosine()

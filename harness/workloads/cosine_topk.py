@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -11,10 +11,13 @@ from harness.agreement import bounds, patterns
 from harness.agreement.neighbours import NeighbourCheck, Search
 from harness.agreement.outcome import Check
 from harness.agreement.products import subnormal_share
-from harness.dtypes import DTYPES
-from harness.errors import InputError
-from harness.worker.arrays import Array, Stored
-from harness.workloads.base import Case, Desk, Question, Shape, Workload, count
+from harness.model.dtypes import DTYPES
+from harness.model.results import Parameters
+from harness.wire.arrays import Array, Stored
+from harness.wire.errors import InputError
+from harness.wire.messages import EAGER, Task
+from harness.workloads.base import Case, CheckedInput, InputContext, Workload, count
+from harness.workloads.edge_cases import cosine as edge_cases
 
 FULL_FLOPS = 5e11  # the float64 search takes about ten seconds here; past it, queries are sampled
 PROBED_QUERIES = 128
@@ -29,15 +32,12 @@ class CosineTopk(Workload):
     name = "cosine_topk"
     axes = ("ROWS", "FEATURES")
     defaults = ("20000x384",)
+    known_answers = staticmethod(partial(edge_cases.known_answers, edge_cases.from_search))
+    conformance = ("150x24:k=5,queries=40",)
     parameters = Workload.parameters | {"k": count, "queries": count}
     serves_queries = True
-
-    @property
-    def methods(self) -> list[str]:
-        return ["cosine_index", "cosine_topk"]
-
-    def shape_text(self, shape: Shape) -> str:
-        return "x".join(map(str, shape))
+    index = "cosine_index"
+    shortens_squares = False
 
     def complete(self, case: Case) -> Case:
         rows = case.shape[0]
@@ -47,9 +47,8 @@ class CosineTopk(Workload):
                 raise InputError(f"{key}={params[key]} is more than the {rows} rows")
         return replace(case, params=params)
 
-    def program(self, case: Case, mode: str) -> dict[str, Any]:
-        extra = {"index": "cosine_index", "arguments": [case.params["k"]]}
-        return super().program(case, mode) | extra
+    def task(self, params: Parameters, mode: str = EAGER) -> Task:
+        return Task(self.name, mode, arguments=[int(params.get("k", 1))], index=self.index)
 
     def flops(self, case: Case, mode: str = "eager") -> float:
         return 2.0 * _queries(case) * math.prod(case.shape)
@@ -66,15 +65,15 @@ class CosineTopk(Workload):
         queries = min(math.ceil(_queries(case) * factor), rows)
         return replace(small, params={"k": min(int(case.params["k"]), rows), "queries": queries})
 
-    def stored(self, desk: Desk, corpus: Array) -> list[Stored]:
-        whole, queries = desk.store(corpus), _queries(desk.case)
-        return [whole if queries == len(corpus) else desk.store(corpus[:queries]), whole]
+    def stored(self, context: InputContext, corpus: Array) -> list[Stored]:
+        whole, queries = context.store(corpus), _queries(context.case)
+        return [whole if queries == len(corpus) else context.store(corpus[:queries]), whole]
 
-    def inputs(self, desk: Desk) -> list[Stored]:
-        return self.stored(desk, desk.matrix(0, desk.case.shape))
+    def inputs(self, context: InputContext) -> list[Stored]:
+        return self.stored(context, context.matrix(0, context.case.shape))
 
-    def check(self, desk: Desk, operands: Sequence[Stored]) -> Check:
-        case, dtype = desk.case, desk.dtype
+    def check(self, context: InputContext, operands: Sequence[Stored]) -> Check:
+        case, dtype = context.case, context.dtype
         bound = bounds.cosine_bound(case.shape[1], dtype)
         slack = 2 * subnormal_share(operands[1], dtype.tiny)
 
@@ -82,13 +81,13 @@ class CosineTopk(Workload):
             magnitude = search.cosines(queries, rows, bound.size)
             return np.asarray(bound.tolerance(magnitude) + slack[queries] + slack[rows])
 
-        unrounded = self.stored(desk, desk.matrix(0, case.shape, DTYPES["float64"]))
+        unrounded = self.stored(context, context.matrix(0, case.shape, DTYPES["float64"]))
         most = max(int(FULL_FLOPS / (2 * math.prod(case.shape))), PROBED_QUERIES)
         k = int(case.params["k"])
-        return NeighbourCheck(operands, k, dtype, desk.rng, most, tolerance, unrounded)
+        return NeighbourCheck(operands, k, dtype, context.rng, most, tolerance, unrounded)
 
-    def probes(self, desk: Desk, operands: Sequence[Stored]) -> list[Question]:
-        case, dtype, rng = desk.case, desk.dtype, desk.rng
+    def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
+        case, dtype, rng = context.case, context.dtype, context.rng
         shape, k = case.shape, int(case.params["k"])
 
         def exact(search: Search, queries: Array, rows: Array, scores: Array) -> Array:
@@ -99,17 +98,17 @@ class CosineTopk(Workload):
 
         def rows_with(entries: int, count: int) -> Stored:
             rows = patterns.sparse_rows((count, shape[1]), np.full(count, entries), dtype, rng)
-            return desk.store(rows)
+            return context.store(rows)
 
-        signs = self.stored(desk, patterns.signed_rows(shape, dtype, rng))
+        signs = self.stored(context, patterns.signed_rows(shape, dtype, rng))
         small = patterns.is_small(shape[0])
         check = NeighbourCheck(signs, k, dtype, rng, PROBED_QUERIES, exact, small=small)
-        questions = [Question("exact", signs, check)]
+        probes = [CheckedInput("exact", signs, check)]
         for in_queries, in_corpus in ((2, 0), (0, 2)):
             pair = [rows_with(in_queries, _queries(case)), rows_with(in_corpus, shape[0])]
             check = NeighbourCheck(pair, k, dtype, rng, PROBED_QUERIES, precise, reads_bits=True)
-            questions.append(Question("precision", pair, check))
-        return questions
+            probes.append(CheckedInput("precision", pair, check))
+        return probes
 
 
 WORKLOAD = CosineTopk()

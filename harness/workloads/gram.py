@@ -8,8 +8,8 @@ from harness.agreement import bounds, patterns
 from harness.agreement.checks import PrecisionCheck
 from harness.agreement.outcome import Check
 from harness.agreement.products import Product
-from harness.worker.arrays import Stored
-from harness.workloads.base import Case, Desk, Question, Workload
+from harness.wire.arrays import Stored
+from harness.workloads.base import Case, CheckedInput, InputContext, Workload
 from harness.workloads.matmul import exact_probe, product_check
 
 
@@ -17,6 +17,7 @@ class Gram(Workload):
     name = "gram"
     axes = ("ROWS", "FEATURES")
     defaults: tuple[str, ...] = ("1500:values=uniform",)
+    conformance = ("37x50",)
 
     def flops(self, case: Case, mode: str = "eager") -> float:
         rows, features = case.shape
@@ -26,22 +27,22 @@ class Gram(Workload):
         rows, features = case.shape
         return rows * features, rows * rows
 
-    def inputs(self, desk: Desk) -> list[Stored]:
-        return [desk.store(desk.matrix(0, desk.case.shape))]
+    def inputs(self, context: InputContext) -> list[Stored]:
+        return [context.store(context.matrix(0, context.case.shape))]
 
-    def check(self, desk: Desk, operands: Sequence[Stored]) -> Check:
-        return product_check(desk, operands)
+    def check(self, context: InputContext, operands: Sequence[Stored]) -> Check:
+        return product_check(context, operands)
 
-    def probes(self, desk: Desk, operands: Sequence[Stored]) -> list[Question]:
-        shape, dtype, rng = desk.case.shape, desk.dtype, desk.rng
+    def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
+        shape, dtype, rng = context.case.shape, context.dtype, context.rng
         integers = patterns.integers(shape, patterns.amplitude(shape[1]), dtype, rng)
         integers *= dtype.storage.type(patterns.fitting_scale(shape[1], dtype))
-        exact = exact_probe(desk, [desk.store(integers)])
+        exact = exact_probe(context, [context.store(integers)])
         del integers
-        rows = desk.store(patterns.sparse_rows(shape, np.resize([1, 0], shape[0]), dtype, rng))
+        rows = context.store(patterns.sparse_rows(shape, np.resize([1, 0], shape[0]), dtype, rng))
         # Each element is one product of positive values, so it is its own magnitude.
         check = PrecisionCheck(Product(rows), dtype, rng, bounds.product_bound(1, dtype).tolerance)
-        return [exact, Question("precision", [rows], check)]
+        return [exact, CheckedInput("precision", [rows], check)]
 
 
 WORKLOAD = Gram()

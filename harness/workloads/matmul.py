@@ -9,39 +9,43 @@ from typing import Any
 from harness.agreement import bounds, patterns
 from harness.agreement.checks import BoundCheck, PrecisionCheck, ProbeCheck
 from harness.agreement.outcome import Check
-from harness.agreement.products import Product
-from harness.worker.arrays import Stored
-from harness.workloads.base import Case, Desk, Operand, Question, Shape, Sparse, Workload, count
+from harness.agreement.products import Product, scipy_matrix
+from harness.wire.arrays import Stored, StoredCsr
+from harness.workloads.base import Case, CheckedInput, InputContext, Operand, Shape, Workload, count
+from harness.workloads.edge_cases import matmul as edge_cases
 
 
 def product_of(operands: Sequence[Any]) -> Product:
-    left = operands[0].matrix if isinstance(operands[0], Sparse) else operands[0]
-    return Product(left, *operands[1:])
+    left = operands[0]
+    return Product(scipy_matrix(left) if isinstance(left, StoredCsr) else left, *operands[1:])
 
 
-def product_check(desk: Desk, operands: Sequence[Operand]) -> Check:
+def product_check(context: InputContext, operands: Sequence[Operand]) -> Check:
     product = product_of(operands)
     return BoundCheck(
-        product, desk.dtype, desk.rng, bounds.product_bound(product.terms, desk.dtype)
+        product, context.dtype, context.rng, bounds.product_bound(product.terms, context.dtype)
     )
 
 
-def exact_probe(desk: Desk, operands: Sequence[Operand]) -> Question:
-    tolerance = partial(bounds.exact_tolerance, dtype=desk.dtype)
-    check = ProbeCheck(product_of(operands), desk.dtype, desk.rng, tolerance)
-    return Question("exact", operands, check)
+def exact_probe(context: InputContext, operands: Sequence[Operand]) -> CheckedInput:
+    tolerance = partial(bounds.exact_tolerance, dtype=context.dtype)
+    check = ProbeCheck(product_of(operands), context.dtype, context.rng, tolerance)
+    return CheckedInput("exact", operands, check)
 
 
-def precision_probe(desk: Desk, operands: Sequence[Operand]) -> Question:
-    tolerance = partial(bounds.selected_tolerance, dtype=desk.dtype)
-    check = PrecisionCheck(product_of(operands), desk.dtype, desk.rng, tolerance)
-    return Question("precision", operands, check)
+def precision_probe(context: InputContext, operands: Sequence[Operand]) -> CheckedInput:
+    tolerance = partial(bounds.selected_tolerance, dtype=context.dtype)
+    check = PrecisionCheck(product_of(operands), context.dtype, context.rng, tolerance)
+    return CheckedInput("precision", operands, check)
 
 
 class Matmul(Workload):
     name = "matmul"
     axes = ("M", "K", "N")
     defaults = ("64", "256", "1000", "1500")
+    known_answers = staticmethod(edge_cases.known_answers)
+    # 160x192x224 takes long enough to show a missing wait.
+    conformance = ("33x70x17", "160x192x224", "9x20x7:batch=3")
     parameters = Workload.parameters | {"batch": count}
     operand_count = 2
 
@@ -64,30 +68,34 @@ class Matmul(Workload):
         batch = math.ceil(int(case.params["batch"]) * factor)
         return replace(small, params=case.params | {"batch": batch})
 
-    def inputs(self, desk: Desk) -> list[Stored]:
-        shapes = self.shapes(desk.case)
-        return [desk.store(desk.matrix(place, shape)) for place, shape in enumerate(shapes)]
+    def inputs(self, context: InputContext) -> list[Stored]:
+        shapes = self.shapes(context.case)
+        return [context.store(context.matrix(place, shape)) for place, shape in enumerate(shapes)]
 
-    def check(self, desk: Desk, operands: Sequence[Stored]) -> Check:
-        return product_check(desk, operands)
+    def check(self, context: InputContext, operands: Sequence[Stored]) -> Check:
+        return product_check(context, operands)
 
-    def probes(self, desk: Desk, operands: Sequence[Stored]) -> list[Question]:
-        (a, b), dtype, rng = self.shapes(desk.case), desk.dtype, desk.rng
+    def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
+        (a, b), dtype, rng = self.shapes(context.case), context.dtype, context.rng
         exact = [
-            desk.store(patterns.exact_factor(a, dtype, rng)),
-            desk.store(patterns.exact_factor(b, dtype, rng, axis=-2)),
+            context.store(patterns.exact_factor(a, dtype, rng)),
+            context.store(patterns.exact_factor(b, dtype, rng, axis=-2)),
         ]
         of_a = [
-            desk.store(patterns.full_significands(a, dtype, rng)),
-            desk.store(patterns.selector(b, dtype, rng, axis=-2)),
+            context.store(patterns.full_significands(a, dtype, rng)),
+            context.store(patterns.selector(b, dtype, rng, axis=-2)),
         ]
         of_b = of_a[::-1]  # a permutation selects from either side
         if a != b:
             of_b = [
-                desk.store(patterns.selector(a, dtype, rng)),
-                desk.store(patterns.full_significands(b, dtype, rng)),
+                context.store(patterns.selector(a, dtype, rng)),
+                context.store(patterns.full_significands(b, dtype, rng)),
             ]
-        return [exact_probe(desk, exact), precision_probe(desk, of_a), precision_probe(desk, of_b)]
+        return [
+            exact_probe(context, exact),
+            precision_probe(context, of_a),
+            precision_probe(context, of_b),
+        ]
 
 
 WORKLOAD = Matmul()

@@ -9,8 +9,11 @@ import numpy as np
 
 from harness.agreement import patterns
 from harness.agreement.outcome import Check
-from harness.worker.arrays import Array
-from harness.workloads.base import Case, Desk, Operand, Question, Sparse, Workload
+from harness.agreement.products import csr_array, scipy_matrix
+from harness.model.results import Parameters
+from harness.wire.arrays import Array, StoredCsr
+from harness.wire.messages import EAGER, Task
+from harness.workloads.base import Case, CheckedInput, InputContext, Operand, Workload
 from harness.workloads.matmul import exact_probe, precision_probe, product_check
 
 DENSE = "dense"
@@ -22,19 +25,14 @@ def density(text: str) -> float:
     return float(text)
 
 
-def _csr(*arguments: Any, **options: Any) -> Any:
-    from scipy.sparse import csr_array  # slow to import, and no other workload needs it
-
-    return csr_array(*arguments, **options)
-
-
-def _stored(desk: Desk, pattern: Any, values: Array) -> Sparse:
+def _stored(context: InputContext, pattern: Any, values: Array) -> StoredCsr:
     """`values` in the places of `pattern`'s."""
-    values = values.astype(desk.dtype.storage)
+    values = values.astype(context.dtype.storage)
     index = np.int32 if max(pattern.nnz, *pattern.shape) < 2**31 else np.int64
     indices, indptr = (part.astype(index, copy=False) for part in (pattern.indices, pattern.indptr))
-    matrix = _csr((values.astype(np.float64), indices, indptr), shape=pattern.shape)
-    return Sparse([desk.store(part) for part in (values, indices, indptr)], matrix)
+    return StoredCsr(
+        context.store(values), context.store(indices), context.store(indptr), pattern.shape
+    )
 
 
 class SparseMatmul(Workload):
@@ -42,6 +40,7 @@ class SparseMatmul(Workload):
     axes = ("M", "K", "N")
     # A bag-of-words classifier: documents × vocabulary, times vocabulary × hidden units.
     defaults = tuple(f"1000x10000x64:density={d}" for d in (0.001, 0.01, 0.03, 0.1, 0.3))
+    conformance = ("40x300x9:density=0.02",)
     parameters = Workload.parameters | {"density": density}
     extra_modes = (DENSE,)
     operand_count = 2
@@ -49,47 +48,51 @@ class SparseMatmul(Workload):
     def complete(self, case: Case) -> Case:
         if not case.data:
             return replace(case, params={"density": 0.01} | case.params)
-        filled = max(_csr(case.data[0].values).nnz, 1) / math.prod(case.shape[:2])
+        filled = max(csr_array(case.data[0].values).nnz, 1) / math.prod(case.shape[:2])
         return replace(case, params={"density": float(f"{filled:.3g}")})
 
-    def program(self, case: Case, mode: str) -> dict[str, Any]:
-        return {"method": "matmul", "dense": True} if mode == DENSE else super().program(case, mode)
+    def task(self, params: Parameters, mode: str = EAGER) -> Task:
+        return Task("matmul", densify=True) if mode == DENSE else Task(self.name, mode)
 
     def flops(self, case: Case, mode: str = "eager") -> float:
-        return 2.0 * math.prod(case.shape) * (1 if mode == DENSE else float(case.params["density"]))
+        return (
+            2.0
+            * math.prod(case.shape)
+            * float(1 if mode == DENSE else case.params.get("density", 1))
+        )
 
     def elements(self, case: Case, mode: str = "eager") -> tuple[float, float]:
         m, k, n = case.shape
         values = m * k * float(case.params["density"])
         return 5 * values + k * n + (m * k if mode == DENSE else 0), m * n  # a value has indices
 
-    def inputs(self, desk: Desk) -> list[Operand]:
-        case = desk.case
+    def inputs(self, context: InputContext) -> list[Operand]:
+        case = context.case
         m, k, n = case.shape
         if case.data:
-            pattern = _csr(case.data[0].values).sorted_indices()
+            pattern = csr_array(case.data[0].values).sorted_indices()
             values = pattern.data
         else:
             count = max(round(m * k * float(case.params["density"])), 1)
-            places = np.random.default_rng([desk.seed, 2]).choice(m * k, count, replace=False)
-            pattern = _csr((np.ones(count), np.divmod(np.sort(places), k)), shape=(m, k))
-            values = desk.matrix(0, (count, 1)).ravel()
-        return [_stored(desk, pattern, values), desk.store(desk.matrix(1, (k, n)))]
+            places = np.random.default_rng([context.seed, 2]).choice(m * k, count, replace=False)
+            pattern = csr_array((np.ones(count), np.divmod(np.sort(places), k)), shape=(m, k))
+            values = context.matrix(0, (count, 1)).ravel()
+        return [_stored(context, pattern, values), context.store(context.matrix(1, (k, n)))]
 
-    def check(self, desk: Desk, operands: Sequence[Operand]) -> Check:
-        return product_check(desk, operands)
+    def check(self, context: InputContext, operands: Sequence[Operand]) -> Check:
+        return product_check(context, operands)
 
-    def probes(self, desk: Desk, operands: Sequence[Any]) -> list[Question]:
+    def probes(self, context: InputContext, operands: Sequence[Any]) -> list[CheckedInput]:
         """The probes keep the pattern, since kernels are chosen and compiled for it."""
-        pattern, dtype, rng = operands[0].matrix, desk.dtype, desk.rng
+        pattern, dtype, rng = scipy_matrix(operands[0]), context.dtype, context.rng
         if not pattern.nnz:
             return []
-        values, dense = (pattern.nnz, 1), desk.case.shape[1:]
+        values, dense = (pattern.nnz, 1), context.case.shape[1:]
         terms = int(np.diff(pattern.indptr).max())
         largest, scale = patterns.amplitude(terms), patterns.fitting_scale(terms, dtype)
 
         def pair(left: Array, right: Array) -> list[Operand]:
-            return [_stored(desk, pattern, left.ravel()), desk.store(right)]
+            return [_stored(context, pattern, left.ravel()), context.store(right)]
 
         integers = np.abs(patterns.integers(values, largest, dtype, rng).astype(float)) * scale**2
         factor = patterns.integers(dense, largest, dtype, rng)
@@ -99,9 +102,9 @@ class SparseMatmul(Workload):
         firsts = np.zeros(pattern.nnz)
         firsts[pattern.indptr[:-1][np.diff(pattern.indptr) > 0]] = 1
         return [
-            exact_probe(desk, pair(integers, factor)),
-            precision_probe(desk, pair(patterns.full_significands(values, dtype, rng), columns)),
-            precision_probe(desk, pair(firsts, patterns.full_significands(dense, dtype, rng))),
+            exact_probe(context, pair(integers, factor)),
+            precision_probe(context, pair(patterns.full_significands(values, dtype, rng), columns)),
+            precision_probe(context, pair(firsts, patterns.full_significands(dense, dtype, rng))),
         ]
 
 

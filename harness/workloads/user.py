@@ -1,34 +1,30 @@
 """A workload from a user's Python file. The file itself is only ever run in a worker."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 
 import numpy as np
 
 from harness.agreement.arrays import ROUNDING_FACTOR, ArraysCheck, looseness, rounding_allowance
-from harness.agreement.outcome import Check, Outputs
-from harness.dtypes import DTYPES, Dtype
-from harness.errors import InputError
-from harness.run.process import Process
-from harness.worker.arrays import Stored
-from harness.worker.protocol import Failure
-from harness.workloads.base import Case, Desk, Shape, Workload
+from harness.agreement.outcome import Check
+from harness.data.matrix import Matrix
+from harness.model.dtypes import DTYPES, Dtype
+from harness.wire import messages
+from harness.wire.arrays import Outputs, Stored
+from harness.wire.errors import Failure, InputError
+from harness.workloads.base import Case, InputContext, Shape, Workload
 
-if TYPE_CHECKING:
-    from harness.data.matrix import Matrix
-
-PATIENCE_S = 600.0  # for the file's own NumPy code, which is not what --timeout is about
 LOOSE = 0.01  # a tolerance this large a share of the result is worth a mention
 
 
-def _converted(desk: Desk, operands: Sequence[Stored], dtype: Dtype) -> list[Stored]:
+def _converted(context: InputContext, operands: Sequence[Stored], dtype: Dtype) -> list[Stored]:
     """Floating-point operands in `dtype`. Integers, such as token ids, stay as they are."""
     try:
         with np.errstate(over="raise"):
             return [
-                desk.store(each.mapped().astype(dtype.storage))
+                context.store(each.mapped().astype(dtype.storage))
                 if each.mapped().dtype.kind in "fV"
                 else each
                 for each in operands
@@ -38,23 +34,28 @@ def _converted(desk: Desk, operands: Sequence[Stored], dtype: Dtype) -> list[Sto
 
 
 class UserWorkload(Workload):
-    def __init__(self, path: str) -> None:
+    """Runs the file's own NumPy code through `request`, which asks a process made for that."""
+
+    file: str
+    shortens_squares = False
+
+    def __init__(self, path: str, request: Callable[[messages.Request[Any]], Any]) -> None:
+        self.request = request
         if not Path(path).is_file():
             raise InputError(f"there is no workload file {path}")
         self.path, self.file, self.name = path, str(Path(path).resolve()), Path(path).stem
         try:
-            self.described = self.ask("describe")
+            self.described = self.ask(messages.DescribeFile(self.file))
         except Failure as failure:
             raise InputError(failure.reason) from None
-        self.defaults = tuple(self.described["shapes"])
+        self.defaults = tuple(self.described.shapes)
         self.parameters = {}
         self.input_sizes: dict[Shape, int] = {}
-        self.has_own_yardstick = self.described["has_reference"] and self.described["has_bound"]
+        self.has_own_reference = self.described.has_reference and self.described.has_bound
 
-    def ask(self, function: str, **arguments: Any) -> Any:
+    def ask(self, request: messages.Request[messages.R]) -> messages.R:
         try:
-            with Process() as process:
-                return process.request(f"user.{function}", PATIENCE_S, file=self.file, **arguments)
+            return cast(messages.R, self.request(request))
         except Failure as failure:
             raise Failure(failure.status, f"{self.path}: {failure.reason}") from None
 
@@ -62,65 +63,52 @@ class UserWorkload(Workload):
     def argument(self) -> str:
         return self.path
 
-    def runs_in(self, adapter: str, methods: Sequence[str]) -> bool:
-        return adapter in self.described["adapters"]
+    def runs_in(self, adapter: messages.Description) -> bool:
+        return adapter.name in self.described.adapters
 
     def shape_from(self, numbers: Shape) -> Shape:
         return numbers
 
-    def shape_text(self, shape: Shape) -> str:
-        return "x".join(map(str, shape))
-
-    def shape_of(self, data: "Sequence[Matrix]") -> Shape:
+    def shape_of(self, data: Sequence[Matrix]) -> Shape:
         return tuple(data[0].values.shape)
 
-    def complete(self, case: Case) -> Case:
-        """A fault in the file's own code stops the run before anything is measured."""
+    def rehearse(self, case: Case) -> None:
         if case.data:
             self.input_sizes[case.shape] = sum(math.prod(m.values.shape) for m in case.data)
-            return case
+            return
         try:
             # A reference may be slow, so it is tried at the first shape only.
-            size = self.ask("rehearse", shape=case.shape, yardsticks=not self.input_sizes)
-            self.input_sizes[case.shape] = size
+            request = messages.Rehearse(self.file, case.shape, not self.input_sizes)
+            self.input_sizes[case.shape] = self.ask(request)
         except Failure as failure:
             if failure.status == "error":  # a shape that is merely too large costs only its cells
                 raise InputError(f"{failure.reason} (at {self.shape_text(case.shape)})") from None
-        return case
-
-    def program(self, case: Case, mode: str) -> dict[str, Any]:
-        return super().program(case, mode) | {"file": self.file}
-
-    def flops(self, case: Case, mode: str = "eager") -> None:
-        return None
 
     def elements(self, case: Case, mode: str = "eager") -> tuple[float, float]:
         return self.input_sizes.get(case.shape, 0), 0  # the outputs are not known before a call
 
-    def inputs(self, desk: Desk) -> list[Stored]:
-        case = desk.case
+    def inputs(self, context: InputContext) -> list[Stored]:
+        case = context.case
         if case.data:
-            return [desk.store(desk.matrix(place, ())) for place in range(len(case.data))]
-        paths = self.ask("inputs", shape=case.shape, seed=desk.seed, stem=desk.stem())
-        return _converted(desk, list(map(Stored, paths)), desk.dtype)
+            return [context.store(context.matrix(place, ())) for place in range(len(case.data))]
+        made = self.ask(messages.MakeInputs(self.file, case.shape, context.seed, context.stem()))
+        return _converted(context, made, context.dtype)
 
-    def check(self, desk: Desk, operands: Sequence[Stored]) -> Check:
-        dtype, wide = desk.dtype, _converted(desk, operands, DTYPES["float64"])
-        has_reference, has_bound = self.described["has_reference"], self.described["has_bound"]
+    def check(self, context: InputContext, operands: Sequence[Stored]) -> Check:
+        dtype, wide = context.dtype, _converted(context, operands, DTYPES["float64"])
+        has_reference, has_bound = self.described.has_reference, self.described.has_bound
 
         def from_file(name: str, *arguments: float) -> Outputs:
-            paths = [operand.path for operand in wide]
-            made = self.ask(
-                "in_float64", name=name, arguments=arguments, operands=paths, stem=desk.stem()
+            return self.ask(
+                messages.CallInFloat64(self.file, name, arguments, wide, context.stem())
             )
-            return {key: Stored(path) for key, path in made.items()}
 
-        assert desk.first_contender
+        assert context.first_contender
         # float64's rounding cannot be seen from float64, so float32's is scaled down to it.
         coarse = DTYPES["float32"] if dtype.name == "float64" else dtype
-        runs = [] if has_bound else [_converted(desk, operands, coarse)]
-        if not self.has_own_yardstick:
-            label, (exact, *rounded) = desk.first_contender([wide, *runs])
+        runs = [] if has_bound else [_converted(context, operands, coarse)]
+        if not self.has_own_reference:
+            label, (exact, *rounded) = context.first_contender([wide, *runs])
         reference = from_file("reference") if has_reference else exact
         truth = "the file's float64 reference" if has_reference else f"{label} run in float64"
         if not reference or any(a.mapped().dtype.kind not in "biuf" for a in reference.values()):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from harness.worker.arrays import Array, blocks
+from harness.wire.arrays import Array, blocks
 
 Size = tuple[int, int]
 

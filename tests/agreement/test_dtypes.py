@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.checks_only import checked, started
-from harness.cases import parse_case
+from harness.planning.cases import parse_case
 
 CASES = [
     "matmul:40",

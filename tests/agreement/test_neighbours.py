@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from harness.agreement import neighbours
-from harness.cases import parse_case
 from harness.data.options import ReadOptions
 from harness.data.read import from_array
-from harness.run.questions import Questions
-from harness.worker.arrays import Stored, blocks
+from harness.planning.cases import parse_case
+from harness.run.reference import Reference
+from harness.wire.arrays import Stored, blocks
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def judge(tmp_path):
 
     def for_corpus(corpus, k, dtype="float32"):
         (case,) = parse_case(f"cosine_topk:k={k}", [from_array(corpus, "corpus", ReadOptions())])
-        question = Questions(case, 0, tmp_path)[dtype][0]
+        question = Reference(case, 0, tmp_path)[dtype][0]
         cosines = cosines_of(corpus.astype(dtype))
 
         def outcome(rows, change=0):

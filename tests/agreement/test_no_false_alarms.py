@@ -8,10 +8,10 @@ import pytest
 
 from benchmarks.checks_only import checked, started
 from benchmarks.false_alarms import WORKLOADS, random_case
-from harness.cases import parse_case
 from harness.data.options import ReadOptions
 from harness.data.read import from_array
-from harness.dtypes import DTYPES
+from harness.model.dtypes import DTYPES
+from harness.planning.cases import parse_case
 from harness.workloads.values import VALUES
 
 SINGLE, WIDE = ["float32"], ["float32", "float64"]

@@ -2,7 +2,7 @@ import pytest
 
 from harness.analysis.answer import answer
 from harness.analysis.wording import listed
-from harness.results import Contender
+from harness.model.results import Contender
 from tests.views.constructed import cell, finding, large, run, way
 
 
@@ -118,9 +118,9 @@ def test_lists():
 
 def test_warnings_that_differ_only_in_their_figures_are_told_once():
     cells = [
-        cell(label, 1.0, warnings=[f"it kept {busy} of its 16 cores busy"])
-        for label, busy in zip("abc", ("9.5", "10.1", "2.0"), strict=True)
+        cell(label, 1.0, threads=32, cores_busy=busy)
+        for label, busy in zip("abc", (9.5, 10.1, 2.0), strict=True)
     ]
     assert [each.text for each in answer(run(cells)) if each.topic == "Warning"] == [
-        "a at matmul:256; b at matmul:256; c at matmul:256: it kept 2.0–10.1 of its 16 cores busy."
+        "a at matmul:256; b at matmul:256; c at matmul:256: it kept 2.0–10.1 of its 32 cores busy."
     ]

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.analysis.crossover import Duel, capacities, crossovers
+from harness.analysis.crossover import DevicePair, capacities, crossovers
 from tests.views.constructed import cell, phases, run
 
 RESIDENT = "data already there"
@@ -52,32 +52,32 @@ def test_the_bracket_ends_only_at_sure_verdicts(speeds, where):
     ],
 )
 def test_with_copies_the_samples_must_lie_well_apart(on_gpu, on_cpu, verdict):
-    duel = Duel(gpu(0.1, phases=phases(on_gpu)), cell("a", 1, phases=phases(on_cpu)))
-    assert duel.verdict("with copies") == verdict
+    pair = DevicePair(gpu(0.1, phases=phases(on_gpu)), cell("a", 1, phases=phases(on_cpu)))
+    assert pair.verdict("with copies") == verdict
 
 
 @pytest.mark.parametrize(("cpu_s", "verdict"), [(1, "slower"), (5.5, "unsure"), (7, "faster")])
 def test_one_measurement_must_differ_twofold(cpu_s, verdict):
-    duel = Duel(gpu(0.1, phases=phases([1], 3)), cell("a", 1, phases=phases([1], cpu_s)))
-    assert duel.verdict("one-off script") == verdict
+    pair = DevicePair(gpu(0.1, phases=phases([1], 3)), cell("a", 1, phases=phases([1], cpu_s)))
+    assert pair.verdict("one-off script") == verdict
 
 
 def test_a_starved_cpu_hands_the_gpu_no_win():
     starved = cell("a", 9, phases=phases([9] * 3, 90), core_wait=1)
-    duel = Duel(gpu(1, phases=phases([1] * 3)), starved)
-    assert {duel.verdict(how) for how in (RESIDENT, "with copies", "one-off script")} == {"unsure"}
+    pair = DevicePair(gpu(1, phases=phases([1] * 3)), starved)
+    assert {pair.verdict(how) for how in (RESIDENT, "with copies", "one-off script")} == {"unsure"}
 
 
 def test_calls_that_repay_an_upload():
     fast = gpu(1, noise=0, phases=phases([1], upload_s=7))
-    assert Duel(fast, cell("a", 3, noise=0)).calls_to_repay_upload() == 4
-    assert Duel(fast, cell("a", 1.01, noise=0)).calls_to_repay_upload() is None
+    assert DevicePair(fast, cell("a", 3, noise=0)).calls_to_repay_upload() == 4
+    assert DevicePair(fast, cell("a", 1.01, noise=0)).calls_to_repay_upload() is None
 
 
 def test_each_gpu_and_dtype_meets_the_best_cpu_cell_of_its_own_framework():
     cells = [cell("a", 8, threads=1), cell("a", 3), cell("b", 0.1), gpu(5), gpu(1, device="gpu:1")]
     found = crossovers(run([*cells, gpu(0.1, dtype="float16")]))
-    assert [(c.duels[0].gpu.device, c.duels[0].verdict(RESIDENT)) for c in found] == [
+    assert [(c.pairs[0].gpu.device, c.pairs[0].verdict(RESIDENT)) for c in found] == [
         ("gpu:0", "slower"),
         ("gpu:1", "faster"),
     ]

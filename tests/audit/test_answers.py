@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 
-from harness.audit.answers import safe_range
-from harness.known.judging import Reply
+from harness.commands.audit.answers import safe_range
+from harness.workloads.edge_cases.judging import Observed
 
 
 @pytest.mark.parametrize(
     ("right", "reply"),
     [
-        ("111111", Reply("1 to 6", True)),
-        ("101110", Reply("3 to 5", False)),
-        ("100011", Reply("5 to 6", False)),
-        ("000000", Reply("none", False)),
+        ("111111", Observed("1 to 6", True)),
+        ("101110", Observed("3 to 5", False)),
+        ("100011", Observed("5 to 6", False)),
+        ("000000", Observed("none", False)),
     ],
 )
 def test_the_safe_range_is_the_longest_unbroken_run(right, reply):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import storage
+from harness.model import storage
 from harness.views import html
 
 FRAMEWORKS = ("torch", "tensorflow", "paddle")

@@ -1,7 +1,7 @@
 import re
 
-from harness.calibration import Comparison, rates
-from harness.results import Versus
+from harness.commands.calibrate import Comparison, Rates, trial
+from harness.model.results import Settings, Versus
 
 
 def test_it_prints_a_rate_for_each_case(run_harness):
@@ -23,6 +23,13 @@ def test_rates_count_winners_on_either_side():
         return Versus(baseline="a", ratio=ratio, low=ratio, high=ratio, verdict=verdict, rounds=12)
 
     doubles = [seen("faster", 0.9), seen("slower", 1.1), seen("tie", 1), seen("unsure", 1)]
-    found = rates([Comparison("numpy", "matmul:8", each, each) for each in doubles])
+    found = Rates([Comparison("numpy", "matmul:8", each, each) for each in doubles])
     assert (found.false_winners, found.ties, found.slowdowns_seen) == (2, 1, 1)
     assert round(found.error_p95, 6) == 0.1
+
+
+def test_the_planted_slowdown_slows(plugin):
+    """A call that sleeps takes as long on a busy machine, so no timing's luck decides this."""
+    sleeper = plugin("x", "def matmul(self, a, b):\n    time.sleep(0.03)\n    return a @ b")
+    (found,) = trial(str(sleeper), Settings(cases=["matmul:8"], budget=0.5), slowdown=2.0)
+    assert found.slowed.ratio > 2 * found.double.ratio

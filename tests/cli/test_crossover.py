@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from harness import storage
 from harness.analysis.crossover import COUNTINGS, crossovers
+from harness.model import storage
 from harness.views.charts import breakeven
 
 # The slower device sleeps: a gap of thousands of times, which no busy machine closes.
@@ -54,7 +54,7 @@ def test_the_bracket_lies_between_the_sizes_where_the_lead_changes(calm, run_har
     assert "from a size between 8 and 16" in report.stdout
     (found,) = crossovers(storage.load(calm))
     assert found.where("data already there") == "from a size between 8 and 16"
-    assert [duel.calls_to_repay_upload() for duel in found.duels] == [None, 1]
+    assert [pair.calls_to_repay_upload() for pair in found.pairs] == [None, 1]
 
 
 def test_the_chart_plots_the_measured_speed_ups(measured):

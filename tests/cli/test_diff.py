@@ -2,8 +2,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from harness.cli.diff import diff
-from harness.errors import InputError
+from harness.cli.viewing import diff
+from harness.wire.errors import InputError
 from tests.views.constructed import cell, finding, run
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import machine
+from harness.run import machine
 
 ROOT = Path(__file__).parents[2]
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import storage
-from harness.cli.report import Format, report
-from harness.errors import InputError
+from harness.cli.viewing import Format, report
+from harness.model import storage
+from harness.wire.errors import InputError
 from tests.views.constructed import cell, run
 
 ROOT = Path(__file__).parents[2]

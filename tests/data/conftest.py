@@ -2,7 +2,7 @@ import pytest
 
 from harness.data.options import ReadOptions
 from harness.data.read import read_matrix
-from harness.errors import InputError
+from harness.wire.errors import InputError
 
 
 @pytest.fixture

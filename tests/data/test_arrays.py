@@ -6,7 +6,7 @@ from scipy import sparse
 
 from harness.data.options import ReadOptions
 from harness.data.read import from_array, read_matrix
-from harness.errors import InputError
+from harness.wire.errors import InputError
 
 X = np.array([[1.0, 2, 3], [4, 5, -70_000]])
 

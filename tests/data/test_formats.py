@@ -14,7 +14,7 @@ import scipy.io
 from scipy import sparse
 
 from harness.data import limits
-from harness.errors import InputError
+from harness.wire.errors import InputError
 
 X = np.array([[3, 4, 0], [0, 5, 0.5]], np.float32)
 BANNER = "%%MatrixMarket matrix coordinate real general\n"

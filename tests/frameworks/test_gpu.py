@@ -11,11 +11,11 @@ import sys
 import pynvml
 import pytest
 
-from harness import gpus
-from harness.contenders import parse_contender
-from harness.errors import InputError
-from harness.run.roster import assemble
-from harness.run.workers import Pool
+from harness.model.results import Settings
+from harness.planning.contenders import parse_contender
+from harness.run import gpus
+from harness.run.discovery import discover
+from harness.wire.errors import InputError
 
 pytestmark = pytest.mark.gpu
 
@@ -60,19 +60,19 @@ print(statistics.median(times))
 
 
 @pytest.fixture(scope="module", params=CONTENDERS)
-def contender(request, tmp_path_factory):
+def contender(request):
     """One that has a GPU. One that was named must have."""
     stop = pytest.fail if NAMED else pytest.skip
     if sys.platform != "darwin" and (why := gpus.why_none()):  # Apple's GPU has no driver to ask
         stop(why)
-    with Pool(tmp_path_factory.mktemp("pool")) as pool:
-        try:
-            (entrant,) = assemble(pool, [request.param], 1, [], lambda message: None)
-        except InputError as error:
-            stop(str(error))
-    assert not entrant.failure, entrant.failure.reason
-    if not entrant.gpus:
-        stop(f"{request.param} has no GPU: {entrant.why_no_gpu}")
+    try:
+        with discover(Settings(frameworks=[request.param], threads=[1])) as run:
+            (contender,) = run.contenders
+    except InputError as error:
+        stop(str(error))
+    assert not contender.failure, contender.failure.reason
+    if not contender.gpus:
+        stop(f"{request.param} has no GPU: {contender.why_no_gpu}")
     return request.param
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from frameworks import plain
 from frameworks.numpy import NumpyAdapter
-from harness.worker.calls import LAYOUTS
+from harness.wire.arrays import LAYOUTS
 
 
 @pytest.mark.parametrize("order", ["random", "ties", "rising", "one group"])

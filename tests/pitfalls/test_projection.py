@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from harness.projection import project
+from harness.stats.projection import project
 
 
 def test_set_up_is_counted_once():

@@ -5,9 +5,10 @@ from contextlib import suppress
 
 import pytest
 
-from harness import storage
-from harness.errors import InputError
+from harness.commands.publish import publishing
+from harness.model import storage
 from harness.run.folder import Folder, claim
+from harness.wire.errors import InputError
 
 
 def test_results_are_not_overwritten(run_compare):
@@ -84,8 +85,8 @@ def test_ctrl_c_while_the_report_is_written_does_not_lose_it(run_compare, tmp_pa
     monkeypatch.setattr(storage, "save", lambda *_: signal.raise_signal(signal.SIGINT))
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        with suppress(KeyboardInterrupt):
-            Folder(tmp_path).publish(results)
+        with suppress(KeyboardInterrupt), publishing(results, Folder(tmp_path)):
+            pass
     finally:
         assert signal.signal(signal.SIGINT, inherited) is signal.default_int_handler
     assert (tmp_path / "report.html").exists()

@@ -4,31 +4,33 @@ import random
 from itertools import count
 from types import SimpleNamespace
 
+from harness.model.key import CellKey
+from harness.model.results import Settings
+from harness.run.cell import Measurement
 from harness.run.rounds import sample_in_rounds
-from harness.verdicts import MIN_ROUNDS
-from tests.views.constructed import cell
+from harness.stats.verdicts import MIN_ROUNDS
+from harness.wire.messages import Turn
 
 
 class Scripted:
-    ok = True
+    """Stands in for a RemoteCell."""
 
     def __init__(self, name, time_s, noise, order):
-        self.cell, self.spent_s = cell(name, None), 0.0
+        self.key, self.id = CellKey("matmul:8", name, "cpu", "float32", "eager", 1), name
         self.time_s, self.noise, self.order = time_s, noise, order
         self.rng = random.Random(name)
 
-    def sample(self, number):
-        self.cell.samples_s.append(self.time_s * (1 + self.rng.uniform(-self.noise, self.noise)))
-        self.cell.rounds.append(number)
-        self.spent_s += self.time_s
-        self.order.append(self.cell.contender)
+    def ask(self, request):
+        self.order.append(self.id)
+        seconds = self.time_s * (1 + self.rng.uniform(-self.noise, self.noise))
+        return Turn(seconds, 1, wall_s=self.time_s, cpu_s=self.time_s, queued_s=0)
 
 
 def sampled(*times, noise, budget):
     order = []
-    trials = [Scripted(str(place), each, noise, order) for place, each in enumerate(times)]
-    sample_in_rounds(trials, count(), budget, gated=False, seed=0)
-    return SimpleNamespace(rounds=[len(trial.cell.rounds) for trial in trials], order=order)
+    cells = [Measurement(Scripted(str(n), each, noise, order)) for n, each in enumerate(times)]
+    cells = sample_in_rounds(cells, count(), Settings(budget=budget))
+    return SimpleNamespace(rounds=[len(cell.rounds) for cell in cells], order=order)
 
 
 def test_a_narrow_interval_stops_at_once_and_the_rounds_are_shuffled():

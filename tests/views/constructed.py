@@ -4,7 +4,7 @@ import random
 from datetime import UTC, datetime
 from statistics import median
 
-from harness.results import (
+from harness.model.results import (
     Agreement,
     Cell,
     Contender,
@@ -13,11 +13,11 @@ from harness.results import (
     Latency,
     Machine,
     Phases,
+    Pitfall,
     Results,
     Settings,
-    Way,
 )
-from harness.verdicts import settle
+from harness.stats.verdicts import settle
 
 
 def cell(contender, time_s, size=256, *, noise=0.002, count=12, seed=0, **fields):
@@ -66,7 +66,7 @@ def way(name, projected_s, contender="numpy", **fields):
     usual = {"case": "cosine:943", "device": "cpu", "dtype": "float32", "status": "ok"}
     measured = {"pairs": 889_249, "pairs_measured": 500, "measured_s": 0.25}
     fields = {**usual, **measured, "code": f"# {name}", **fields}
-    return Way(name=name, contender=contender, projected_s=projected_s, **fields)
+    return Pitfall(name=name, contender=contender, projected_s=projected_s, **fields)
 
 
 def finding(contender, got, outcome="right", question="small norms", **fields):

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import storage
-from harness.units import duration
+from harness.model import storage
+from harness.model.units import duration
 from harness.views import html
 from tests.views.constructed import cell, everything, finding, large, run
 

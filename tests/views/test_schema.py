@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import storage
-from harness.results import FORMAT, Results
+from harness.model import storage
+from harness.model.results import FORMAT, Results
 
 ROOT = Path(__file__).parents[2]
 

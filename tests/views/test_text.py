@@ -9,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from harness.results import Contender
+from harness.model.results import Contender
 from harness.views import html, markdown, spreadsheet, terminal
 from tests.views.constructed import cell, everything, finding, run
 

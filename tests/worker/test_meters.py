@@ -38,4 +38,4 @@ def test_only_the_queueing_that_others_caused_is_counted(monkeypatch, idle_s, bl
     readings |= {"time": SimpleNamespace(**clocks), "os": SimpleNamespace(cpu_count=lambda: 2)}
     for name, reading in readings.items():
         monkeypatch.setattr(meters, name, reading)
-    assert meters.CoreMeter().read()["queued_s"] == pytest.approx(blamed_s)
+    assert meters.CoreMeter().read()[2] == pytest.approx(blamed_s)

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from harness.wire.errors import Failure
 from harness.worker import proofs
-from harness.worker.protocol import Failure
 
 
 def test_jax_without_its_wait_is_invalid(require, run_compare, tmp_path):

@@ -1,12 +1,12 @@
 """The GPU's speed-up against size, and the pitfalls ladder."""
 
 from harness.analysis.crossover import COUNTINGS, crossovers
-from harness.analysis.grouping import present, seconds
-from harness.analysis.ladder import ladders, projection, way_owner
-from harness.analysis.naming import namer, series_name, shape_name
+from harness.analysis.grouping import present
+from harness.analysis.ladder import ladders, projection
+from harness.analysis.naming import namer, owner, series_name, shape_name
 from harness.analysis.wording import times
-from harness.results import Results
-from harness.units import duration
+from harness.model.results import Results, seconds
+from harness.model.units import duration
 from harness.views.charts import plot
 from harness.views.charts.plot import Gallery, Point
 from harness.views.charts.speed import sizes
@@ -18,13 +18,13 @@ def crossover(results: Results, colours: Palette) -> Gallery:
     name = namer(present(results))
     sets = {}
     for each in crossovers(results):
-        first = each.duels[0].gpu
-        along, data = sizes([duel.gpu for duel in each.duels]), []
+        first = each.pairs[0].gpu
+        along, data = sizes([pair.gpu for pair in each.pairs]), []
         for index, counting in enumerate(COUNTINGS):
             points = [
-                Point(along.places[duel.gpu.case], gain, f"{shape_name(duel.gpu)}: {times(gain)}")
-                for duel in each.duels
-                if (gain := duel.speed_up(counting))
+                Point(along.places[pair.gpu.case], gain, f"{shape_name(pair.gpu)}: {times(gain)}")
+                for pair in each.pairs
+                if (gain := pair.speed_up(counting))
             ]
             colour, mode = colours[first.contender], "lines+markers"
             data.append(plot.trace(counting, colour, points, mode=mode, symbol=index, dash=index))
@@ -38,20 +38,14 @@ def ladder(results: Results, colours: Palette) -> Gallery:
     sets = {}
     for each in ladders(results):
         name = namer(each.vectorised)
-        rungs = [
-            (
-                f"{way.name}, {way_owner(way)}",
-                way.contender,
-                time_s,
-                projected(way, time_s),
-                "circle-open",
-            )
-            for way in each.ways
-            if (time_s := projection(way))
-        ] + [
-            (f"vectorised, {name(c)}", c.contender, seconds(c), duration(seconds(c)), "circle")
-            for c in each.vectorised
-        ]
+        rungs = []
+        for way in each.ways:
+            if time_s := projection(way):
+                label = f"{way.name}, {owner(way)}"
+                rungs.append((label, way.contender, time_s, projected(way, time_s), "circle-open"))
+        for cell in each.vectorised:
+            label, time_s = f"vectorised, {name(cell)}", seconds(cell)
+            rungs.append((label, cell.contender, time_s, duration(time_s), "circle"))
         if not rungs:
             continue
         labels, owners, times_s, texts, symbols = zip(*rungs, strict=True)

@@ -1,9 +1,9 @@
 """Each case's phases and memory, and its speed against its accuracy."""
 
-from harness.analysis.grouping import grouped, present, seconds, timed
+from harness.analysis.grouping import grouped, present, timed
 from harness.analysis.naming import Namer, namer
-from harness.results import Cell, Results
-from harness.units import duration, size
+from harness.model.results import Cell, Results, seconds
+from harness.model.units import duration, size
 from harness.views.charts import plot
 from harness.views.charts.plot import Gallery, Point, Spec
 from harness.views.palette import Palette
@@ -73,14 +73,8 @@ def accuracy(results: Results, colours: Palette) -> Gallery:
             continue
         data = []
         for index, (label, own) in enumerate(grouped(inexact, name).items()):
-            points = [
-                Point(
-                    seconds(c),
-                    errors[c.id],
-                    f"{c.dtype}: {duration(seconds(c))}, {errors[c.id]:.2g}",
-                )
-                for c in own
-            ]
+            texts = (f"{c.dtype}: {duration(seconds(c))}, {errors[c.id]:.2g}" for c in own)
+            points = [Point(seconds(c), errors[c.id], t) for c, t in zip(own, texts, strict=True)]
             colour = colours[own[0].contender]
             spec = plot.trace(label, colour, points, mode="markers+text", symbol=index)
             labels = [plot.plain(cell.dtype) for cell in own]

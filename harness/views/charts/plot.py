@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from harness.units import duration
+from harness.model.units import duration
 
 Spec = dict[str, Any]
 

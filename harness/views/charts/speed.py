@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from harness.analysis.grouping import grouped, present, seconds, series, timed, work
+from harness.analysis.grouping import grouped, present, series, timed, work
 from harness.analysis.naming import Namer, namer, shape_name, size_name
 from harness.analysis.wording import listed, percent, times
-from harness.results import Cell, Results
-from harness.units import duration, figure
-from harness.verdicts import MIN_ROUNDS, median_ratio
+from harness.model.results import Cell, Results, seconds
+from harness.model.units import duration, figure
+from harness.stats.verdicts import MIN_ROUNDS, median_ratio
 from harness.views.charts import plot
 from harness.views.charts.plot import Gallery, Point, Spec
 from harness.views.palette import Palette

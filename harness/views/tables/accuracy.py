@@ -3,37 +3,28 @@
 from harness.analysis.grouping import grouped, present
 from harness.analysis.naming import namer
 from harness.analysis.wording import listed
-from harness.results import Cell, Results
-from harness.units import figure
+from harness.model.results import Cell, Results
+from harness.model.units import figure
 from harness.views.table import Entry, Table, number, table
 from harness.views.tables import entries
 
 
 def errors(results: Results) -> Table:
-    name = namer(present(results))
     rows = []
     for cell in results.cells:
         if found := cell.agreement:
-            failed = [check for check, passed in found.checks.items() if not passed]
-            rows.append(
-                [
-                    Entry(cell.case),
-                    entries.who(cell, name),
-                    entries.status(cell.status),
-                    number(found.error, entries.tiny),
-                    number(found.error_eps, figure),
-                    number(found.bound_used, lambda share: f"{figure(100 * share)}%"),
-                    number(found.bits, str),
-                    Entry(", ".join(check for check in found.checks if check not in failed)),
-                    Entry(", ".join(failed), tone="bad"),
-                ]
-            )
-    columns = ["case", "contender", "status", "largest error", "in ε", "bound used", "bits"]
+            passed = Entry(", ".join(check for check, right in found.checks.items() if right))
+            failed = ", ".join(check for check, right in found.checks.items() if not right)
+            used = number(found.bound_used, lambda share: f"{figure(100 * share)}%")
+            off = [number(found.error, entries.tiny), number(found.error_eps, figure), used]
+            checks = [number(found.bits, str), passed, Entry(failed, tone="bad")]
+            rows.append((cell, [entries.status(cell.status), *off, *checks]))
+    columns = ["status", "largest error", "in ε", "bound used", "bits", "passed", "failed"]
     note = (
         "The error in ε is in units of the dtype's ε·(|A|·|B|). Bits are the significand bits "
         "that the precision probe saw used."
     )
-    return table("Against the reference", [*columns, "passed", "failed"], rows, note, grouped=True)
+    return entries.cell_table("Against the reference", namer(present(results)), columns, rows, note)
 
 
 def methods(results: Results) -> Table:
@@ -60,9 +51,6 @@ def distances(results: Results) -> Table:
             between.setdefault(one, {})[short(cells[other])] = entry
     compared: list[Cell] = [cell for cell in results.cells if cell.id in between]
     columns = list(dict.fromkeys(map(short, compared)))
-    rows = [
-        [cell.case, entries.who(cell, name), *map(between[cell.id].get, columns)]
-        for cell in compared
-    ]
+    rows = [(cell, [*map(between[cell.id].get, columns)]) for cell in compared]
     note = "The largest absolute difference between two outputs of one case and dtype."
-    return table("Against each other", ["case", "contender", *columns], rows, note, grouped=True)
+    return entries.cell_table("Against each other", name, columns, rows, note)

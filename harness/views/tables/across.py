@@ -6,8 +6,8 @@ from harness.analysis.across import matched, parted_by_threads, run_names
 from harness.analysis.changes import machine_facts
 from harness.analysis.naming import namer
 from harness.analysis.wording import times
-from harness.results import Cell, Results
-from harness.units import duration
+from harness.model.results import Cell, Results
+from harness.model.units import duration
 from harness.views.table import Entry, Table, number, table
 from harness.views.tables import entries
 
@@ -17,12 +17,7 @@ def side_by_side(runs: Sequence[Results]) -> Table:
     firsts = [next(cell for cell in cells if cell) for cells in found]
     name = namer(firsts, threads=parted_by_threads(runs))
     rows = [
-        [
-            Entry(first.case),
-            entries.who(first, name),
-            *map(_time, cells),
-            *(_ratio(cell, cells[0]) for cell in cells[1:]),
-        ]
+        (first, [*map(_time, cells), *(_ratio(cell, cells[0]) for cell in cells[1:])])
         for first, cells in zip(firsts, found, strict=True)
     ]
     numbers = range(1, len(runs) + 1)
@@ -31,7 +26,7 @@ def side_by_side(runs: Sequence[Results]) -> Table:
         "These ratios are not paired: the runs shared no rounds, so they have no interval and no "
         "verdict. A shared machine alone can move a time by 2× within minutes."
     )
-    return table("Times", ["case", "contender", *columns], rows, note, grouped=True)
+    return entries.cell_table("Times", name, columns, rows, note)
 
 
 def setups(runs: Sequence[Results]) -> Table:

@@ -1,9 +1,9 @@
 """An audit's findings: for each topic, the true value beside each framework's."""
 
-from harness.analysis.answer import audited
 from harness.analysis.grouping import grouped
+from harness.analysis.naming import owner
 from harness.analysis.wording import Tone, listed
-from harness.results import Finding, Results
+from harness.model.results import Finding, Results
 from harness.views.table import Entry, Table, table
 
 _TONES: dict[str, Tone] = {
@@ -28,14 +28,14 @@ def outcome(finding: Finding) -> Entry:
 
 def _topic(topic: str, found: list[Finding]) -> Table:
     # A column that would only ever say "unsupported" is a line under the table.
-    everyone = grouped(found, audited)
+    everyone = grouped(found, owner)
     idle = [who for who, own in everyone.items() if {f.outcome for f in own} == {"unsupported"}]
     columns = [who for who in everyone if who not in idle]
     why = grouped(idle, lambda who: everyone[who][0].got)
     note = " ".join(f"Unsupported in {listed(who)}: {reason}." for reason, who in why.items())
     rows = []
     for (question, dtype, expected), asked in grouped(found, _question).items():
-        answers = {audited(finding): outcome(finding) for finding in asked}
+        answers = {owner(finding): outcome(finding) for finding in asked}
         rows.append([question, dtype, expected, *map(answers.get, columns), _recipes(asked)])
     headers = ["question", "dtype", "true", *columns, "safe recipe"]
     return table(topic, headers, rows, note, grouped=True)
@@ -50,4 +50,4 @@ def _recipes(asked: list[Finding]) -> str:
     values = grouped((each for each in asked if each.adapter_got), lambda f: f.adapter_got or "")
     if len(values) == 1:
         return next(iter(values))
-    return "; ".join(f"{value} in {listed(map(audited, own))}" for value, own in values.items())
+    return "; ".join(f"{value} in {listed(map(owner, own))}" for value, own in values.items())

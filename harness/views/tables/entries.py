@@ -1,16 +1,35 @@
 """Entries that several tables show alike."""
 
-from harness.analysis.naming import Namer
-from harness.analysis.wording import Tone, counted, factor, times
-from harness.results import FAILURES, Cell, Status, Verdict, Versus
-from harness.verdicts import MIN_ROUNDS
-from harness.views.table import Entry
+from collections.abc import Iterable, Sequence
+
+from harness.analysis.naming import Namer, owner
+from harness.analysis.wording import Tone, factor, times
+from harness.model.results import FAILURES, Cell, Finding, Pitfall, Status, Verdict, Versus
+from harness.model.units import counted
+from harness.stats.verdicts import MIN_ROUNDS
+from harness.views.table import Entry, Table, table
 
 _VERDICT_TONES: dict[str, Tone] = {"faster": "good", "unsure": "warn"}
 
 
 def who(cell: Cell, name: Namer) -> Entry:
     return Entry(name(cell), contender=cell.contender)
+
+
+def whose(of: Finding | Pitfall) -> Entry:
+    return Entry(owner(of), contender=of.contender)
+
+
+def cell_table(
+    title: str,
+    name: Namer,
+    columns: Sequence[str],
+    rows: Iterable[tuple[Cell, Sequence[Entry | str | None]]],
+    note: str = "",
+) -> Table:
+    """Rows that each begin with a cell's case and name."""
+    named = ([cell.case, who(cell, name), *rest] for cell, rest in rows)
+    return table(title, ["case", "contender", *columns], named, note, grouped=True)
 
 
 def status(value: Status) -> Entry:

@@ -1,16 +1,15 @@
 """The pitfalls ladder. Its slow rungs are projections, and each figure says so."""
 
-from harness.analysis.grouping import seconds
-from harness.analysis.ladder import ladders, projection, way_owner
+from harness.analysis.ladder import ladders, projection
 from harness.analysis.naming import namer
 from harness.analysis.wording import times
-from harness.results import Results, Way
-from harness.units import duration
+from harness.model.results import Pitfall, Results, seconds
+from harness.model.units import duration
 from harness.views.table import Entry, Row, Table, number, table
 from harness.views.tables import entries
 
 
-def projected(way: Way, time_s: float) -> str:
+def projected(way: Pitfall, time_s: float) -> str:
     return f"{'at least ' * way.at_least}{duration(time_s)} projected"
 
 
@@ -20,15 +19,9 @@ def ladder(results: Results) -> Table:
         heading, best_s = f"{each.case} in {each.dtype}", each.best_s
         for way in each.ways:
             time_s = projection(way)
-            rows.append(
-                [
-                    heading,
-                    way.name,
-                    Entry(way_owner(way), contender=way.contender),
-                    Entry(projected(way, time_s), time_s) if time_s else entries.status(way.status),
-                    number(time_s / best_s if time_s and best_s else None, times),
-                ]
-            )
+            time = Entry(projected(way, time_s), time_s) if time_s else entries.status(way.status)
+            ratio = number(time_s / best_s if time_s and best_s else None, times)
+            rows.append([heading, way.name, entries.whose(way), time, ratio])
         name = namer(each.vectorised)
         for cell in each.vectorised:
             ratio = number(seconds(cell) / best_s if best_s else None, times)
@@ -44,16 +37,10 @@ def ladder(results: Results) -> Table:
 
 
 def samples(results: Results) -> Table:
-    rows: list[Row] = [
-        [
-            f"{way.case} in {way.dtype}",
-            way.name,
-            Entry(way_owner(way), contender=way.contender),
-            Entry(f"{way.pairs_measured:,} of {way.pairs:,}", way.pairs_measured),
-            number(way.measured_s, duration),
-            way.reason or way.note,
-        ]
-        for way in results.ways
-    ]
+    rows: list[Row] = []
+    for way in results.ways:
+        named: Row = [f"{way.case} in {way.dtype}", way.name, entries.whose(way)]
+        pairs = Entry(f"{way.pairs_measured:,} of {way.pairs:,}", way.pairs_measured)
+        rows.append([*named, pairs, number(way.measured_s, duration), way.reason or way.note])
     columns = ["case", "way", "contender", "pairs measured", "they took", "note"]
     return table("What the projections rest on", columns, rows, grouped=True)

@@ -3,8 +3,8 @@
 from harness.analysis.changes import machine_facts
 from harness.analysis.grouping import present
 from harness.analysis.naming import namer
-from harness.results import Results
-from harness.units import duration
+from harness.model.results import Results
+from harness.model.units import duration
 from harness.views.table import Entry, Table, table
 from harness.views.tables import entries
 
@@ -18,20 +18,13 @@ def machine(results: Results) -> Table:
 
 
 def contenders(results: Results) -> Table:
-    rows = [
-        [
-            Entry(each.label, contender=each.label),
-            each.adapter if each.adapter != each.label else None,
-            each.version,
-            "\n".join(
-                f"{device}: {name}" if name else device for device, name in each.devices.items()
-            ),
-            "\n".join(f"{key}: {text}" for key, text in each.details.items()),
-            each.python,
-        ]
-        for each in results.contenders
-        if not each.problem
-    ]
+    rows = []
+    for each in (each for each in results.contenders if not each.problem):
+        devices = "\n".join(f"{key}: {name}" if name else key for key, name in each.devices.items())
+        build = "\n".join(f"{key}: {text}" for key, text in each.details.items())
+        label = Entry(each.label, contender=each.label)
+        adapter = each.adapter if each.adapter != each.label else None
+        rows.append((label, adapter, each.version, devices, build, each.python))
     columns = ["contender", "adapter", "version", "devices", "build", "interpreter"]
     return table("Versions", columns, rows)
 
@@ -45,10 +38,5 @@ def inputs(results: Results) -> Table:
 
 
 def warnings(results: Results) -> Table:
-    name = namer(present(results))
-    rows = [
-        [Entry(cell.case), entries.who(cell, name), Entry(text)]
-        for cell in results.cells
-        for text in cell.warnings
-    ]
-    return table("Warnings", ["case", "contender", "warning"], rows, grouped=True)
+    rows = [(cell, [text]) for cell in results.cells for text in cell.warnings]
+    return entries.cell_table("Warnings", namer(present(results)), ["warning"], rows)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from harness.analysis.grouping import grouped, present, timed
 from harness.analysis.naming import Namer, namer
 from harness.analysis.standings import standings
-from harness.analysis.wording import counted, listed
-from harness.results import Cell, Results
-from harness.units import duration, figure
+from harness.analysis.wording import listed
+from harness.model.results import Cell, Results
+from harness.model.units import counted, duration, figure
 from harness.views.table import Entry, Row, Table, number, table
 from harness.views.tables import entries
 

@@ -1,0 +1,64 @@
+"""The commands that test the set-up: doctor, check and calibrate."""
+
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from harness.cli.options import takes
+from harness.planning.options import parse_options
+
+
+@takes("frameworks")
+def doctor(**options: Any) -> None:
+    """List each framework's build and devices, and why a GPU is unused."""
+    from harness.cli.progress import progress_line
+    from harness.commands.doctor import diagnose
+    from harness.views.terminal import draw
+
+    with progress_line() as progress:
+        tables, statements = diagnose(options, progress)
+    draw(tables, statements)
+
+
+@takes("devices", "dtypes", "modes", "timeout")
+def check(
+    adapter: Annotated[
+        str, Argument(metavar="ADAPTER", help="A name or a .py file, with @PYTHON if need be.")
+    ],
+    **options: Any,
+) -> None:
+    """Test an adapter on every workload and dtype that it has."""
+    from harness.cli.progress import progress_line
+    from harness.commands.check.suite import run_suite
+    from harness.commands.check.summary import conforms, overview, statements
+    from harness.views.terminal import draw
+
+    with progress_line() as progress:
+        contender, checks = run_suite(adapter, options, progress)
+    draw([overview(contender, checks)], statements(contender, checks))
+    raise typer.Exit(0 if conforms(checks) else 1)
+
+
+@takes("threads", "budget", frameworks="Each meets itself. Default: numpy.", devices="cpu, gpu:N.")
+def calibrate(
+    cases: Annotated[
+        list[str] | None, Argument(metavar="[CASE]...", help="Default: matmul:64,256,1000.")
+    ] = None,
+    trials: Annotated[int, Option(min=1, metavar="N", help="Each in fresh workers.")] = 5,
+    **options: Any,
+) -> None:
+    """Show what this machine can resolve: false winners, and how often 10% is seen."""
+    from harness.cli.progress import progress_line
+    from harness.commands.calibrate import Comparison, summary, trial
+    from harness.model.results import Settings
+    from harness.views.terminal import draw
+
+    settings = Settings(**parse_options(options | {"cases": cases}))
+    found: list[Comparison] = []
+    with progress_line() as progress:
+        for framework in settings.frameworks or ["numpy"]:
+            for number in range(1, trials + 1):
+                progress(f"{framework}, trial {number} of {trials}")
+                found += trial(framework, settings)
+    draw(*summary(found))

@@ -1,0 +1,46 @@
+"""The commands that write a run's folder: compare and audit."""
+
+from functools import partial
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from harness.cli.options import Out, last, takes
+from harness.planning.options import OPTIONS
+
+
+@takes(*OPTIONS)
+def compare(
+    cases: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[CASE]...",
+            help="WORKLOAD[:SHAPE,...][:KEY=VALUE,...], such as matmul:256,64x4096x1024. WORKLOAD "
+            "is matmul, cosine, gram, cosine_topk, sparse_matmul or a .py file.",
+        ),
+    ] = None,
+    out: Out = None,
+    resume: Annotated[bool, Option("--resume", help="Finish the run in --out.")] = False,
+    **options: Any,
+) -> None:
+    """Check and time each framework on each device."""
+    from harness.cli.progress import conclude
+    from harness.commands.compare import run_comparison
+
+    conclude(
+        partial(run_comparison, options | {"cases": cases}, options["data"] or [], out, resume)
+    )
+
+
+@takes(
+    *("frameworks", "devices", "timeout"),
+    dtypes="float64, float32, float16, bfloat16.",
+    data="Also try each built-in cosine on these rows.",
+)
+def audit(out: Out = None, **options: Any) -> None:
+    """Try each framework's own functions on inputs with known answers."""
+    from harness.cli.progress import conclude
+    from harness.commands.audit.pipeline import run_audit
+
+    options["data"] = [last("data", options["data"])] if options["data"] else None
+    conclude(partial(run_audit, options, out))

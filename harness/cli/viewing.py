@@ -1,0 +1,107 @@
+"""The commands that read saved results: report and diff."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from harness.cli.options import takes
+from harness.planning.options import parse_options
+from harness.wire.errors import InputError
+
+
+class Format(StrEnum):
+    HTML = "html"
+    MARKDOWN = "markdown"
+    CSV = "csv"
+
+
+_SUFFIXES = {".html": Format.HTML, ".htm": Format.HTML, ".md": Format.MARKDOWN, ".csv": Format.CSV}
+
+
+def report(
+    results: Annotated[
+        list[Path], Argument(help="A results.json, or a run's folder. Several go side by side.")
+    ],
+    form: Annotated[
+        Format | None, Option("--format", help="Default: what --out ends in, or else html.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Default: Markdown and CSV are printed; HTML goes to report.html beside a single "
+            "run's results, or to side-by-side.html here.",
+        ),
+    ] = None,
+) -> None:
+    """Redraw saved results as HTML, Markdown or CSV. No framework is needed."""
+    from harness.model import storage
+    from harness.views import html, markdown, spreadsheet
+
+    runs = [storage.load(path) for path in results]
+    if out is None and form in (None, Format.HTML):
+        out = _default_page(results)
+    if out and out.is_dir():
+        raise InputError(f"--out {out} is a folder: name the file to write")
+    if out and (out.suffix.lower() == ".json" or out.resolve() in map(Path.resolve, results)):
+        raise InputError(f"--out {out} would write a report over results: name another file")
+    form = form or _SUFFIXES.get(out.suffix.lower() if out else "")
+    if form is None:
+        raise InputError(f"--out {out} does not end in .html, .md or .csv: give --format")
+    view = {Format.HTML: html, Format.MARKDOWN: markdown, Format.CSV: spreadsheet}[form]
+    text: str = view.render(runs)
+    if out is None:
+        sys.stdout.buffer.write(text.encode())
+        return
+    out.parent.mkdir(parents=True, exist_ok=True)
+    # Without the byte-order mark, Excel reads UTF-8 as the system's code page.
+    storage.write_atomically(out, "\ufeff" + text if form is Format.CSV else text)
+    typer.echo(out)
+
+
+def _default_page(results: list[Path]) -> Path:
+    if len(results) > 1:
+        return Path("side-by-side.html")
+    if results[0].is_dir():
+        return results[0] / "report.html"
+    name = "report" if results[0].stem == "results" else results[0].stem
+    return results[0].with_name(f"{name}.html")
+
+
+@takes(fail_slower="Exit 1 if a cell is surely this much slower, such as 10%, or stopped running.")
+def diff(
+    old: Annotated[Path, Argument(help="The earlier results.json, or its run's folder.")],
+    new: Annotated[Path, Argument(help="The later one.")],
+    markdown: Annotated[
+        bool, Option("--markdown", help="Print Markdown, for a pull request.")
+    ] = False,
+    **options: Any,
+) -> None:
+    """Show what changed between two runs or two audits, allowing for the machine's drift."""
+    from harness.analysis.diff import NOTABLE, cell_changes, check_comparable, gate
+    from harness.model import storage
+    from harness.views import difference, terminal
+    from harness.views.markdown import draw
+
+    fail_slower = parse_options(options).get("fail_slower")
+    margin = NOTABLE if fail_slower is None else fail_slower
+    before, after = storage.load(old), storage.load(new)
+    check_comparable(before, after)
+    if fail_slower is not None and after.kind == "audit":
+        raise InputError("--fail-slower needs times, and an audit has none")
+    changes = cell_changes(before, after)
+    fired = [] if fail_slower is None else gate(changes, margin)
+    tables = difference.tables(before, after, changes, margin)
+    statements = list(difference.statements(before, after, changes, margin))
+    if fail_slower is not None:
+        statements += difference.gate_statements(fired, changes, margin)
+    if markdown:
+        typer.echo(draw(tables, statements), nl=False)
+    else:
+        terminal.draw(tables, statements)
+    if fired:
+        raise typer.Exit(1)

@@ -1,0 +1,68 @@
+"""`compare`: discover → plan → reference → measure → publish."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from harness.commands.pitfalls import measure_pitfalls
+from harness.commands.publish import add_case, publishing
+from harness.data.matrix import Matrix
+from harness.model import storage
+from harness.model.results import Results
+from harness.planning import presets
+from harness.planning.options import command_line, parse_options
+from harness.planning.plan import NOT_RUN, PlannedCase, plan
+from harness.run import inputs, resume
+from harness.run.discovery import Progress, Run, discover, silent
+from harness.run.folder import Folder, claim
+from harness.run.measure import measure
+from harness.run.reference import reference_for
+from harness.workloads.base import built_in
+
+
+def run_comparison(
+    options: Mapping[str, Any],
+    sources: Sequence[Any],
+    out: Path | None,
+    resuming: bool,
+    progress: Progress = silent,
+    announce: Callable[[str], None] = silent,
+) -> tuple[Results, Path]:
+    """`sources` are the --data files or arrays. Returns the results and their folder."""
+    given = parse_options({**options, "data": inputs.source_names(sources) or None})
+    defaults = [built_in()[name] for name in presets.DEFAULT]
+    with claim(out, resuming) as folder:
+        if resuming and not folder.earlier:
+            announce(f"{out} holds no results to resume: starting anew, with the options given now")
+        settings = resume.settings_for(folder.earlier, given)
+        data = inputs.read_data(settings, sources or settings.data, announce)
+
+        with discover(settings, progress, folder, data, defaults) as run:
+            cases = plan(run)
+            results = _unmeasured(run, cases, data, folder)
+            outputs = folder.outputs if settings.save_outputs else None
+            with publishing(results, folder):
+                for case in [each for each in cases if each.case.text in results.pending]:
+                    with reference_for(run, case) as reference:
+                        cells, distances = measure(run, case, reference, outputs)
+                        ways = measure_pitfalls(run, case, reference, cells)
+                    add_case(results, folder, cells, distances, ways)
+    return results, folder.path
+
+
+def _unmeasured(run: Run, cases: list[PlannedCase], data: list[Matrix], folder: Folder) -> Results:
+    """Results in which every case is pending, or the earlier ones if they can be resumed."""
+    results = run.new_results(
+        kind="compare",
+        command=command_line(run.settings),
+        inputs=inputs.describe_inputs(data, run.cases),
+        pending=[each.case.text for each in cases],
+        cells=[cell.record(cell.refusal or NOT_RUN) for each in cases for cell in each.cells],
+    )
+    if folder.earlier:
+        resume.require_same_conditions(folder.earlier, results)
+        results = folder.earlier
+    if run.settings.save_outputs:
+        inputs.save_labels(data, folder.outputs)
+    storage.save(results, folder.path)
+    return results

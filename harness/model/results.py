@@ -1,0 +1,314 @@
+"""What a run leaves behind: the models of results.json. Every view is a function of these."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Final, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from harness.wire.errors import Status as Status
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT: Final = 1
+
+FAILURES: Final = frozenset({"mismatch", "invalid", "error", "timeout"})
+Verdict = Literal["faster", "slower", "tie", "unsure"]
+Parameters = dict[str, int | float | str]
+Seconds = Annotated[float, Field(gt=0)]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(
+        allow_inf_nan=False, use_attribute_docstrings=True, validate_assignment=True
+    )
+
+
+class Gpu(Record):
+    device: str
+    name: str
+    memory_bytes: int
+    driver: str
+
+
+class Machine(Record):
+    system: str
+    cpu: str
+    cores: int
+    """The cores that the run could really use: affinity and cgroup quota."""
+    memory_bytes: int
+    python: str
+    gpus: list[Gpu] = []
+    """The NVIDIA GPUs. Other makes appear under the contenders that can use them."""
+    no_gpu: str | None = None
+    """Why no cell ran on a GPU, when GPUs were wanted."""
+
+
+class Settings(Record):
+    """The options, with their defaults filled in."""
+
+    cases: list[str] = []
+    frameworks: list[str] = []
+    """Empty: the default ones."""
+    devices: list[str] = []
+    """Empty: all that are there."""
+    dtypes: list[str] = ["float32"]
+    modes: list[str] = ["eager"]
+    threads: list[int] = []
+    seed: int = 0
+    preset: str | None = None
+    budget: float | None = None
+    timeout: float | None = None
+    fail_slower: float | None = None
+    """A fraction: 0.1 for 10%."""
+    gpu_memory: int | None = None
+    save_outputs: bool = False
+    data: list[str] = []
+    reading: dict[str, str | bool | int] = {}
+    """The options that say how to read `data`."""
+
+
+class Contender(Record):
+    label: str
+    adapter: str
+    python: str | None = None
+    """The interpreter, if it was not the harness's own."""
+    version: str | None = None
+    details: dict[str, str] = {}
+    """Build, BLAS, GPU libraries, Python version."""
+    devices: dict[str, str] = {}
+    """The name of each device that it can use."""
+    problem: str | None = None
+    """Why it could not run at all, with the line that installs it if it is missing."""
+    code: dict[str, str] = {}
+    """For each workload, the source that was timed."""
+    sha256: str | None = None
+    """Of the adapter's source file."""
+
+
+class InputFile(Record):
+    name: str
+    sha256: str
+    shape: list[int] | None = None
+    """Null for a workload's .py file."""
+    summary: str | None = None
+
+
+class Versus(Record):
+    baseline: str
+    ratio: float
+    """This cell's time over the baseline's: the median over the rounds that both ran."""
+    low: float
+    high: float
+    """The 99% interval. Under 8 rounds there is none, and these are the extremes seen."""
+    verdict: Verdict
+    rounds: int
+    doubt: str | None = None
+    """If unsure: why, and the remedy."""
+
+
+class Agreement(Record):
+    method: str
+    """What was checked, and against what."""
+    error: float | None = None
+    """The largest absolute difference from the reference."""
+    error_eps: float | None = None
+    """The largest difference in units of the dtype's ε·(|A|·|B|)."""
+    bound_used: float | None = None
+    """The largest share of its bound that an element used. Over 1 is a mismatch."""
+    bits: int | None = None
+    """The significand bits that the precision probe saw used."""
+    checks: dict[str, bool] = {}
+    """Each check that ran (bound, exact, precision, last), and whether it passed."""
+    recall: float | None = None
+    """cosine_topk: the share of neighbours that are also neighbours in the unrounded data."""
+
+
+class Phases(Record):
+    import_s: float
+    """Importing and configuring the framework, once for each worker."""
+    startup_s: float
+    """What the worker's very first upload and call cost beyond a repeat of them."""
+    first_call_s: float
+    """This cell's first call, with whatever it compiled."""
+    upload_s: float
+    download_s: float
+    end_to_end_s: float
+    """From host array to host array: the median of end_to_end_samples_s."""
+    end_to_end_samples_s: list[float]
+    one_off_s: float
+    """A script that makes one call: import, start-up, first upload, first call and download."""
+    compile_s: float | None = None
+    """Compiled modes: compiling and the first call, less one later call."""
+    index_s: float | None = None
+    """cosine_topk: uploading the corpus and building the index."""
+
+
+class Latency(Record):
+    """Single calls from host array to host array, as a service makes them."""
+
+    calls: int
+    p50_s: float
+    p99_s: float | None
+    """Null under 100 calls."""
+
+
+class Cell(Record):
+    """One case run by one contender, with one device, dtype, mode and thread count."""
+
+    id: str
+    case: str
+    """The case as the command line takes it, such as matmul:256. Its cells share rounds."""
+    contender: str
+    workload: str
+    shape: list[int]
+    params: Parameters
+    dtype: str
+    device: str
+    mode: str
+    threads: int
+    status: Status
+    reason: str | None = None
+    samples_s: list[Seconds] = []
+    rounds: list[int] = []
+    """The round of each sample."""
+    calls_per_sample: int | None = None
+    median_s: Seconds | None = None
+    projected_s: float | None = None
+    """A skipped cell's time for one call, projected from a smaller size. Not a measurement."""
+    gflops: float | None = None
+    """Nominal: the textbook operation count over median_s."""
+    versus: Versus | None = None
+    rank: int | None = None
+    """Within the case. Cells that cannot be told apart share one."""
+    agreement: Agreement | None = None
+    phases: Phases | None = None
+    latency: Latency | None = None
+    cores_busy: float | None = None
+    """CPU time over wall time, while sampling."""
+    core_wait: float | None = None
+    """Time that its threads queued behind others over wall time: the samples' upper quartile."""
+    host_peak_bytes: int | None = None
+    device_peak_bytes: int | None = None
+    """Peaks above the worker's idle level, over the upload and the first call."""
+    warnings: list[str] = []
+    output: str | None = None
+
+
+def seconds(cell: Cell) -> float:
+    """The time of one call of an ok cell."""
+    assert cell.median_s is not None
+    return cell.median_s
+
+
+class Distance(Record):
+    """How far the outputs of two cells of one case and dtype are from each other."""
+
+    cells: tuple[str, str]
+    largest: float | None
+    """The largest absolute difference over the checked rows. Null if it is not finite."""
+
+
+class Pitfall(Record):
+    """A slow way to write all-pairs cosine, timed on a sample of the pairs."""
+
+    case: str
+    contender: str
+    device: str
+    dtype: str
+    name: str
+    code: str
+    status: Status
+    reason: str | None = None
+    pairs: int
+    """The pairs that this way computes for the whole matrix."""
+    pairs_measured: int = 0
+    measured_s: float | None = None
+    projected_s: float | None = None
+    """For all pairs, from those measured. Not a measurement."""
+    early_pair_s: float | None = None
+    late_pair_s: float | None = None
+    """The median cost of a pair in the sample's first quarter, and in its last."""
+    at_least: bool = False
+    """Whether the cost of a pair was still growing, so that projected_s is a lower bound."""
+    note: str | None = None
+
+
+class Finding(Record):
+    """One thing that an audit asked of a framework's own function."""
+
+    id: str
+    """The same for the same question in another audit."""
+    topic: str
+    """The heading that it stands under."""
+    question: str
+    contender: str
+    device: str
+    dtype: str
+    expected: str
+    got: str
+    outcome: Literal["right", "wrong", "unsupported", "error"]
+    adapter_got: str | None = None
+    """What the adapter's safe recipe gave for the same question."""
+
+
+class Results(Record):
+    """All that one run of `compare` or `audit` measured."""
+
+    format: Literal[1] = FORMAT
+    kind: Literal["compare", "audit"]
+    harness: str
+    """The version that wrote this."""
+    started: datetime
+    wall_s: float = 0.0
+    complete: bool = False
+    command: str
+    """The command that repeats the run."""
+    machine: Machine
+    settings: Settings
+    contenders: list[Contender]
+    inputs: list[InputFile] = []
+    pending: list[str] = []
+    """The cases that an interrupted run has yet to measure."""
+    cells: list[Cell] = []
+    distances: list[Distance] = []
+    ways: list[Pitfall] = []
+    findings: list[Finding] = []
+    warnings: list[str] = []
+    gate: list[str] = []
+    """What --fail-slower fired on."""
+
+    @property
+    def exit_status(self) -> int:
+        """The command's exit status: 0 if something was measured and nothing failed, else 1."""
+        statuses = {cell.status for cell in self.cells} | {way.status for way in self.ways}
+        outcomes = {finding.outcome for finding in self.findings}
+        measured = "ok" in statuses or outcomes & {"right", "wrong"}
+        return int(not measured or "error" in outcomes or bool(statuses & FAILURES or self.gate))
+
+    def by_case(self) -> dict[str, list[Cell]]:
+        """The cells of each case, in the order of the run."""
+        cases: dict[str, list[Cell]] = {}
+        for cell in self.cells:
+            cases.setdefault(cell.case, []).append(cell)
+        return cases
+
+    def to_dataframe(self) -> pd.DataFrame:
+        """One row a cell, or for an audit one row a finding."""
+        import pandas as pd
+
+        from harness.views.records import records
+
+        return pd.DataFrame(records(self))
+
+    def __str__(self) -> str:
+        from harness.views.frame import plain_text
+
+        return plain_text(self)
+
+    def _repr_html_(self) -> str:
+        from harness.views.frame import notebook_table
+
+        return notebook_table(self)

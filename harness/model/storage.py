@@ -1,0 +1,63 @@
+"""Reading and writing results.json."""
+
+import json
+import os
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from harness.model.results import FORMAT, Results
+from harness.wire.errors import InputError
+
+RESULTS = "results.json"
+
+
+def load(path: str | os.PathLike[str]) -> Results:
+    """Read a results.json, or the one in a run's folder."""
+    file = Path(path, RESULTS) if Path(path).is_dir() else Path(path)
+    try:
+        document = json.loads(file.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{file} is not JSON, or is cut off: {error}") from error
+    version = document.get("format") if isinstance(document, dict) else None
+    if not isinstance(version, int):
+        raise InputError(f"{file} is not a results file: it has no format number")
+    if version > FORMAT:
+        raise InputError(
+            f"{file} has format {version}, and this release reads up to {FORMAT}: "
+            "upgrade the harness"
+        )
+    try:
+        results = Results.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InputError(f"{file} is broken at {place}: {first['msg']}") from error
+    for index, cell in enumerate(results.cells):
+        if cell.status == "ok" and not (
+            cell.median_s and len(cell.samples_s) == len(cell.rounds) > 0
+        ):
+            raise InputError(
+                f"{file} is broken at cells.{index}: "
+                "an ok cell needs a median, samples, and a round for each sample"
+            )
+    return results
+
+
+def save(results: Results, folder: Path) -> None:
+    write_atomically(folder / RESULTS, results.model_dump_json(indent=1) + "\n")
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Replace `path` whole or not at all, even if the disk fills or the process is killed."""
+    draft = path.with_name(f".{path.name}.partial")
+    try:
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,85 @@
+"""The --frameworks option: [LABEL=]ADAPTER[@PYTHON]."""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from harness.model.results import Contender
+from harness.wire.errors import Failure, InputError
+
+ALL = "all"
+
+
+@dataclass(frozen=True)
+class ContenderSpec:
+    """A contender as it was asked for: an adapter, in an interpreter, under a label."""
+
+    text: str
+    label: str = field(compare=False)
+    """A file's adapter gives its name only once its worker runs, and keeps that worker."""
+    adapter: str
+    python: str | None = None
+    named: bool = field(default=True, compare=False)
+    """Whether the user asked for it, so that its absence is an error."""
+    labelled: bool = False
+    handicap: float = 0.0
+    """The share by which `calibrate` slows it on purpose."""
+
+    @property
+    def is_file(self) -> bool:
+        return self.adapter.endswith(".py")
+
+    @property
+    def location(self) -> str:
+        return str(Path(self.adapter).expanduser().resolve()) if self.is_file else self.adapter
+
+    @property
+    def interpreter(self) -> str | None:
+        """Not resolved: an environment's python is a link, and following it leaves it."""
+        found = self.python and shutil.which(os.path.expanduser(self.python))
+        return os.path.abspath(found) if found else None
+
+
+@dataclass
+class DiscoveredContender:
+    """A contender as its worker found it. `record` is the part that results keep."""
+
+    spec: ContenderSpec
+    record: Contender
+    failure: Failure | None = None
+    modes: Sequence[str] = ()
+    joins: str | None = None
+    why_no_gpu: str | None = None
+
+    @property
+    def gpus(self) -> list[str]:
+        return [device for device in self.record.devices if device != "cpu"]
+
+    def relabel(self, label: str) -> None:
+        self.spec, self.record.label = replace(self.spec, label=label), label
+
+    def refusal(self, device: str) -> Failure | None:
+        if self.failure or device in self.record.devices:
+            return self.failure
+        why = f": {self.why_no_gpu}" if self.why_no_gpu and device != "cpu" else ""
+        return Failure("unavailable", f"it has no {device}{why}")
+
+
+def parse_contender(text: str) -> ContenderSpec:
+    label, equals, rest = text.partition("=")
+    if not equals or Path(text).is_file():
+        label, rest = "", text
+    # A name has no @ of its own; a file's path may, so there the .py marks the end.
+    match = re.fullmatch(r"([\w-]+|.+?\.py)(?:@(.+))?", rest, re.S)
+    if not match or (rest != text and not label):
+        raise InputError(f"--frameworks takes [LABEL=]NAME[@PYTHON] or a .py file, not {text!r}")
+    adapter, python = match.groups()
+    spec = ContenderSpec(text, label or Path(adapter).stem, adapter, python, labelled=bool(label))
+    if spec.is_file and not Path(spec.location).is_file():
+        raise InputError(f"there is no adapter file {adapter}")
+    if python and not spec.interpreter:
+        raise InputError(f"{python} is not a program: give the path of an environment's python")
+    return spec

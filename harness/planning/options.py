@@ -1,0 +1,172 @@
+"""Every option, and turning those typed or passed from Python into checked Settings and back.
+
+--help reads the table, so nothing slow is imported here.
+"""
+
+import json
+import math
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass, fields
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from harness.data.options import ReadOptions
+from harness.planning.presets import PRESETS
+from harness.wire.errors import InputError
+
+if TYPE_CHECKING:
+    from harness.model.results import Settings
+
+MOST_THREADS = 4096
+SECONDS = (1e-9, 1e9)
+READING = [field.name for field in fields(ReadOptions)]
+_BYTE_UNITS = {"": 1e3, "i": 1024}
+
+
+def _percentage(text: str | float) -> float:
+    """`10%` as 0.1. A bare number could mean either, so it is refused."""
+    if not (match := re.fullmatch(r"\s*(\d{1,9}(?:\.\d*)?)\s*%\s*", str(text))):
+        raise InputError(f"takes a percentage such as 10%, not {text!r}")
+    return float(match[1]) / 100
+
+
+def _bytes(text: str | int) -> int:
+    if isinstance(text, int) and text > 0:
+        return text
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d*)?) ?([kmgt])(i?)b?", str(text).lower())
+    if not match or not float(match[1]):
+        raise InputError(f"takes a size such as 2GB or 512MiB, not {text!r}")
+    return math.ceil(float(match[1]) * _BYTE_UNITS[match[3]] ** ("kmgt".index(match[2]) + 1))
+
+
+def _items(value: Any) -> list[str]:
+    """A comma list, or from Python a sequence."""
+    many = isinstance(value, Iterable) and not isinstance(value, str)
+    items = [str(item).strip() for item in (value if many else str(value).split(","))]
+    if not items or not all(items):
+        raise InputError("has an empty entry")
+    return items
+
+
+def _matching(pattern: str, wanted: str, value: Any) -> str:
+    if not re.fullmatch(pattern, str(value), re.ASCII):
+        raise InputError(f"takes {wanted}, not {value!r}")
+    return str(value)
+
+
+def _choices(pattern: str, wanted: str, value: Any) -> list[str]:
+    return list(dict.fromkeys(_matching(pattern, wanted, item) for item in _items(value)))
+
+
+def _threads(value: Any) -> list[int]:
+    counts = list(map(int, _choices(r"[1-9]\d{0,8}", "whole numbers from 1 up", value)))
+    if max(counts) > MOST_THREADS:
+        raise InputError(f"takes at most {MOST_THREADS}")
+    return counts
+
+
+def _seconds(value: Any) -> float:
+    if not isinstance(value, (int, float)) or not 0 < value < math.inf:
+        raise InputError(f"takes a number of seconds above 0, not {value!r}")
+    if not SECONDS[0] <= value <= SECONDS[1]:
+        raise InputError(f"takes from {SECONDS[0]:g} to {SECONDS[1]:g} seconds")
+    return float(value)
+
+
+def _seed(value: Any) -> int:
+    return int(_matching(r"[0-9]{1,30}", "a whole number from 0 up", value))
+
+
+def _dtypes(value: Any) -> list[str]:
+    from harness.model.dtypes import DTYPES
+
+    return _choices("|".join(DTYPES), ", ".join(DTYPES), value)
+
+
+@dataclass(frozen=True)
+class Option:
+    """How to read the field of Settings that has the same name."""
+
+    parse: Callable[[Any], Any]
+    """Its InputError ends a sentence that begins with the option."""
+    metavar: str | None
+    help: str
+    kind: type = str
+    """As typed. A list is an option that may be repeated."""
+
+
+_DEVICES = partial(_choices, r"cpu|gpu(:(0|[1-9]\d{0,3}))?", "cpu, gpu or gpu:N")
+_MODES = partial(_choices, r"[\w-]+", "eager or compiled")
+_PRESET = partial(_matching, "|".join(PRESETS), f"one of {', '.join(PRESETS)}")
+OPTIONS = {
+    "frameworks": Option(
+        _items,
+        "LIST",
+        "[LABEL=]ADAPTER[@PYTHON],... where ADAPTER is a name, a .py file, or all. "
+        "The first is the baseline.",
+    ),
+    "devices": Option(_DEVICES, "LIST", "cpu, gpu, gpu:N. Default: all that are there."),
+    "dtypes": Option(_dtypes, "LIST", "float64, float32, tf32, float16, bfloat16."),
+    "modes": Option(_MODES, "LIST", "eager (default), compiled."),
+    "threads": Option(_threads, "LIST", "Threads for each contender. Default: every core."),
+    "preset": Option(_PRESET, "NAME", "scale, layers or pitfalls."),
+    "seed": Option(_seed, "N", "For the inputs. Default: 0.", int),
+    "budget": Option(_seconds, "SECONDS", "Most time to sample a cell for.", float),
+    "timeout": Option(_seconds, "SECONDS", "Most time for one call.", float),
+    "fail_slower": Option(_percentage, "N%", "Exit 1 if surely this much slower than the first."),
+    "gpu_memory": Option(_bytes, "SIZE", "Hold each GPU worker to this, such as 2GB."),
+    "save_outputs": Option(bool, None, "Keep each cell's output as .npy.", bool),
+    "data": Option(list, "FILE", "Your matrix in place of random input. Twice for matmul.", list),
+}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def parse_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of Settings that `options` give. None, False and () mean not given."""
+    given = {k: v for k, v in options.items() if v is not None and v is not False and v != ()}
+    if unknown := given.keys() - {"cases", *OPTIONS, *READING}:
+        raise InputError(f"there is no option {min(unknown)}")
+    parsed = {}
+    for name in filter(OPTIONS.__contains__, given):
+        try:
+            parsed[name] = OPTIONS[name].parse(given[name])
+        except InputError as error:
+            raise InputError(f"{flag(name)} {error}") from None
+    if given.get("cases"):
+        parsed["cases"] = [os.fspath(case) for case in given["cases"]]
+    if reading := {name: given[name] for name in READING if name in given}:
+        checked = asdict(ReadOptions(**reading))
+        parsed["reading"] = {name: checked[name] for name in reading}
+    for name, value in parsed.items():
+        try:
+            json.dumps(value, ensure_ascii=False, default=str).encode()
+        except UnicodeEncodeError:
+            option = "CASE" if name == "cases" else f"--{name}"
+            raise InputError(f"{option} is not UTF-8, so results.json could not hold it") from None
+    return parsed
+
+
+def command_line(settings: "Settings", command: str = "compare") -> str:
+    """The command that gives these settings."""
+    words = ["python", "-m", "harness", command, *settings.cases]
+    values = settings.model_dump(exclude_defaults=True, exclude={"cases", "data", "reading"})
+    if settings.fail_slower is not None:
+        values["fail_slower"] = f"{settings.fail_slower * 100:.10g}%"
+    if settings.gpu_memory:
+        values["gpu_memory"] = f"{settings.gpu_memory / 1e6:.12g}MB"
+    pairs = [
+        *values.items(),
+        *(("data", path) for path in settings.data),
+        *settings.reading.items(),
+    ]
+    for name, value in pairs:
+        words.append(flag(name))
+        if value is not True:
+            words.append(",".join(map(str, value)) if isinstance(value, list) else str(value))
+    return shlex.join(words)

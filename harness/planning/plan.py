@@ -1,0 +1,110 @@
+"""The plan stage: a cell for each case × contender × device × dtype × mode × thread count."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from harness.model.key import CellKey
+from harness.model.results import Cell, Machine, Settings
+from harness.planning import presets
+from harness.planning.cases import parse_case
+from harness.planning.contenders import ContenderSpec, DiscoveredContender
+from harness.wire.errors import Failure, InputError
+from harness.wire.messages import EAGER
+from harness.workloads.base import Case
+
+COMPILED = "compiled"
+NOT_RUN = Failure("skipped", "the run ended before this case: finish it with --resume")
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """What was asked for, and what is there to do it with."""
+
+    settings: Settings
+    cases: list[Case]
+    """Empty if none was named."""
+    contenders: list[DiscoveredContender]
+    machine: Machine
+    warnings: list[str]
+
+    @property
+    def gpus(self) -> list[str]:
+        return list(dict.fromkeys(gpu for each in self.contenders for gpu in each.gpus))
+
+
+@dataclass(frozen=True)
+class PlannedCell:
+    key: CellKey
+    case: Case
+    spec: ContenderSpec
+    refusal: Failure | None
+    """Why it cannot run, if that is known already."""
+
+    def record(self, failure: Failure | None, **measured: Any) -> Cell:
+        return Cell(
+            id=self.key.id,
+            **self.key._asdict(),
+            workload=self.case.workload.name,
+            shape=list(self.case.shape),
+            params=self.case.params,
+            status=failure.status if failure else "ok",
+            reason=failure.reason if failure else None,
+            **measured,
+        )
+
+
+@dataclass(frozen=True)
+class PlannedCase:
+    case: Case
+    cells: list[PlannedCell]
+    """In the options' order."""
+    title: str
+    """For the progress line."""
+
+
+def plan(found: Discovery) -> list[PlannedCase]:
+    require_possible(found)
+    with_gpu = found.gpus and found.settings.devices != ["cpu"]
+    defaults = presets.WITH_GPU if with_gpu else presets.DEFAULT
+    cases = found.cases or [case for text in defaults for case in parse_case(text)]
+    return [
+        PlannedCase(case, list(_cells(found, case)), f"[{place}/{len(cases)}] {case.text}")
+        for place, case in enumerate(cases, start=1)
+    ]
+
+
+def require_possible(found: Discovery) -> None:
+    """What was asked for by name must exist for at least one contender."""
+    settings, gpus = found.settings, found.gpus
+    for device in settings.devices:
+        if device != "cpu" and not (gpus if device == "gpu" else device in gpus):
+            why = f"the GPUs are {', '.join(gpus)}" if gpus else found.machine.no_gpu
+            raise InputError(f"--devices {device}: {why}")
+    modes = dict.fromkeys([EAGER, COMPILED, *(m for each in found.contenders for m in each.modes)])
+    for mode in settings.modes:
+        if mode not in modes:
+            raise InputError(
+                f"--modes takes {', '.join(modes)} with these frameworks, not {mode!r}"
+            )
+    if settings.fail_slower is not None and len(found.contenders) < 2:
+        raise InputError("--fail-slower needs two contenders, as in --frameworks old=...,new=...")
+
+
+def devices_for(found: Discovery, contender: DiscoveredContender) -> list[str]:
+    if not found.settings.devices:
+        return list(contender.record.devices) or ["cpu" if contender.failure else "gpu:0"]
+    gpus = contender.gpus or found.gpus[:1]
+    named = (gpus if device == "gpu" else [device] for device in found.settings.devices)
+    return list(dict.fromkeys(device for devices in named for device in devices))
+
+
+def _cells(found: Discovery, case: Case) -> Iterator[PlannedCell]:
+    settings = found.settings
+    for each in found.contenders:
+        named = (each.modes or [mode] if mode == COMPILED else [mode] for mode in settings.modes)
+        modes = dict.fromkeys([*(m for some in named for m in some), *case.workload.extra_modes])
+        for axes in product(devices_for(found, each), settings.dtypes, modes, settings.threads):
+            key = CellKey(case.text, each.spec.label, *axes)
+            yield PlannedCell(key, case, each.spec, each.refusal(key.device))

@@ -1,0 +1,101 @@
+"""A cell in its worker, and what has been measured of it so far."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from harness.agreement.outcome import Outcome
+from harness.model.dtypes import DTYPES
+from harness.model.results import Agreement, Latency, Phases
+from harness.planning.plan import PlannedCell
+from harness.run import limits
+from harness.run.discovery import Run
+from harness.run.process import Process
+from harness.run.reference import Reference
+from harness.run.workers import WorkerKey
+from harness.wire import messages
+from harness.wire.arrays import Outputs
+from harness.wire.errors import Failure
+from harness.wire.messages import EAGER, R
+
+DISK_BYTES_S = 5e7  # a request also reads and writes arrays, which --timeout is not about
+
+
+class RemoteCell:
+    """The parent's handle on a cell. If another cell crashes their worker, it is opened again."""
+
+    def __init__(self, run: Run, planned: PlannedCell, reference: Reference) -> None:
+        self.run, self.planned, self.reference = run, planned, reference
+        self.key, self.id, self.case = planned.key, planned.key.id, planned.case
+        self.dtype, workload = DTYPES[self.key.dtype], self.case.workload
+        device, threads = self.key.device, self.key.threads
+        self.worker = run.pool[WorkerKey(planned.spec, device, threads, self.dtype.precision)]
+        task = workload.task(self.case.params, self.key.mode)
+        self.task, self.compiles = replace(task, handicap=planned.spec.handicap), task.mode != EAGER
+        self.flops = workload.flops(self.case, self.key.mode)
+        self.process: Process | None = None
+        self.reopened: Outputs | None = None
+        """The first outputs after a crash, which no check has seen."""
+
+    def ask(self, request: messages.Request[R], calls: float = 1) -> R:
+        """`calls` is how many times over --timeout it may take."""
+        if self.process and not self.process.alive:
+            self.reopened = self.open().outputs
+        disk_s = limits.need(self.case, self.key).running / DISK_BYTES_S
+        return self.worker.request(request, calls * (self.run.pool.call_limit_s + disk_s) + 0.5)
+
+    def open(self) -> messages.FirstCall:
+        pool, operands, self.process = self.run.pool, self.reference.inputs(self.key.dtype), None
+        # Compiling is given the time that importing is.
+        calls = 1 + (self.compiles and pool.start_limit_s / pool.call_limit_s)
+        request = messages.OpenCell(self.id, self.task, operands, self.reference.stem())
+        first, self.process = self.ask(request, calls), self.worker.process
+        return first
+
+    def close(self) -> None:
+        if self.process and self.process.alive:
+            with suppress(Failure):
+                self.ask(messages.CloseCell(self.id))
+
+
+@dataclass(frozen=True)
+class Judged:
+    """The outputs for one input, and what its check made of them."""
+
+    name: str
+    outputs: Outputs
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """All that is known of a cell. Each step returns a copy with more filled in."""
+
+    remote: RemoteCell
+    failure: Failure | None = None
+    projected_s: float | None = None
+    first: messages.FirstCall | None = None
+    judged: Sequence[Judged] = ()
+    agreement: Agreement | None = None
+    phases: Phases | None = None
+    latency: Latency | None = None
+    turns: dict[int, messages.Turn] = field(default_factory=dict)
+    """By round."""
+
+    @property
+    def rounds(self) -> list[int]:
+        return list(self.turns)
+
+    @property
+    def samples_s(self) -> list[float]:
+        return [turn.seconds for turn in self.turns.values()]
+
+    def then(self, *steps: Callable[["Measurement"], "Measurement"]) -> "Measurement":
+        """The steps in order, as far as the first that fails."""
+        if self.failure or not steps:
+            return self
+        try:
+            return steps[0](self).then(*steps[1:])
+        except Failure as failure:
+            self.remote.close()
+            return replace(self, failure=failure)

@@ -1,0 +1,149 @@
+"""The steps that judge a cell's outputs, and turn any that are wrong into one reason."""
+
+import filecmp
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+
+from harness.agreement.outcome import Evidence
+from harness.model.dtypes import DTYPES
+from harness.model.results import Agreement
+from harness.planning.options import command_line
+from harness.run.caller import Caller
+from harness.run.cell import Judged, Measurement, RemoteCell
+from harness.wire import messages
+from harness.wire.arrays import Outputs
+from harness.wire.errors import Failure
+from harness.workloads.base import CheckedInput
+from harness.workloads.edge_cases.matmul import precision_products
+
+QUICK_CALL_S = 0.02  # a call that returns early is quick, and cheap to repeat
+TITLES = {
+    "bound": "against the error bound",
+    "exact": "in the exact probe",
+    "precision": "in the precision probe",
+    "last": "in the last timed output",
+}
+
+
+def _same(ours: Outputs, theirs: Outputs) -> bool:
+    return ours.keys() == theirs.keys() and all(
+        filecmp.cmp(ours[name].path, theirs[name].path, shallow=False) for name in ours
+    )
+
+
+def _judge(given: CheckedInput, outputs: Outputs, earlier: Sequence[Judged] = ()) -> Judged:
+    outcome = given.check.judge(outputs)
+    if outcome.failure:
+        # The first output may itself be left over from another case, and so be wrong.
+        sources = [each for each in earlier if each is earlier[0] or not each.outcome.failure]
+        if any(_same(each.outputs, outputs) for each in sources):
+            outcome.cause = "a stale result: it returned its output for earlier inputs again"
+            outcome.evidence = Evidence.MATCH
+        elif given.name == "last":
+            detail = f": {outcome.cause}" if outcome.cause else ""
+            outcome.cause = f"right at first and wrong later{detail}"
+    return Judged(given.name, outputs, outcome)
+
+
+def _with_agreement(cell: Measurement, judged: Sequence[Judged]) -> Measurement:
+    first, bits = judged[0].outcome, (each.outcome.bits for each in judged)
+    failed = {each.name for each in judged if each.outcome.failure}
+    agreement = Agreement(
+        method=cell.remote.reference[cell.remote.key.dtype][0].check.method,
+        error=first.error,
+        error_eps=first.error_eps,
+        bound_used=first.bound_used,
+        bits=min((each for each in bits if each is not None), default=None),
+        checks={each.name: each.name not in failed for each in judged},
+        recall=first.recall,
+    )
+    return replace(cell, judged=judged, agreement=agreement)
+
+
+def make_first_call(cell: Measurement) -> Measurement:
+    return replace(cell, first=cell.remote.open())
+
+
+def judge_first(cell: Measurement) -> Measurement:
+    assert cell.first
+    timed = cell.remote.reference[cell.remote.key.dtype][0]
+    return replace(cell, judged=[_judge(timed, cell.first.outputs)])
+
+
+def judge_probes(cell: Measurement) -> Measurement:
+    remote, judged = cell.remote, list(cell.judged)
+    for probe in [] if judged[0].outcome.unsupported else remote.reference[remote.key.dtype][1:]:
+        outputs = remote.ask(messages.Probe(remote.id, probe.operands, remote.reference.stem()))
+        judged.append(_judge(probe, outputs, judged))
+    for output in (output for each in judged[1:] for output in each.outputs.values()):
+        Path(output.path).unlink()  # a large case would otherwise fill the disk
+    return _with_agreement(cell, judged)
+
+
+def judge_last(cell: Measurement) -> Measurement:
+    remote = cell.remote
+    outputs = remote.ask(messages.FetchLastOutput(remote.id, remote.reference.stem()))
+    if outputs := outputs or remote.reopened:
+        last = _judge(replace(remote.reference[remote.key.dtype][0], name="last"), outputs)
+    else:
+        last = replace(cell.judged[0], name="last")
+    return _with_agreement(cell, [*cell.judged, last])
+
+
+def _reproduction(remote: RemoteCell) -> str:
+    settings, workload, key = remote.run.settings, remote.case.workload, remote.key
+    alone = [remote.planned.spec.text]
+    only = {
+        "cases": [remote.case.argument],
+        "frameworks": alone if workload.has_own_reference else settings.frameworks,
+        "devices": [key.device],
+        "dtypes": [key.dtype],
+        "modes": [remote.task.mode],
+        "threads": [key.threads],
+        "preset": None,
+        "fail_slower": None,
+    }
+    return command_line(settings.model_copy(update=only))
+
+
+def require_right(cell: Measurement) -> Measurement:
+    if failed := [each for each in cell.judged if each.outcome.failure]:
+        best = max(failed, key=lambda each: each.outcome.evidence).outcome
+        cause = f"{best.cause}. " if best.cause else ""
+        raise Failure(
+            "mismatch",
+            f"{cause}Wrong {TITLES[failed[0].name]}: {failed[0].outcome.failure}. "
+            f"Reproduce with: {_reproduction(cell.remote)}",
+        )
+    for each in cell.judged:
+        if each.outcome.unsupported:
+            raise Failure("unsupported", each.outcome.unsupported)
+    read = [each.outcome.bits for each in cell.judged if each.name == "precision"]
+    if cell.remote.dtype.precision == "tf32" and read:
+        if not any(read):
+            raise Failure("unsupported", "this shape is too small to show whether TF32 is used")
+        if min(filter(None, read)) == cell.remote.dtype.storage_bits:
+            raise Failure("unsupported", "at this shape it computes in full float32, not in TF32")
+    return cell
+
+
+def require_tf32(cell: Measurement) -> Measurement:
+    """TF32 is a permission, which hardware without it ignores. It rounds 1 + 2⁻¹² to 1."""
+    if cell.remote.dtype.precision == "tf32":
+        (product,) = precision_products(DTYPES["float32"])
+        if product.ask(Caller(cell.remote.worker)).right:
+            raise Failure(
+                "unsupported", "it has no TF32 on this device, and would compute in float32"
+            )
+    return cell
+
+
+def require_finished(cell: Measurement) -> Measurement:
+    if (median_s := median(cell.samples_s)) < QUICK_CALL_S:
+        request = messages.ProveFinished(
+            cell.remote.id, cell.turns[max(cell.turns)].calls, median_s
+        )
+        cell.remote.ask(request, request.BATCHES)
+    return cell

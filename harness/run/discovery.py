@@ -1,0 +1,176 @@
+"""The discover stage: what the workload files define, and what each contender is and can use."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Protocol
+
+from harness import __version__
+from harness.data.matrix import Matrix
+from harness.model.results import Contender, Results, Settings
+from harness.planning.cases import named_cases, workload_files
+from harness.planning.contenders import ALL, ContenderSpec, DiscoveredContender, parse_contender
+from harness.planning.plan import Discovery
+from harness.run import gpus, machine
+from harness.run.folder import Folder
+from harness.run.process import ask_once
+from harness.run.workers import EVERY_DEVICE, Pool, WorkerKey
+from harness.wire import messages
+from harness.wire.errors import Failure, InputError
+from harness.workloads.base import Workload
+from harness.workloads.user import UserWorkload
+
+
+class Progress(Protocol):
+    def __call__(self, step: str, detail: str = "") -> None: ...
+
+
+def silent(step: str, detail: str = "") -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Run(Discovery):
+    """A discovery whose workers are running."""
+
+    pool: Pool
+    progress: Progress
+
+    def new_results(self, **fields: Any) -> Results:
+        return Results(
+            harness=__version__,
+            started=datetime.now(UTC).replace(microsecond=0),
+            machine=self.machine,
+            settings=self.settings,
+            contenders=[each.record for each in self.contenders],
+            warnings=self.warnings,
+            **fields,
+        )
+
+
+@contextmanager
+def discover(
+    settings: Settings,
+    progress: Progress = silent,
+    folder: Folder | None = None,
+    data: Sequence[Matrix] = (),
+    workloads: Sequence[Workload] = (),
+) -> Iterator[Run]:
+    """`workloads` choose the contenders if no case is named. The workers end with the context."""
+    settings = settings.model_copy(update={"threads": settings.threads or [machine.usable_cores()]})
+    files = {path: UserWorkload(path, ask_once) for path in workload_files(settings)}
+    cases = named_cases(settings, data, files)
+    for case in cases:
+        case.workload.rehearse(case)
+    workloads = list(dict.fromkeys(case.workload for case in cases)) or workloads
+    with ExitStack() as stack:
+        temporary = tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True)
+        scratch = folder.scratch if folder else Path(stack.enter_context(temporary))
+        pool = stack.enter_context(Pool(scratch, folder.log if folder else None, settings))
+        busy = [f"another process is using {gpu}, and may slow it" for gpu in gpus.nvidia().busy]
+        contenders = _contenders(pool, workloads, progress)
+        described, warnings = machine.describe(), []
+        if settings.devices != ["cpu"]:
+            described.no_gpu, notes = _gpu_notes(pool, contenders)
+            warnings = busy + notes
+        yield Run(settings, cases, contenders, described, warnings, pool, progress)
+
+
+def _unnamed(pool: Pool, workloads: Sequence[Workload], everything: bool) -> list[ContenderSpec]:
+    def joins(adapter: messages.Description) -> bool:
+        able = not workloads or any(workload.runs_in(adapter) for workload in workloads)
+        willing = adapter.installed and adapter.joins == "if_installed"
+        return adapter.joins == "always" or (able and (everything or willing))
+
+    plugins = metadata.entry_points(group=messages.ENTRY_POINTS).names
+    plugins -= {adapter.name for adapter in pool.catalog}
+    names = [adapter.name for adapter in pool.catalog if joins(adapter)] + sorted(plugins)
+    return [ContenderSpec(name, name, name, named=False) for name in names]
+
+
+def _examine(pool: Pool, spec: ContenderSpec, workloads: Sequence[Workload]) -> DiscoveredContender:
+    worker = pool[WorkerKey(spec, "cpu", pool.threads)]
+    record = Contender(label=spec.label, adapter=spec.adapter, python=spec.python)
+    found = DiscoveredContender(spec, record)
+    try:
+        build = worker.request(messages.DescribeBuild())
+        for workload in workloads:
+            with suppress(Failure):  # its cells will say why
+                if code := worker.request(messages.ReadSource(workload.task({}))):
+                    record.code[workload.name] = code
+        if worker.masks_gpus and gpus.any_to_mask():
+            unmasked = pool[WorkerKey(spec, EVERY_DEVICE, pool.threads)]
+            build = unmasked.request(messages.DescribeBuild())
+            unmasked.close()
+        record.version, record.details = build.version, build.details
+        record.devices, found.why_no_gpu = build.devices, build.why_no_gpu
+    except Failure as failure:
+        if spec.named and failure.status == "unavailable":
+            raise InputError(f"{spec.adapter}: {failure.reason}") from None
+        found.failure, record.problem = failure, failure.reason
+    if described := worker.description:
+        found.modes, found.joins, record.sha256 = described.modes, described.joins, described.sha256
+        if spec.is_file and not spec.labelled:
+            found.relabel(described.name)
+    return found
+
+
+def _require_distinct(specs: Sequence[ContenderSpec]) -> None:
+    labels = [spec.label for spec in specs]
+    for spec in (spec for spec in specs if labels.count(spec.label) > 1):
+        remedy = f"label one, as in old={spec.adapter}"
+        raise InputError(f"two contenders are called {spec.label}: {remedy}")
+
+
+def _contenders(
+    pool: Pool, workloads: Sequence[Workload], progress: Progress
+) -> list[DiscoveredContender]:
+    """Started one at a time, so that each one's import is timed alone."""
+    named = pool.settings.frameworks
+    specs = [] if named else _unnamed(pool, workloads, everything=False)
+    for text in named:
+        specs += _unnamed(pool, workloads, True) if text == ALL else [parse_contender(text)]
+    _require_distinct([spec for spec in specs if spec.labelled or not spec.is_file])
+    found = []
+    for spec in specs:
+        progress(f"starting {spec.label}")
+        found.append(_examine(pool, spec, workloads))
+    found = [each for each in found if named or each.joins != "if_named"]
+    # A file that only inherits its name goes by the file's, rather than clash with its parent.
+    labels = [each.spec.label for each in found]
+    for each in found:
+        if labels.count(each.spec.label) > 1:
+            each.relabel(parse_contender(each.spec.text).label)
+    _require_distinct([each.spec for each in found])
+    return found
+
+
+def _idle_gpus(pool: Pool, contenders: Sequence[DiscoveredContender]) -> Iterator[str]:
+    """GPUs that no contender uses, and that an adapter which runs only when named could."""
+    used = {each.record.devices[gpu] for each in contenders for gpu in each.gpus}
+    for adapter in pool.catalog:
+        name = adapter.name
+        if adapter.masks_gpus or any(each.spec.adapter == name for each in contenders):
+            continue
+        if adapter.installed:
+            spare = _examine(pool, ContenderSpec(name, name, name, named=False), [])
+            pool.close(spare.spec)
+            for gpu in sorted({spare.record.devices[device] for device in spare.gpus} - used):
+                yield f"{gpu} is unused: add {name} to --frameworks to run on it"
+        elif not used:
+            remedy = f"pip install {adapter.install}, and add {name} to --frameworks"
+            yield from (f"an {maker} GPU is unused: {remedy}" for maker in gpus.other_makers())
+
+
+def _gpu_notes(pool: Pool, found: Sequence[DiscoveredContender]) -> tuple[str | None, list[str]]:
+    """Why no contender has a GPU, if none has, and warnings about the GPUs that are there."""
+    blind = [f"{c.spec.label} cannot use the GPU: {c.why_no_gpu}" for c in found if c.why_no_gpu]
+    absent = gpus.why_none()
+    notes = [*_idle_gpus(pool, found), *([] if absent else blind)]
+    if any(each.gpus for each in found):
+        return None, notes
+    return "; ".join(notes) or absent or "these frameworks run only on the CPU", []

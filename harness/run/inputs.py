@@ -1,0 +1,68 @@
+"""The user's own inputs: data files, arrays passed from Python, and workload files."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from harness.data.matrix import Matrix
+from harness.data.options import ReadOptions
+from harness.model.dtypes import DTYPES
+from harness.model.results import InputFile, Settings
+from harness.model.storage import write_atomically
+from harness.wire.errors import InputError
+from harness.workloads.base import Case
+
+
+def source_names(sources: Sequence[Any]) -> list[str]:
+    return [
+        os.fspath(source) if isinstance(source, (str, os.PathLike)) else f"<array {place}>"
+        for place, source in enumerate(sources, start=1)
+    ]
+
+
+def read_data(
+    settings: Settings, sources: Sequence[Any], announce: Callable[[str], None]
+) -> list[Matrix]:
+    if not sources:
+        if settings.reading:
+            raise InputError(f"--{next(iter(settings.reading))} says how to read --data: give one")
+        return []
+    from harness.data.read import from_array, read_matrix  # slow: it imports pandas
+
+    reading: dict[str, Any] = settings.reading
+    options = ReadOptions(**reading)
+    matrices = [
+        read_matrix(Path(source), options)
+        if isinstance(source, (str, os.PathLike))
+        else from_array(source, name.strip("<>"), options)
+        for source, name in zip(sources, settings.data, strict=True)
+    ]
+    for matrix in matrices:
+        for dtype in settings.dtypes:
+            matrix.require_fits(dtype, DTYPES[dtype].largest)
+    for matrix in matrices:
+        announce(f"{matrix.name}: {matrix.summary}")
+    return matrices
+
+
+def describe_inputs(data: Sequence[Matrix], cases: Sequence[Case]) -> list[InputFile]:
+    """Names, shapes and hashes, and none of the contents."""
+    files = {c.workload.file: None for c in cases if c.workload.file}
+    return [
+        InputFile(name=m.name, sha256=m.sha256, shape=list(m.values.shape), summary=m.summary)
+        for m in data
+    ] + [
+        InputFile(name=path.name, sha256=hashlib.sha256(path.read_bytes()).hexdigest())
+        for path in map(Path, files)
+    ]
+
+
+def save_labels(data: Sequence[Matrix], folder: Path) -> None:
+    """The labels of the output's rows, as a JSON list: a label may hold any character."""
+    if data and data[0].row_labels is not None:
+        labels = json.dumps(list(data[0].row_labels), ensure_ascii=False, indent=0)
+        folder.mkdir(exist_ok=True)
+        write_atomically(folder / "row_labels.json", labels + "\n")

@@ -1,0 +1,66 @@
+"""The machine, and the share of it that this process may use."""
+
+import math
+import os
+import platform
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from harness.model.results import Machine
+from harness.run import gpus
+
+CGROUPS = Path("/sys/fs/cgroup")
+
+
+def _text(path: Path) -> str:
+    with suppress(OSError):
+        return path.read_text().strip()
+    return ""
+
+
+def _cgroups(controller: str) -> Iterator[Path]:
+    """The folders whose limits apply: ours and its ancestors, in version 2 and in version 1."""
+    for line in _text(Path("/proc/self/cgroup")).splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            root, own = CGROUPS / (controllers and controller), Path(path.lstrip("/"))
+            yield from (root / folder for folder in (own, *own.parents))
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = [cores or 1]
+    for folder in _cgroups("cpu"):
+        old = [_text(folder / f"cpu.cfs_{part}_us") for part in ("quota", "period")]
+        quota, period = _text(folder / "cpu.max").split() or old
+        if quota.isdecimal():
+            limits.append(max(math.floor(int(quota) / int(period)), 1))
+    return min(limits)
+
+
+def free_memory() -> int:
+    limits = [psutil.virtual_memory().available]
+    for folder in _cgroups("memory"):
+        limit = _text(folder / "memory.max") or _text(folder / "memory.limit_in_bytes")
+        # Cached files count against the limit too, but are given up when memory is wanted.
+        held = re.search(r"^(?:anon|total_rss) (\d+)", _text(folder / "memory.stat"), re.M)
+        if limit.isdecimal():
+            limits.append(int(limit) - (int(held[1]) if held else 0))
+    return min(limits)
+
+
+def describe() -> Machine:
+    """It names no host, user or path, so that results can be passed on."""
+    model = re.search(r"^model name\s*: (.*)", _text(Path("/proc/cpuinfo")), re.M)
+    return Machine(
+        system=f"{platform.system()} {platform.release()} {platform.machine()}",
+        cpu=model[1] if model else platform.processor() or platform.machine(),
+        cores=usable_cores(),
+        memory_bytes=psutil.virtual_memory().total,
+        python=platform.python_version(),
+        gpus=gpus.nvidia().gpus,
+    )

@@ -1,0 +1,1 @@
+"""From samples to ratios, verdicts and gates. Pure functions."""

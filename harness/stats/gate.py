@@ -1,0 +1,52 @@
+"""--fail-slower: each contender's cells against the same cells of the first contender."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from harness.model.key import CellKey, same_but
+from harness.model.results import Cell
+from harness.stats.verdicts import versus
+
+C = TypeVar("C", Cell, CellKey)
+
+
+def gate_pairs(cells: Sequence[C]) -> list[tuple[C, C]]:
+    """Within one case: each later contender's cell, with the first contender's."""
+    alike = same_but("contender")
+    firsts = {alike(cell): cell for cell in cells if cell.contender == cells[0].contender}
+    pairs = ((cell, firsts.get(alike(cell))) for cell in cells)
+    return [(cell, first) for cell, first in pairs if first and first is not cell]
+
+
+def apply_gate(cells: Sequence[Cell], limit: float) -> tuple[list[str], list[str]]:
+    """For one case: what the gate fires on, and what it could not decide."""
+    fired, undecided = [], []
+    for cell, first in gate_pairs(cells):
+        if first.status != "ok":
+            if cell.status == "ok":
+                undecided.append(
+                    f"the gate passes {cell.id} untested: {first.contender} is {first.status} there"
+                )
+            continue
+        if cell.status != "ok":
+            fired.append(f"{cell.id} is {cell.status}, where {first.contender} runs")
+            continue
+        ratio = versus(cell, first)
+        figures = (
+            f"{cell.id} takes {ratio.ratio:.2f}× {first.contender}'s time "
+            f"({ratio.low:.2f} to {ratio.high:.2f})"
+        )
+        if ratio.verdict == "slower" and ratio.low > 1 + limit:
+            fired.append(f"{figures}, surely over the limit of {limit * 100:g}%")
+        elif ratio.verdict == "unsure" or ratio.high > 1 + limit:
+            doubt = ratio.doubt or "the limit is inside the interval: raise --budget"
+            undecided.append(f"the gate passes unsure: {figures}; {doubt}")
+    # A device or a mode that a contender has lost leaves it no cell to compare.
+    had = [c for c in cells if c.contender == cells[0].contender and c.status == "ok"]
+    for label in dict.fromkeys(cell.contender for cell in cells):
+        own = [cell for cell in cells if cell.contender == label]
+        devices = {c.device for c in had} - {c.device for c in own}
+        modes = {c.mode for c in had} - {c.mode for c in own}
+        for lost in [*sorted(devices), *(f"mode {mode}" for mode in sorted(modes))]:
+            fired.append(f"{cells[0].case}: {label} has no {lost}, where {cells[0].contender} runs")
+    return fired, undecided

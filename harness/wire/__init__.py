@@ -1,0 +1,1 @@
+"""What passes between the parent and its workers. Needs only NumPy and Python 3.10."""

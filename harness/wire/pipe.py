@@ -1,0 +1,32 @@
+"""Messages on a pipe: one line of JSON each, marked so that stray output is not taken for one."""
+
+import json
+from typing import IO, Any
+
+from harness.wire import messages
+
+MARK = b"\x1eharness "
+CLASS = "\x1eclass"
+
+
+def as_text(value: object) -> str:
+    """What an adapter said, without the lone surrogates that no results file can hold."""
+    return str(value).encode(errors="replace").decode()
+
+
+def send(pipe: IO[bytes], message: object) -> None:
+    text = json.dumps(message, default=lambda each: {CLASS: type(each).__name__, **vars(each)})
+    pipe.write(MARK + text.encode() + b"\n")
+    pipe.flush()
+
+
+def _rebuilt(fields: dict[str, Any]) -> Any:
+    return getattr(messages, fields.pop(CLASS))(**fields) if CLASS in fields else fields
+
+
+def receive(pipe: IO[bytes]) -> Any:
+    """The next message, or None when the other side has gone."""
+    for line in pipe:
+        if MARK in line and line.endswith(b"\n"):
+            return json.loads(line.partition(MARK)[2], object_hook=_rebuilt)
+    return None

@@ -1,0 +1,40 @@
+"""What a worker keeps between requests, and how it names a failure."""
+
+from __future__ import annotations
+
+import traceback
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from frameworks import Adapter, Unsupported
+from harness.wire.errors import Failure
+
+if TYPE_CHECKING:
+    from harness.worker.cells import LiveCell
+    from harness.worker.program import Program
+
+LONGEST_REASON = 600
+
+
+@dataclass
+class State:
+    """Every handler's first argument."""
+
+    started: float
+    adapter: Adapter = field(default_factory=Adapter)
+    ready: bool = False
+    cells: dict[str, LiveCell] = field(default_factory=dict)
+    programs: dict[str, Program] = field(default_factory=dict)
+
+
+def explain(state: State, error: Exception) -> Failure:
+    if isinstance(error, Failure):
+        return error
+    if isinstance(error, Unsupported):
+        return Failure("unsupported", str(error) or "the adapter declined it")
+    traceback.print_exception(error)
+    reason = " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")
+    reason = reason[:LONGEST_REASON]
+    if isinstance(error, MemoryError) or (state.ready and state.adapter.is_out_of_memory(error)):
+        return Failure("out_of_memory", reason)
+    return Failure("error", reason)

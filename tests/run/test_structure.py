@@ -1,0 +1,81 @@
+"""What the layout and the protocol promise, beyond what mypy and import-linter hold."""
+
+import subprocess
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+import pytest
+
+import harness
+from harness.model.key import Axis, CellKey, same_but
+from harness.model.results import Cell, Settings
+from harness.planning.plan import plan
+from harness.run.discovery import discover
+from harness.run.process import Process
+from harness.run.reference import Reference
+from harness.wire import messages
+from harness.wire.arrays import Stored
+from harness.wire.errors import WriteFailed
+from harness.worker.server import HANDLERS
+from tests.views.constructed import cell
+
+DOUBLE = "inputs = lambda shape, rng: rng.random(shape)\nFUNCTIONS = {'numpy': lambda x: 2 * x}\n"
+
+
+def test_every_request_has_a_handler():
+    kinds = [each for each in vars(messages).values() if isinstance(each, type)]
+    requests = {kind for kind in kinds if issubclass(kind, messages.Request)}
+    assert HANDLERS.keys() == {kind for kind in requests if not kind.__subclasses__()}
+
+
+def test_one_worker_answers_while_another_is_waiting_for_it(tmp_path):
+    waits, signals, flag = tmp_path / "waits.py", tmp_path / "signals.py", str(tmp_path / "flag")
+    waits.write_text(f"import os\nwhile not os.path.exists({flag!r}): pass\n{DOUBLE}")
+    signals.write_text(f"open({flag!r}, 'w').close()\nSHAPES = [3]\n{DOUBLE}")
+    with Process() as one, Process() as other:
+        replies = (
+            one.send(messages.DescribeFile(str(waits))),
+            other.send(messages.DescribeFile(str(signals))),
+        )
+        assert [reply(60).shapes for reply in replies] == [[], ["3"]]
+
+
+def test_a_failed_write_is_not_blamed_on_the_contender(tmp_path):
+    """The worker's first write is the output in float64, which stands for the reference."""
+    file = tmp_path / "double.py"
+    file.write_text(DOUBLE)
+    with discover(Settings(cases=[f"{file}:4"], frameworks=["numpy"], devices=["cpu"])) as run:
+        reference = Reference(run.cases[0], 0, tmp_path / "gone", list(run.pool.workers.values()))
+        operand = Stored.write(tmp_path / "x.npy", np.ones(4))
+        with pytest.raises(WriteFailed, match="cannot write"):
+            reference._first_contender([[operand]])
+
+
+def test_planning_starts_no_process(tmp_path, monkeypatch):
+    file = tmp_path / "double.py"
+    file.write_text(DOUBLE)
+    with discover(Settings(cases=[f"{file}:4,8"], frameworks=["numpy"], devices=["cpu"])) as run:
+        monkeypatch.delattr(subprocess, "Popen")
+        assert [each.case.text for each in plan(run)] == ["double:4", "double:8"]
+        assert len(plan(replace(run, cases=[]))) == 7
+
+
+def test_the_axes_are_the_same_everywhere():
+    assert get_args(Axis) == CellKey._fields
+    assert set(CellKey._fields) < Cell.model_fields.keys()
+
+
+@pytest.mark.parametrize("axis", CellKey._fields)
+def test_cells_are_the_same_but_for_the_axis_in_which_they_differ(axis):
+    one = cell("a", 1)
+    other = one.model_copy(update={axis: 7})
+    alike = [name for name in CellKey._fields if same_but(name)(one) == same_but(name)(other)]
+    assert alike == [axis]
+
+
+def test_a_users_file_may_have_a_built_in_workloads_name(tmp_path):
+    file = tmp_path / "sparse_matmul.py"
+    file.write_text(DOUBLE)
+    results = harness.compare(f"{file}:2,2x3x4", frameworks="numpy", devices="cpu", budget=0.01)
+    assert "At 2 and 2x3x4, only numpy was timed." in str(results)

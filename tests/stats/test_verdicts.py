@@ -1,0 +1,54 @@
+import random
+
+import pytest
+from scipy.stats import binom
+
+from harness.stats.verdicts import median_ratio, settle, versus
+from tests.views.constructed import cell
+
+
+@pytest.mark.parametrize("count", [8, 11, 12, 20, 57, 400, 3000])
+def test_the_interval_is_the_narrowest_that_holds_the_median_99_times_in_100(count):
+    ratio = median_ratio([float(value) for value in range(1, count + 1)])
+    outside = ratio.low - 1
+    assert ratio.high == count - outside
+    assert 2 * binom.cdf(outside, count, 0.5) <= 0.01 < 2 * binom.cdf(outside + 1, count, 0.5)
+
+
+@pytest.mark.parametrize(
+    "time_s, fields, verdict, doubt",
+    [
+        (1.1, {}, "slower", None),
+        (0.9, {}, "faster", None),
+        (1.02, {}, "tie", None),
+        (1.02, {"noise": 0.3}, "unsure", "noise"),
+        (9.0, {"count": 7}, "unsure", "raise --budget"),
+        (9.0, {"core_wait": 1.0}, "unsure", "waited for a core"),
+    ],
+)
+def test_verdicts(time_s, fields, verdict, doubt):
+    found = versus(cell("b", time_s, **fields), cell("a", 1.0))
+    assert found.verdict == verdict
+    assert doubt in found.doubt if doubt else found.doubt is None
+
+
+def test_drift_that_hits_a_whole_round_cancels():
+    a, b, rng = cell("a", 1.0), cell("b", 1.1), random.Random(0)
+    drift = [rng.uniform(1, 3) for _ in a.rounds]
+    for each in (a, b):
+        each.samples_s = [s * factor for s, factor in zip(each.samples_s, drift, strict=True)]
+    found = versus(b, a)
+    assert (found.verdict, found.ratio) == ("slower", pytest.approx(1.1, rel=0.005))
+
+
+def test_cells_that_cannot_be_told_apart_share_a_rank_and_wrong_ones_have_none():
+    cells = [cell("wrong", None, status="mismatch"), cell("a", 2), cell("b", 1), cell("c", 1.01)]
+    settle(cells)
+    assert [each.rank for each in cells] == [None, 3, 1, 1]
+    assert cells[2].versus.baseline == cells[1].id
+
+
+def test_a_tie_does_not_depend_on_which_is_the_baseline():
+    a, b = cell("a", 1.0, noise=0), cell("b", 1.0, noise=0)
+    b.samples_s = [0.951, 1.0] * 6
+    assert versus(a, b).verdict == versus(b, a).verdict == "unsure"
