@@ -1,6 +1,7 @@
 """Which framework and device to use for a computation, and whether they all agree."""
 
 from importlib import import_module
+from importlib.util import find_spec
 
 TYPE_CHECKING = False  # not typing's: until __main__ has run, a user's typing.py would be imported
 if TYPE_CHECKING:
@@ -24,4 +25,6 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'harness' has no attribute {name!r}")
+    if (spec := find_spec("numpy")) and not spec.submodule_search_locations:
+        raise ImportError(f"{spec.origin} hides NumPy: rename it")
     return getattr(import_module(f"harness.{_HOMES[name]}"), name)

@@ -3,8 +3,11 @@ import sys
 # `python -m` looks in the current folder first, where a numpy.py or a harness/ may be the user's.
 if not sys.flags.safe_path:
     del sys.path[0]
-if not hasattr(sys.modules["harness"], "InputError"):
-    del sys.modules["harness"]
+try:
+    if not hasattr(sys.modules["harness"], "InputError"):
+        del sys.modules["harness"]
+except ImportError as clash:
+    sys.exit(f"error: {clash}")
 
 from harness.cli.app import main
 

@@ -133,7 +133,7 @@ def _compiling(results: Results, name: Namer) -> Iterator[Statement]:
 
 def _pitfalls(results: Results) -> Iterator[Statement]:
     for ladder in ladders(results):
-        worst = ladder.ways[0]
+        worst = ladder.pitfalls[0]
         if (worst_s := projection(worst)) and ladder.best_s:
             yield Statement(
                 f"Pitfalls, {ladder.case}",

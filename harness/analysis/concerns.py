@@ -24,9 +24,11 @@ def alarms(results: Results) -> Iterator[Statement]:
     topics = {"mismatch": "Wrong answer", "invalid": "Invalid timing", "timeout": "Timed out"}
     for status, alike in grouped(failed, lambda cell: cell.status).items():
         yield Statement(topics.get(status, "Error"), f"{_places(alike, name)}.", "bad")
-    for way in results.ways:
-        if way.status in FAILURES:
-            yield Statement("Failed", f"“{way.name}” in {owner(way)}: {way.reason}", "bad")
+    for pitfall in results.ways:
+        if pitfall.status in FAILURES:
+            yield Statement(
+                "Failed", f"“{pitfall.name}” in {owner(pitfall)}: {pitfall.reason}", "bad"
+            )
     if results.kind == "compare" and not timed(cells) and not results.ways:
         yield Statement("Nothing was timed", "No cell ran to the end and passed its checks.", "bad")
     if not results.complete:
@@ -100,9 +102,9 @@ def reasons(results: Results) -> Iterator[Statement]:
     for (status, reason), alike in grouped(untimed, lambda c: (c.status, c.reason)).items():
         topic, text = status.replace("_", " ").capitalize(), f"{_places(alike, name)}: {reason}"
         yield Statement(topic, text, "bad" if status in FAILURES else "quiet")
-    passed_over = (way for way in results.ways if way.status not in {"ok", *FAILURES})
-    for reason, ways in grouped(passed_over, lambda way: way.reason).items():
-        yield Statement(f"{counted(len(ways), 'slow way')} not run", reason or "", "quiet")
+    passed_over = (pitfall for pitfall in results.ways if pitfall.status not in {"ok", *FAILURES})
+    for reason, pitfalls in grouped(passed_over, lambda pitfall: pitfall.reason).items():
+        yield Statement(f"{counted(len(pitfalls), 'slow way')} not run", reason or "", "quiet")
 
 
 def left_cores_idle(cell: Cell) -> bool:

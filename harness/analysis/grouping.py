@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
 from harness.model.results import Cell, Results
-from harness.workloads.base import Case, built_in
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -42,10 +41,8 @@ def on_gpu(cell: Cell) -> bool:
 
 def work(cell: Cell) -> float:
     """A number that orders one workload's cases from least arithmetic to most."""
-    workload = built_in().get(cell.workload)
-    if not workload or len(workload.axes) != len(cell.shape):  # a user's file
-        return math.prod(cell.shape)
-    return workload.flops(Case(workload, tuple(cell.shape), cell.params)) or 0.0
+    factors = (cell.params.get(key, 1) for key in ("batch", "density", "queries"))
+    return cell.operations or math.prod(cell.shape) * math.prod(map(float, factors))
 
 
 def series(cell: Cell) -> tuple[str, str]:

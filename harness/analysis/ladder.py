@@ -11,7 +11,7 @@ from harness.stats.verdicts import tiers
 class Ladder:
     case: str
     dtype: str
-    ways: list[Pitfall]
+    pitfalls: list[Pitfall]
     """Slowest first, then those with no projection."""
     vectorised: list[Cell]
     """Slowest first."""
@@ -23,14 +23,14 @@ class Ladder:
 
 def ladders(results: Results) -> list[Ladder]:
     found = []
-    for (case, dtype), ways in grouped(results.ways, lambda way: (way.case, way.dtype)).items():
+    for (case, dtype), pitfalls in grouped(results.ways, lambda p: (p.case, p.dtype)).items():
         cells = [c for c in timed(results.cells) if (c.case, c.dtype) == (case, dtype)]
         fastest_first = [cell for tier in tiers(cells) for cell in tier]
-        ways.sort(key=lambda way: -(projection(way) or 0))
-        found.append(Ladder(case, dtype, ways, fastest_first[::-1]))
+        pitfalls.sort(key=lambda pitfall: -(projection(pitfall) or 0))
+        found.append(Ladder(case, dtype, pitfalls, fastest_first[::-1]))
     return found
 
 
-def projection(way: Pitfall) -> float | None:
+def projection(pitfall: Pitfall) -> float | None:
     """A way that gave wrong answers gets no time."""
-    return way.projected_s if way.status == "ok" else None
+    return pitfall.projected_s if pitfall.status == "ok" else None

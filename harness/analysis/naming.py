@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 
 from harness.analysis.grouping import series
+from harness.model.key import EAGER
 from harness.model.results import Cell, Finding, Pitfall
 from harness.model.units import counted
-from harness.wire.messages import EAGER
 
 Namer = Callable[[Cell], str]
 

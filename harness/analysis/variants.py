@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from harness.analysis.bracket import bracket
 from harness.analysis.grouping import grouped, timed
 from harness.analysis.wording import listed, percent
-from harness.model.key import same_but
+from harness.model.key import DENSE, EAGER, same_but
 from harness.model.results import Cell, Results, Versus, seconds
 from harness.stats.verdicts import versus
-from harness.wire.messages import EAGER
-from harness.workloads.sparse_matmul import DENSE
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def check(
     raise typer.Exit(0 if conforms(checks) else 1)
 
 
-@takes("threads", "budget", frameworks="Each meets itself. Default: numpy.", devices="cpu, gpu:N.")
+@takes("threads", "budget", frameworks="Default: numpy.", devices="One: cpu (default) or gpu:N.")
 def calibrate(
     cases: Annotated[
         list[str] | None, Argument(metavar="[CASE]...", help="Default: matmul:64,256,1000.")

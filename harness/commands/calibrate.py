@@ -76,8 +76,7 @@ def summary(found: Sequence[Comparison]) -> tuple[list[Table], list[Statement]]:
         f"{SLOWDOWN:.0%} slowdown seen",
         "ratio's error, p95",
     ]
-    text = (
-        f"{SLOWDOWN:.0%} will often be called unsure here: stop other programs, or raise --budget."
-    )
+    remedy = "stop other programs, or raise --budget"
+    text = f"A {SLOWDOWN:.0%} difference will often be called unsure here: {remedy}."
     advice = [Statement("Unsure", text, "warn")] * (overall.slowdowns_seen < 0.9 * len(found))
     return [table("Calibration", ["framework", "case", *columns], rows)], advice

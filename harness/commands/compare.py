@@ -12,7 +12,7 @@ from harness.model.results import Results
 from harness.planning import presets
 from harness.planning.options import command_line, parse_options
 from harness.planning.plan import NOT_RUN, PlannedCase, plan
-from harness.run import inputs, resume
+from harness.run import gpus, inputs, resume
 from harness.run.discovery import Progress, Run, discover, silent
 from harness.run.folder import Folder, claim
 from harness.run.measure import measure
@@ -36,17 +36,18 @@ def run_comparison(
             announce(f"{out} holds no results to resume: starting anew, with the options given now")
         settings = resume.settings_for(folder.earlier, given)
         data = inputs.read_data(settings, sources or settings.data, announce)
+        busy = gpus.nvidia().busy if settings.devices != ["cpu"] else []  # before we use them
 
         with discover(settings, progress, folder, data, defaults) as run:
+            run.warnings[:0] = (f"another process is using {gpu}, and may slow it" for gpu in busy)
             cases = plan(run)
             results = _unmeasured(run, cases, data, folder)
-            outputs = folder.outputs if settings.save_outputs else None
             with publishing(results, folder):
                 for case in [each for each in cases if each.case.text in results.pending]:
                     with reference_for(run, case) as reference:
-                        cells, distances = measure(run, case, reference, outputs)
-                        ways = measure_pitfalls(run, case, reference, cells)
-                    add_case(results, folder, cells, distances, ways)
+                        cells, distances = measure(run, case, reference, folder.outputs)
+                        pitfalls = measure_pitfalls(run, case, reference, cells)
+                    add_case(results, folder, cells, distances, pitfalls)
     return results, folder.path
 
 

@@ -40,8 +40,8 @@ def measure_pitfalls(
     }
     of = partial(_pitfalls_of, run, planned.title, reference)
     alone, dtypes = partial(ask_once, log=run.pool.log), dict.fromkeys(place[0] for place in ran)
-    ways = [way for dtype in dtypes for way in of(alone, dtype, NO_FRAMEWORK, "cpu")]
-    return ways + [way for place in ran for way in of(asks[place[1:]], *place)]
+    pitfalls = [pitfall for dtype in dtypes for pitfall in of(alone, dtype, NO_FRAMEWORK, "cpu")]
+    return pitfalls + [pitfall for place in ran for pitfall in of(asks[place[1:]], *place)]
 
 
 def _pitfalls_of(

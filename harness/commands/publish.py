@@ -51,13 +51,13 @@ def publishing(results: Results, folder: Folder) -> Iterator[None]:
 
 
 def add_case(
-    results: Results, folder: Folder, cells: list[Cell], gaps: list[Distance], ways: list[Pitfall]
+    results: Results, folder: Folder, cells: list[Cell], apart: list[Distance], slow: list[Pitfall]
 ) -> None:
     """A case enters the results whole or not at all."""
     measured = {cell.id: cell for cell in cells}
     results.cells = [measured.get(cell.id, cell) for cell in results.cells]
-    results.distances += gaps
-    results.ways += ways
+    results.distances += apart
+    results.ways += slow
     if results.settings.fail_slower is not None:
         fired, undecided = apply_gate(cells, results.settings.fail_slower)
         results.gate += fired

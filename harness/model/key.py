@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from harness.model.results import Cell
 
+EAGER, DENSE = "eager", "dense"  # the modes that are not compiled
 Axis = Literal["case", "contender", "device", "dtype", "mode", "threads"]
 
 

@@ -178,6 +178,8 @@ class Cell(Record):
     median_s: Seconds | None = None
     projected_s: float | None = None
     """A skipped cell's time for one call, projected from a smaller size. Not a measurement."""
+    operations: float | None = None
+    """The textbook's count for the case, which orders sizes. Null where it is not known."""
     gflops: float | None = None
     """Nominal: the textbook operation count over median_s."""
     versus: Versus | None = None
@@ -283,7 +285,7 @@ class Results(Record):
     @property
     def exit_status(self) -> int:
         """The command's exit status: 0 if something was measured and nothing failed, else 1."""
-        statuses = {cell.status for cell in self.cells} | {way.status for way in self.ways}
+        statuses = {cell.status for cell in self.cells} | {pitfall.status for pitfall in self.ways}
         outcomes = {finding.outcome for finding in self.findings}
         measured = "ok" in statuses or outcomes & {"right", "wrong"}
         return int(not measured or "error" in outcomes or bool(statuses & FAILURES or self.gate))

@@ -116,7 +116,7 @@ OPTIONS = {
     "seed": Option(_seed, "N", "For the inputs. Default: 0.", int),
     "budget": Option(_seconds, "SECONDS", "Most time to sample a cell for.", float),
     "timeout": Option(_seconds, "SECONDS", "Most time for one call.", float),
-    "fail_slower": Option(_percentage, "N%", "Exit 1 if surely this much slower than the first."),
+    "fail_slower": Option(_percentage, "N%", "Exit 1 if a cell is surely this much slower."),
     "gpu_memory": Option(_bytes, "SIZE", "Hold each GPU worker to this, such as 2GB."),
     "save_outputs": Option(bool, None, "Keep each cell's output as .npy.", bool),
     "data": Option(list, "FILE", "Your matrix in place of random input. Twice for matmul.", list),

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from harness.model.key import CellKey
+from harness.model.key import EAGER, CellKey
 from harness.model.results import Cell, Machine, Settings
 from harness.planning import presets
 from harness.planning.cases import parse_case
 from harness.planning.contenders import ContenderSpec, DiscoveredContender
 from harness.wire.errors import Failure, InputError
-from harness.wire.messages import EAGER
 from harness.workloads.base import Case
 
 COMPILED = "compiled"
@@ -20,7 +19,7 @@ NOT_RUN = Failure("skipped", "the run ended before this case: finish it with --r
 
 @dataclass(frozen=True)
 class Discovery:
-    """What was asked for, and what is there to do it with."""
+    """The settings and cases asked for, and the contenders and machine that were found."""
 
     settings: Settings
     cases: list[Case]
@@ -49,6 +48,7 @@ class PlannedCell:
             workload=self.case.workload.name,
             shape=list(self.case.shape),
             params=self.case.params,
+            operations=self.case.workload.flops(self.case),
             status=failure.status if failure else "ok",
             reason=failure.reason if failure else None,
             **measured,

@@ -4,10 +4,11 @@ import tempfile
 from dataclasses import dataclass, replace
 
 from harness.agreement.outcome import wrong_form
+from harness.model.key import EAGER
 from harness.run.workers import Worker
 from harness.wire.arrays import Array, store
 from harness.wire.errors import Failure
-from harness.wire.messages import EAGER, Evaluate, Task
+from harness.wire.messages import Evaluate, Task
 
 
 @dataclass(frozen=True)

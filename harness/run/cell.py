@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from harness.agreement.outcome import Outcome
 from harness.model.dtypes import DTYPES
+from harness.model.key import EAGER
 from harness.model.results import Agreement, Latency, Phases
 from harness.planning.plan import PlannedCell
 from harness.run import limits
@@ -16,7 +17,7 @@ from harness.run.workers import WorkerKey
 from harness.wire import messages
 from harness.wire.arrays import Outputs
 from harness.wire.errors import Failure
-from harness.wire.messages import EAGER, R
+from harness.wire.messages import R
 
 DISK_BYTES_S = 5e7  # a request also reads and writes arrays, which --timeout is not about
 

@@ -35,7 +35,7 @@ def silent(step: str, detail: str = "") -> None:
 
 @dataclass(frozen=True)
 class Run(Discovery):
-    """A discovery whose workers are running."""
+    """What a command works with: all that was discovered, and the running workers."""
 
     pool: Pool
     progress: Progress
@@ -71,12 +71,11 @@ def discover(
         temporary = tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True)
         scratch = folder.scratch if folder else Path(stack.enter_context(temporary))
         pool = stack.enter_context(Pool(scratch, folder.log if folder else None, settings))
-        busy = [f"another process is using {gpu}, and may slow it" for gpu in gpus.nvidia().busy]
         contenders = _contenders(pool, workloads, progress)
-        described, warnings = machine.describe(), []
-        if settings.devices != ["cpu"]:
-            described.no_gpu, notes = _gpu_notes(pool, contenders)
-            warnings = busy + notes
+        described, warnings = machine.describe(), list[str]()
+        # Looking for unused GPUs starts workers, so it is done only for a report or an error.
+        if settings.devices != ["cpu"] and (folder or settings.devices):
+            described.no_gpu, warnings = _gpu_notes(pool, contenders)
         yield Run(settings, cases, contenders, described, warnings, pool, progress)
 
 

@@ -50,11 +50,8 @@ def need(case: Case, cell: CellKey) -> Need:
 def too_big(case: Case, cell: CellKey, memory: float, scratch: Path) -> Failure | None:
     needed, disk = need(case, cell), shutil.disk_usage(scratch).free
     if (total := needed.paused + needed.running) > MEMORY_SHARE * memory:
-        return Failure(
-            "skipped",
-            f"it would need {size(total)} of memory, checks included, and {size(memory)} is free: "
-            f"{case.workload.too_big()}",
-        )
+        reason = f"it would need {size(total)} of memory, checks included, and {size(memory)}"
+        return Failure("skipped", f"{reason} is free: {case.workload.too_big}")
     if needed.disk > max(disk, 1e9):  # a disk that is simply full is a failed write, not a skip
         reason = f"it would need {size(needed.disk)} of disk under --out, and {size(disk)} is free"
         return Failure("skipped", reason)

@@ -20,7 +20,7 @@ from harness.stats.verdicts import settle
 
 CHECK = (
     checking.require_tf32,
-    phases.require_patience,
+    phases.skip_if_too_slow,
     checking.make_first_call,
     checking.judge_first,
     checking.judge_probes,
@@ -33,7 +33,7 @@ AFTER_ROUNDS = (checking.judge_last, checking.require_right, checking.require_fi
 def measure(
     run: Run, planned: PlannedCase, reference: Reference, outputs: Path | None = None
 ) -> tuple[list[Cell], list[Distance]]:
-    """With `outputs`, each cell's first output is saved in that folder."""
+    """`outputs` is the folder for --save-outputs."""
     case, memory, numbers = planned.case, free_memory(), count()
     done, waiting = {}, []
     for each in planned.cells:

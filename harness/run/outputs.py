@@ -49,7 +49,7 @@ def _keep(output: Stored, path: Path) -> None:
 
 def save_outputs(cell: Measurement, folder: Path | None) -> str | None:
     """Returns the file of the first array. Any others lie beside it, with their names added."""
-    if not (folder and cell.judged):
+    if not (folder and cell.judged and cell.remote.run.settings.save_outputs):
         return None
     folder.mkdir(exist_ok=True)
     stem = _file_name(cell.remote.id)

@@ -5,12 +5,13 @@ from statistics import median
 
 import numpy as np
 
+from harness.model.key import EAGER
 from harness.model.results import Latency, Phases
 from harness.model.units import duration
 from harness.run import limits
 from harness.run.cell import Measurement, RemoteCell
 from harness.wire.errors import Failure
-from harness.wire.messages import EAGER, Pilot, TimeEndToEnd
+from harness.wire.messages import Pilot, TimeEndToEnd
 
 LONG_PILOT_S = 0.05  # long enough that a call's fixed costs no longer inflate the projection
 
@@ -19,7 +20,7 @@ def _kind(remote: RemoteCell) -> tuple[str, ...]:
     return remote.case.workload.name, remote.key.dtype, remote.key.mode
 
 
-def require_patience(cell: Measurement) -> Measurement:
+def skip_if_too_slow(cell: Measurement) -> Measurement:
     """Project the time of a call from smaller sizes, unless it is sure to be short."""
     remote, flops = cell.remote, cell.remote.flops or 0.0
     patience, workload = limits.patience_s(remote.run.settings, flops), remote.case.workload

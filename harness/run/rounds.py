@@ -68,9 +68,9 @@ def sample_in_rounds(
         for key in shuffler.sample(active, len(active)):
             cells[key] = cells[key].then(step)
         running = [cell for cell in cells.values() if not cell.failure]
-        funded = list(filter(has_budget, running))
-        pairs = _pairs(funded, settings.fail_slower is not None) if funded else []
+        in_budget = list(filter(has_budget, running))
+        pairs = _pairs(in_budget, settings.fail_slower is not None) if in_budget else []
         wanted = {cell.remote.key for pair in pairs if not is_narrow(*pair) for cell in pair}
-        enough = len(running) > len(funded) == 1 and len(funded[0].turns) >= STEADY_ROUNDS
+        enough = len(running) > len(in_budget) == 1 and len(in_budget[0].turns) >= STEADY_ROUNDS
         active = [key for key in cells if key in wanted and not enough]
     return list(cells.values())

@@ -47,14 +47,10 @@ class Worker:
         self.process: Process | None = None
         self.failure: Failure | None = None
         self.description: messages.Description | None = None
-        self.import_s = 0.0
+        self.masks_gpus, self.import_s = True, 0.0
         self.startup_s: float | None = None
         self.rates: dict[tuple[str, ...], float] = {}
         """Seconds an operation at the latest size, by workload, dtype and mode."""
-
-    @property
-    def masks_gpus(self) -> bool:
-        return not self.description or self.description.masks_gpus
 
     def note_startup(self, seconds: float) -> None:
         """What the process's very first call cost beyond a repeat of it."""
@@ -122,6 +118,7 @@ class Worker:
         title = f"{key.spec.label} on {key.device}"
         self.process = Process(key.spec.interpreter, environment | variables, self.pool.log, title)
         self.description = self.process.send(request)(self.pool.start_limit_s)
+        self.masks_gpus = self.description.masks_gpus
         return self.description
 
     def close(self) -> None:
@@ -140,9 +137,9 @@ class Pool:
         self.workers: dict[WorkerKey, Worker] = {}
 
     def __getitem__(self, key: WorkerKey) -> Worker:
-        if key not in self.workers:
-            self.workers[key] = Worker(key, self)
-        return self.workers[key]
+        worker = self.workers.setdefault(key, Worker(key, self))
+        worker.key = key  # equal, but a file's label changes once its adapter has given its name
+        return worker
 
     @cached_property
     def catalog(self) -> list[messages.Description]:

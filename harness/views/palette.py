@@ -15,5 +15,5 @@ Palette = dict[str, str]
 def palette(runs: Sequence[Results]) -> Palette:
     labels = [each.label for run in runs for each in run.contenders if not each.problem]
     labels += [cell.contender for run in runs for cell in run.cells]
-    labels += [way.contender for run in runs for way in run.ways]
+    labels += [pitfall.contender for run in runs for pitfall in run.ways]
     return dict(zip(dict.fromkeys(labels), cycle(_COLOURS)))

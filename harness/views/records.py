@@ -12,13 +12,17 @@ _PARTS: dict[str, type[BaseModel]] = {
     "phases": Phases,
     "latency": Latency,
 }
-_LEFT_OUT = {*_PARTS, "samples_s", "rounds", "end_to_end_samples_s", "checks"}
+_LEFT_OUT = {*_PARTS, "samples_s", "rounds", "end_to_end_samples_s", "checks", "operations"}
 
 
 def records(results: Results) -> list[Row]:
     """One row a cell, finding and slow way. A way's time is under projected_s, never median_s."""
-    ways = ({"way": w.name, **w.model_dump(exclude={"name", "code"})} for w in results.ways)
-    return [*map(_cell, results.cells), *(each.model_dump() for each in results.findings), *ways]
+    pitfalls = ({"way": w.name, **w.model_dump(exclude={"name", "code"})} for w in results.ways)
+    return [
+        *map(_cell, results.cells),
+        *(each.model_dump() for each in results.findings),
+        *pitfalls,
+    ]
 
 
 def _cell(cell: Cell) -> Row:

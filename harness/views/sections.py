@@ -10,7 +10,6 @@ from harness.analysis.wording import listed
 from harness.model.results import Results
 from harness.views.table import Table, filled
 from harness.views.tables import accuracy, across, audit, breakeven, costs, pitfalls, setup, speed
-from harness.workloads.cosine import WORKLOAD as COSINE
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ def sections(results: Results) -> list[Section]:
         Section("What to use", [speed.choices(run)]),
         Section("Findings", audit.findings(run)),
         Section("CPU or GPU", [breakeven.crossover(run), breakeven.each_size(run)]),
-        Section("Pitfalls", [pitfalls.ladder(run), pitfalls.samples(run)], list(_ways(run))),
+        Section("Pitfalls", [pitfalls.ladder(run), pitfalls.samples(run)], list(_slow_code(run))),
         Section("Speed", [speed.timings(run), costs.latency(run), breakeven.sparsity(run)]),
         Section(
             "Dtypes, threads and compiling",
@@ -55,15 +54,8 @@ def sections(results: Results) -> list[Section]:
 
 def main_tables(results: Results) -> list[Table]:
     """The few that a terminal or a notebook has room for."""
-    makers = [
-        speed.timings,
-        costs.latency,
-        costs.dtypes,
-        costs.thread_scaling,
-        costs.compiling,
-        pitfalls.ladder,
-    ]
-    return filled([*audit.findings(results), *(make(results) for make in makers)])
+    makers = speed.timings, costs.latency, costs.dtypes, costs.thread_scaling, costs.compiling
+    return filled([*audit.findings(results), *(m(results) for m in (*makers, pitfalls.ladder))])
 
 
 def side_by_side(runs: Sequence[Results]) -> Section:
@@ -71,7 +63,7 @@ def side_by_side(runs: Sequence[Results]) -> Section:
 
 
 def _code(results: Results) -> Iterator[Listing]:
-    workloads = [cell.workload for cell in results.cells] or [COSINE.name]  # an audit's recipes
+    workloads = [cell.workload for cell in results.cells] or ["cosine"]  # an audit's recipes
     for workload in dict.fromkeys(workloads):
         for contender in results.contenders:
             if workload in contender.code:
@@ -79,11 +71,11 @@ def _code(results: Results) -> Iterator[Listing]:
                 yield Listing(title, contender.code[workload], contender.label)
 
 
-def _ways(results: Results) -> Iterator[Listing]:
+def _slow_code(results: Results) -> Iterator[Listing]:
     rungs = ladders(results)
-    slow = (way for ladder in rungs for way in ladder.ways)
-    for (name, code), ways in grouped(slow, lambda way: (way.name, way.code)).items():
-        yield Listing(f"{name}, in {listed(map(owner, ways))}", code, ways[0].contender)
+    slow = (each for ladder in rungs for each in ladder.pitfalls)
+    for (name, code), alike in grouped(slow, lambda each: (each.name, each.code)).items():
+        yield Listing(f"{name}, in {listed(map(owner, alike))}", code, alike[0].contender)
     fast = {(cell.contender, cell.workload) for ladder in rungs for cell in ladder.vectorised}
     for contender in results.contenders:
         for workload, code in contender.code.items():

@@ -16,7 +16,6 @@ else:
     dataclass_transform = lambda: lambda cls: cls  # noqa: E731 (a worker's Python 3.10 lacks it)
 
 ENTRY_POINTS = "harness.frameworks"
-EAGER = "eager"
 R = TypeVar("R")
 Q = TypeVar("Q", bound="Request[Any]")
 Operands = Sequence[Stored | StoredCsr]
@@ -35,7 +34,7 @@ class Request(Message, Generic[R]):
     """A message whose reply is an R."""
 
     @classmethod
-    def to(cls: type[Q], handler: Callable[[Any, Q], R]) -> tuple[type, Callable[..., R]]:
+    def handled_by(cls: type[Q], handler: Callable[[Any, Q], R]) -> tuple[type, Callable[..., R]]:
         """An entry of the dispatch table. mypy holds the handler to this request and its reply."""
         return cls, handler
 
@@ -51,14 +50,14 @@ class Task(Message):
     """What an adapter is to compute: one of its methods, or its function in a workload `file`."""
 
     method: str
-    mode: str = EAGER
+    mode: str = "eager"
     file: str | None = None
     arguments: Sequence[int] = ()
     index: str | None = None
     """A method that turns the last operand into what stays on the device."""
     densify: bool = False
     handicap: float = 0.0
-    """The share by which `calibrate` draws out each call."""
+    """The share by which `calibrate` slows it on purpose."""
 
 
 class Description(Message):
@@ -173,7 +172,7 @@ class TimeEndToEnd(CellRequest[list[CallTimes]]):
 
 
 class Turn(Message):
-    """One sample: the `seconds` of a call, and how the worker fared for cores meanwhile."""
+    """One sample: the `seconds` of a call, and the wall, CPU and queueing time of the turn."""
 
     seconds: float
     calls: int
@@ -192,7 +191,7 @@ class FetchLastOutput(CellRequest[Outputs | None]):
 
 
 class ProveFinished(CellRequest[None]):
-    BATCHES = 24  # at most
+    BATCHES = 24  # the most batches of `calls` that it runs to see whether `wait` returns early
     calls: int
     median_s: float
 

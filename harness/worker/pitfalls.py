@@ -34,20 +34,20 @@ class _Recorder:
             raise _Enough
 
 
-def _ways(state: State) -> list[SlowWay]:
+def _loops(state: State) -> list[SlowWay]:
     """A worker that has loaded no adapter has a nameless one."""
     return slow_ways(getattr(state.adapter, "name", None))
 
 
 def describe(state: State, request: messages.ListSlowLoops) -> list[messages.SlowLoop]:
-    return [messages.SlowLoop(way.name, way.code, way.symmetric, way.grows) for way in _ways(state)]
+    return [messages.SlowLoop(s.name, s.code, s.symmetric, s.grows) for s in _loops(state)]
 
 
 def sample(state: State, request: messages.SampleSlowLoop) -> Outputs:
     x, out = request.operand.read(), _Recorder(request.seconds)
     start = clock()
     with suppress(_Enough):
-        _ways(state)[request.number].run(state.adapter, x, out)
+        _loops(state)[request.number].run(state.adapter, x, out)
     rows, columns, values, times = np.array(out.log, np.float64).reshape(-1, 4).T
     places = {"rows": rows.astype(np.int64), "columns": columns.astype(np.int64)}
     return store({**places, "values": values, "times": times - start}, request.stem)

@@ -54,7 +54,7 @@ class Program:
             (lambda *operands: function(*operands, *arguments)) if arguments else function
         )
         start = clock()
-        if task.mode != messages.EAGER:
+        if task.mode != "eager":
             self.function = adapter.compile(self.function, task.mode)
         self.compile_s = clock() - start
         if task.handicap:

@@ -16,10 +16,11 @@ import numpy as np
 from harness.agreement.outcome import Check
 from harness.data.matrix import Matrix
 from harness.model.dtypes import Dtype
+from harness.model.key import EAGER
 from harness.model.results import Parameters
 from harness.wire.arrays import Array, Outputs, Stored, StoredCsr
 from harness.wire.errors import InputError
-from harness.wire.messages import EAGER, Description, Task
+from harness.wire.messages import Description, Task
 from harness.workloads.edge_cases.judging import KnownAnswers
 from harness.workloads.values import VALUES, generate, rounded
 
@@ -58,7 +59,7 @@ class Case:
     def argument(self) -> str:
         """What to type for this case. With --data, the shape is not typed."""
         shape = "" if self.data else f":{self.workload.shape_text(self.shape)}"
-        return f"{self.workload.argument}{shape}{self.options}"
+        return f"{self.workload.path or self.workload.name}{shape}{self.options}"
 
 
 @dataclass
@@ -104,14 +105,15 @@ class Workload:
     """A computation: its shapes, its inputs, its cost, and how its output is judged."""
 
     name: str
+    path: str | None = None
     file: str | None = None
-    """The user's file that defines it."""
+    """The user's file that defines it: `path` as typed, `file` in full."""
     axes: tuple[str, ...] = ()
     """The names of a shape's numbers. One number stands for all of them."""
     defaults: tuple[str, ...]
     """What the name alone stands for: SHAPE[:KEY=VALUE,...] each."""
     conformance: tuple[str, ...] = ()
-    """The same for `check`: sides that differ and fill no tile."""
+    """The cases that `check` runs. Odd, unequal sides show more faults than round ones."""
     parameters: dict[str, Callable[[str], int | float | str]] = {"values": values}  # noqa: RUF012
     extra_modes: tuple[str, ...] = ()
     """Modes that every contender runs beside those asked for."""
@@ -119,6 +121,8 @@ class Workload:
     """The edge cases that every adapter must get right."""
     index: str | None = None
     """The adapter's method that builds an index from the last operand."""
+    too_big = "try a smaller shape"
+    """What to try when a case does not fit in memory."""
     operand_count = 1
     shortens_squares = True
     """Whether a case is written matmul:256 and not matmul:256x256x256."""
@@ -126,10 +130,6 @@ class Workload:
     """Whether single calls are worth percentiles."""
     has_own_reference = True
     """Whether a cell can be judged without running another contender."""
-
-    @property
-    def argument(self) -> str:
-        return self.name
 
     def runs_in(self, adapter: Description) -> bool:
         return {self.name, self.index or self.name} <= set(adapter.methods)
@@ -174,10 +174,6 @@ class Workload:
     def elements(self, case: Case, mode: str = "eager") -> tuple[float, float]:
         """The numbers held in the inputs, and in the output and temporaries."""
         raise NotImplementedError
-
-    def too_big(self) -> str:
-        """What to try when a case does not fit in memory."""
-        return "try a smaller shape"
 
     def shrunk(self, case: Case, factor: float) -> Case:
         """A smaller case of the same kind, from which to project this one's time."""

@@ -19,14 +19,12 @@ class Cosine(Gram):
     name = "cosine"
     defaults = ("128x128", "943x1682")
     known_answers = staticmethod(partial(edge_cases.known_answers, edge_cases.from_all_pairs))
+    too_big = "cosine_topk finds each row's nearest neighbours without the matrix of all pairs"
     shortens_squares = False
 
     def elements(self, case: Case, mode: str = "eager") -> tuple[float, float]:
         inputs, output = super().elements(case)
         return inputs, output + inputs  # the unit rows
-
-    def too_big(self) -> str:
-        return "cosine_topk finds each row's nearest neighbours without the matrix of all pairs"
 
     def check(self, context: InputContext, operands: Sequence[Stored]) -> Check:
         product = Product(operands[0], transform=unit_rows)

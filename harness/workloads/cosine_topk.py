@@ -12,10 +12,11 @@ from harness.agreement.neighbours import NeighbourCheck, Search
 from harness.agreement.outcome import Check
 from harness.agreement.products import subnormal_share
 from harness.model.dtypes import DTYPES
+from harness.model.key import EAGER
 from harness.model.results import Parameters
 from harness.wire.arrays import Array, Stored
 from harness.wire.errors import InputError
-from harness.wire.messages import EAGER, Task
+from harness.wire.messages import Task
 from harness.workloads.base import Case, CheckedInput, InputContext, Workload, count
 from harness.workloads.edge_cases import cosine as edge_cases
 

@@ -10,13 +10,12 @@ import numpy as np
 from harness.agreement import patterns
 from harness.agreement.outcome import Check
 from harness.agreement.products import csr_array, scipy_matrix
+from harness.model.key import DENSE, EAGER
 from harness.model.results import Parameters
 from harness.wire.arrays import Array, StoredCsr
-from harness.wire.messages import EAGER, Task
+from harness.wire.messages import Task
 from harness.workloads.base import Case, CheckedInput, InputContext, Operand, Workload
 from harness.workloads.matmul import exact_probe, precision_probe, product_check
-
-DENSE = "dense"
 
 
 def density(text: str) -> float:
@@ -55,11 +54,7 @@ class SparseMatmul(Workload):
         return Task("matmul", densify=True) if mode == DENSE else Task(self.name, mode)
 
     def flops(self, case: Case, mode: str = "eager") -> float:
-        return (
-            2.0
-            * math.prod(case.shape)
-            * float(1 if mode == DENSE else case.params.get("density", 1))
-        )
+        return 2.0 * math.prod(case.shape) * float(1 if mode == DENSE else case.params["density"])
 
     def elements(self, case: Case, mode: str = "eager") -> tuple[float, float]:
         m, k, n = case.shape

@@ -59,10 +59,6 @@ class UserWorkload(Workload):
         except Failure as failure:
             raise Failure(failure.status, f"{self.path}: {failure.reason}") from None
 
-    @property
-    def argument(self) -> str:
-        return self.path
-
     def runs_in(self, adapter: messages.Description) -> bool:
         return adapter.name in self.described.adapters
 

@@ -31,3 +31,9 @@ def test_of_a_repeated_option_the_last_counts_and_it_says_so(run_harness, tmp_pa
     assert [line for line in run.stderr.splitlines() if "repeated" in line] == [
         f"warning: {option} is repeated, and only the last counts"
     ]
+
+
+def test_a_numpy_py_that_python_must_prefer_is_named(run_harness, tmp_path):
+    (tmp_path / "numpy.py").touch()
+    run = run_harness("doctor", env={"PYTHONPATH": str(tmp_path)})
+    assert run.stderr == f"error: {tmp_path / 'numpy.py'} hides NumPy: rename it\n"

@@ -20,7 +20,7 @@ from harness.wire.errors import Failure, InputError
 from harness.workloads.base import built_in
 
 BUDGET_S = 0.01  # the times are thrown away
-ANSWERED = frozenset({"ok", "mismatch", "invalid"})  # an error would only repeat for each question
+ANSWERED = frozenset({"ok", "mismatch", "invalid"})  # an error would only repeat for each edge case
 DECLINED = frozenset({"unsupported", "unavailable", "skipped"})
 
 
@@ -29,7 +29,7 @@ class CheckResult:
     """How an adapter did on one case or known answer."""
 
     workload: str
-    question: str
+    name: str
     device: str
     dtype: str
     mode: str

@@ -41,9 +41,7 @@ def statements(contender: Contender, checks: Sequence[CheckResult]) -> Iterator[
     failed = [check for check in checks if check.failed]
     for check in failed:
         where = f"{check.workload}, {check.device}, {check.dtype}, {check.mode}"
-        yield Statement(
-            check.status.capitalize(), f"{check.question} [{where}]: {check.reason}", "bad"
-        )
+        yield Statement(check.status.capitalize(), f"{check.name} [{where}]: {check.reason}", "bad")
     passed = sum(check.status == "ok" for check in checks)
     if conforms(checks):
         yield Statement("Passed", f"{contender.label} passes {counted(passed, 'check')}.", "good")

@@ -39,10 +39,12 @@ def ladder(results: Results, colours: Palette) -> Gallery:
     for each in ladders(results):
         name = namer(each.vectorised)
         rungs = []
-        for way in each.ways:
-            if time_s := projection(way):
-                label = f"{way.name}, {owner(way)}"
-                rungs.append((label, way.contender, time_s, projected(way, time_s), "circle-open"))
+        for pitfall in each.pitfalls:
+            if time_s := projection(pitfall):
+                label = f"{pitfall.name}, {owner(pitfall)}"
+                rungs.append(
+                    (label, pitfall.contender, time_s, projected(pitfall, time_s), "circle-open")
+                )
         for cell in each.vectorised:
             label, time_s = f"vectorised, {name(cell)}", seconds(cell)
             rungs.append((label, cell.contender, time_s, duration(time_s), "circle"))

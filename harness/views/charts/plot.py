@@ -15,7 +15,7 @@ _SYMBOLS = [
     "circle",
     "square",
     "diamond",
-    *(f"triangle-{way}" for way in ("up", "down", "right", "left")),
+    *(f"triangle-{pitfall}" for pitfall in ("up", "down", "right", "left")),
 ]
 _DASHES = ["solid", "6px,3px", "2px,3px", "8px,3px,2px,3px", "12px,4px"]
 

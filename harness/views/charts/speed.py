@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from harness.analysis.grouping import grouped, present, series, timed, work
 from harness.analysis.naming import Namer, namer, shape_name, size_name
 from harness.analysis.wording import listed, percent, times
+from harness.model.key import same_but
 from harness.model.results import Cell, Results, seconds
 from harness.model.units import duration, figure
 from harness.stats.verdicts import MIN_ROUNDS, median_ratio
@@ -106,7 +107,8 @@ def _chart(
 ) -> Spec:
     along = sizes(cells)
     lines = grouped(sorted(cells, key=lambda cell: along.places[cell.case]), name)
-    kinds = list(dict.fromkeys((cell.device, cell.mode, cell.threads) for cell in cells))
+    kind = same_but("case", "contender")
+    kinds = list(dict.fromkeys(map(kind, cells)))
     data, ends = [], []
     for index, label in enumerate(dict.fromkeys(map(name, cells))):
         offset = 0 if along.continuous else plot.dodged(index, len(lines))
@@ -120,7 +122,7 @@ def _chart(
         if points:
             first = lines[label][0]
             mode = "lines+markers" if along.continuous else "markers"
-            dash = kinds.index((first.device, first.mode, first.threads))
+            dash = kinds.index(kind(first))
             colour = colours[first.contender]
             data.append(plot.trace(label, colour, points, mode=mode, symbol=index, dash=dash))
     return plot.chart(title, data, along.axis, plot.log_axis(ends, written))

@@ -46,13 +46,9 @@ def timings(results: Results) -> Table:
     )
     if any(cell.gflops for cell in cells):
         note += " GFLOP/s counts the textbook's operations, whatever a library saves."
-    return table(
-        "Times",
-        ["case", "#", "contender", "time", "GFLOP/s", "time ratio", "verdict", "agrees"],
-        (row for case in cases for row in _case_rows(case, name)),
-        note,
-        grouped=True,
-    )
+    columns = ["case", "#", "contender", "time", "GFLOP/s", "time ratio", "verdict", "agrees"]
+    rows = (row for case in cases for row in _case_rows(case, name))
+    return table("Times", columns, rows, note, grouped=True)
 
 
 def _case_rows(cells: list[Cell], name: Namer) -> Iterator[Row]:
