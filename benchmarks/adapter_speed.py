@@ -6,17 +6,18 @@ python -m benchmarks.adapter_speed neighbours  scikit-learn's and FAISS's exact 
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
+from timeit import Timer
 
 import numpy as np
 from sklearn.metrics.pairwise import cosine_similarity
 
 import harness
-from frameworks import Adapter
 from frameworks.numpy import NumpyAdapter
 from harness.model.units import size
-from harness.stats.verdicts import median_ratio, versus
-from harness.worker.timer import Timer
+from harness.stats.estimates import median_ratio
+from harness.stats.verdicts import versus
 
 RIVALS = Path(__file__).parent / "rivals"
 FOUR = ["numpy", "torch", "tensorflow", "paddle"]
@@ -41,17 +42,15 @@ def recipes():
     for name in FOUR:
         file = RIVALS / f"in_{name}.py"
         for own, *others in measured(*cases, frameworks=[file], modes="eager,compiled", budget=2):
-            best = min(others, key=lambda cell: cell.versus.ratio)
+            best = min(others, key=lambda cell: cell.median_s)
             print(f"{name} {own.case}: {beside(own, best)} the best recipe, {best.mode}")
 
 
 def cosine():
     """In one process, since `compare` refuses to time scikit-learn's: it is wrong at tiny norms."""
     x = np.random.default_rng(0).standard_normal((943, 1682), np.float32)
-    ours, theirs = (
-        Timer(f, [x], Adapter().wait, 0) for f in (NumpyAdapter().cosine, cosine_similarity)
-    )
-    found = median_ratio([ours.run(1) / theirs.run(1) for _ in range(300)])
+    ours, theirs = (Timer(partial(f, x)) for f in (NumpyAdapter().cosine, cosine_similarity))
+    found = median_ratio([ours.timeit(1) / theirs.timeit(1) for _ in range(300)])
     print(f"numpy: {found.value:.2f}× ({found.low:.2f} to {found.high:.2f}) scikit-learn's time")
 
 

@@ -1,7 +1,7 @@
 """How often `diff --fail-slower 10%` fires on unchanged runs, and whether it sees a 30% slowdown.
 
-    python benchmarks/diff_drift.py --runs 21 --out /tmp/drift    # makes default runs
-    python benchmarks/diff_drift.py /tmp/drift/*                  # or reads existing ones
+    python -m benchmarks.diff_drift --runs 21 --out /tmp/drift    # makes default runs
+    python -m benchmarks.diff_drift /tmp/drift/*                  # or reads existing ones
 
 The slowdown is planted in the saved samples: each contender in turn has its times in the later run
 of each pair multiplied by 1.3, so it carries that run's real noise and drift.
@@ -12,8 +12,11 @@ import subprocess
 import sys
 from itertools import pairwise
 from pathlib import Path
+from statistics import median
 
 from harness.analysis.diff import cell_changes, gate
+from harness.analysis.grouping import grouped
+from harness.analysis.standings import standings
 from harness.model import storage
 from harness.model.results import Results
 from harness.stats.verdicts import settle
@@ -28,6 +31,7 @@ def make_runs(count: int, out: Path) -> list[Path]:
     for folder in folders:
         print(f"running {folder}", flush=True)
         command = [sys.executable, "-m", "harness", "compare", "--out", str(folder)]
+        command += ["--frameworks", "numpy,torch,tensorflow,paddle"]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return folders
 
@@ -61,6 +65,19 @@ def main() -> int:
         parser.error("it takes at least two runs")
     runs = [storage.load(path) for path in options.folders or make_runs(options.runs, options.out)]
     pairs = list(pairwise(runs))
+    bounds = [each.within for run in runs for each in standings(run) if each.outcome != "unsure"]
+    print(
+        f"of {sum(len(run.by_case()) for run in runs)} cases, {len(bounds)} have a bound: "
+        f"{sum(each <= 0.1 for each in bounds)} of at most 10%, the widest {max(bounds):.1%}"
+    )
+
+    gaps = grouped((c for run in runs for c in run.cells if c.versus), lambda cell: cell.id)
+    held = [
+        cell.versus.low <= median(each.versus.ratio for each in own) <= cell.versus.high
+        for own in gaps.values()
+        for cell in own
+    ]
+    print(f"{sum(held)} of {len(held)} intervals hold the median ratio of all the runs")
 
     false_alarms, drifts = 0, []
     for number, (old, new) in enumerate(pairs, 1):

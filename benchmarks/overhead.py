@@ -7,8 +7,11 @@ from statistics import median
 
 from frameworks import Adapter
 from harness.wire.messages import Task
+from harness.worker.operands import Operands
 from harness.worker.program import Program
 from harness.worker.timer import Timer
+
+CALLS = 10_000
 
 
 class Idle(Adapter):
@@ -17,8 +20,6 @@ class Idle(Adapter):
 
 
 if __name__ == "__main__":
-    adapter = Idle()
-    timer = Timer(
-        Program(adapter, Task("matmul")).function, [None, None], adapter.wait, call_s=1e-7
-    )
-    print(f"{median(timer.sample().seconds for _ in range(100)) * 1e6:.3f} µs a call")
+    program = Program(Idle(), Task("matmul"))
+    timer = Timer(Operands(program, [], []), [None, None], program.adapter.wait, output_bytes=0)
+    print(f"{median(timer.run(CALLS) for _ in range(100)) / CALLS * 1e6:.3f} µs a call")

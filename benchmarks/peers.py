@@ -1,12 +1,13 @@
 """The harness beside pytest-benchmark, torch.utils.benchmark and pyperf, each at its defaults.
 
-python -m benchmarks.peers error [--trials N]   the ratio between equals, and a 10% slowdown
+python -m benchmarks.peers error [--trials N]   the ratio between equals in differing processes
 python -m benchmarks.peers wall [--trials N]    the default run's wall time over the same cells
 """
 
 import argparse
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -18,9 +19,9 @@ import numpy as np
 import pyperf
 
 import harness
-from benchmarks.verdicts import SETTINGS, SIZES
-from harness.commands.calibrate import SLOWDOWN, trial
-from harness.stats.verdicts import WINNING_MARGIN
+from harness.commands.calibrate import random_cases, trial
+from harness.model.results import Settings
+from harness.stats.verdicts import PROCESS_BIAS
 
 FOUR = "numpy,torch,tensorflow,paddle"
 
@@ -55,26 +56,30 @@ PEERS = {
 
 
 def error(trials: int, folder: Path) -> None:
-    """A peer names a winner here when its medians differ by the harness's own margin."""
-    cells = [["numpy", "matmul", [n] * 3, slow] for n in SIZES for slow in (0, 0, SLOWDOWN)]
+    """A peer times the sizes in one process and then in another, as its users compare two builds.
+
+    It names a winner here when its medians differ by the harness's own margin.
+    """
     rows: dict[str, list] = {name: [] for name in ["harness", *PEERS]}
+    rng = random.Random()
     for number in range(trials):
-        for each in trial("numpy", SETTINGS):
-            won, seen = each.double.verdict in ("faster", "slower"), each.slowed.verdict == "slower"
-            rows["harness"].append((abs(each.double.ratio - 1), won, seen))
+        cases = random_cases(5, rng)
+        for each in trial("numpy", Settings(cases=cases), rng, slowdowns=[]):
+            won = each.double.verdict in ("faster", "slower")
+            rows["harness"].append((abs(each.double.ratio - 1), won))
+        shapes = [[int(case.partition(":")[2])] * 3 for case in cases]
         for name, peer in PEERS.items():
-            times = peer(cells, folder / f"{name}-{number}.json")
-            for first, double, slowed in np.reshape(times, (-1, 3)):
-                off = abs(double / first - 1)
-                rows[name].append((off, off > WINNING_MARGIN, slowed / first > 1 + WINNING_MARGIN))
+            sides = []
+            for side, history in enumerate(rng.sample(range(1, 2**31), 2)):
+                cells = [["numpy", "matmul", shape, history] for shape in shapes]
+                sides.append(peer(cells, folder / f"{name}-{number}-{side}.json"))
+            errors = np.abs(np.divide(*sides) - 1)
+            rows[name] += [(off, off > PROCESS_BIAS) for off in errors]
     p95 = {}
     for name, row in rows.items():
-        errors, winners, seen = zip(*row, strict=True)
+        errors, winners = zip(*row, strict=True)
         p95[name] = np.percentile(errors, 95)
-        print(
-            f"{name:22} of {len(row)}: winners {sum(winners)}, slowdown seen {sum(seen)}, "
-            f"p95 error {p95[name]:.1%}"
-        )
+        print(f"{name:22} of {len(row)}: winners {sum(winners)}, p95 error {p95[name]:.1%}")
     print(f"p95 error over the best peer's: {p95.pop('harness') / min(p95.values()):.2f}")
 
 

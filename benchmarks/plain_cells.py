@@ -1,6 +1,7 @@
 """Cells as the peers' users would time them: in one process, one after another, unchecked.
 
-The variable CELLS lists them as JSON: [framework, workload, shape, slowdown].
+The variable CELLS lists them as JSON: [framework, workload, shape, history].
+A `history` other than 0 is the seed of other imports and allocations, made first.
 
     pytest benchmarks/plain_cells.py           with pytest-benchmark
     python -m benchmarks.plain_cells           with torch.utils.benchmark
@@ -17,10 +18,12 @@ import numpy as np
 from frameworks import Settings
 from harness.wire.messages import Task
 from harness.worker.adapters import find
+from harness.worker.history import make_history
 from harness.worker.program import Program
 
 CELLS = json.loads(os.environ.get("CELLS", "[]"))
 THREADS = len(os.sched_getaffinity(0))
+KEPT = []
 
 
 @cache
@@ -31,11 +34,12 @@ def started(framework):
     return adapter
 
 
-def call_of(framework, workload, shape, slowdown):
+def call_of(framework, workload, shape, history):
+    KEPT.append(history and make_history(history))
     adapter, rng = started(framework), np.random.default_rng(0)
     shapes = [shape[:2], shape[1:]] if workload == "matmul" else [(shape[0], shape[-1])]
     operands = [adapter.to_device(rng.standard_normal(each, np.float32)) for each in shapes]
-    function = Program(adapter, Task(workload, handicap=slowdown)).function
+    function = Program(adapter, Task(workload)).function
     return lambda: adapter.wait(function(*operands))
 
 

@@ -1,6 +1,6 @@
-"""How often identical contenders get a winner, and how often a planted 10% slowdown is seen.
+"""How often the same code in differing processes gets a winner, and a planted slowdown is seen.
 
-python -m benchmarks.verdicts [--neighbour] [--trials N] [--frameworks A,B] [--keep FILE]
+python -m benchmarks.verdicts [--neighbour | --slowdowns] [--trials N] [--frameworks A,B]
 """
 
 import argparse
@@ -8,14 +8,15 @@ import json
 import multiprocessing
 import random
 import time
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.commands.calibrate import SLOWDOWN, Comparison, Rates, trial
+from harness.commands.calibrate import Comparison, Rates, random_cases, trial
 from harness.model.results import Settings
 
-SIZES = [64, 256, 512, 1000, 1500]
-SETTINGS = Settings(cases=[f"matmul:{size}" for size in SIZES])
+SIZES_A_TRIAL = 10
+SLOWDOWNS = {"numpy": (0.1, 0.05), "torch": (0.1, 0.05)}
 
 
 def take_a_core_in_bursts() -> None:
@@ -29,10 +30,11 @@ def take_a_core_in_bursts() -> None:
 
 def show(title: str, comparisons: Sequence[Comparison]) -> None:
     rate = Rates(comparisons)
-    seen = f", slowdown seen {rate.slowdowns_seen}" if comparisons[0].slowed else ""
+    planted = Counter(share for each in comparisons for share in each.slowed)
+    seen = "".join(f", {share:.0%} seen {rate.seen[share]} of {n}" for share, n in planted.items())
     print(
-        f"{title:28} of {len(comparisons):3}: winners {rate.false_winners}, ties {rate.ties}"
-        f"{seen}, p95 error {rate.error_p95:.1%}"
+        f"{title:12} of {len(comparisons):3}: winners {rate.false_winners}, "
+        f"interval holds 1 {rate.covered}, p95 error {rate.error_p95:.1%}{seen}"
     )
 
 
@@ -40,22 +42,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--frameworks", default="numpy,torch,tensorflow,paddle")
     parser.add_argument("--trials", type=int, default=10, help="each in fresh workers")
-    parser.add_argument("--neighbour", action="store_true", help="and plant no slowdown")
+    parser.add_argument("--neighbour", action="store_true", help="a core is taken in bursts")
+    parser.add_argument("--slowdowns", action="store_true", help="plant 10%% and 5%%")
     parser.add_argument("--keep", type=Path, help="a file for every comparison's figures")
     options = parser.parse_args()
     if options.neighbour:
         multiprocessing.Process(target=take_a_core_in_bursts, daemon=True).start()
 
     frameworks, found = options.frameworks.split(","), list[Comparison]()
+    rng = random.Random()
     for framework in frameworks * options.trials:
-        slowdown = 0 if options.neighbour else SLOWDOWN
-        found += trial(framework, SETTINGS, slowdown)
+        slowdowns = SLOWDOWNS.get(framework, ()) if options.slowdowns else ()
+        found += trial(framework, Settings(cases=random_cases(SIZES_A_TRIAL, rng)), rng, slowdowns)
         if options.keep:
             options.keep.write_text(json.dumps(found, default=vars))
     for framework in frameworks:
-        own = [each for each in found if each.framework == framework]
-        show(f"{framework}, 64", [each for each in own if each.case == "matmul:64"])
-        show(f"{framework}, 256 to 1500", [each for each in own if each.case != "matmul:64"])
+        show(framework, [each for each in found if each.framework == framework])
     show("all", found)
 
 

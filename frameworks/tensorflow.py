@@ -25,6 +25,8 @@ class TensorFlowAdapter(Adapter):
         self.tf = tf
         self.on_gpu = settings.on_gpu
         tf.config.threading.set_intra_op_parallelism_threads(settings.threads)
+        # This pool runs the operations of a compiled function, and is otherwise one a core.
+        tf.config.threading.set_inter_op_parallelism_threads(settings.threads)
         tf.config.set_soft_device_placement(False)  # or a missing GPU kernel runs on the CPU
         if not settings.as_it_comes:
             tf.config.experimental.enable_tensor_float_32_execution(settings.precision == "tf32")

@@ -29,6 +29,7 @@ def compare(
     budget: float | None = None,
     timeout: float | None = None,
     fail_slower: str | None = None,
+    unsure: str | None = None,
     gpu_memory: str | int | None = None,
     save_outputs: bool = False,
     out: str | os.PathLike[str] | None = None,

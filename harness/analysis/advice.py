@@ -9,8 +9,8 @@ from harness.analysis.crossover import COUNTINGS, capacities, crossovers
 from harness.analysis.grouping import grouped, present, series, work
 from harness.analysis.ladder import ladders, projection
 from harness.analysis.naming import Namer, namer, owner, shape_name, size_name
-from harness.analysis.standings import Standing, standings
-from harness.analysis.wording import Statement, factor, listed, times
+from harness.analysis.standings import Standing, standings, undisturbed
+from harness.analysis.wording import Statement, bound, factor, listed, times
 from harness.model.results import Cell, Results
 from harness.model.units import counted, duration
 
@@ -25,26 +25,29 @@ def advice(results: Results) -> list[Statement]:
     def topic(cell: Cell) -> str:
         return f"{cell.workload} in {cell.dtype}" if several_dtypes else cell.workload
 
+    quiet = undisturbed(results)
     by_topic = grouped(standings(results), lambda each: topic(each.fastest))
     return [
         *(Statement(subject, _what_to_use(found, name)) for subject, found in by_topic.items()),
         *_gpu(results, name, topic),
-        *_sparse(results, name, topic),
-        *_compiling(results, namer(cells)),
+        *_sparse(quiet, name, topic),
+        *_compiling(quiet, namer(cells)),
         *_pitfalls(results),
     ]
 
 
 def _what_to_use(found: list[Standing], name: Namer) -> str:
     by_size = sorted(found, key=lambda each: work(each.fastest))
-    runs = groupby(by_size, lambda each: (each.outcome, sorted(map(name, each.leaders))))
+    runs = groupby(by_size, lambda each: (each.outcome, name(each.fastest)))
     sentences = [_sentence(list(alike), name) for _, alike in runs]
     if len(sentences) <= MOST_SENTENCES:
         return "\n".join(sentences)
-    wins = Counter(name(each.fastest) for each in found if each.outcome == "winner")
+    wins = Counter(name(each.fastest) for each in found if each.outcome in ("winner", "close"))
     outcomes = Counter(each.outcome for each in found)
-    parts = [f"{winner} is surely fastest in {count}" for winner, count in wins.most_common()]
-    others = {"tie": "the fastest tie", "unsure": "the run is unsure", "alone": "one ran alone"}
+    parts = [f"use {winner} in {count}" for winner, count in wins.most_common()]
+    if close := [each.within for each in found if each.outcome == "close"]:
+        parts[-1] += f" (each surely within {bound(max(close))} of the fastest)"
+    others = {"unsure": "the run is unsure", "alone": "one ran alone"}
     parts += [f"{others[key]} in {count}" for key, count in outcomes.items() if key in others]
     return f"It depends on the size. Of {len(found)} cases, {listed(parts)}."
 
@@ -57,24 +60,24 @@ def _sentence(alike: list[Standing], name: Namer) -> str:
         if len(sizes) <= 4
         else f"the {len(sizes)} sizes from {sizes[0]} to {sizes[-1]}"
     )
-    leaders = listed(map(name, first.leaders))
+    use = name(first.fastest)
     if first.outcome == "alone":
-        return f"At {at}, only {leaders} was timed."
-    if len(first.leaders) > 1:
-        level = f"{leaders} tie" if first.outcome == "tie" else f"{leaders} cannot be told apart"
-        doubted = listed(name(cell) for each in alike for cell in each.doubted)
-        return f"At {at}, {level}" + (
-            f" ({doubted} looked slower, but not surely)." if doubted else "."
+        return f"At {at}, only {use} was timed."
+    if first.outcome == "close":
+        within = bound(max(each.within for each in alike))
+        rivals = listed(name(cell) for each in alike for cell in each.rivals)
+        return (
+            f"At {at}, use {use}: surely within {within} of the fastest; {rivals} may be as fast."
         )
     gaps = [each.gap for each in alike if each.gap]
     least, most = min(gap.ratio for gap in gaps), max(gap.ratio for gap in gaps)
     lead = times(most) if factor(least) == factor(most) else f"{factor(least)}–{times(most)}"
-    rivals = {name(each.next_cell) for each in alike if each.next_cell}
-    rival = rivals.pop() if len(rivals) == 1 else "the next"
+    nexts = {name(each.next_cell) for each in alike if each.next_cell}
+    rival = nexts.pop() if len(nexts) == 1 else "the next"
     if first.outcome == "unsure":
-        return f"At {at}, {leaders} looks fastest, {lead} as fast as {rival}, but that is unsure."
-    surely = times(min(gap.low for gap in gaps))
-    return f"At {at}, use {leaders}: {lead} as fast as {rival} (surely at least {surely})."
+        return f"At {at}, {use} looks fastest, {lead} as fast as {rival}, but that is unsure."
+    surely = times(min(each.sure_lead for each in alike))
+    return f"At {at}, use {use}: {lead} as fast as {rival} (surely at least {surely})."
 
 
 def _gpu(results: Results, name: Namer, topic: Callable[[Cell], str]) -> Iterator[Statement]:

@@ -18,6 +18,14 @@ def setup_changes(old: Results, new: Results) -> list[Change]:
         *({c.label for c in run.contenders if c.version} for run in (old, new))
     )
     before, after = _facts(old, in_both), _facts(new, in_both)
+    contenders = {each.label: each for each in old.contenders}
+    for now in new.contenders:
+        for name in _changed_modules(was := contenders.get(now.label, now), now):
+            if now.modules[name] != now.version and now.modules[name] != (now.sha256 or "")[:12]:
+                before[f"module {name}"], after[f"module {name}"] = (
+                    was.modules[name],
+                    now.modules[name],
+                )
     return [
         Change(what, before.get(what, "none"), after.get(what, "none"))
         for what in before | after
@@ -25,9 +33,26 @@ def setup_changes(old: Results, new: Results) -> list[Change]:
     ]
 
 
-def unchanged_contenders(old: Results, new: Results) -> set[str]:
-    before = {contender.label: _software(contender) for contender in old.contenders}
-    return {each.label for each in new.contenders if before.get(each.label) == _software(each)}
+def unchanged_cells(old: Results, new: Results) -> set[str]:
+    """The ids of the new run's cells that ran none but the code that they ran before."""
+    files = [{each.name: each.sha256 for each in run.inputs} for run in (old, new)]
+    before, unchanged = {each.label: each for each in old.contenders}, set()
+    for now in new.contenders:
+        was = before.get(now.label)
+        if was and _software(was) == _software(now) and not _changed_modules(was, now):
+            unchanged |= {
+                cell.id
+                for cell in new.cells
+                if cell.contender == now.label
+                and was.code.get(cell.workload) == now.code.get(cell.workload)
+                and files[0].get(f"{cell.workload}.py") == files[1].get(f"{cell.workload}.py")
+            }
+    return unchanged
+
+
+def _changed_modules(old: Contender, new: Contender) -> list[str]:
+    """One that only one run loaded is no change: other cases load other modules."""
+    return [name for name, mark in new.modules.items() if old.modules.get(name, mark) != mark]
 
 
 def machine_facts(results: Results) -> dict[str, str]:
@@ -40,6 +65,7 @@ def machine_facts(results: Results) -> dict[str, str]:
         "system": machine.system,
         "Python": machine.python,
         "harness": results.harness,
+        "timing method": str(results.timing),
     }
 
 

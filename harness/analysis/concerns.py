@@ -1,17 +1,17 @@
 """The sentences that say whether a run can be trusted, and what it lacks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from harness.analysis.grouping import grouped, present, timed
 from harness.analysis.naming import Namer, namer, owner
 from harness.analysis.standings import standings
+from harness.analysis.warnings import cell_warnings
 from harness.analysis.wording import Statement, listed
 from harness.model.results import FAILURES, Cell, Results
 from harness.model.units import counted
+from harness.stats.verdicts import too_busy
 
 MOST_OF_A_KIND = 4
-IDLE_CORES_SHARE = 0.6
-THREADED_CALL_S = 2e-3  # libraries keep a shorter call on one thread, and are right to
 
 
 def alarms(results: Results) -> Iterator[Statement]:
@@ -31,6 +31,13 @@ def alarms(results: Results) -> Iterator[Statement]:
             )
     if results.kind == "compare" and not timed(cells) and not results.ways:
         yield Statement("Nothing was timed", "No cell ran to the end and passed its checks.", "bad")
+    if busy := [case for case, own in results.by_case().items() if too_busy(own)]:
+        where = "any case" if len(busy) == len(results.by_case()) > 1 else listed(busy, 4)
+        text = (
+            f"Threads waited for a core, so nothing is ranked in {where}: "
+            "stop other programs, or lower --threads."
+        )
+        yield Statement("Too busy to tell", text, "warn")
     if not results.complete:
         left = f"Not measured: {listed(results.pending)}. " if results.pending else ""
         remedy = "Finish it with --resume and the same --out." if results.kind == "compare" else ""
@@ -71,16 +78,14 @@ def _workload_file_checks(results: Results) -> Iterator[str]:
 def caveats(results: Results) -> Iterator[Statement]:
     cells = present(results)
     name = namer(cells)
-    doubts = [(cell.case, cell.versus.doubt) for cell in cells if cell.versus]
-    doubts += [(each.fastest.case, why) for each in standings(results) for why in each.doubts]
-    places = {case: place for place, case in enumerate(results.by_case())}
-    doubts.sort(key=lambda pair: places[pair[0]])
+    doubts = [(each.fastest.case, each.doubt) for each in standings(results)]
     for doubt, cases in grouped(doubts, lambda pair: pair[1]).items():
         if doubt:
             yield Statement("Unsure", f"In {listed((c for c, _ in cases), 4)}, {doubt}.", "warn")
     for warning in results.warnings:
         yield Statement("Warning", warning, "warn")
-    yield from _cell_warnings(cells, name)
+    for warned, text in cell_warnings(cells):
+        yield Statement("Warning", f"{_places(warned, name)}: {text}.", "warn")
     for contender in results.contenders:
         if contender.problem:
             broken = any(
@@ -105,26 +110,6 @@ def reasons(results: Results) -> Iterator[Statement]:
     passed_over = (pitfall for pitfall in results.ways if pitfall.status not in {"ok", *FAILURES})
     for reason, pitfalls in grouped(passed_over, lambda pitfall: pitfall.reason).items():
         yield Statement(f"{counted(len(pitfalls), 'slow way')} not run", reason or "", "quiet")
-
-
-def left_cores_idle(cell: Cell) -> bool:
-    threaded = cell.device == "cpu" and cell.threads > 1 and (cell.median_s or 0) > THREADED_CALL_S
-    if not threaded or cell.cores_busy is None:
-        return False
-    # Cores that it queued for are the machine's doing, and the verdict says so.
-    return cell.cores_busy + (cell.core_wait or 0) < IDLE_CORES_SHARE * cell.threads
-
-
-def idle_cores_warning(busy: Sequence[float], threads: int) -> str:
-    span = "–".join(dict.fromkeys(f"{end(busy):.1f}" for end in (min, max)))
-    return f"it kept {span} of its {threads} cores busy"
-
-
-def _cell_warnings(cells: list[Cell], name: Namer) -> Iterator[Statement]:
-    """One for all the cells that left cores idle, with the range of their figures."""
-    for threads, idle in grouped(filter(left_cores_idle, cells), lambda c: c.threads).items():
-        text = idle_cores_warning([cell.cores_busy or 0.0 for cell in idle], threads)
-        yield Statement("Warning", f"{_places(idle, name)}: {text}.", "warn")
 
 
 def _places(cells: list[Cell], name: Namer) -> str:

@@ -11,7 +11,7 @@ from harness.analysis.naming import shape_name
 from harness.analysis.wording import listed
 from harness.model.key import same_but
 from harness.model.results import Cell, Results, Verdict, seconds
-from harness.stats.verdicts import tiers, versus, waited_for_a_core
+from harness.stats.verdicts import fastest_first, versus, waited_for_a_core
 
 Counting = Literal["data already there", "with copies", "one-off script"]
 COUNTINGS: tuple[Counting, ...] = get_args(Counting)
@@ -38,6 +38,8 @@ class DevicePair:
             return "unsure"
         if counting == "with copies":
             return _apart(ours.end_to_end_samples_s, theirs.end_to_end_samples_s)
+        if not (ours.import_alone and theirs.import_alone):
+            return "unsure"
         return _apart([ours.one_off_s], [theirs.one_off_s])
 
     def speed_up(self, counting: Counting) -> float | None:
@@ -93,7 +95,7 @@ def crossovers(results: Results) -> list[Crossover]:
         for on_one_gpu in grouped(filter(on_gpu, cells), lambda cell: cell.device).values():
             if on_cpu:
                 # Of several thread counts, each device gets its best.
-                pairs.append(DevicePair(tiers(on_one_gpu)[0][0], tiers(on_cpu)[0][0]))
+                pairs.append(DevicePair(fastest_first(on_one_gpu)[0], fastest_first(on_cpu)[0]))
     pairs.sort(key=lambda pair: work(pair.gpu))
     groups = grouped(pairs, lambda pair: _curve(pair.gpu))
     return [Crossover(groups[key]) for key in sorted(groups, key=str)]

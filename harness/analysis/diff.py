@@ -1,17 +1,19 @@
 """What changed from one run to another, cell by cell or finding by finding."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from harness.analysis.changes import unchanged_contenders
+from harness.analysis.changes import unchanged_cells
 from harness.analysis.grouping import grouped
+from harness.analysis.naming import namer
 from harness.analysis.wording import times
 from harness.model.key import same_but
 from harness.model.results import Cell, Finding, Results
-from harness.stats.drift import Pair, Shift, shift
+from harness.stats.drift import Pair, Shift, pooled, shift
 from harness.wire.errors import InputError
 
 NOTABLE = 0.05  # the least change in speed that is named when no gate says otherwise
+OTHER_METHOD = "the runs were timed by different methods: make the old one again with this release"
 NOTABLE_ERROR = 2.0  # another order of summation alone moves the error by less
 
 
@@ -88,14 +90,14 @@ def cell_changes(old: Results, new: Results) -> list[CellChange]:
         for key, cell in after.items()
         if key in before and before[key].status == cell.status == "ok"
     }
-    unchanged = unchanged_contenders(old, new)
+    unchanged = unchanged_cells(old, new)
     # A GPU, or another thread count, drifts in its own way.
     alike = same_but("contender")
-    steady = grouped(
-        (p for p in pairs.values() if p.new.contender in unchanged), lambda p: alike(p.new)
-    )
+    steady = grouped((p for p in pairs.values() if p.new.id in unchanged), lambda p: alike(p.new))
 
     def shifted(pair: Pair) -> Shift:
+        if old.timing != new.timing:
+            return replace(shift(pair, []), doubt=OTHER_METHOD)
         return shift(pair, [each for each in steady.get(alike(pair.new), []) if each is not pair])
 
     return [
@@ -115,7 +117,7 @@ def finding_changes(old: Results, new: Results) -> list[tuple[Finding | None, Fi
 
 
 def gate(changes: list[CellChange], margin: float) -> list[str]:
-    """Each cell that stopped running, or is surely slower by more than `margin`."""
+    """Each cell that stopped running, and each cell or contender surely slower than `margin`."""
     fired = []
     for change in changes:
         if change.stopped:
@@ -123,4 +125,24 @@ def gate(changes: list[CellChange], margin: float) -> list[str]:
         elif change.shift and change.speed(margin) == "slower":
             ratio, low = times(change.shift.ratio), times(change.shift.low)
             fired.append(f"{change.cell.id} takes {ratio} as long, and surely {low}")
+    name = namer(change.cell for change in changes)
+    for own in grouped(changes, lambda change: same_but("case")(change.cell)).values():
+        overall = pooled([change.shift for change in own if change.shift])
+        named = any(change.speed(margin) == "slower" for change in own)
+        if overall and overall.low > 1 + margin and not named:
+            ratio, low = times(overall.ratio), times(overall.low)
+            fired.append(
+                f"{name(own[0].cell)} takes {ratio} as long over its cases, at least {low}"
+            )
     return fired
+
+
+def undecided(changes: list[CellChange], margin: float) -> list[CellChange]:
+    """The timed cells that the gate neither fires on nor can clear."""
+    return [
+        change
+        for change in changes
+        if change.shift
+        and change.speed(margin) != "slower"
+        and (change.shift.doubt or change.shift.high > 1 + margin)
+    ]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from harness.analysis.grouping import grouped, timed
 from harness.model.results import Cell, Pitfall, Results, seconds
-from harness.stats.verdicts import tiers
+from harness.stats.verdicts import fastest_first
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,8 @@ def ladders(results: Results) -> list[Ladder]:
     found = []
     for (case, dtype), pitfalls in grouped(results.ways, lambda p: (p.case, p.dtype)).items():
         cells = [c for c in timed(results.cells) if (c.case, c.dtype) == (case, dtype)]
-        fastest_first = [cell for tier in tiers(cells) for cell in tier]
         pitfalls.sort(key=lambda pitfall: -(projection(pitfall) or 0))
-        found.append(Ladder(case, dtype, pitfalls, fastest_first[::-1]))
+        found.append(Ladder(case, dtype, pitfalls, fastest_first(cells)[::-1]))
     return found
 
 

@@ -5,45 +5,53 @@ from typing import Literal
 
 from harness.analysis.grouping import grouped, timed
 from harness.model.results import Cell, Results, Versus
-from harness.stats.verdicts import WINNING_MARGIN, tiers, versus
+from harness.stats.estimates import MIN_ROUNDS
+from harness.stats.verdicts import fastest_first, too_busy, versus
 
-Outcome = Literal["winner", "tie", "unsure", "alone"]
+Outcome = Literal["winner", "close", "unsure", "alone"]
+LOOSE = 0.1  # a bound wider than this is worth more sampling
 
 
 @dataclass(frozen=True)
 class Standing:
-    leaders: list[Cell]
-    """The fastest cell, then those whose intervals reach it."""
+    """The recommendation for one case and dtype."""
+
+    fastest: Cell
     outcome: Outcome
-    doubted: list[Cell]
-    """Those that look slower, on timings too disturbed or too few to be sure."""
+    """`close` if another may be as fast; `unsure` if there were too few rounds for any bound."""
+    rivals: list[Cell]
+    """Those that are not surely slower."""
+    within: float
+    """By what share `fastest` may really be slower than the best of its rivals."""
     next_cell: Cell | None
     gap: Versus | None
     """The next cell's time over the fastest's."""
-    doubts: list[str]
+    sure_lead: float
+    """The least factor by which every other cell is slower."""
+    doubt: str | None
 
-    @property
-    def fastest(self) -> Cell:
-        return self.leaders[0]
+
+def undisturbed(results: Results) -> Results:
+    """Without the cases that were timed while the machine was too busy."""
+    quiet = [cell for own in results.by_case().values() if not too_busy(own) for cell in own]
+    return results.model_copy(update={"cells": quiet})
 
 
 def standings(results: Results) -> list[Standing]:
     """One for each dtype, as a win in float16 is no answer for those who need float32."""
-    groups = grouped(timed(results.cells), lambda cell: (cell.case, cell.dtype))
+    groups = grouped(timed(undisturbed(results).cells), lambda cell: (cell.case, cell.dtype))
     return [_standing(cells) for cells in groups.values()]
 
 
 def _standing(cells: list[Cell]) -> Standing:
-    fastest, *others = (cell for tier in tiers(cells) for cell in tier)
-    gaps = [(cell, versus(cell, fastest)) for cell in others]
-    level = [(cell, gap) for cell, gap in gaps if gap.low <= 1 + WINNING_MARGIN]
-    behind = [(cell, gap) for cell, gap in gaps if gap.low > 1 + WINNING_MARGIN]
-    doubted = [cell for cell, gap in behind if gap.verdict != "slower"]
-    outcome: Outcome
-    if level:
-        outcome = "tie" if all(gap.verdict == "tie" for _, gap in level) else "unsure"
-    else:
-        outcome = "unsure" if doubted else "winner" if others else "alone"
-    next_cell, gap = behind[0] if behind else (None, None)
-    doubts = [gap.doubt for _, gap in gaps if gap.doubt]
-    return Standing([fastest, *(c for c, _ in level)], outcome, doubted, next_cell, gap, doubts)
+    fastest, *others = fastest_first(cells)
+    if not others:
+        return Standing(fastest, "alone", [], 0.0, None, None, 1.0, None)
+    gaps = [versus(cell, fastest) for cell in others]
+    rivals = [cell for cell, gap in zip(others, gaps, strict=True) if gap.verdict != "slower"]
+    few = [gap for gap in gaps if gap.rounds < MIN_ROUNDS]
+    widest = min(gaps, key=lambda gap: gap.low)
+    within = max(1 / widest.low - 1, 0.0)
+    outcome: Outcome = "unsure" if few else "close" if rivals else "winner"
+    doubt = few[0].doubt if few else widest.doubt if within > LOOSE else None
+    return Standing(fastest, outcome, rivals, within, others[0], gaps[0], widest.low, doubt)

@@ -1,5 +1,6 @@
 """The pieces that the findings' sentences are made of."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -37,3 +38,8 @@ def times(ratio: float) -> str:
 
 def percent(share: float) -> str:
     return f"{share * 100:.3g}%"
+
+
+def bound(share: float) -> str:
+    """Rounded up, so that it still holds."""
+    return f"{max(math.ceil(share * 100), 1)}%"

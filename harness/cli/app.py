@@ -9,7 +9,7 @@ import typer
 from harness.cli.diagnosing import calibrate, check, doctor
 from harness.cli.measuring import audit, compare
 from harness.cli.viewing import diff, report
-from harness.wire.errors import InputError
+from harness.wire.errors import ENDING_SIGNALS, InputError
 
 app = typer.Typer(
     help="Which framework and device to use for matmul and cosine, and whether they all agree.",
@@ -29,7 +29,9 @@ def _fail(status: int, message: object) -> NoReturn:
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a CI job's Ctrl-C
+    for number in ENDING_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(number, signal.default_int_handler)
     for stream in filter(None, (sys.stdout, sys.stderr)):  # a closed one is None
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:

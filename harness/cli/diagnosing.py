@@ -1,5 +1,6 @@
 """The commands that test the set-up: doctor, check and calibrate."""
 
+import random
 from typing import Annotated, Any
 
 import typer
@@ -43,7 +44,7 @@ def check(
 @takes("threads", "budget", frameworks="Default: numpy.", devices="One: cpu (default) or gpu:N.")
 def calibrate(
     cases: Annotated[
-        list[str] | None, Argument(metavar="[CASE]...", help="Default: matmul:64,256,1000.")
+        list[str] | None, Argument(metavar="[CASE]...", help="Default: matmul at random sizes.")
     ] = None,
     trials: Annotated[int, Option(min=1, metavar="N", help="Each in fresh workers.")] = 5,
     **options: Any,
@@ -60,5 +61,5 @@ def calibrate(
         for framework in settings.frameworks or ["numpy"]:
             for number in range(1, trials + 1):
                 progress(f"{framework}, trial {number} of {trials}")
-                found += trial(framework, settings)
+                found += trial(framework, settings, random.Random())
     draw(*summary(found))

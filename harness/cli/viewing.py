@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from harness.cli.options import takes
-from harness.planning.options import parse_options
+from harness.planning.options import parse_options, require_gate
 from harness.wire.errors import InputError
 
 
@@ -72,7 +72,10 @@ def _default_page(results: list[Path]) -> Path:
     return results[0].with_name(f"{name}.html")
 
 
-@takes(fail_slower="Exit 1 if a cell is surely this much slower, such as 10%, or stopped running.")
+@takes(
+    "unsure",
+    fail_slower="Exit 1 if a cell is surely this much slower, such as 10%, or stopped running.",
+)
 def diff(
     old: Annotated[Path, Argument(help="The earlier results.json, or its run's folder.")],
     new: Annotated[Path, Argument(help="The later one.")],
@@ -82,12 +85,14 @@ def diff(
     **options: Any,
 ) -> None:
     """Show what changed between two runs or two audits, allowing for the machine's drift."""
-    from harness.analysis.diff import NOTABLE, cell_changes, check_comparable, gate
+    from harness.analysis.diff import NOTABLE, cell_changes, check_comparable, gate, undecided
     from harness.model import storage
     from harness.views import difference, terminal
     from harness.views.markdown import draw
 
-    fail_slower = parse_options(options).get("fail_slower")
+    given = parse_options(options)
+    fail_slower, unsure = given.get("fail_slower"), given.get("unsure")
+    require_gate(unsure, fail_slower)
     margin = NOTABLE if fail_slower is None else fail_slower
     before, after = storage.load(old), storage.load(new)
     check_comparable(before, after)
@@ -95,13 +100,14 @@ def diff(
         raise InputError("--fail-slower needs times, and an audit has none")
     changes = cell_changes(before, after)
     fired = [] if fail_slower is None else gate(changes, margin)
+    blind = undecided(changes, margin)
     tables = difference.tables(before, after, changes, margin)
     statements = list(difference.statements(before, after, changes, margin))
     if fail_slower is not None:
-        statements += difference.gate_statements(fired, changes, margin)
+        statements += difference.gate_statements(fired, blind, margin, unsure == "fail")
     if markdown:
         typer.echo(draw(tables, statements), nl=False)
     else:
         terminal.draw(tables, statements)
-    if fired:
+    if fired or (blind and unsure == "fail"):
         raise typer.Exit(1)

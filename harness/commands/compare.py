@@ -4,17 +4,19 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.commands.pitfalls import measure_pitfalls
+from harness.commands.pitfalls import measure_pitfalls, sampling_s
 from harness.commands.publish import add_case, publishing
 from harness.data.matrix import Matrix
 from harness.model import storage
 from harness.model.results import Results
+from harness.model.units import rough_duration
 from harness.planning import presets
 from harness.planning.options import command_line, parse_options
 from harness.planning.plan import NOT_RUN, PlannedCase, plan
 from harness.run import gpus, inputs, resume
 from harness.run.discovery import Progress, Run, discover, silent
 from harness.run.folder import Folder, claim
+from harness.run.forecast import forecast
 from harness.run.measure import measure
 from harness.run.reference import reference_for
 from harness.workloads.base import built_in
@@ -43,10 +45,15 @@ def run_comparison(
             cases = plan(run)
             results = _unmeasured(run, cases, data, folder)
             with publishing(results, folder):
-                for case in [each for each in cases if each.case.text in results.pending]:
+                cases = resume.to_measure(results, cases)
+                if settings.preset:
+                    seconds = forecast(run, cases) + sampling_s(run, cases)
+                    announce(f"This should take about {rough_duration(seconds)}.")
+                for case in cases:
                     with reference_for(run, case) as reference:
                         cells, distances = measure(run, case, reference, folder.outputs)
                         pitfalls = measure_pitfalls(run, case, reference, cells)
+                    run.note_modules(results.contenders)
                     add_case(results, folder, cells, distances, pitfalls)
     return results, folder.path
 
@@ -61,7 +68,7 @@ def _unmeasured(run: Run, cases: list[PlannedCase], data: list[Matrix], folder: 
         cells=[cell.record(cell.refusal or NOT_RUN) for each in cases for cell in each.cells],
     )
     if folder.earlier:
-        resume.require_same_conditions(folder.earlier, results)
+        resume.require_same_conditions(run, folder.earlier, results)
         results = folder.earlier
     if run.settings.save_outputs:
         inputs.save_labels(data, folder.outputs)

@@ -28,6 +28,12 @@ NO_FRAMEWORK = "python"
 Ask = Callable[[Request[Any], float], Any]
 
 
+def sampling_s(run: Run, cases: Sequence[PlannedCase]) -> float:
+    """About how long these cases' slow loops will be run for: two a cell, and one that grows."""
+    loops = sum(2 * len(each.cells) + GROWING_SAMPLES for each in cases)
+    return loops * (run.settings.budget or SAMPLE_S) if run.settings.preset == "pitfalls" else 0.0
+
+
 def measure_pitfalls(
     run: Run, planned: PlannedCase, reference: Reference, cells: Sequence[Cell]
 ) -> list[Pitfall]:

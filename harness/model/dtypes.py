@@ -1,23 +1,35 @@
 """The dtypes, with the numbers that error bounds are made of."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 
 @dataclass(frozen=True)
 class Dtype:
     name: str
-    storage: np.dtype[Any]
+    stored_as: str
     accumulator: np.dtype[Any]
     bits: int
     """The significand bits that a product takes from each operand."""
 
+    @cached_property
+    def _finfo(self) -> Any:
+        # NumPy lacks bfloat16, and the library that has it takes most of a second to import.
+        library = import_module("ml_dtypes") if self.stored_as == "bfloat16" else np
+        return library.finfo(getattr(library, self.stored_as))
+
+    @cached_property
+    def storage(self) -> np.dtype[Any]:
+        stored: np.dtype[Any] = self._finfo.dtype
+        return stored
+
     @property
     def storage_bits(self) -> int:
-        return int(ml_dtypes.finfo(self.storage).nmant) + 1
+        return int(self._finfo.nmant) + 1
 
     @property
     def eps(self) -> float:
@@ -36,11 +48,11 @@ class Dtype:
     @property
     def tiny(self) -> float:
         """The smallest normal number."""
-        return float(ml_dtypes.finfo(self.storage).tiny)
+        return float(self._finfo.tiny)
 
     @property
     def largest(self) -> float:
-        return float(ml_dtypes.finfo(self.storage).max)
+        return float(self._finfo.max)
 
     @property
     def is_half(self) -> bool:
@@ -49,17 +61,17 @@ class Dtype:
     @property
     def precision(self) -> str:
         """The worker setting that it needs."""
-        return "tf32" if self.bits < self.storage_bits else "strict"
+        return "tf32" if self.name != self.stored_as else "strict"
 
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 DTYPES = {
     dtype.name: dtype
     for dtype in (
-        Dtype("float64", _DOUBLE, _DOUBLE, 53),
-        Dtype("float32", _SINGLE, _SINGLE, 24),
-        Dtype("tf32", _SINGLE, _SINGLE, 11),
-        Dtype("float16", np.dtype(np.float16), _SINGLE, 11),
-        Dtype("bfloat16", np.dtype(ml_dtypes.bfloat16), _SINGLE, 8),
+        Dtype("float64", "float64", _DOUBLE, 53),
+        Dtype("float32", "float32", _SINGLE, 24),
+        Dtype("tf32", "float32", _SINGLE, 11),
+        Dtype("float16", "float16", _SINGLE, 11),
+        Dtype("bfloat16", "bfloat16", _SINGLE, 8),
     )
 }

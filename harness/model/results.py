@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT: Final = 1
+TIMING: Final = 2
 
 FAILURES: Final = frozenset({"mismatch", "invalid", "error", "timeout"})
 Verdict = Literal["faster", "slower", "tie", "unsure"]
@@ -63,6 +64,8 @@ class Settings(Record):
     timeout: float | None = None
     fail_slower: float | None = None
     """A fraction: 0.1 for 10%."""
+    unsure: Literal["pass", "fail"] = "pass"
+    """What the gate does with a cell that it could not decide."""
     gpu_memory: int | None = None
     save_outputs: bool = False
     data: list[str] = []
@@ -86,6 +89,8 @@ class Contender(Record):
     """For each workload, the source that was timed."""
     sha256: str | None = None
     """Of the adapter's source file."""
+    modules: dict[str, str] = {}
+    """What its workers had loaded: an installed package's version, or else a module's hash."""
 
 
 class InputFile(Record):
@@ -99,10 +104,10 @@ class InputFile(Record):
 class Versus(Record):
     baseline: str
     ratio: float
-    """This cell's time over the baseline's: the median over the rounds that both ran."""
+    """This cell's time over the baseline's: the quotient of their median_s."""
     low: float
     high: float
-    """The 99% interval. Under 8 rounds there is none, and these are the extremes seen."""
+    """The 99% interval, for other processes too. Under 8 rounds it rests on the extremes seen."""
     verdict: Verdict
     rounds: int
     doubt: str | None = None
@@ -129,6 +134,8 @@ class Agreement(Record):
 class Phases(Record):
     import_s: float
     """Importing and configuring the framework, once for each worker."""
+    import_alone: bool = True
+    """False if other frameworks were being imported at the same time, which slows it."""
     startup_s: float
     """What the worker's very first upload and call cost beyond a repeat of them."""
     first_call_s: float
@@ -176,6 +183,7 @@ class Cell(Record):
     """The round of each sample."""
     calls_per_sample: int | None = None
     median_s: Seconds | None = None
+    """The typical time of a call, with the drift between the rounds of its case taken out."""
     projected_s: float | None = None
     """A skipped cell's time for one call, projected from a smaller size. Not a measurement."""
     operations: float | None = None
@@ -184,7 +192,7 @@ class Cell(Record):
     """Nominal: the textbook operation count over median_s."""
     versus: Versus | None = None
     rank: int | None = None
-    """Within the case. Cells that cannot be told apart share one."""
+    """Within the case. Those not told apart share one. Null if busy, or under 8 rounds."""
     agreement: Agreement | None = None
     phases: Phases | None = None
     latency: Latency | None = None
@@ -192,9 +200,15 @@ class Cell(Record):
     """CPU time over wall time, while sampling."""
     core_wait: float | None = None
     """Time that its threads queued behind others over wall time: the samples' upper quartile."""
+    stolen: float | None = None
+    """The share of its rounds' time that a hypervisor gave to other machines."""
     host_peak_bytes: int | None = None
     device_peak_bytes: int | None = None
-    """Peaks above the worker's idle level, over the upload and the first call."""
+    """Peaks above the worker's idle level, over one upload and call."""
+    subnormal_share: float | None = None
+    """The largest share of subnormal numbers in any of its inputs and outputs."""
+    remembering: float | None = None
+    """How many times as quick it was on operands that it had seen. Null unless that was telling."""
     warnings: list[str] = []
     output: str | None = None
 
@@ -263,6 +277,8 @@ class Results(Record):
     kind: Literal["compare", "audit"]
     harness: str
     """The version that wrote this."""
+    timing: int = 1
+    """The method by which samples were taken. Times by different methods are not comparable."""
     started: datetime
     wall_s: float = 0.0
     complete: bool = False

@@ -18,6 +18,10 @@ def duration(seconds: float) -> str:
     return f"{figure(seconds * 1e9)} ns"
 
 
+def rough_duration(seconds: float) -> str:
+    return f"{seconds / 60:.0f} min" if seconds > 90 else f"{max(round(seconds, -1), 10):.0f} s"
+
+
 def size(count: float) -> str:
     for scale, unit in _SIZES:
         if float(f"{count:.3g}") >= scale:

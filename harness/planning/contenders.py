@@ -25,8 +25,10 @@ class ContenderSpec:
     named: bool = field(default=True, compare=False)
     """Whether the user asked for it, so that its absence is an error."""
     labelled: bool = False
-    handicap: float = 0.0
+    handicap: float = field(default=0.0, compare=False)
     """The share by which `calibrate` slows it on purpose."""
+    history: int = 0
+    """The seed with which `calibrate` makes its processes unlike any other's."""
 
     @property
     def is_file(self) -> bool:

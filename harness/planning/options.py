@@ -101,6 +101,7 @@ class Option:
 _DEVICES = partial(_choices, r"cpu|gpu(:(0|[1-9]\d{0,3}))?", "cpu, gpu or gpu:N")
 _MODES = partial(_choices, r"[\w-]+", "eager or compiled")
 _PRESET = partial(_matching, "|".join(PRESETS), f"one of {', '.join(PRESETS)}")
+_UNSURE = partial(_matching, "pass|fail", "pass or fail")
 OPTIONS = {
     "frameworks": Option(
         _items,
@@ -117,6 +118,9 @@ OPTIONS = {
     "budget": Option(_seconds, "SECONDS", "Most time to sample a cell for.", float),
     "timeout": Option(_seconds, "SECONDS", "Most time for one call.", float),
     "fail_slower": Option(_percentage, "N%", "Exit 1 if a cell is surely this much slower."),
+    "unsure": Option(
+        _UNSURE, "pass|fail", "What the gate does where it cannot tell. Default: pass."
+    ),
     "gpu_memory": Option(_bytes, "SIZE", "Hold each GPU worker to this, such as 2GB."),
     "save_outputs": Option(bool, None, "Keep each cell's output as .npy.", bool),
     "data": Option(list, "FILE", "Your matrix in place of random input. Twice for matmul.", list),
@@ -150,6 +154,11 @@ def parse_options(options: Mapping[str, Any]) -> dict[str, Any]:
             option = "CASE" if name == "cases" else f"--{name}"
             raise InputError(f"{option} is not UTF-8, so results.json could not hold it") from None
     return parsed
+
+
+def require_gate(unsure: str | None, fail_slower: float | None) -> None:
+    if unsure == "fail" and fail_slower is None:
+        raise InputError("--unsure fail is for a gate: give --fail-slower too")
 
 
 def command_line(settings: "Settings", command: str = "compare") -> str:

@@ -10,6 +10,7 @@ from harness.model.results import Cell, Machine, Settings
 from harness.planning import presets
 from harness.planning.cases import parse_case
 from harness.planning.contenders import ContenderSpec, DiscoveredContender
+from harness.planning.options import require_gate
 from harness.wire.errors import Failure, InputError
 from harness.workloads.base import Case
 
@@ -88,6 +89,7 @@ def require_possible(found: Discovery) -> None:
             raise InputError(
                 f"--modes takes {', '.join(modes)} with these frameworks, not {mode!r}"
             )
+    require_gate(settings.unsure, settings.fail_slower)
     if settings.fail_slower is not None and len(found.contenders) < 2:
         raise InputError("--fail-slower needs two contenders, as in --frameworks old=...,new=...")
 

@@ -5,7 +5,7 @@ DEFAULT = ["matmul", "cosine", "gram"]
 WITH_GPU = ["matmul:16,64,256,1000,1500,4096", "cosine:128x128,943x1682,4096x4096", "gram"]
 
 SCALE_SIZES = "16,32,64,128,256,512,1024,2048,4096,10000,16384,32768,65536"
-SCALE_PATIENCE_S = 30.0  # a size at which one call would take longer is where the climb ends
+SCALE_PATIENCE_S = 2.0  # the climb ends at a longer call: each size is 8 times the one before
 
 PRESETS = {
     "scale": [f"matmul:{SCALE_SIZES}"],

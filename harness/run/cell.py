@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from harness.agreement.outcome import Outcome
 from harness.model.dtypes import DTYPES
 from harness.model.key import EAGER
@@ -32,8 +34,11 @@ class RemoteCell:
         device, threads = self.key.device, self.key.threads
         self.worker = run.pool[WorkerKey(planned.spec, device, threads, self.dtype.precision)]
         task = workload.task(self.case.params, self.key.mode)
-        self.task, self.compiles = replace(task, handicap=planned.spec.handicap), task.mode != EAGER
+        shape = self.case.shape if task.file and not self.case.data else ()
+        self.task = replace(task, shape=shape, handicap=planned.spec.handicap)
+        self.compiles = task.mode != EAGER
         self.flops = workload.flops(self.case, self.key.mode)
+        self.kind = workload.name, self.key.dtype, self.key.mode
         self.process: Process | None = None
         self.reopened: Outputs | None = None
         """The first outputs after a crash, which no check has seen."""
@@ -82,6 +87,14 @@ class Measurement:
     latency: Latency | None = None
     turns: dict[int, messages.Turn] = field(default_factory=dict)
     """By round."""
+    call_s: float = 0.0
+    """A first idea of its time, from before the rounds."""
+    host_peak_bytes: int | None = None
+    subnormal_share: float | None = None
+    remembering: float | None = None
+    neighbours: float = 0.0
+    """The cores that other programs kept busy during its rounds."""
+    stolen: float = 0.0
 
     @property
     def rounds(self) -> list[int]:
@@ -90,6 +103,12 @@ class Measurement:
     @property
     def samples_s(self) -> list[float]:
         return [turn.seconds for turn in self.turns.values()]
+
+    @property
+    def queued(self) -> float | None:
+        """The share of a turn that its threads had no core: the turns' upper quartile."""
+        waits = [t.queued_s / t.wall_s for t in self.turns.values() if t.queued_s is not None]
+        return float(np.percentile(waits, 75)) if waits else None
 
     def then(self, *steps: Callable[["Measurement"], "Measurement"]) -> "Measurement":
         """The steps in order, as far as the first that fails."""

@@ -6,19 +6,22 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
+import numpy as np
+
 from harness.agreement.outcome import Evidence
-from harness.model.dtypes import DTYPES
+from harness.model.dtypes import DTYPES, Dtype
 from harness.model.results import Agreement
 from harness.planning.options import command_line
 from harness.run.caller import Caller
 from harness.run.cell import Judged, Measurement, RemoteCell
 from harness.wire import messages
-from harness.wire.arrays import Outputs
+from harness.wire.arrays import Outputs, Stored, StoredCsr
 from harness.wire.errors import Failure
 from harness.workloads.base import CheckedInput
 from harness.workloads.edge_cases.matmul import precision_products
 
 QUICK_CALL_S = 0.02  # a call that returns early is quick, and cheap to repeat
+SAMPLED_VALUES = 2**14
 TITLES = {
     "bound": "against the error bound",
     "exact": "in the exact probe",
@@ -66,16 +69,36 @@ def make_first_call(cell: Measurement) -> Measurement:
     return replace(cell, first=cell.remote.open())
 
 
+def _subnormal_share(stored: Stored, dtype: Dtype) -> float:
+    """In the type that is computed in, from an even sample."""
+    flat = stored.mapped().reshape(-1)
+    if flat.dtype.kind not in "fV" or not flat.size:
+        return 0.0
+    sizes = np.abs(flat[:: flat.size // SAMPLED_VALUES | 1].astype(np.float64))
+    return float(np.mean((sizes > 0) & (sizes < np.finfo(dtype.accumulator).tiny)))
+
+
+def make_reference(cell: Measurement) -> Measurement:
+    cell.remote.reference[cell.remote.key.dtype]
+    return cell
+
+
 def judge_first(cell: Measurement) -> Measurement:
     assert cell.first
     timed = cell.remote.reference[cell.remote.key.dtype][0]
-    return replace(cell, judged=[_judge(timed, cell.first.outputs)])
+    arrays = [*timed.operands, *cell.first.outputs.values()]
+    values = (each.data if isinstance(each, StoredCsr) else each for each in arrays)
+    subnormal = max((_subnormal_share(each, cell.remote.dtype) for each in values), default=0.0)
+    return replace(cell, judged=[_judge(timed, cell.first.outputs)], subnormal_share=subnormal)
 
 
 def judge_probes(cell: Measurement) -> Measurement:
     remote, judged = cell.remote, list(cell.judged)
     for probe in [] if judged[0].outcome.unsupported else remote.reference[remote.key.dtype][1:]:
-        outputs = remote.ask(messages.Probe(remote.id, probe.operands, remote.reference.stem()))
+        outputs = remote.ask(
+            messages.Probe(remote.id, probe.operands, remote.reference.stem()),
+            remote.run.pool.at_once,
+        )
         judged.append(_judge(probe, outputs, judged))
     for output in (output for each in judged[1:] for output in each.outputs.values()):
         Path(output.path).unlink()  # a large case would otherwise fill the disk
@@ -104,6 +127,7 @@ def _reproduction(remote: RemoteCell) -> str:
         "threads": [key.threads],
         "preset": None,
         "fail_slower": None,
+        "unsure": "pass",
     }
     return command_line(settings.model_copy(update=only))
 

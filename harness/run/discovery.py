@@ -1,17 +1,19 @@
 """The discover stage: what the workload files define, and what each contender is and can use."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Protocol
 
 from harness import __version__
+from harness.analysis.wording import listed
 from harness.data.matrix import Matrix
-from harness.model.results import Contender, Results, Settings
+from harness.model.results import TIMING, Contender, Results, Settings
 from harness.planning.cases import named_cases, workload_files
 from harness.planning.contenders import ALL, ContenderSpec, DiscoveredContender, parse_contender
 from harness.planning.plan import Discovery
@@ -23,6 +25,8 @@ from harness.wire import messages
 from harness.wire.errors import Failure, InputError
 from harness.workloads.base import Workload
 from harness.workloads.user import UserWorkload
+
+Spares = list[tuple[messages.Description, set[str]]]
 
 
 class Progress(Protocol):
@@ -40,9 +44,18 @@ class Run(Discovery):
     pool: Pool
     progress: Progress
 
+    def note_modules(self, records: Sequence[Contender]) -> None:
+        """Add to each record what its running workers have loaded by now."""
+        by_label = {record.label: record for record in records}
+        for worker in self.pool.workers.values():
+            if worker.running and (record := by_label.get(worker.key.spec.label)):
+                with suppress(Failure):
+                    record.modules = worker.request(messages.ListModules()) | record.modules
+
     def new_results(self, **fields: Any) -> Results:
         return Results(
             harness=__version__,
+            timing=TIMING,
             started=datetime.now(UTC).replace(microsecond=0),
             machine=self.machine,
             settings=self.settings,
@@ -59,6 +72,7 @@ def discover(
     folder: Folder | None = None,
     data: Sequence[Matrix] = (),
     workloads: Sequence[Workload] = (),
+    history: int = 0,
 ) -> Iterator[Run]:
     """`workloads` choose the contenders if no case is named. The workers end with the context."""
     settings = settings.model_copy(update={"threads": settings.threads or [machine.usable_cores()]})
@@ -71,11 +85,17 @@ def discover(
         temporary = tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True)
         scratch = folder.scratch if folder else Path(stack.enter_context(temporary))
         pool = stack.enter_context(Pool(scratch, folder.log if folder else None, settings))
-        contenders = _contenders(pool, workloads, progress)
-        described, warnings = machine.describe(), list[str]()
+        specs = _specs(pool, workloads, history)
         # Looking for unused GPUs starts workers, so it is done only for a report or an error.
-        if settings.devices != ["cpu"] and (folder or settings.devices):
-            described.no_gpu, warnings = _gpu_notes(pool, contenders)
+        explains_gpus = settings.devices != ["cpu"] and bool(folder or settings.devices)
+        progress(f"starting {listed((spec.label for spec in specs), 12)}")
+        jobs: list[Callable[[], Any]] = [partial(_examine, pool, s, workloads) for s in specs]
+        jobs += [partial(_spare_adapters, pool, specs)] * explains_gpus
+        found = pool.side_by_side(lambda job: job(), jobs, pool.at_once)
+        contenders = _taking_part(pool, found[: len(specs)])
+        described, warnings = machine.describe(), list[str]()
+        if explains_gpus:
+            described.no_gpu, warnings = _gpu_notes(contenders, found[-1])
         yield Run(settings, cases, contenders, described, warnings, pool, progress)
 
 
@@ -125,20 +145,22 @@ def _require_distinct(specs: Sequence[ContenderSpec]) -> None:
         raise InputError(f"two contenders are called {spec.label}: {remedy}")
 
 
-def _contenders(
-    pool: Pool, workloads: Sequence[Workload], progress: Progress
-) -> list[DiscoveredContender]:
-    """Started one at a time, so that each one's import is timed alone."""
+def _specs(pool: Pool, workloads: Sequence[Workload], history: int) -> list[ContenderSpec]:
     named = pool.settings.frameworks
     specs = [] if named else _unnamed(pool, workloads, everything=False)
     for text in named:
         specs += _unnamed(pool, workloads, True) if text == ALL else [parse_contender(text)]
     _require_distinct([spec for spec in specs if spec.labelled or not spec.is_file])
-    found = []
-    for spec in specs:
-        progress(f"starting {spec.label}")
-        found.append(_examine(pool, spec, workloads))
-    found = [each for each in found if named or each.joins != "if_named"]
+    return [replace(spec, history=history and history + n) for n, spec in enumerate(specs)]
+
+
+def _taking_part(pool: Pool, found: list[DiscoveredContender]) -> list[DiscoveredContender]:
+    for each in found:
+        # Whether a GPU repays a one-off script rests on the import, so that is timed again alone.
+        alone = pool[WorkerKey(each.spec, "cpu", pool.threads)].import_alone
+        if each.gpus and pool.settings.devices != ["cpu"] and not alone:
+            pool.close(each.spec)
+    found = [each for each in found if pool.settings.frameworks or each.joins != "if_named"]
     # A file that only inherits its name goes by the file's, rather than clash with its parent.
     labels = [each.spec.label for each in found]
     for each in found:
@@ -148,28 +170,39 @@ def _contenders(
     return found
 
 
-def _idle_gpus(pool: Pool, contenders: Sequence[DiscoveredContender]) -> Iterator[str]:
-    """GPUs that no contender uses, and that an adapter which runs only when named could."""
-    used = {each.record.devices[gpu] for each in contenders for gpu in each.gpus}
+def _spare_adapters(pool: Pool, specs: Sequence[ContenderSpec]) -> Spares:
+    """Those that take no part and have GPUs of their own kind, each with the names of those."""
+    spares = []
     for adapter in pool.catalog:
-        name = adapter.name
-        if adapter.masks_gpus or any(each.spec.adapter == name for each in contenders):
+        name, names = adapter.name, set()
+        if adapter.masks_gpus or any(spec.adapter == name for spec in specs):
             continue
         if adapter.installed:
             spare = _examine(pool, ContenderSpec(name, name, name, named=False), [])
             pool.close(spare.spec)
-            for gpu in sorted({spare.record.devices[device] for device in spare.gpus} - used):
-                yield f"{gpu} is unused: add {name} to --frameworks to run on it"
-        elif not used:
-            remedy = f"pip install {adapter.install}, and add {name} to --frameworks"
+            names = {spare.record.devices[device] for device in spare.gpus}
+        spares.append((adapter, names))
+    return spares
+
+
+def _idle_gpus(contenders: Sequence[DiscoveredContender], spares: Spares) -> Iterator[str]:
+    """GPUs that no contender uses, and that an adapter which runs only when named could."""
+    used = {each.record.devices[gpu] for each in contenders for gpu in each.gpus}
+    for adapter, names in spares:
+        for gpu in sorted(names - used):
+            yield f"{gpu} is unused: add {adapter.name} to --frameworks to run on it"
+        if not (adapter.installed or used):
+            remedy = f"pip install {adapter.install}, and add {adapter.name} to --frameworks"
             yield from (f"an {maker} GPU is unused: {remedy}" for maker in gpus.other_makers())
 
 
-def _gpu_notes(pool: Pool, found: Sequence[DiscoveredContender]) -> tuple[str | None, list[str]]:
+def _gpu_notes(
+    found: Sequence[DiscoveredContender], spares: Spares
+) -> tuple[str | None, list[str]]:
     """Why no contender has a GPU, if none has, and warnings about the GPUs that are there."""
     blind = [f"{c.spec.label} cannot use the GPU: {c.why_no_gpu}" for c in found if c.why_no_gpu]
     absent = gpus.why_none()
-    notes = [*_idle_gpus(pool, found), *([] if absent else blind)]
+    notes = [*_idle_gpus(found, spares), *([] if absent else blind)]
     if any(each.gpus for each in found):
         return None, notes
     return "; ".join(notes) or absent or "these frameworks run only on the CPU", []

@@ -17,16 +17,13 @@ from harness.workloads.base import Case
 
 MEMORY_SHARE = 0.9
 SLOWEST_FLOPS = 1e7  # slower than any kernel measured, pure Python included
-# A kernel under this rate is an emulation, and nobody wants to wait long to learn how slow it is.
-EMULATED_FLOPS, EMULATED_PATIENCE_S = 3e9, 3.0
 
 
-def patience_s(settings: Settings, flops: float) -> float:
+def patience_s(settings: Settings) -> float:
     """The longest call that is worth starting."""
-    if settings.timeout:
-        return settings.timeout
-    longest = SCALE_PATIENCE_S if settings.preset == "scale" else DEFAULT_TIMEOUT_S
-    return min(max(flops / EMULATED_FLOPS, EMULATED_PATIENCE_S), longest)
+    return settings.timeout or (
+        SCALE_PATIENCE_S if settings.preset == "scale" else DEFAULT_TIMEOUT_S
+    )
 
 
 @dataclass(frozen=True)
@@ -67,6 +64,13 @@ def room(case: Case, cells: Sequence[CellKey], memory: float) -> int:
         if paused + running > MEMORY_SHARE * memory:
             return max(count, 2)
     return len(cells)
+
+
+def checked_at_once(case: Case, cells: Sequence[CellKey], memory: float) -> int:
+    """How many of these cells can answer probes at the same time."""
+    needs = [need(case, cell) for cell in cells]
+    spare = MEMORY_SHARE * memory - sum(each.paused for each in needs)
+    return max(int(spare / max(1, *(each.running for each in needs))), 1)
 
 
 def pilot_factors(flops: float) -> list[float]:

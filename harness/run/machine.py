@@ -4,6 +4,7 @@ import math
 import os
 import platform
 import re
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -51,6 +52,37 @@ def free_memory() -> int:
         if limit.isdecimal():
             limits.append(int(limit) - (int(held[1]) if held else 0))
     return min(limits)
+
+
+class Neighbours:
+    """How many cores other programs keep busy, from now on."""
+
+    TICK_S = 0.01  # the system counts idle time in steps of this
+
+    def __init__(self) -> None:
+        self.start, self.idle, self.own = time.monotonic(), self._idle_s(), time.process_time()
+        self.workers: dict[object, tuple[float, float]] = {}
+
+    def _idle_s(self) -> float:
+        """Time that a hypervisor took counts as idle: no program here had it."""
+        times = psutil.cpu_times()
+        return float(times.idle + sum(getattr(times, part, 0) for part in ("iowait", "steal")))
+
+    def note(self, worker: object, cpu_total_s: float, cpu_s: float) -> None:
+        """A worker's CPU time since it began, after a turn that took `cpu_s` of that."""
+        first, _ = self.workers.get(worker, (cpu_total_s - cpu_s, 0))
+        self.workers[worker] = first, cpu_total_s
+
+    def cores(self) -> float:
+        wall = time.monotonic() - self.start
+        ours = time.process_time() - self.own + sum(b - a for a, b in self.workers.values())
+        busy = (os.cpu_count() or 1) * wall - (self._idle_s() - self.idle)
+        return max(busy - ours - self.TICK_S, 0.0) / wall if wall else 0.0
+
+
+def stolen_s() -> float:
+    """How long a hypervisor has kept the average core from this machine."""
+    return float(getattr(psutil.cpu_times(), "steal", 0)) / (os.cpu_count() or 1)
 
 
 def describe() -> Machine:

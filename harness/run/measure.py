@@ -4,9 +4,8 @@ from itertools import count
 from pathlib import Path
 from statistics import median
 
-import numpy as np
-
-from harness.analysis.concerns import idle_cores_warning, left_cores_idle
+from harness.analysis.grouping import grouped
+from harness.analysis.warnings import cell_warnings
 from harness.model.results import Cell, Distance
 from harness.planning.plan import PlannedCase
 from harness.run import checking, limits, phases
@@ -16,16 +15,18 @@ from harness.run.machine import free_memory
 from harness.run.outputs import distances, save_outputs
 from harness.run.reference import Reference
 from harness.run.rounds import sample_in_rounds
+from harness.stats.estimates import typical_times
 from harness.stats.verdicts import settle
 
-CHECK = (
+# These take times, so a cell has the machine to itself.
+START = (
     checking.require_tf32,
     phases.skip_if_too_slow,
     checking.make_first_call,
-    checking.judge_first,
-    checking.judge_probes,
-    checking.require_right,
+    checking.make_reference,
 )
+JUDGE = (checking.judge_first, checking.judge_probes, checking.require_right)
+CHECK = (*START, *JUDGE)
 BEFORE_ROUNDS = (*CHECK, phases.time_phases)
 AFTER_ROUNDS = (checking.judge_last, checking.require_right, checking.require_finished)
 
@@ -41,15 +42,16 @@ def measure(
         done[each.key] = cell = Measurement(RemoteCell(run, each, reference), refusal)
         waiting += [] if refusal else [cell]
 
+    run.pool.start([cell.remote.worker for cell in waiting], together=not run.gpus)
+
     # Paused workers keep their memory, so cells run in groups that fit and share a baseline.
     baseline: list[Measurement] = []
     while waiting:
         keys = [cell.remote.key for cell in baseline + waiting]
         taken, group = limits.room(case, keys, memory) - len(baseline), list(baseline)
-        for cell in waiting[:taken]:
-            key = cell.remote.key
-            run.progress(planned.title, f"checking {key.contender} on {key.device}")
-            group.append(cell.then(*BEFORE_ROUNDS))
+        group += _prepared(
+            run, planned, waiting[:taken], limits.checked_at_once(case, keys, memory)
+        )
         if not all(cell.failure for cell in group[len(baseline) :]):
             run.progress(planned.title, "timing")
             group = sample_in_rounds(group, numbers, run.settings)
@@ -60,25 +62,48 @@ def measure(
                 done[cell.remote.key] = cell.then(*AFTER_ROUNDS)
                 cell.remote.close()
 
-    cells = [record(each, save_outputs(each, outputs)) for each in done.values()]
+    timed = {key: cell for key, cell in done.items() if not cell.failure}
+    times = dict(zip(timed, typical_times([*timed.values()]), strict=True))
+    cells = [
+        record(cell, times.get(key), save_outputs(cell, outputs)) for key, cell in done.items()
+    ]
     settle(cells)
     return cells, distances(list(done.values()))
 
 
-def record(cell: Measurement, output: str | None = None) -> Cell:
+def _prepared(
+    run: Run, planned: PlannedCase, cells: list[Measurement], most: int
+) -> list[Measurement]:
+    """Ready for the rounds. Checks run side by side, since nothing is being timed then."""
+    started = []
+    for cell in cells:
+        run.progress(
+            planned.title, f"starting {cell.remote.key.contender} on {cell.remote.key.device}"
+        )
+        started.append(cell.then(*START))
+    run.progress(planned.title, "checking")
+    # A worker takes one request at a time, and the workers of a GPU share its memory.
+    queues = grouped(started, lambda c: c.remote.worker if c.remote.key.device == "cpu" else None)
+    judged = run.pool.side_by_side(
+        lambda queue: [c.then(*JUDGE) for c in queue], queues.values(), most
+    )
+    by_key = {cell.remote.key: cell for queue in judged for cell in queue}
+    return [by_key[cell.remote.key].then(phases.time_phases) for cell in cells]
+
+
+def record(cell: Measurement, time_s: float | None = None, output: str | None = None) -> Cell:
     """A cell that failed keeps what explains the failure, and none of its times."""
     planned, flops, turns = cell.remote.planned, cell.remote.flops, list(cell.turns.values())
     checked = {
         "projected_s": cell.projected_s,
         "agreement": cell.agreement,
-        "host_peak_bytes": cell.first and cell.first.host_peak_bytes,
+        "host_peak_bytes": cell.host_peak_bytes,
         "device_peak_bytes": cell.first and cell.first.device_peak_bytes,
         "output": output,
     }
     if cell.failure or not turns:
         return planned.record(cell.failure, **checked)
-    median_s = median(cell.samples_s)
-    waits = [turn.queued_s / turn.wall_s for turn in turns if turn.queued_s is not None]
+    median_s = time_s or median(cell.samples_s)
     timed = planned.record(
         None,
         **checked,
@@ -89,9 +114,13 @@ def record(cell: Measurement, output: str | None = None) -> Cell:
         gflops=flops / median_s / 1e9 if flops else None,
         phases=cell.phases,
         latency=cell.latency,
-        cores_busy=(busy := sum(t.cpu_s for t in turns) / sum(t.wall_s for t in turns)),
-        core_wait=float(np.percentile(waits, 75)) if waits else None,
+        cores_busy=sum(t.cpu_s for t in turns) / sum(t.wall_s for t in turns),
+        # TensorFlow's threads queue behind each other on a quiet machine (0.66 of the time at
+        # 256×256). That is its own speed, so only what others can have caused is counted.
+        core_wait=cell.queued and min(cell.queued, cell.neighbours),
+        stolen=cell.stolen,
+        subnormal_share=cell.subnormal_share,
+        remembering=cell.remembering,
     )
-    if left_cores_idle(timed):
-        timed.warnings.append(idle_cores_warning([busy], timed.threads))
+    timed.warnings = [text for _, text in cell_warnings([timed])]
     return timed

@@ -1,5 +1,6 @@
 """The steps that time a cell outside the rounds: its projection, and its copies and start-up."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from statistics import median
 
@@ -12,20 +13,14 @@ from harness.run import limits
 from harness.run.cell import Measurement, RemoteCell
 from harness.wire.errors import Failure
 from harness.wire.messages import Pilot, TimeEndToEnd
+from harness.workloads.base import Case
 
 LONG_PILOT_S = 0.05  # long enough that a call's fixed costs no longer inflate the projection
 
 
-def _kind(remote: RemoteCell) -> tuple[str, ...]:
-    return remote.case.workload.name, remote.key.dtype, remote.key.mode
-
-
-def skip_if_too_slow(cell: Measurement) -> Measurement:
-    """Project the time of a call from smaller sizes, unless it is sure to be short."""
-    remote, flops = cell.remote, cell.remote.flops or 0.0
-    patience, workload = limits.patience_s(remote.run.settings, flops), remote.case.workload
-    if flops * remote.worker.rates.get(_kind(remote), 1 / limits.SLOWEST_FLOPS) <= patience:
-        return cell
+def pilots(remote: RemoteCell) -> Iterator[tuple[Case, float, float]]:
+    """Smaller cases, growing: each with a call's time, and the full size's projected from it."""
+    flops, workload = remote.flops or 0.0, remote.case.workload
     mode = EAGER if remote.compiles else remote.key.mode
     for factor in limits.pilot_factors(flops):
         small = workload.shrunk(remote.case, factor)
@@ -33,17 +28,30 @@ def skip_if_too_slow(cell: Measurement) -> Measurement:
         calls = remote.ask(Pilot(workload.task(small.params, mode), operands), 3)
         remote.worker.note_startup(calls[0].total_s - min(each.total_s for each in calls))
         seconds = min(each.call_s for each in calls)
-        projected = seconds * flops / (workload.flops(small, mode) or 1)
-        if projected <= patience:
-            return cell
-        # Kernels gain speed with size, so a near miss is tried at the next size too.
-        if seconds > LONG_PILOT_S and (projected > 2 * patience or seconds > patience / 100):
-            break
-    reason = (
-        f"one call is projected to take {duration(projected)}, from {duration(seconds)} at "
-        f"{small.text}: give a larger --timeout to run it"
-    )
-    return replace(cell, failure=Failure("skipped", reason), projected_s=projected)
+        yield small, seconds, seconds * flops / (workload.flops(small, mode) or 1)
+
+
+def skip_if_too_slow(cell: Measurement) -> Measurement:
+    """Project the time of a call from smaller sizes, unless it is sure to be short."""
+    remote, patience = cell.remote, limits.patience_s(cell.remote.run.settings)
+    rate = remote.worker.rates.get(remote.kind, 1 / limits.SLOWEST_FLOPS)
+    if (remote.flops or 0) * rate <= patience:
+        return cell
+    try:
+        for small, seconds, projected in pilots(remote):
+            source = f"{duration(seconds)} at {small.text}"
+            if projected <= patience:
+                return cell
+            # Kernels gain speed with size, so a near miss is tried at the next size too.
+            if seconds > LONG_PILOT_S and (projected > 2 * patience or seconds > patience / 100):
+                break
+    except Failure as failure:
+        if failure.status in ("timeout", "out_of_memory"):
+            raise
+        return cell  # a kernel may be written for the one shape that it was asked for
+    reason = f"one call is projected to take {duration(projected)}, from {source}"
+    skipped = Failure("skipped", f"{reason}: give a larger --timeout to run it")
+    return replace(cell, failure=skipped, projected_s=projected)
 
 
 def time_phases(cell: Measurement) -> Measurement:
@@ -52,8 +60,9 @@ def time_phases(cell: Measurement) -> Measurement:
     first_s = first.times.call_s
     # A crossover rests on these times, so they are taken more often where a GPU takes part.
     gpu_in_run = any(key.device.startswith("gpu") for key in worker.pool.workers)
-    least = 5 if gpu_in_run and first_s < 2 else 1 if first_s > 0.05 else 3
-    calls = remote.ask(TimeEndToEnd(remote.id, least, most=15, seconds=0.02), least + 4)
+    least = 5 if gpu_in_run and first_s < 2 else 1 if first_s > 0.03 else 3
+    timed = remote.ask(TimeEndToEnd(remote.id, least, most=15, seconds=0.02), least + 4)
+    calls = timed.calls
     call_s, totals = median(each.call_s for each in calls), [each.total_s for each in calls]
     if call_s > worker.pool.call_limit_s:
         raise Failure("timeout", f"one call takes {duration(call_s)}, which is over --timeout")
@@ -61,9 +70,10 @@ def time_phases(cell: Measurement) -> Measurement:
     worker.note_startup(0.0 if remote.compiles else first.times.total_s - median(totals))
     once_s = first.compile_s + (first.index_s or 0.0) + first.times.total_s
     if remote.flops:
-        worker.rates[_kind(remote)] = call_s / remote.flops
+        worker.rates[remote.kind] = call_s / remote.flops
     phases = Phases(
         import_s=worker.import_s,
+        import_alone=worker.import_alone,
         startup_s=worker.startup_s or 0.0,
         first_call_s=first_s,
         upload_s=median(each.upload_s for each in calls),
@@ -75,12 +85,13 @@ def time_phases(cell: Measurement) -> Measurement:
         index_s=first.index_s,
     )
     served = remote.case.workload.serves_queries and call_s < 0.1
-    return replace(cell, phases=phases, latency=_latency(remote) if served else None)
+    latency, peak = _latency(remote) if served else None, timed.host_peak_bytes
+    return replace(cell, phases=phases, latency=latency, call_s=call_s, host_peak_bytes=peak)
 
 
 def _latency(remote: RemoteCell) -> Latency:
     seconds = remote.run.settings.budget or 1.0
     request = TimeEndToEnd(remote.id, least=100, most=2000, seconds=seconds)
-    calls = remote.ask(request, 5 + (seconds + 10) / remote.run.pool.call_limit_s)
+    calls = remote.ask(request, 5 + (seconds + 10) / remote.run.pool.call_limit_s).calls
     p50, p99 = np.percentile([each.total_s for each in calls], [50, 99])
     return Latency(calls=len(calls), p50_s=p50, p99_s=p99)

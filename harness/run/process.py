@@ -31,6 +31,15 @@ def _oom_kills() -> str | None:
     return None
 
 
+def _watchdog(group: int) -> subprocess.Popen[bytes]:
+    """Kills a worker's group when our end of a pipe closes, however this process ends."""
+    command = ["/bin/sh", "-c", f"read line; kill -s KILL -- -{group}"]
+    quiet = subprocess.DEVNULL
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0
+    )
+
+
 class Process:
     """The parent's end of a worker's pipes. Starting one does not wait for it."""
 
@@ -54,6 +63,7 @@ class Process:
             )
         except OSError as error:
             raise Failure("error", f"cannot start {python}: {error.strerror}") from None
+        self.watchdog = _watchdog(self.popen.pid) if os.name == "posix" else None
         self.alive, self.greeted, self.pid, self.tail = True, False, self.popen.pid, b""
         self.oom_kills = _oom_kills()
         self.replies: queue.SimpleQueue[Reply | None] = queue.SimpleQueue()
@@ -157,6 +167,9 @@ class Process:
                 psutil.Process(self.pid).kill()
             else:
                 os.killpg(self.popen.pid, signal.SIGKILL)
+        if self.watchdog:
+            self.watchdog.kill()
+            self.watchdog.communicate()
         self.popen.wait()
         assert self.popen.stdin
         with suppress(OSError):

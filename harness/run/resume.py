@@ -1,9 +1,17 @@
 """--resume: a run goes on only under the conditions that it began in."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from harness.model.results import Results, Settings
-from harness.wire.errors import InputError
+from harness.planning.plan import PlannedCase
+from harness.run.discovery import Run
+from harness.run.workers import WorkerKey
+from harness.wire.errors import Failure, InputError
+from harness.wire.messages import ListModules
+
+WORTH_RETRYING = ("error", "timeout", "out_of_memory")
 
 
 def settings_for(earlier: Results | None, given: dict[str, Any]) -> Settings:
@@ -23,19 +31,27 @@ def _conditions(results: Results) -> dict[str, Any]:
     machine = results.machine.model_dump(exclude={"no_gpu"})
     conditions = {f"the machine's {name}": value for name, value in machine.items()}
     conditions["the harness's version"] = results.harness
+    conditions["the timing method"] = results.timing
     conditions["the list of frameworks"] = [contender.label for contender in results.contenders]
     for contender in results.contenders:
         conditions[f"{contender.label}'s version"] = contender.version
         conditions[f"{contender.label}'s build"] = contender.details
         conditions[f"{contender.label}'s devices"] = contender.devices
         conditions[f"the hash of {contender.label}'s adapter"] = contender.sha256
+        for name, version in contender.modules.items():
+            conditions[f"{contender.label}'s module {name}"] = version
     for place, file in enumerate(results.inputs, start=1):
         conditions[f"the hash of input {place} ({file.name})"] = file.sha256
     conditions["the list of cases"] = list(results.by_case())
     return conditions
 
 
-def require_same_conditions(earlier: Results, now: Results) -> None:
+def require_same_conditions(run: Run, earlier: Results, now: Results) -> None:
+    for contender, before in zip(run.contenders, earlier.contenders, strict=False):
+        with suppress(Failure):  # a function may import its helpers only once it is called
+            worker = run.pool[WorkerKey(contender.spec, "cpu", run.pool.threads)]
+            found = worker.request(ListModules(list(before.modules)))
+            contender.record.modules = before.modules | found
     after = _conditions(now)
     for what, was in _conditions(earlier).items():
         if after.get(what) != was:
@@ -43,3 +59,14 @@ def require_same_conditions(earlier: Results, now: Results) -> None:
                 f"cannot resume: {what} changed from {was} to {after.get(what)}; "
                 "start again with another --out"
             )
+
+
+def to_measure(results: Results, cases: Sequence[PlannedCase]) -> list[PlannedCase]:
+    """The pending cases, and those in which a cell was lost to what may not happen again."""
+    lost = {cell.id for cell in results.cells if cell.status in WORTH_RETRYING}
+    return [
+        each
+        for each in cases
+        if each.case.text in results.pending
+        or any(cell.key.id in lost and not cell.refusal for cell in each.cells)
+    ]

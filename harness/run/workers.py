@@ -2,14 +2,19 @@
 
 import os
 import tempfile
+import threading
+from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from harness.model.results import Settings
 from harness.planning.contenders import ContenderSpec
 from harness.run import gpus
+from harness.run.machine import usable_cores
 from harness.run.process import Process, ask_once
 from harness.wire import messages
 from harness.wire.errors import Failure
@@ -27,6 +32,7 @@ THREAD_VARIABLES = (
 )
 PRECISION_OVERRIDES = ("NVIDIA_TF32_OVERRIDE", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE")
 PARENT_PACKAGES = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "__PYVENV_LAUNCHER__")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -48,9 +54,14 @@ class Worker:
         self.failure: Failure | None = None
         self.description: messages.Description | None = None
         self.masks_gpus, self.import_s = True, 0.0
+        self.import_alone = True
         self.startup_s: float | None = None
         self.rates: dict[tuple[str, ...], float] = {}
         """Seconds an operation at the latest size, by workload, dtype and mode."""
+
+    @property
+    def running(self) -> bool:
+        return bool(self.process and self.process.alive)
 
     def note_startup(self, seconds: float) -> None:
         """What the process's very first call cost beyond a repeat of it."""
@@ -70,7 +81,7 @@ class Worker:
         """The live process. A start that failed is not tried again for every cell."""
         if self.failure:
             raise self.failure
-        if self.process is None or not self.process.alive:
+        if not self.running:
             try:
                 self._start()
             except Failure as failure:
@@ -83,7 +94,7 @@ class Worker:
         return self.process
 
     def _start(self) -> None:
-        self.startup_s = None
+        self.startup_s, self.import_alone = None, not self.pool.crowded
         cache = tempfile.mkdtemp(prefix="cache-", dir=self.pool.scratch)
         masked, loaded = self.masks_gpus, self._load(cache, {})
         if not loaded.installed:
@@ -113,8 +124,11 @@ class Worker:
             gpu_memory=self.pool.settings.gpu_memory if on_gpu else None,
             gpu_total_memory=gpus.total_memory(key.device) if on_gpu and masks else None,
             cache=cache,
+            history=key.spec.history,
         )
         self.close()
+        if self.pool.closed:
+            raise Failure("skipped", "the run has ended")
         title = f"{key.spec.label} on {key.device}"
         self.process = Process(key.spec.interpreter, environment | variables, self.pool.log, title)
         self.description = self.process.send(request)(self.pool.start_limit_s)
@@ -135,6 +149,9 @@ class Pool:
         self.call_limit_s = settings.timeout or DEFAULT_TIMEOUT_S
         self.start_limit_s = max(self.call_limit_s, IMPORT_S)
         self.workers: dict[WorkerKey, Worker] = {}
+        self.at_once, self.crowded, self.closed = max(usable_cores(), 2), False, False
+        # Linux ends a worker with the thread that started it, so these last as long as the pool.
+        self.executor = ThreadPoolExecutor(self.at_once)
 
     def __getitem__(self, key: WorkerKey) -> Worker:
         worker = self.workers.setdefault(key, Worker(key, self))
@@ -145,6 +162,35 @@ class Pool:
     def catalog(self) -> list[messages.Description]:
         return ask_once(messages.ListAdapters(), self.start_limit_s, self.log)
 
+    def side_by_side(self, work: Callable[[T], R], items: Collection[T], most: int) -> list[R]:
+        """Never call this while anything is being timed."""
+        if len(items) < 2 or most == 1:
+            return list(map(work, items))
+        room = threading.Semaphore(min(most, self.at_once))
+
+        def when_there_is_room(item: T) -> R:
+            with room:
+                return work(item)
+
+        self.crowded = True
+        try:
+            return list(self.executor.map(when_there_is_room, items))
+        except BaseException:
+            self.__exit__()
+            raise
+        finally:
+            self.crowded = False
+
+    def start(self, workers: Iterable[Worker], together: bool = True) -> None:
+        """Those that are not running. One that fails says so when it is next asked."""
+
+        def start(worker: Worker) -> None:
+            with suppress(Failure):
+                worker.start()
+
+        unstarted = [w for w in dict.fromkeys(workers) if not (w.running or w.failure)]
+        self.side_by_side(start, unstarted, self.at_once if together else 1)
+
     def close(self, spec: ContenderSpec) -> None:
         for key, worker in self.workers.items():
             if key.spec == spec:
@@ -154,5 +200,8 @@ class Pool:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for worker in self.workers.values():
-            worker.close()
+        self.closed = True
+        for _pass in range(2):  # a thread may have been starting one
+            for worker in self.workers.values():
+                worker.close()
+            self.executor.shutdown(cancel_futures=True)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from harness.model.key import CellKey, same_but
-from harness.model.results import Cell
-from harness.stats.verdicts import versus
+from harness.model.results import Cell, Settings
+from harness.stats.estimates import MIN_ROUNDS
+from harness.stats.verdicts import too_busy, versus
 
 C = TypeVar("C", Cell, CellKey)
 
@@ -18,14 +19,23 @@ def gate_pairs(cells: Sequence[C]) -> list[tuple[C, C]]:
     return [(cell, first) for cell, first in pairs if first and first is not cell]
 
 
-def apply_gate(cells: Sequence[Cell], limit: float) -> tuple[list[str], list[str]]:
-    """For one case: what the gate fires on, and what it could not decide."""
+def apply_gate(cells: Sequence[Cell], settings: Settings) -> tuple[list[str], list[str]]:
+    """For one case: what the gate fires on, and what it lets pass without having decided."""
+    if settings.fail_slower is None:
+        return [], []
+    fired, undecided = _judge(cells, settings.fail_slower)
+    if settings.unsure == "fail":
+        return fired + [f"undecided, with --unsure fail: {line}" for line in undecided], []
+    return fired, [f"the gate passes undecided: {line}" for line in undecided]
+
+
+def _judge(cells: Sequence[Cell], limit: float) -> tuple[list[str], list[str]]:
     fired, undecided = [], []
     for cell, first in gate_pairs(cells):
         if first.status != "ok":
             if cell.status == "ok":
                 undecided.append(
-                    f"the gate passes {cell.id} untested: {first.contender} is {first.status} there"
+                    f"{cell.id} is untested: {first.contender} is {first.status} there"
                 )
             continue
         if cell.status != "ok":
@@ -38,9 +48,9 @@ def apply_gate(cells: Sequence[Cell], limit: float) -> tuple[list[str], list[str
         )
         if ratio.verdict == "slower" and ratio.low > 1 + limit:
             fired.append(f"{figures}, surely over the limit of {limit * 100:g}%")
-        elif ratio.verdict == "unsure" or ratio.high > 1 + limit:
+        elif too_busy([cell, first]) or ratio.rounds < MIN_ROUNDS or ratio.high > 1 + limit:
             doubt = ratio.doubt or "the limit is inside the interval: raise --budget"
-            undecided.append(f"the gate passes unsure: {figures}; {doubt}")
+            undecided.append(f"{figures}; {doubt}")
     # A device or a mode that a contender has lost leaves it no cell to compare.
     had = [c for c in cells if c.contender == cells[0].contender and c.status == "ok"]
     for label in dict.fromkeys(cell.contender for cell in cells):

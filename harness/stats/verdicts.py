@@ -1,95 +1,64 @@
-"""Ratios, their intervals, verdicts and ranks, from samples paired by round."""
+"""Verdicts and ranks. Every ratio is the quotient of two cells' times."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
-from statistics import median
-from typing import Protocol
 
-from harness.model.results import Cell, Verdict, Versus
+from harness.model.results import Cell, Verdict, Versus, seconds
+from harness.stats.estimates import MIN_ROUNDS, Ratio, paired_ratio
 
-CONFIDENCE = 0.99
-MIN_ROUNDS = 8  # with fewer, not even the extremes make a 99% interval for a median
-WINNING_MARGIN = 0.03  # each process has a bias of its own, measured at up to 2%
 TIE_MARGIN = 0.05
 MAX_CORE_WAIT = 0.25  # one busy neighbour measured 1.0; a quiet machine, under 0.1
+MAX_STOLEN = 0.1  # at 0.2 to 0.3, threaded calls took twice as long, and up to 40 times
+# With the layout drawn anew, 1 in 50 pairs of differing processes still lay 3 to 5% apart, most of
+# them TensorFlow's small products. More rounds do not shrink that.
+PROCESS_BIAS = 0.04
 
 
-class Sampled(Protocol):
-    @property
-    def rounds(self) -> list[int]: ...
-    @property
-    def samples_s(self) -> list[float]: ...
-
-
-@dataclass(frozen=True)
-class Ratio:
-    value: float
-    low: float
-    high: float
-    rounds: int
-
-
-@cache
-def _outside(count: int) -> int:
-    """How many of `count` sorted values lie beyond each end of the interval for their median."""
-    allowed = 2**count // round(2 / (1 - CONFIDENCE))
-    tail, term, outside = 0, 1, -1
-    while (tail := tail + term) <= allowed:
-        outside += 1
-        term = term * (count - outside) // (outside + 1)
-    return max(outside, 0)
-
-
-def median_ratio(ratios: Sequence[float]) -> Ratio:
-    """The median with its sign-test interval, which assumes nothing about the noise's shape."""
-    ordered = sorted(ratios)
-    outside = _outside(len(ordered))
-    value = math.exp(median(map(math.log, ordered)))
-    low, high = ordered[outside], ordered[-1 - outside]
-    return Ratio(min(max(value, low), high), low, high, len(ordered))
-
-
-def paired_ratio(cell: Sampled, other: Sampled) -> Ratio | None:
-    """`cell`'s time over `other`'s, or None if they shared no round."""
-    theirs = dict(zip(other.rounds, other.samples_s, strict=True))
-    ours = zip(cell.rounds, cell.samples_s, strict=True)
-    ratios = [seconds / theirs[number] for number, seconds in ours if number in theirs]
-    return median_ratio(ratios) if ratios else None
-
-
-def _unpaired_ratio(cell: Cell, other: Cell) -> Ratio:
-    """For cells that ran in different groups: through their baseline, at both intervals' width."""
+def _interval(cell: Cell, other: Cell) -> Ratio:
+    """Of the sampling alone. Cells of different groups meet through their baseline."""
     ours, theirs = cell.versus, other.versus
+    if paired := paired_ratio(cell, other):
+        return paired
     if ours and theirs and ours.baseline == theirs.baseline:
-        rounds = min(ours.rounds, theirs.rounds)
-        return Ratio(
-            ours.ratio / theirs.ratio, ours.low / theirs.high, ours.high / theirs.low, rounds
-        )
+        low, high = ours.low / theirs.high, ours.high / theirs.low
+        return Ratio(ours.ratio / theirs.ratio, low, high, min(ours.rounds, theirs.rounds))
     a, b = cell.samples_s, other.samples_s
-    return Ratio(median(a) / median(b), min(a) / max(b), max(a) / min(b), rounds=0)
+    return Ratio(seconds(cell) / seconds(other), min(a) / max(b), max(a) / min(b), rounds=0)
+
+
+def _widened(ratio: Ratio, value: float) -> Ratio:
+    """An interval around `value` that also covers the luck of the two processes."""
+    down, up = (max(math.log(factor), 0) for factor in (value / ratio.low, ratio.high / value))
+    down, up = (math.exp(math.hypot(side, PROCESS_BIAS)) for side in (down, up))
+    return Ratio(value, value / down, value * up, ratio.rounds)
 
 
 def waited_for_a_core(cell: Cell) -> bool:
-    return (cell.core_wait or 0.0) > MAX_CORE_WAIT
+    return (cell.core_wait or 0.0) > MAX_CORE_WAIT or (cell.stolen or 0.0) > MAX_STOLEN
+
+
+def too_busy(cells: Sequence[Cell]) -> bool:
+    """Whether other programs disturbed these cells of one case, so that none can be ranked."""
+    return any(map(waited_for_a_core, cells))
 
 
 def versus(cell: Cell, baseline: Cell) -> Versus:
     """Compare any two ok cells of one case."""
-    ratio = paired_ratio(cell, baseline) or _unpaired_ratio(cell, baseline)
+    ratio = _widened(_interval(cell, baseline), seconds(cell) / seconds(baseline))
     verdict: Verdict = "unsure"
     doubt = None
-    if waited_for_a_core(cell) or waited_for_a_core(baseline):
+    if too_busy([cell, baseline]):
         doubt = "threads waited for a core: stop other programs, or lower --threads"
     elif ratio.rounds < MIN_ROUNDS:
         doubt = f"fewer than {MIN_ROUNDS} rounds fitted in the budget: raise --budget"
-    elif ratio.low > 1 + WINNING_MARGIN:
+    elif ratio.low > 1:
         verdict = "slower"
-    elif ratio.high < 1 - WINNING_MARGIN:
+    elif ratio.high < 1:
         verdict = "faster"
     elif max(ratio.high, 1 / ratio.low) <= 1 + TIE_MARGIN:  # whichever of the two is the baseline
         verdict = "tie"
+    elif ratio.half_width < 1.25 * PROCESS_BIAS:
+        doubt = "the difference is no more than one process differs from another"
     else:
         doubt = "the difference is within this machine's noise: raise --budget"
     return Versus(
@@ -103,17 +72,8 @@ def versus(cell: Cell, baseline: Cell) -> Versus:
     )
 
 
-def tiers(cells: Sequence[Cell]) -> list[list[Cell]]:
-    """The ok cells of one case, fastest first, in groups that cannot be told from their first."""
-    left = [cell for cell in cells if cell.status == "ok"]
-    left.sort(key=lambda cell: cell.versus.ratio if cell.versus else 1.0)
-    groups: list[list[Cell]] = []
-    for cell in left:
-        if groups and versus(cell, groups[-1][0]).verdict != "slower":
-            groups[-1].append(cell)
-        else:
-            groups.append([cell])
-    return groups
+def fastest_first(cells: Sequence[Cell]) -> list[Cell]:
+    return sorted((cell for cell in cells if cell.status == "ok"), key=seconds)
 
 
 def settle(cells: Sequence[Cell]) -> None:
@@ -121,8 +81,9 @@ def settle(cells: Sequence[Cell]) -> None:
     ok = [cell for cell in cells if cell.status == "ok"]
     for cell in ok[1:]:
         cell.versus = versus(cell, ok[0])
-    rank = 1
-    for group in tiers(ok):
-        for cell in group:
+    first = None
+    for place, cell in enumerate([] if too_busy(ok) else fastest_first(ok), start=1):
+        if len(cell.rounds) >= MIN_ROUNDS or len(ok) == 1:
+            if not first or versus(cell, first).verdict == "slower":
+                first, rank = cell, place
             cell.rank = rank
-        rank += len(group)

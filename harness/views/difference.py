@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from statistics import median
 
 from harness.analysis import diff
-from harness.analysis.changes import setup_changes, unchanged_contenders
+from harness.analysis.changes import setup_changes, unchanged_cells
 from harness.analysis.naming import namer
 from harness.analysis.wording import Statement, Tone, listed, percent, times
 from harness.model.results import Results
@@ -41,7 +41,8 @@ def statements(
             if only := listed(f.contender for f in run.findings if f.contender not in known):
                 yield Statement("Not compared", f"Only the {which} audit has {only}.", "warn")
         return
-    yield from _drift(unchanged_contenders(old, new), changes)
+    if old.timing == new.timing:
+        yield from _drift(unchanged_cells(old, new), changes)
     verdicts = [change.speed(margin) for change in changes]
     counts = [f"{verdicts.count(word)} {word}" for word in _TONES if word in verdicts]
     if counts:
@@ -51,7 +52,7 @@ def statements(
     text = f"Changed in {counted(other, 'cell')}." if other else "No change."
     yield Statement("Status, error and precision", text, "warn" if other else "good")
     if doubts := [each.shift.doubt for each in changes if each.shift and each.shift.doubt]:
-        text = f"In {counted(len(doubts), 'cell')}, {listed(doubts)}: run on a quieter machine."
+        text = f"In {counted(len(doubts), 'cell')}, {listed(doubts)}."
         yield Statement("Unsure", text, "warn")
     yield Statement(
         "For finer differences",
@@ -62,18 +63,26 @@ def statements(
 
 
 def gate_statements(
-    fired: list[str], changes: list[diff.CellChange], margin: float
+    fired: list[str], blind: list[diff.CellChange], margin: float, unsure_fails: bool
 ) -> list[Statement]:
-    if fired:
-        return [Statement("Gate fired", line, "bad") for line in fired]
-    text = f"No cell stopped running or is surely {percent(margin)} slower."
-    if unsure := sum(change.speed(margin) == "unsure" for change in changes):
-        text += f" A slowdown could hide in the {counted(unsure, 'unsure cell')}."
-    return [Statement("Gate passed", text, "warn" if unsure else "good")]
+    said = [Statement("Gate fired", line, "bad") for line in fired]
+    if not blind:
+        text = f"No cell stopped running, and none can be {percent(margin)} slower."
+        return said or [Statement("Gate passed", text, "good")]
+    cells = f"{counted(len(blind), 'cell')} that it could not decide"
+    most = max(
+        (each.shift.high for each in blind if each.shift and not each.shift.doubt), default=0
+    )
+    doubted = any(each.shift and each.shift.doubt for each in blind)
+    size = "" if doubted else f" of up to {times(most)}"
+    text = f"A slowdown{size} could hide in the {cells}: {listed((c.cell.id for c in blind), 3)}."
+    if unsure_fails:
+        return [*said, Statement("Gate fired, with --unsure fail", text, "bad")]
+    return [*said, Statement("Gate undecided" if fired else "Gate passed, undecided", text, "warn")]
 
 
 def _drift(unchanged: set[str], changes: list[diff.CellChange]) -> Iterator[Statement]:
-    moved = [c.pair.ratio for c in changes if c.pair and c.cell.contender in unchanged]
+    moved = [c.pair.ratio for c in changes if c.pair and c.cell.id in unchanged]
     if moved:
         yield Statement(
             "Drift",
@@ -85,7 +94,8 @@ def _drift(unchanged: set[str], changes: list[diff.CellChange]) -> Iterator[Stat
         yield Statement(
             "Drift unknown",
             f"For {counted(alone, 'cell')}, no unchanged contender was timed steadily alongside, "
-            "so only a change of over 2× can show. Keep one, such as numpy, in both runs.",
+            "so only a change of over 2× can show. Keep one, such as numpy, in both runs; "
+            "an edited workload file leaves its own cases none.",
             "warn",
         )
 

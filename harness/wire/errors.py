@@ -1,7 +1,10 @@
 """The three ways to fail: bad input, a cell that gets no time, and a failed write."""
 
+import signal
 from typing import Literal
 
+# A CI job's Ctrl-C, and a terminal that closes.
+ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 Status = Literal[
     "ok",
     "mismatch",

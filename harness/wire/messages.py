@@ -55,6 +55,8 @@ class Task(Message):
     arguments: Sequence[int] = ()
     index: str | None = None
     """A method that turns the last operand into what stays on the device."""
+    shape: Sequence[int] = ()
+    """What the file's `inputs` was given, unless the operands are the user's data."""
     densify: bool = False
     handicap: float = 0.0
     """The share by which `calibrate` slows it on purpose."""
@@ -87,6 +89,8 @@ class LoadAdapter(Request[Description]):
     gpu_memory: int | None
     gpu_total_memory: int | None
     cache: str
+    history: int = 0
+    """For `calibrate`: the seed of some imports and allocations that make this process its own."""
 
 
 class ImportFramework(Request[float]):
@@ -101,6 +105,13 @@ class Build(Message):
 
 
 class DescribeBuild(Request[Build]): ...
+
+
+class ListModules(Request[dict[str, str]]):
+    """The version of each installed package in use, and a hash of each other module's source."""
+
+    expected: Sequence[str] = ()
+    """Modules to import first."""
 
 
 class ReadSource(Request[str]):
@@ -140,7 +151,6 @@ class FirstCall(Message):
     times: CallTimes
     compile_s: float
     index_s: float | None
-    host_peak_bytes: int | None
     device_peak_bytes: int | None
 
 
@@ -163,7 +173,12 @@ class Probe(CellRequest[Outputs]):
     stem: str
 
 
-class TimeEndToEnd(CellRequest[list[CallTimes]]):
+class EndToEnd(Message):
+    calls: list[CallTimes]
+    host_peak_bytes: int | None
+
+
+class TimeEndToEnd(CellRequest[EndToEnd]):
     """At `least` so many calls, and up to `most` while `seconds` last."""
 
     least: int
@@ -179,9 +194,20 @@ class Turn(Message):
     wall_s: float
     cpu_s: float
     queued_s: float | None
+    cpu_total_s: float = 0.0
+    """From the start of the process to the end of the timed calls."""
+    remembering: float | None = None
+    """How many times as quick it is on operands that it has seen, if it is suspiciously so."""
 
 
-class TakeTurn(CellRequest[Turn]): ...
+class TakeTurn(CellRequest[Turn]):
+    MOST_CALLS = 17  # of a slow function, when it is tested for remembering its results
+    layout: int
+    """Decides where arrays lie in memory. All the cells of a round get the same."""
+    warm: bool
+    """Whether to make untimed calls first."""
+    unseen: bool = False
+    """Whether every call gets values that no call has had."""
 
 
 class FetchLastOutput(CellRequest[Outputs | None]):

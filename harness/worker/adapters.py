@@ -4,6 +4,7 @@ import gc
 import hashlib
 import importlib.util
 import inspect
+import os
 import pkgutil
 import platform
 import re
@@ -22,12 +23,15 @@ from harness.wire import messages
 from harness.wire.errors import Failure
 from harness.wire.messages import ENTRY_POINTS
 from harness.wire.pipe import as_text
+from harness.worker.history import make_history
 from harness.worker.state import State
+
+USER_MODULE = "harness_user_"
 
 
 def import_file(path: str) -> ModuleType:
     """A user's file, under a name that cannot shadow a framework's."""
-    name = "harness_user_" + hashlib.sha256(path.encode()).hexdigest()[:12]
+    name = USER_MODULE + hashlib.sha256(path.encode()).hexdigest()[:12]
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec and spec.loader
@@ -96,10 +100,19 @@ def catalog(state: State, request: messages.ListAdapters) -> list[messages.Descr
 
 
 def load(state: State, request: messages.LoadAdapter) -> messages.Description:
+    if request.history:
+        state.leftovers = make_history(request.history)
     cls = find(request.adapter)
     state.adapter = cls()
-    state.adapter.settings = Settings(**{k: v for k, v in vars(request).items() if k != "adapter"})
-    return describe(cls, state.adapter.environment(state.adapter.settings) or {})
+    given = {k: v for k, v in vars(request).items() if k not in ("adapter", "history")}
+    state.adapter.settings = Settings(**given)
+    described = describe(cls, state.adapter.environment(state.adapter.settings) or {})
+    # A built-in adapter's variables are for its framework alone, so they need no new process.
+    built = cls.environment.__module__.startswith("frameworks.")
+    if built and not any(module in sys.modules for module in cls.requires):
+        os.environ.update(described.environment)
+        described.environment = {}
+    return described
 
 
 def setup(state: State, request: messages.ImportFramework) -> float:

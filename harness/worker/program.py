@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -57,18 +56,6 @@ class Program:
         if task.mode != "eager":
             self.function = adapter.compile(self.function, task.mode)
         self.compile_s = clock() - start
-        if task.handicap:
-            self.function = partial(self.slowed, self.function, task.handicap)
-
-    def slowed(self, function: Callable[..., Any], share: float, *operands: Any) -> Any:
-        """Each call takes `share` longer than it just took, whatever the machine is doing."""
-        start = clock()
-        result = function(*operands)
-        self.adapter.wait(result)
-        until = start + (clock() - start) * (1 + share)
-        while clock() < until:
-            pass
-        return result
 
     def method(self, name: str) -> Callable[..., Any]:
         method: Callable[..., Any] | None = getattr(self.adapter, name, None)

@@ -1,13 +1,15 @@
 """Proof that a timing means what it says. Each raises a Failure that makes the cell invalid."""
 
+import random
 import time
 from statistics import median
 from typing import Any
 
-from frameworks import Adapter, Csr
+from frameworks import Adapter
 from harness.wire import messages
 from harness.wire.arrays import Array, Stored
 from harness.wire.errors import Failure
+from harness.worker.operands import Operands
 from harness.worker.program import EndToEndCall, Program, clock, named
 from harness.worker.timer import Timer
 
@@ -55,17 +57,12 @@ def _unfinished(download_s: float, plain_s: float) -> Failure:
     )
 
 
-def require_finished(
-    program: Program,
-    hosts: list[Array | Csr],
-    resident: list[Any],
-    last: EndToEndCall,
-    download_s: float,
-) -> None:
+def require_finished(source: Operands, last: EndToEndCall, download_s: float) -> None:
     """Work that `wait` leaves undone shows up in the download, which cannot return without it.
 
     Noise only ever lengthens a download, so one quick enough clears the adapter.
     """
+    program, rng = source.program, random.Random(0)
     allowed = HIDDEN_SHARE * last.times.call_s + HIDDEN_S
     plain: list[float] = []
     give_up = clock() + RETRY_S
@@ -75,7 +72,7 @@ def require_finished(
             return
         if len(plain) > RETRIES or (len(plain) > 2 and clock() > give_up):
             raise _unfinished(download_s, median(plain))
-        download_s = min(download_s, program.end_to_end(hosts, resident).times.download_s)
+        download_s = min(download_s, source.end_to_end(rng).times.download_s)
 
 
 def require_finished_as_timed(program: Program, timer: Timer, calls: int, median_s: float) -> None:

@@ -6,7 +6,7 @@ from typing import IO, Any
 from harness.wire import messages
 from harness.wire.errors import WriteFailed
 from harness.wire.pipe import as_text, receive, send
-from harness.worker import adapters, cells, pitfalls, program, user
+from harness.worker import adapters, cells, layout, pitfalls, program, sources, user
 from harness.worker.state import State, explain
 
 HANDLERS = dict[type, Any](
@@ -16,6 +16,7 @@ HANDLERS = dict[type, Any](
         messages.ImportFramework.handled_by(adapters.setup),
         messages.DescribeBuild.handled_by(adapters.build),
         messages.ReadSource.handled_by(adapters.source),
+        messages.ListModules.handled_by(sources.modules),
         messages.Evaluate.handled_by(program.evaluate),
         messages.Pilot.handled_by(program.pilot),
         messages.OpenCell.handled_by(cells.open_cell),
@@ -37,6 +38,7 @@ HANDLERS = dict[type, Any](
 
 def serve(requests: IO[bytes], replies: IO[bytes], started: float) -> None:
     state = State(started)
+    layout.settle_allocator()
     send(replies, messages.Reply(os.getpid()))
     while request := receive(requests):
         send(replies, answer(state, request))

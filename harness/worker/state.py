@@ -24,6 +24,7 @@ class State:
     adapter: Adapter = field(default_factory=Adapter)
     ready: bool = False
     cells: dict[str, LiveCell] = field(default_factory=dict)
+    leftovers: object = None
     programs: dict[str, Program] = field(default_factory=dict)
 
 

@@ -62,17 +62,18 @@ def describe(state: State, request: messages.DescribeFile) -> messages.WorkloadF
     return messages.WorkloadFile(shapes, adapters, has_reference, has_bound)
 
 
-def _inputs(state: State, file: str, shape: Sequence[int], seed: int) -> list[Array]:
-    with _located(state, file):
-        made = import_file(file).inputs(tuple(shape), np.random.default_rng(seed))
-        if isinstance(made, dict):
-            made = tuple(made.values())
-        arrays = made if isinstance(made, (tuple, list)) else [made]
-        return [_real(array, "inputs") for array in arrays]
+def drawn(file: str, shape: Sequence[int], seed: int) -> list[Array]:
+    made = import_file(file).inputs(tuple(shape), np.random.default_rng(seed))
+    if isinstance(made, dict):
+        made = tuple(made.values())
+    return [
+        _real(array, "inputs") for array in (made if isinstance(made, (tuple, list)) else [made])
+    ]
 
 
 def inputs(state: State, request: messages.MakeInputs) -> list[Stored]:
-    arrays = _inputs(state, request.file, request.shape, request.seed)
+    with _located(state, request.file):
+        arrays = drawn(request.file, request.shape, request.seed)
     return list(store(named(tuple(arrays)), request.stem).values())
 
 
@@ -93,7 +94,8 @@ def in_float64(state: State, request: messages.CallInFloat64) -> Outputs:
 
 
 def rehearse(state: State, request: messages.Rehearse) -> int:
-    file, arrays = request.file, _inputs(state, request.file, request.shape, seed=0)
+    with _located(state, file := request.file):
+        arrays = drawn(file, request.shape, seed=0)
     for name, arguments in (("reference", []), ("bound", [float(np.finfo("f4").eps)])):
         if request.with_reference and hasattr(import_file(file), name):
             wide = [a.astype(np.float64 if a.dtype.kind in "fV" else a.dtype) for a in arrays]

@@ -12,7 +12,7 @@ def said(results):
 
 def test_a_winner_comes_with_its_lead_and_its_sure_lead():
     results = run([cell("a", 2e-3, noise=0), cell("b", 1e-3, noise=0), cell("c", 5e-3)])
-    assert said(results)["matmul"] == "At 256, use b: 2.00× as fast as a (surely at least 2.00×)."
+    assert said(results)["matmul"] == "At 256, use b: 2.00× as fast as a (surely at least 1.92×)."
 
 
 def test_sizes_with_one_outcome_share_a_sentence_in_order_of_size():
@@ -21,37 +21,47 @@ def test_sizes_with_one_outcome_share_a_sentence_in_order_of_size():
         cell(c, t, size, noise=0) for size in times for c, t in zip("ab", times[size], strict=True)
     ]
     assert said(run(cells))["matmul"] == (
-        "At 16, use b: 2.00× as fast as a (surely at least 2.00×).\nAt 64, a and b tie.\n"
-        "At 256 and 1000, use a: 2.00–3.00× as fast as b (surely at least 2.00×)."
+        "At 16, use b: 2.00× as fast as a (surely at least 1.92×).\n"
+        "At 64, use a: surely within 5% of the fastest; b may be as fast.\n"
+        "At 256 and 1000, use a: 2.00–3.00× as fast as b (surely at least 1.92×)."
     )
 
 
 @pytest.mark.parametrize(
-    ("doubtful", "remedy"),
-    [
-        ({"noise": 0.5}, "raise --budget"),
-        ({"count": 5}, "fewer than 8"),
-        ({"core_wait": 1}, "stop"),
-    ],
+    ("doubtful", "remedy"), [({"noise": 0.5}, "raise --budget"), ({"count": 5}, "fewer than 8")]
 )
 def test_noise_names_no_winner_and_gives_the_remedy(doubtful, remedy):
     sentences = said(run([cell("a", 1.0), cell("b", 1.1, **doubtful)]))
-    assert "use " not in sentences["matmul"]
+    assert "surely at least" not in sentences["matmul"]
     assert remedy in sentences["Unsure"]
 
 
-def test_no_winner_while_any_cell_is_not_surely_slower():
-    cells = [cell("a", 1.0), cell("b", 1.1), cell("c", 1.3, noise=0.7, count=8)]
-    assert said(run(cells))["matmul"] == "At 256, a and c cannot be told apart."
-
-
-def test_a_disturbed_cell_far_behind_is_not_called_close():
-    cells = [cell("a", 1, noise=0), cell("c", 7, noise=0, core_wait=1)]
-    assert said(run(cells))["matmul"] == (
-        "At 256, a looks fastest, 7.00× as fast as c, but that is unsure."
+def test_the_bound_allows_for_every_cell_that_is_not_surely_slower():
+    far = cell("c", 1.3, count=8)
+    far.samples_s[0] = 0.8
+    assert said(run([cell("a", 1.0, noise=0), cell("b", 1.1), far]))["matmul"] == (
+        "At 256, use a: surely within 26% of the fastest; c may be as fast."
     )
-    assert said(run([*cells, cell("b", 1)]))["matmul"].endswith(
-        "tie (c looked slower, but not surely)."
+
+
+def test_a_race_for_third_place_raises_no_doubt():
+    cells = [cell("c", 5, noise=0.3), cell("d", 5, noise=0.3), cell("a", 1), cell("b", 2)]
+    assert "Unsure" not in said(run(cells))
+
+
+def test_a_busy_machine_is_named_once_and_gets_no_advice():
+    cells = [
+        cell(c, t, n, core_wait=t - 1) for n in (8, 9) for c, t in zip("ab", (1, 7), strict=True)
+    ]
+    statements = answer(run(cells))
+    assert [each.topic for each in statements] == ["Too busy to tell", "Agreement"]
+    assert "nothing is ranked in any case: stop other programs" in statements[0].text
+
+
+def test_a_cell_that_takes_more_cores_than_it_was_given_is_named():
+    cells = [cell("a", 1, threads=1, cores_busy=1.02), cell("b", 1, threads=1, cores_busy=1.2)]
+    assert said(run(cells))["Warning"] == (
+        "b at matmul:256: it kept 1.2 cores busy, though it was given 1."
     )
 
 

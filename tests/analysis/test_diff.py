@@ -94,3 +94,25 @@ def test_a_contender_that_went_is_one_change():
 def test_quick_calls_are_allowed_to_drift_apart(time_s, slowed, fires):
     old, new = (run([cell("a", time_s * by), cell("b", time_s)]) for by in (1, slowed))
     assert bool(fired(old, new)) == fires
+
+
+@pytest.mark.parametrize("slowed, fires", [(1.0, False), (1.1, False), (1.3, True)])
+def test_a_slowdown_too_small_for_any_one_case_shows_over_all_of_them(slowed, fires):
+    old, new = (
+        run(
+            [
+                cell(c, by if c == "a" else 1, n, noise=0.2, seed=by)
+                for n in range(1, 8)
+                for c in "abc"
+            ]
+        )
+        for by in (1, slowed)
+    )
+    changes = diff.cell_changes(old, new)
+    assert "slower" not in [change.speed(0.1) for change in changes]
+    assert bool(diff.gate(changes, 0.1)) == fires
+
+
+def test_everyone_four_times_as_slow_is_not_called_the_same():
+    old, new = (run([cell(label, time_s) for label in "ab"]) for time_s in (1, 4))
+    assert [change.speed(0.1) for change in diff.cell_changes(old, new)] == ["unsure"] * 2

@@ -11,7 +11,7 @@ from harness.run.cell import Measurement, RemoteCell
 from harness.run.measure import AFTER_ROUNDS, BEFORE_ROUNDS, record
 from harness.run.reference import reference_for
 from harness.run.rounds import take_turn
-from harness.worker.timer import REWARM_S, SAMPLE_S
+from harness.worker.timer import SAMPLE_S, WARM_S
 
 
 class WorkerClock:
@@ -53,7 +53,7 @@ def test_cell(benchmark, pytestconfig, case, framework, device, cell_id):
             require_ok(cell)
             CLOCK.now += cell.samples_s[-1]
 
-        round_s = max(cell.phases.end_to_end_s, REWARM_S + SAMPLE_S)
+        round_s = max(cell.phases.end_to_end_s, WARM_S + SAMPLE_S)
         fitting = int(float(pytestconfig.getoption("benchmark_max_time")) / round_s)
         rounds = max(fitting, pytestconfig.getoption("benchmark_min_rounds"))
         benchmark.pedantic(one_sample, rounds=rounds, warmup_rounds=1)

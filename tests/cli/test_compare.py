@@ -18,7 +18,7 @@ def four(require, run_compare):
     return run_compare(*cases, "--save-outputs", frameworks=FOUR, devices=None, env=NO_GPU)
 
 
-def test_every_cell_is_checked_timed_and_ranked(four):
+def test_every_cell_is_checked_and_timed(four):
     assert four.status == 0, four.stdout
     assert [cell["contender"] for cell in four.cells] == FOUR * 4
     assert len({cell["id"] for cell in four.cells}) == 16
@@ -27,9 +27,8 @@ def test_every_cell_is_checked_timed_and_ranked(four):
         assert cell["agreement"]["checks"] == dict.fromkeys(
             ["bound", "exact", "precision", "last"], True
         )
-        assert cell["median_s"] == pytest.approx(np.median(cell["samples_s"]))
         assert len(cell["rounds"]) == len(cell["samples_s"])
-        assert cell["rank"] in (1, 2, 3, 4)
+        assert cell["rank"] is None or len(cell["rounds"]) >= 8
 
 
 def test_ratios_are_to_the_first_contender(four):
@@ -38,6 +37,7 @@ def test_ratios_are_to_the_first_contender(four):
     assert baseline["gflops"] == pytest.approx(2 * 64**3 / baseline["median_s"] / 1e9)
     for cell in others:
         assert cell["versus"]["baseline"] == baseline["id"]
+        assert cell["versus"]["ratio"] == pytest.approx(cell["median_s"] / baseline["median_s"])
         assert cell["versus"]["low"] <= cell["versus"]["ratio"] <= cell["versus"]["high"]
 
 
@@ -125,6 +125,8 @@ def test_a_run_with_nothing_measured_fails(run_compare, plugin):
         (["--frameworks", "numpy", "--devices", "gpu"], "hides every GPU"),
         (["--frameworks", "numpy", "--modes", "turbo"], "--modes"),
         (["--frameworks", "numpy", "--fail-slower", "10%"], "two contenders"),
+        (["--frameworks", "numpy", "--unsure", "fail"], "give --fail-slower too"),
+        (["--unsure", "maybe"], "pass or fail"),
         (["--threads", "0"], "--threads"),
         (["--budget", "soon"], "--budget"),
         (["--resume"], "--resume needs --out"),

@@ -83,7 +83,10 @@ def test_a_gate_that_passes_says_how_much_it_could_not_see(diffed):
         for new in (three(1, 1), starved)
     )
     assert "Gate passed" in steady and "could hide" not in steady
-    assert "could hide in the 3 unsure cells" in blind and "the drift is still in it" in blind
+    assert (
+        "could hide in the 3 cells that it could not decide" in blind
+        and "the drift is still in it" in blind
+    )
 
 
 def test_a_contender_in_one_audit_only_is_named_and_changes_no_finding(diffed):
@@ -91,3 +94,20 @@ def test_a_contender_in_one_audit_only_is_named_and_changes_no_finding(diffed):
     new = run(findings=[finding("a", "0.96"), finding("b", "0.24", "wrong")])
     output = diffed(old, new).output
     assert "None changed." in output and "Only the new audit has b." in output
+
+
+def test_unsure_fail_fails_only_a_gate_that_cannot_see(diffed):
+    strict = "--fail-slower", "10%", "--unsure", "fail"
+    assert diffed(three(1, 1), three(1, 1), *strict).exit_code == 0
+    alone = diffed(run([cell("a", 1)]), run([cell("a", 1)]), *strict)
+    assert alone.exit_code == 1 and "A slowdown of up to 2.00× could hide" in alone.output
+    with pytest.raises(InputError, match="give --fail-slower too"):
+        diffed(three(1, 1), three(1, 1), "--unsure", "fail")
+
+
+def test_a_change_of_method_is_no_change_of_speed(diffed):
+    new = three(3, 1)
+    new.timing += 1
+    done = diffed(three(1, 1), new, "--fail-slower", "10%", "--markdown")
+    assert done.exit_code == 0 and "timed by different methods" in done.output
+    assert "| slower |" not in done.output and "undecided" in done.output

@@ -38,3 +38,15 @@ def test_what_cannot_be_compiled_is_unsupported(name, mode, require_adapter, run
     require_adapter(name)
     done = run_compare("sparse_matmul:8x40x4:density=0.2", "--modes", mode, frameworks=[name])
     assert (done.status, done.cell(mode=mode)["status"]) == (0, "unsupported")
+
+
+def test_both_of_tensorflows_pools_have_the_threads_given(require_adapter, run_compare, tmp_path):
+    require_adapter("tensorflow")
+    file = tmp_path / "teller.py"
+    file.write_text(
+        "from frameworks.tensorflow import TensorFlowAdapter\n"
+        "class Teller(TensorFlowAdapter):\n"
+        "    def version(s): return s.tf.config.threading.get_inter_op_parallelism_threads()\n"
+    )
+    done = run_compare("matmul:256", "--threads", 1, "--modes", "compiled", frameworks=[file])
+    assert (done.status, done.results["contenders"][0]["version"]) == (0, "1")

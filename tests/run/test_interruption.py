@@ -1,4 +1,4 @@
-"""However a run ends, what it measured is kept and no worker is left."""
+"""However a run ends, what it measured is kept and no worker is left, nor a child of one."""
 
 import json
 import os
@@ -35,12 +35,16 @@ class Held:
         self.adapter = plugin(
             "held",
             f"""
+            def setup(self, settings):
+                self.child = subprocess.Popen(["sleep", "600"])
+
             def matmul(self, a, b):
                 while len(a) == 9 and not os.path.exists({str(self.flag)!r}):
                     open({str(reached)!r}, "w").close()
                     time.sleep(0.01)
                 return a @ b
             """,
+            top="import subprocess",
         )
         command = [sys.executable, "-m", "harness", "compare", "matmul:8,9", "--budget", "0.02"]
         command += ["--frameworks", f"numpy,{self.adapter}", "--devices", "cpu", *options]
@@ -50,7 +54,9 @@ class Held:
             stderr=subprocess.STDOUT,
             text=True,
             process_group=0,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            preexec_fn=lambda: [
+                signal.signal(n, signal.SIG_DFL) for n in (signal.SIGINT, signal.SIGHUP)
+            ],
         )
         until(reached.exists)
         self.workers = psutil.Process(self.process.pid).children(recursive=True)
@@ -88,7 +94,7 @@ def hold(plugin, tmp_path):
         held.process.communicate()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupt_writes_the_report_for_what_finished(hold, number):
     held = hold()
     held.send(number)

@@ -1,3 +1,5 @@
+import pytest
+
 import harness
 
 
@@ -9,4 +11,4 @@ def test_cells_that_do_not_fit_together_run_in_groups_that_share_the_baseline(mo
     assert b.versus.baseline == c.versus.baseline == a.id
     assert set(a.rounds) & set(b.rounds) and set(a.rounds) & set(c.rounds)
     assert not set(b.rounds) & set(c.rounds)
-    assert a.rank and b.rank and c.rank
+    assert c.versus.ratio == pytest.approx(c.median_s / a.median_s)

@@ -1,7 +1,12 @@
 import pytest
 
-from harness.stats.gate import apply_gate
+from harness.model.results import Settings
+from harness.stats import gate
 from tests.views.constructed import cell
+
+
+def apply_gate(cells, limit, **settings):
+    return gate.apply_gate(cells, Settings(fail_slower=limit, **settings))
 
 
 @pytest.mark.parametrize(
@@ -18,6 +23,8 @@ from tests.views.constructed import cell
 def test_it_fires_only_when_sure(new, fires, warns):
     fired, undecided = apply_gate([cell("old", 1.0), new], 0.1)
     assert (bool(fired), bool(undecided)) == (fires, warns)
+    fired, undecided = apply_gate([cell("old", 1.0), new], 0.1, unsure="fail")
+    assert (bool(fired), undecided) == (fires or warns, [])
 
 
 def test_a_cell_meets_the_same_cell_of_the_first_contender():
@@ -53,3 +60,10 @@ def test_a_cell_with_nothing_to_be_held_against_does_not_pass_in_silence():
 
 def test_the_limit_is_quoted_as_given():
     assert apply_gate([cell("old", 1), cell("new", 2)], 0.125)[0][0].endswith("limit of 12.5%")
+
+
+@pytest.mark.parametrize("unsure, status", [("pass", 0), ("fail", 1)])
+def test_the_command_fails_where_it_cannot_tell_if_asked_to(run_compare, unsure, status):
+    options = "--fail-slower", "10%", "--unsure", unsure
+    run = run_compare("gram:8", *options, frameworks=["a=numpy", "b=numpy"], budget=0.001)
+    assert run.status == status and "undecided" in run.stdout

@@ -3,7 +3,8 @@ import random
 import pytest
 from scipy.stats import binom
 
-from harness.stats.verdicts import median_ratio, settle, versus
+from harness.stats.estimates import median_ratio, typical_times
+from harness.stats.verdicts import settle, versus
 from tests.views.constructed import cell
 
 
@@ -20,7 +21,8 @@ def test_the_interval_is_the_narrowest_that_holds_the_median_99_times_in_100(cou
     [
         (1.1, {}, "slower", None),
         (0.9, {}, "faster", None),
-        (1.02, {}, "tie", None),
+        (1.005, {}, "tie", None),
+        (1.03, {}, "unsure", "one process differs from another"),
         (1.02, {"noise": 0.3}, "unsure", "noise"),
         (9.0, {"count": 7}, "unsure", "raise --budget"),
         (9.0, {"core_wait": 1.0}, "unsure", "waited for a core"),
@@ -37,6 +39,7 @@ def test_drift_that_hits_a_whole_round_cancels():
     drift = [rng.uniform(1, 3) for _ in a.rounds]
     for each in (a, b):
         each.samples_s = [s * factor for s, factor in zip(each.samples_s, drift, strict=True)]
+    a.median_s, b.median_s = typical_times([a, b])
     found = versus(b, a)
     assert (found.verdict, found.ratio) == ("slower", pytest.approx(1.1, rel=0.005))
 
@@ -52,3 +55,15 @@ def test_a_tie_does_not_depend_on_which_is_the_baseline():
     a, b = cell("a", 1.0, noise=0), cell("b", 1.0, noise=0)
     b.samples_s = [0.951, 1.0] * 6
     assert versus(a, b).verdict == versus(b, a).verdict == "unsure"
+
+
+def test_no_number_of_rounds_makes_an_interval_narrower_than_two_processes_differ():
+    found = versus(cell("b", 1.0, noise=0, count=3000), cell("a", 1.0, noise=0, count=3000))
+    assert found.low < 0.965 and found.high > 1.035
+
+
+@pytest.mark.parametrize("disturbed", [{"core_wait": 1.0}, {"stolen": 0.3}])
+def test_nothing_is_ranked_on_a_busy_machine(disturbed):
+    cells = [cell("a", 1), cell("b", 2), cell("c", 2350, **disturbed)]
+    settle(cells)
+    assert [each.rank for each in cells] == [None] * 3

@@ -34,8 +34,8 @@ def test_a_row_has_rank_time_rate_ratio_verdict_and_agreement():
     lines = [" ".join(line.split()) for line in printed(run(cells)).splitlines()]
     start = lines.index("matmul:1000")
     assert lines[start + 1 : start + 4] == [
-        "=1 b 10.0 ms 200 0.50× (0.50–0.50) faster yes",
-        "=1 c 10.1 ms 198 0.51× (0.51–0.51) faster yes",
+        "=1 b 10.0 ms 200 0.50× (0.48–0.52) faster yes",
+        "=1 c 10.1 ms 198 0.51× (0.49–0.53) faster yes",
         "3 a 20.0 ms 100 1 baseline yes",
     ]
 
@@ -43,7 +43,7 @@ def test_a_row_has_rank_time_rate_ratio_verdict_and_agreement():
 def test_tables_fit_80_columns_without_splitting_a_figure():
     tables = printed(everything()).split("\nmatmul in float32:")[0]
     assert max(map(len, tables.splitlines())) <= 80
-    assert "0.0039× (0.0039–0.0039)" in tables
+    assert "0.0039× (0.0037–0.0040)" in tables
 
 
 @pytest.mark.parametrize("view", [printed, as_markdown, as_html])

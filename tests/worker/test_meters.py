@@ -1,10 +1,16 @@
 import os
 import sys
+import time
 from types import SimpleNamespace
 
 import pytest
 
-from harness.worker import meters
+from frameworks import Adapter
+from harness.run import machine
+from harness.wire.messages import TakeTurn, Task
+from harness.worker.operands import Operands
+from harness.worker.program import Program
+from harness.worker.timer import Timer
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="read from /proc")
@@ -29,13 +35,43 @@ def test_timed_calls_are_free_to_use_every_core(run_compare, plugin):
     assert run_compare("matmul:8", frameworks=[plugin("x", body)]).cells[0]["status"] == "ok"
 
 
-@pytest.mark.parametrize("idle_s, blamed_s", [(0.5, 0.0), (0.3, 0.2), (0.0, 0.5)])
-def test_only_the_queueing_that_others_caused_is_counted(monkeypatch, idle_s, blamed_s):
-    """In one second on two cores it computes for 1.5 s, and its threads queue for 0.6 s."""
-    moves = {"seconds_queued": 0.6, "seconds_idle": idle_s}
-    readings = {name: iter([0.0, moved]).__next__ for name, moved in moves.items()}
-    clocks = {"perf_counter": iter([0, 1]).__next__, "process_time": iter([0, 1.5]).__next__}
-    readings |= {"time": SimpleNamespace(**clocks), "os": SimpleNamespace(cpu_count=lambda: 2)}
-    for name, reading in readings.items():
-        monkeypatch.setattr(meters, name, reading)
-    assert meters.CoreMeter().read()[2] == pytest.approx(blamed_s)
+@pytest.mark.skipif(sys.platform != "linux", reason="read from /proc")
+@pytest.mark.parametrize("sizes", ["8,9", "9,8"])
+def test_memory_that_a_process_needs_once_is_no_cells_peak(run_compare, plugin, sizes):
+    body = """
+        def matmul(self, a, b):
+            self.buffer = vars(self).get("buffer", None) or [np.ones(10**8, "u1")]
+            return a @ b
+        """
+    cells = run_compare(f"matmul:{sizes}", frameworks=[plugin("x", body)]).cells
+    assert max(cell["host_peak_bytes"] for cell in cells) < 1e7
+
+
+@pytest.mark.parametrize("idle_s, others", [(0.49, 0.0), (0.29, 0.2), (0.0, 0.49)])
+def test_only_what_others_computed_is_laid_to_them(monkeypatch, idle_s, others):
+    """In one second on two cores the parent computes for 0.1 s, and its worker for 1.4 s."""
+    clocks = {"monotonic": iter([0, 1]).__next__, "process_time": iter([0, 0.1]).__next__}
+    times = (SimpleNamespace(idle=each) for each in (0, idle_s))
+    monkeypatch.setattr(machine, "time", SimpleNamespace(**clocks))
+    monkeypatch.setattr(machine, "psutil", SimpleNamespace(cpu_times=times.__next__))
+    monkeypatch.setattr(machine, "os", SimpleNamespace(cpu_count=lambda: 2))
+    neighbours = machine.Neighbours()
+    neighbours.note("worker", cpu_total_s=5.4, cpu_s=0.4)
+    neighbours.note("worker", cpu_total_s=6.4, cpu_s=0.9)
+    assert neighbours.cores() == pytest.approx(others)
+
+
+def test_the_test_for_remembering_is_not_taken_for_another_programs_time():
+    """The parent finds where a worker's CPU time stood before its first turn by subtracting."""
+
+    class Slow(Adapter):
+        def matmul(self):
+            until = time.process_time() + 0.005
+            while time.process_time() < until:
+                pass
+
+    program = Program(Slow(), Task("matmul"))
+    timer = Timer(Operands(program, [], []), [], program.adapter.wait, output_bytes=0)
+    before = time.process_time()
+    turn = timer.turn(TakeTurn("cell", layout=0, warm=True))
+    assert timer.tested and turn.cpu_total_s - turn.cpu_s - before < 0.02

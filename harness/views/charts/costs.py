@@ -18,7 +18,8 @@ def phases(results: Results, colours: Palette) -> Gallery:
     for case, cells in grouped(measured, lambda cell: cell.case).items():
         charts = [_steps(cells, name, colours), _memory(cells, name, colours)]
         sets[case] = [chart for chart in charts if chart["data"]]
-    return Gallery("By case", "", sets)
+    alone = all(cell.phases.import_alone for cell in results.cells if cell.phases)
+    return Gallery("By case", "" if alone else "Imports ran side by side, which slows them.", sets)
 
 
 def _steps(cells: list[Cell], name: Namer, colours: Palette) -> Spec:

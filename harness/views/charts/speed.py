@@ -9,7 +9,7 @@ from harness.analysis.wording import listed, percent, times
 from harness.model.key import same_but
 from harness.model.results import Cell, Results, seconds
 from harness.model.units import duration, figure
-from harness.stats.verdicts import MIN_ROUNDS, median_ratio
+from harness.stats.estimates import MIN_ROUNDS, median_ratio
 from harness.views.charts import plot
 from harness.views.charts.plot import Gallery, Point, Spec
 from harness.views.palette import Palette

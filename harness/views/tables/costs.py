@@ -1,5 +1,7 @@
 """Where the time and the memory go."""
 
+from dataclasses import replace
+
 from harness.analysis import variants
 from harness.analysis.grouping import on_gpu, present, timed
 from harness.analysis.naming import namer
@@ -18,11 +20,16 @@ def phases(results: Results) -> Table:
         if p := cell.phases:
             steps = [p.import_s, p.startup_s or None, p.first_call_s, p.index_s, p.upload_s]
             steps += [cell.median_s, p.download_s, p.end_to_end_s, p.one_off_s]
-            rows.append((cell, [number(step, duration) for step in steps]))
+            row = [number(step, duration) for step in steps]
+            for place in [] if p.import_alone else [0, -1]:
+                row[place] = replace(row[place], text=f"{row[place].text}*")
+            rows.append((cell, row))
     note = (
         "Import and start-up are paid once a process. End to end is from host array to host "
         "array. One-off is a whole script that makes one call, measured once."
     )
+    if any(cell.phases and not cell.phases.import_alone for cell, _ in rows):
+        note += " * Imported beside other frameworks, and so more slowly than alone."
     name = namer(present(results))
     return cell_table("Phases", name, [*headers, "end to end", "one-off"], rows, note)
 

@@ -6,7 +6,7 @@ from harness.analysis.naming import Namer, owner
 from harness.analysis.wording import Tone, factor, times
 from harness.model.results import FAILURES, Cell, Finding, Pitfall, Status, Verdict, Versus
 from harness.model.units import counted
-from harness.stats.verdicts import MIN_ROUNDS
+from harness.stats.estimates import MIN_ROUNDS
 from harness.views.table import Entry, Table, table
 
 _VERDICT_TONES: dict[str, Tone] = {"faster": "good", "unsure": "warn"}

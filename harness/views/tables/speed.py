@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from harness.analysis.grouping import grouped, present, timed
 from harness.analysis.naming import Namer, namer
-from harness.analysis.standings import standings
-from harness.analysis.wording import listed
+from harness.analysis.standings import Standing, standings
+from harness.analysis.wording import bound
 from harness.model.results import Cell, Results
 from harness.model.units import counted, duration, figure
+from harness.stats.verdicts import fastest_first
 from harness.views.table import Entry, Row, Table, number, table
 from harness.views.tables import entries
 
@@ -16,16 +17,12 @@ from harness.views.tables import entries
 def choices(results: Results) -> Table:
     name = namer(present(results), dtype=False)
     several_dtypes = len({cell.dtype for cell in results.cells}) > 1
-    words = {"winner": "surely fastest", "alone": "the only one timed"}
     rows: list[Row] = [
         [
             each.fastest.case,
             each.fastest.dtype if several_dtypes else None,
-            Entry(
-                listed(map(name, each.leaders)),
-                contender=each.fastest.contender if len(each.leaders) == 1 else None,
-            ),
-            entries.verdict(words.get(each.outcome, each.outcome)),
+            entries.who(each.fastest, name),
+            _how_sure(each),
             number(each.fastest.median_s, duration),
             entries.who(each.next_cell, name) if each.next_cell else None,
             entries.ratio(each.gap) if each.gap else None,
@@ -36,13 +33,20 @@ def choices(results: Results) -> Table:
     return table("What to use", columns, rows)
 
 
+def _how_sure(each: Standing) -> Entry:
+    words = {"winner": "surely fastest", "alone": "the only one timed", "unsure": "unsure"}
+    return entries.verdict(
+        words.get(each.outcome, f"surely within {bound(each.within)} of the fastest")
+    )
+
+
 def timings(results: Results) -> Table:
     cells = [cell for cell in present(results) if cell.case not in results.pending]
     name = namer(cells)
     cases = grouped(cells, lambda cell: cell.case).values() if timed(cells) else []
     note = (
-        "Time is one call, with the data on the device. The ratio is to the baseline's time "
-        "in the rounds that both ran, with its 99% interval; = marks a shared rank."
+        "Time is one call, with the data on the device. The ratio is to the baseline's time, "
+        "with its 99% interval; = marks a shared rank."
     )
     if any(cell.gflops for cell in cells):
         note += " GFLOP/s counts the textbook's operations, whatever a library saves."
@@ -53,10 +57,10 @@ def timings(results: Results) -> Table:
 
 def _case_rows(cells: list[Cell], name: Namer) -> Iterator[Row]:
     holders = Counter(cell.rank for cell in cells)
-    ranked = sorted(timed(cells), key=lambda c: (c.rank or 0, c.versus.ratio if c.versus else 1))
+    ranked = fastest_first(cells)
     for cell in ranked:
         gap = cell.versus
-        rank = f"{'=' * (holders[cell.rank] > 1)}{cell.rank or ''}"
+        rank = f"{'=' * (holders[cell.rank] > 1)}{cell.rank}" if cell.rank else ""
         yield [
             cell.case,
             Entry(rank, cell.rank, "good" if cell.rank == 1 else "plain"),

@@ -1,0 +1,57 @@
+"""What a cell's own figures warn of."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from harness.analysis.grouping import grouped
+from harness.analysis.wording import factor
+from harness.model.results import Cell
+
+IDLE_CORES_SHARE = 0.6
+THREADED_CALL_S = 2e-3  # libraries keep a shorter call on one thread, and are right to
+EXTRA_CORES_SHARE = 1.15
+SUBNORMAL_SHARE = 0.001  # each costs about 100 operations, and so do the 15 beside it in a vector
+
+
+def _idle(cell: Cell) -> float | None:
+    threaded = cell.device == "cpu" and cell.threads > 1 and (cell.median_s or 0) > THREADED_CALL_S
+    # Cores that it queued for are the machine's doing, and the verdict says so.
+    wanted = (cell.cores_busy or 0) + (cell.core_wait or 0)
+    return cell.cores_busy if threaded and wanted < IDLE_CORES_SHARE * cell.threads else None
+
+
+def _extra(cell: Cell) -> float | None:
+    over = cell.device == "cpu" and (cell.cores_busy or 0) > EXTRA_CORES_SHARE * cell.threads
+    return cell.cores_busy if over else None
+
+
+def _subnormal(cell: Cell) -> float | None:
+    share = cell.subnormal_share or 0
+    return 100 * share if share >= SUBNORMAL_SHARE else None
+
+
+_KINDS: list[tuple[Callable[[Cell], float | None], Callable[[float], str], str]] = [
+    (_idle, "{:.1f}".format, "it kept {span} of its {threads} cores busy"),
+    (_extra, "{:.1f}".format, "it kept {span} cores busy, though it was given {threads}"),
+    (
+        _subnormal,
+        "{:.3g}".format,
+        "{span}% of an input or output is subnormal, which many processors compute with slowly and "
+        "some frameworks flush to zero: scale the data up, or use a wider dtype",
+    ),
+    (
+        lambda cell: cell.remembering,
+        factor,
+        "it is {span}× as quick on operands that it has seen before, so in that case every call "
+        "of every cell was given new values",
+    ),
+]
+
+
+def cell_warnings(cells: Sequence[Cell]) -> Iterator[tuple[list[Cell], str]]:
+    """Each warning once, with the cells that it is about and the range of their figures."""
+    for figure, written, text in _KINDS:
+        warned = (cell for cell in cells if cell.status == "ok" and figure(cell) is not None)
+        for threads, alike in grouped(warned, lambda cell: cell.threads).items():
+            figures = [figure(cell) or 0.0 for cell in alike]
+            span = "–".join(dict.fromkeys(written(end(figures)) for end in (min, max)))
+            yield alike, text.format(span=span, threads=threads)

@@ -1,0 +1,17 @@
+"""For `calibrate`: making a process unlike its twin, as users' processes are."""
+
+import random
+from importlib import import_module
+
+import numpy as np
+
+UNRELATED = ["asyncio", "csv", "decimal", "difflib", "email.parser", "fractions", "html.parser"]
+
+
+def make_history(seed: int) -> object:
+    """Import some modules, and allocate blocks of all sizes. Returns those to keep."""
+    rng = random.Random(seed)
+    for name in rng.sample(UNRELATED, rng.randint(1, 4)):
+        import_module(name)
+    blocks = [np.ones(int(2 ** rng.uniform(4, 23)), np.uint8) for _ in range(40)]
+    return rng.sample(blocks, len(blocks) // 2)

@@ -1,0 +1,88 @@
+"""A cell's operands, made anew as often as is wanted: at other addresses, or with other values."""
+
+import random
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from frameworks import Csr
+from harness.wire import messages
+from harness.wire.arrays import Array, Stored, blocks
+from harness.worker.layout import placed
+from harness.worker.program import EndToEndCall, Program
+from harness.worker.user import drawn
+
+T = TypeVar("T")
+MOVED = 256  # values at each end of an operand, and as many between: enough to change any digest
+
+
+class Operands:
+    """`resident` are those that stay on the device, such as an index. They are never renewed."""
+
+    def __init__(self, program: Program, files: messages.Operands, resident: list[Any]) -> None:
+        self.program, self.files, self.resident = program, files, resident
+        self.mapped = [file.mapped() if isinstance(file, Stored) else None for file in files]
+        self.sizes = [array.nbytes for array in self.mapped if array is not None]
+        self.movable = True
+        """False once the function has refused values other than its own."""
+        self.rng = np.random.default_rng()
+
+    def hosts(self, rng: random.Random) -> list[Array | Csr]:
+        return [
+            self.program.read(file) if array is None else placed(array, rng)
+            for file, array in zip(self.files, self.mapped, strict=True)
+        ]
+
+    def unseen(self, rng: random.Random) -> list[Array | Csr]:
+        """Hosts with values that no call has had, and that cost the same to compute with."""
+        hosts, task = self.hosts(rng), self.program.task
+        arrays = [host.data if isinstance(host, Csr) else host for host in hosts]
+        floats = [array.reshape(-1) for array in arrays if array.dtype.kind in "fV" and array.size]
+        move = self._move_fractions if task.file else self._move_some
+        if self.movable and not sum(map(move, floats)) and task.file and task.shape:
+            others = drawn(task.file, task.shape, int(self.rng.integers(2**63)))
+            if [each.shape for each in others] == [each.shape for each in arrays]:
+                for array, other in zip(arrays, others, strict=True):
+                    array[...] = other
+        return hosts
+
+    def trying(self, calls: Callable[[], T]) -> T:
+        """Make calls on unseen values. If a user's function refuses those, it keeps its own."""
+        try:
+            return calls()
+        except Exception:
+            if not (self.movable and self.program.task.file):
+                raise
+            self.movable = False
+            return calls()
+
+    def end_to_end(self, rng: random.Random) -> EndToEndCall:
+        return self.trying(lambda: self.program.end_to_end(self.unseen(rng), self.resident))
+
+    def upload(self, hosts: list[Array | Csr]) -> list[Any]:
+        return [*map(self.program.upload, hosts), *self.resident]
+
+    def _move_some(self, flat: Array) -> int:
+        """Draw the last bits of a few floats anew. Returns how many."""
+        ends = np.arange(min(MOVED, flat.size))
+        places = np.concatenate([ends, ends * (flat.size // len(ends)), -1 - ends])
+        places = places[flat[places] != 0]
+        bits, most = flat.view(f"u{flat.itemsize}"), 4 if flat.itemsize == 2 else 2**11
+        bits[places] += self.rng.integers(0, most, len(places), bits.dtype) - bits[places] % most
+        return len(places)
+
+    def _move_fractions(self, flat: Array) -> int:
+        """The same for a user's function, by no more than rounding would move them.
+
+        Whole numbers stay, since they may be labels or masks. Equal values stay equal, so a
+        symmetric matrix is still symmetric.
+        """
+        bits, moved = flat.view(f"u{flat.itemsize}"), 0
+        endings = self.rng.integers(0, 4, 64, bits.dtype)
+        for part in blocks(flat.size, 1, 2**14):
+            values, own = flat[part].astype(np.float64), bits[part]
+            fractions = np.isfinite(values) & (values != np.rint(values))
+            np.copyto(own, own - own % 4 + endings[own // 4 % 64], where=fractions)
+            moved += int(fractions.sum())
+        return moved
