@@ -13,7 +13,8 @@ def apply_gate(cells, limit, **settings):
     "new, fires, warns",
     [
         (cell("new", 1.2), True, False),
-        (cell("new", 1.07), False, False),
+        (cell("new", 1.05), False, False),
+        (cell("new", 1.07), False, True),  # another process may measure 4% more
         (cell("new", 0.5), False, False),
         (cell("new", 1.1, noise=0.02), False, True),
         (cell("new", 3.0, core_wait=1.0), False, True),
