@@ -1,5 +1,5 @@
 """One adapter a framework. Needs only NumPy, so it runs in any contender's interpreter."""
 
-from frameworks._adapter import Adapter, Csr, Settings, Unsupported, plain
+from frameworks._adapter import Adapter, Csr, Settings, Unsupported, plain, whole_device
 
-__all__ = ["Adapter", "Csr", "Settings", "Unsupported", "plain"]
+__all__ = ["Adapter", "Csr", "Settings", "Unsupported", "plain", "whole_device"]

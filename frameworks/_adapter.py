@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Host = NDArray[Any]
+F = TypeVar("F", bound=Callable[..., None])
 
 
 class Unsupported(Exception):
@@ -21,6 +23,19 @@ def plain(array: Host) -> Host:
     if array.flags.carray and array.dtype.isnative and min(array.strides, default=0) >= 0:
         return array
     return array.astype(array.dtype.newbyteorder("="), order="C")
+
+
+def whole_device(wait: F) -> F:
+    """Marks a `wait` that waits for all of the device's work, and so serves several results."""
+    wait.whole_device = True  # type: ignore[attr-defined]
+    return wait
+
+
+def get_gpu_build(cause: str, by_hand: str) -> str:
+    """What `why_no_gpu` says of a framework whose GPU builds are for CUDA."""
+    if sys.platform == "darwin":
+        return "it has no GPU build for macOS"
+    return f"{cause}: in a clone, run python3 bootstrap.py install gpu; elsewhere, {by_hand}"
 
 
 @dataclass(frozen=True)
@@ -85,6 +100,8 @@ class Adapter:
     """Whether its GPUs are those of CUDA_VISIBLE_DEVICES, so that a worker sees only its own."""
     limits_gpu_memory = False
     """Whether `setup` or `environment` applies `settings.gpu_memory`."""
+    splits_half_sums = True
+    """Whether, on a GPU, its library may add up the chunks of a half type's sum in that type."""
     settings = Settings()
 
     def environment(self, settings: Settings) -> dict[str, str]:

@@ -4,7 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported
+from frameworks._adapter import (
+    Adapter,
+    Csr,
+    Host,
+    Settings,
+    Unsupported,
+    get_gpu_build,
+    whole_device,
+)
 from frameworks._recipe import TINY, query_blocks
 
 
@@ -25,6 +33,7 @@ class CuPyAdapter(Adapter):
         if settings.on_gpu:
             self.device = cupy.cuda.Device(0)
             self.device.use()
+            self.synchronize = cupy.cuda.runtime.deviceSynchronize
             self.pool.set_limit(size=settings.gpu_memory or 0)
 
     def version(self) -> str:
@@ -45,7 +54,9 @@ class CuPyAdapter(Adapter):
         return str(self.cupy.cuda.runtime.getDeviceProperties(int(device[4:]))["name"].decode())
 
     def why_no_gpu(self) -> str:
-        return "it cannot start the GPU: install the cupy-cudaNNx that matches the driver"
+        return get_gpu_build(
+            "it cannot start the GPU", 'pip install "cupy-cuda13x[ctk]" (12x before driver 580)'
+        )
 
     def to_device(self, array: Host) -> Any:
         if array.dtype.name == "bfloat16":
@@ -63,8 +74,9 @@ class CuPyAdapter(Adapter):
     def to_host(self, result: Any) -> Host:
         return np.asarray(result.get())
 
+    @whole_device
     def wait(self, result: Any) -> None:
-        self.device.synchronize()
+        self.synchronize()
 
     def device_of(self, result: Any) -> str:
         return f"gpu:{result.device.id}" if isinstance(result, self.cupy.ndarray) else "cpu"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported
+from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported, get_gpu_build
 from frameworks._recipe import TINY, query_blocks, safe
 
 
@@ -42,6 +42,7 @@ class JaxAdapter(Adapter):
             jax.config.update("jax_enable_x64", True)  # or float64 becomes float32
             precision = "high" if settings.precision == "tf32" else "highest"
             jax.config.update("jax_default_matmul_precision", precision)
+            jax.config.update("jax_bcoo_cusparse_lowering", True)  # or cuSPARSE is never used
         self.device = jax.devices("gpu" if settings.on_gpu else "cpu")[0]
         jax.config.update("jax_default_device", self.device)
 
@@ -66,7 +67,9 @@ class JaxAdapter(Adapter):
         return "" if device == "cpu" else str(self.gpus()[int(device[4:])].device_kind)
 
     def why_no_gpu(self) -> str:
-        return "its GPU plugin is missing or did not start: pip install 'jax[cuda13]' (Linux only)"
+        return get_gpu_build(
+            "its GPU plugin is missing or did not start", 'pip install "jax[cuda13]" (Linux only)'
+        )
 
     def to_device(self, array: Host) -> Any:
         return self.jax.device_put(self.mended(array), self.device)

@@ -67,6 +67,7 @@ class OpenCLAdapter(Adapter):
     install = "pyopencl pyclblast"
     joins = "if_named"
     masks_gpus = False
+    splits_half_sums = False
 
     def environment(self, settings: Settings) -> dict[str, str]:
         threads = str(settings.threads)

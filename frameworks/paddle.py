@@ -5,8 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported
+from frameworks._adapter import (
+    Adapter,
+    Csr,
+    Host,
+    Settings,
+    Unsupported,
+    get_gpu_build,
+    whole_device,
+)
 from frameworks._recipe import TINY, query_blocks, safe
+
+# pip's usual index stops at 2.6.2.
+BY_HAND = "install paddlepaddle-gpu 3.3 from the index in Paddle's installation guide"
 
 
 class PaddleAdapter(Adapter):
@@ -21,7 +32,8 @@ class PaddleAdapter(Adapter):
     def environment(self, settings: Settings) -> dict[str, str]:
         flags = {}
         if not settings.as_it_comes:
-            flags["FLAGS_cublas_allow_tf32"] = str(int(settings.precision == "tf32"))
+            for library in ("cublas", "cudnn"):
+                flags[f"FLAGS_{library}_allow_tf32"] = str(int(settings.precision == "tf32"))
             flags["FLAGS_gemm_use_half_precision_compute_type"] = "0"
         if settings.gpu_memory:
             flags["FLAGS_gpu_memory_limit_mb"] = str(max(settings.gpu_memory // 2**20, 1))
@@ -30,6 +42,8 @@ class PaddleAdapter(Adapter):
     def setup(self, settings: Settings) -> None:
         import paddle
 
+        if settings.on_gpu and paddle.__version__.startswith("2."):
+            raise Unsupported(get_gpu_build("Paddle 2 cannot be kept from TF32", BY_HAND))
         self.paddle = paddle
         self.on_gpu = settings.on_gpu
         paddle.set_device(settings.device)
@@ -58,7 +72,7 @@ class PaddleAdapter(Adapter):
     def why_no_gpu(self) -> str:
         if self.paddle.is_compiled_with_cuda():
             return "its CUDA build cannot start the GPU: update the driver"
-        return "this is a CPU build: install paddlepaddle-gpu in an environment of its own"
+        return get_gpu_build("this is a CPU build", BY_HAND)
 
     def to_device(self, array: Host) -> Any:
         array, bfloat16 = self.mended(array), array.dtype.kind == "V"
@@ -83,9 +97,10 @@ class PaddleAdapter(Adapter):
             array = array.view(bfloat16)
         return array
 
+    @whole_device
     def wait(self, result: Any) -> None:
-        if self.on_gpu:
-            self.paddle.device.synchronize()
+        if self.on_gpu:  # what paddle.device.synchronize ends in, after finding the device
+            self.paddle.base.core._device_synchronize(0)
 
     def device_of(self, result: Any) -> str:
         return f"gpu:{result.place.gpu_device_id()}" if result.place.is_gpu_place() else "cpu"

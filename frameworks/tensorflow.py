@@ -6,7 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported
+from frameworks._adapter import (
+    Adapter,
+    Csr,
+    Host,
+    Settings,
+    Unsupported,
+    get_gpu_build,
+    whole_device,
+)
 from frameworks._recipe import TINY, query_blocks, safe
 
 
@@ -69,7 +77,7 @@ class TensorFlowAdapter(Adapter):
         if sys.platform == "win32":
             return "TensorFlow has no GPU support on native Windows: run it under WSL2"
         cause = "CUDA libraries are missing" if self.tf.test.is_built_with_cuda() else "a CPU build"
-        return f"{cause}: pip install 'tensorflow[and-cuda]' in an environment of its own"
+        return get_gpu_build(cause, 'pip install "tensorflow[and-cuda]" in a new environment')
 
     def to_device(self, array: Host) -> Any:
         tensor = self.tf.constant(array)
@@ -87,9 +95,10 @@ class TensorFlowAdapter(Adapter):
     def to_host(self, result: Any) -> Host:
         return np.asarray(result)
 
+    @whole_device
     def wait(self, result: Any) -> None:
         if self.on_gpu:  # on the CPU an eager call returns when it is done
-            self.tf.test.experimental.sync_devices()
+            self.tf.raw_ops.SyncDevice()  # the scope's device: sync_devices() visits every one
 
     def device_of(self, result: Any) -> str:
         kind, number = result.backing_device.split(":")[-2:]

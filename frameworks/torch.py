@@ -6,7 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported
+from frameworks._adapter import (
+    Adapter,
+    Csr,
+    Host,
+    Settings,
+    Unsupported,
+    get_gpu_build,
+    whole_device,
+)
 from frameworks._recipe import TINY, query_blocks, safe
 
 
@@ -18,6 +26,7 @@ class TorchAdapter(Adapter):
     position = 2
     modes = ("compiled",)
     limits_gpu_memory = True
+    splits_half_sums = False  # `setup` forbids it
 
     def environment(self, settings: Settings) -> dict[str, str]:
         return {
@@ -35,7 +44,12 @@ class TorchAdapter(Adapter):
         self.backend = "cuda" if torch.cuda.is_available() else "mps"  # ROCm answers as cuda
         self.device = torch.device(self.backend if settings.on_gpu else "cpu")
         self.gpu = getattr(torch, self.backend) if settings.on_gpu else None
+        # What torch.cuda.synchronize ends in, after entering the device that is current already.
+        self.synchronize = self.gpu and (
+            torch._C._cuda_synchronize if self.backend == "cuda" else self.gpu.synchronize
+        )
         if not settings.as_it_comes:
+            torch.backends.cudnn.allow_tf32 = settings.precision == "tf32"  # convolutions, LSTMs
             torch.set_float32_matmul_precision(
                 "high" if settings.precision == "tf32" else "highest"
             )
@@ -75,8 +89,10 @@ class TorchAdapter(Adapter):
 
     def why_no_gpu(self) -> str:
         build = self.details()["build"]
+        if build == "MPS":
+            return "this Mac offers it no GPU: that takes an Apple chip and a recent macOS"
         if build == "CPU":
-            return "this is a CPU build: install the build for your GPU from pytorch.org"
+            return get_gpu_build("this is a CPU build", "install one for your GPU from pytorch.org")
         return (
             f"its {build} build cannot start the GPU: update the driver, or install an older build"
         )
@@ -106,9 +122,10 @@ class TorchAdapter(Adapter):
             return np.asarray(result.cpu().view(self.torch.int16).numpy().view(bfloat16))
         return np.asarray(result.detach().cpu().numpy())
 
+    @whole_device
     def wait(self, result: Any) -> None:
-        if self.gpu:
-            self.gpu.synchronize()
+        if self.synchronize:
+            self.synchronize()
 
     def device_of(self, result: Any) -> str:
         return "cpu" if result.device.type == "cpu" else f"gpu:{result.device.index or 0}"
@@ -121,7 +138,18 @@ class TorchAdapter(Adapter):
         # Each shape and dtype is a recompilation, and the default allows a function eight.
         self.torch._dynamo.config.recompile_limit = 10_000
         self.torch._dynamo.config.accumulated_recompile_limit = 10_000
-        return self.torch.compile(function, fullgraph=True, dynamic=False)
+        compiled = self.torch.compile(function, fullgraph=True, dynamic=False)
+        if self.device.type != "cuda" or self.torch.cuda.is_bf16_supported(False):
+            return compiled
+        if self.torch.cuda.get_device_capability()[0] < 7:
+            raise Unsupported("torch.compile needs compute capability 7.0")
+
+        def without_bfloat16(*operands: Any) -> Any:
+            if any(operand.dtype == self.torch.bfloat16 for operand in operands):
+                raise Unsupported("torch.compile needs compute capability 8.0 for bfloat16")
+            return compiled(*operands)
+
+        return without_bfloat16
 
     def is_out_of_memory(self, error: Exception) -> bool:
         signs = ("DefaultCPUAllocator", "out of memory", "CUBLAS_STATUS_ALLOC_FAILED")

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.calm.sitecustomize import idle_cores
+
 ROOT = Path(__file__).parent.parent
 PLUGIN_IMPORTS = """\
 import os, signal, sys, time
@@ -33,6 +35,20 @@ def require():
     return _require
 
 
+@pytest.fixture(scope="session", autouse=True)
+def calm():
+    """The same as tests/calm, for runs within this process."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("psutil.cpu_times", idle_cores)
+        yield
+
+
+@pytest.fixture(scope="session")
+def python_path():
+    inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    return os.pathsep.join(map(os.path.abspath, [ROOT, ROOT / "tests" / "calm", *inherited]))
+
+
 @dataclass
 class Finished:
     status: int
@@ -42,6 +58,7 @@ class Finished:
 
     @property
     def results(self):
+        assert (self.out / "results.json").exists(), self.stderr
         return json.loads((self.out / "results.json").read_text(encoding="utf-8"))
 
     @property
@@ -54,7 +71,7 @@ class Finished:
 
 
 @pytest.fixture(scope="session")
-def run_harness(tmp_path_factory):
+def run_harness(tmp_path_factory, python_path):
     """run_harness("doctor"): the command, in a folder of its own."""
 
     def run(*arguments, out=None, env=None, **options):
@@ -62,7 +79,7 @@ def run_harness(tmp_path_factory):
         finished = subprocess.run(
             [sys.executable, "-m", "harness", *map(str, arguments)]
             + (["--out", str(out)] if out else []),
-            env=os.environ | {"PYTHONPATH": str(ROOT), "COLUMNS": "200"} | (env or {}),
+            env=os.environ | {"PYTHONPATH": python_path, "COLUMNS": "200"} | (env or {}),
             capture_output=True,
             encoding="utf-8",
             timeout=600,

@@ -10,6 +10,9 @@ from harness.wire.arrays import Array
 
 REFERENCE = DTYPES["float64"]
 NORM_STEPS = 6  # scaling, squaring, root, reciprocal and product, with one to spare
+# A split sum has a chunk for every 64 terms at most, so that a running sum in steps of 16, as on
+# tensor cores, rounds four times as often.
+CHUNK_TERMS, CHUNKS = 64, (4, 64)
 
 
 def gamma(terms: int, eps: float) -> float:
@@ -45,18 +48,30 @@ class Bound:
         return self.relative * magnitude + self.absolute
 
 
+def _chunks(terms: int, dtype: Dtype) -> int:
+    return min(max(terms // CHUNK_TERMS, CHUNKS[0]), CHUNKS[1]) if dtype.split else 0
+
+
+def _splitting(terms: int, dtype: Dtype) -> float:
+    """A term is rounded to nearest with its chunk, and then with each chunk that is added."""
+    return _compound(*[dtype.eps / 2] * _chunks(terms, dtype))
+
+
 def _underflow(terms: int, dtype: Dtype) -> float:
-    return 2 * terms * float(np.finfo(dtype.accumulator).tiny) + dtype.tiny
+    stored = 1 + _chunks(terms, dtype)
+    return 2 * terms * float(np.finfo(dtype.accumulator).tiny) + stored * dtype.tiny
 
 
 def _input_rounding(dtype: Dtype) -> float:
     return dtype.operand_eps if dtype.precision == "tf32" else 0.0
 
 
-def product_bound(terms: int, dtype: Dtype) -> Bound:
+def product_bound(terms: int, dtype: Dtype, length: int | None = None) -> Bound:
+    """`length` counts the zeros too, where the sums are longer than their `terms`."""
     terms = max(terms, 1)
     rounding = _input_rounding(dtype)
-    kernel = _compound(rounding, rounding, gamma(terms, dtype.accumulator_eps), dtype.eps)
+    summed = gamma(terms, dtype.accumulator_eps), _splitting(length or terms, dtype)
+    kernel = _compound(rounding, rounding, *summed, dtype.eps)
     reference = gamma(terms, REFERENCE.eps / 2)
     return Bound(kernel + reference, _underflow(terms, dtype), dtype.tiny)
 
@@ -68,7 +83,7 @@ def cosine_bound(terms: int, dtype: Dtype) -> Bound:
         summed = gamma(terms, of.accumulator_eps)
         norm = summed / 2 + NORM_STEPS * of.accumulator_eps
         row = _compound(norm, of.eps, of.eps, _input_rounding(of))
-        return _compound(row, row, summed, of.eps)
+        return _compound(row, row, summed, _splitting(terms, of), of.eps)
 
     # Twice the smallest normal: a unit value just above it can be computed just below it.
     return Bound(

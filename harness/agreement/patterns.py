@@ -34,6 +34,8 @@ def integers(shape: Shape, largest: int, dtype: Dtype, rng: np.random.Generator)
 
 def exact_factor(shape: Shape, dtype: Dtype, rng: np.random.Generator, axis: int = -1) -> Array:
     """An operand whose sums run along `axis`: the left one, or with −2 the right one."""
+    if dtype.split:
+        return few_signs(shape, dtype, rng) if axis == -1 else integers(shape, 1, dtype, rng)
     terms = shape[axis]
     result = integers(shape, amplitude(terms), dtype, rng)
     if dtype.is_half:
@@ -45,6 +47,30 @@ def exact_factor(shape: Shape, dtype: Dtype, rng: np.random.Generator, axis: int
             up[part] = np.abs(up[part])
             down[::-1][part] = up[part] if axis == -1 else -up[part]
         tail[...] = integers(tail.shape, 3, dtype, rng)
+    return result
+
+
+def few_signs(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
+    """Rows with so few entries of ±1 that a half type holds every partial sum.
+
+    Each has the first and the last terms, and between them every nth from a start of its own.
+    """
+    result, terms = integers(shape, 1, dtype, rng), shape[-1]
+    if terms > dtype.countable:
+        step, rows = -(-terms // (dtype.countable - 2 * TAIL)), result.reshape(-1, terms)
+        for start in range(min(step, len(rows))):
+            rows[start::step, TAIL:-TAIL][:, np.arange(terms - 2 * TAIL) % step != start] = 0
+    return result
+
+
+def one_then_crumbs(shape: Shape, dtype: Dtype) -> Array:
+    """Rows of a 1 and then values so small that a half-precision running sum drops every product.
+
+    The rows differ in how small, for sums that take 4, 16 or 64 terms in a step.
+    """
+    exponents = -(-dtype.storage_bits // 2) + np.resize([0, 2, 1, 3], (*shape[:-1], 1))
+    result = np.broadcast_to((2.0**-exponents).astype(dtype.storage), shape).copy()
+    result[..., 0] = 1
     return result
 
 
@@ -96,7 +122,7 @@ def signed_rows(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
     show an epsilon of 1e-12, the usual default, and near enough for squares to stay normal.
     """
     count, width = shape
-    longest = 4 ** (min(width.bit_length() - 1, 23) // 2)
+    longest = 4 ** (min(width.bit_length() - 1, dtype.storage_bits if dtype.split else 23) // 2)
     rows = np.arange(count)
     entries = np.array([longest, max(longest // 4, 1), min(longest, 4)])[rows % 3]
     reach = min(int(-math.log2(dtype.tiny)) // 2, 11 * dtype.accumulator.itemsize)

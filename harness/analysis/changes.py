@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from harness.model.results import Contender, Results
+from harness.model.results import Contender, Gpu, Results
 from harness.model.units import size
 
 
@@ -55,13 +55,18 @@ def _changed_modules(old: Contender, new: Contender) -> list[str]:
     return [name for name, mark in new.modules.items() if old.modules.get(name, mark) != mark]
 
 
+def gpu_facts(gpu: Gpu) -> str:
+    memory = size(gpu.memory_bytes) if gpu.memory_bytes else "memory unknown"
+    return f"{gpu.name}, {memory}, driver {gpu.driver}"
+
+
 def machine_facts(results: Results) -> dict[str, str]:
     machine = results.machine
     return {
         "CPU": machine.cpu,
         "cores": str(machine.cores),
         "memory": size(machine.memory_bytes),
-        **{g.device: f"{g.name}, {size(g.memory_bytes)}, driver {g.driver}" for g in machine.gpus},
+        **{g.device: gpu_facts(g) for g in machine.gpus},
         "system": machine.system,
         "Python": machine.python,
         "harness": results.harness,

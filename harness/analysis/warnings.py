@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from harness.analysis.grouping import grouped
-from harness.analysis.wording import factor
+from harness.analysis.wording import factor, listed
 from harness.model.results import Cell
 
 IDLE_CORES_SHARE = 0.6
@@ -44,6 +44,18 @@ _KINDS: list[tuple[Callable[[Cell], float | None], Callable[[float], str], str]]
         "it is {span}× as quick on operands that it has seen before, so in that case every call "
         "of every cell was given new values",
     ),
+    (
+        lambda cell: (cell.clocks and 100 * cell.clocks.throttled) or None,
+        "{:.0f}".format,
+        "the card was throttled in {span}% of its turns, by {causes}, so it may be faster when "
+        "cooler or given more power",
+    ),
+    (
+        lambda cell: 1 if cell.agreement and cell.agreement.split_sums else None,
+        str,
+        "its library adds the chunks of a half-precision sum in that type, and cannot be told not "
+        "to, so it was held to a wider bound",
+    ),
 ]
 
 
@@ -54,4 +66,5 @@ def cell_warnings(cells: Sequence[Cell]) -> Iterator[tuple[list[Cell], str]]:
         for threads, alike in grouped(warned, lambda cell: cell.threads).items():
             figures = [figure(cell) or 0.0 for cell in alike]
             span = "–".join(dict.fromkeys(written(end(figures)) for end in (min, max)))
-            yield alike, text.format(span=span, threads=threads)
+            causes = listed(filter(None, (c.clocks.throttled_by for c in alike if c.clocks)))
+            yield alike, text.format(span=span, threads=threads, causes=causes)

@@ -1,6 +1,5 @@
 """Saying what a run is doing, on standard error, and then what it found."""
 
-import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +12,7 @@ from rich.text import Text
 
 from harness.commands.publish import Interrupted
 from harness.model.results import Results
+from harness.planning.options import quoted
 from harness.run.discovery import Progress
 from harness.run.folder import REPORT
 from harness.views.terminal import show
@@ -62,6 +62,6 @@ def conclude(run: Callable[[Progress, Callable[[str], None]], tuple[Results, Pat
     show(results, Console())
     announce(f"Report: {folder / REPORT}")
     if status == 130 and results.kind == "compare":
-        again = f"python -m harness compare --resume --out {shlex.quote(str(folder))}"
+        again = f"python -m harness compare --resume --out {quoted(str(folder))}"
         announce(f"Interrupted. To finish: {again}")
     raise typer.Exit(status)

@@ -38,7 +38,8 @@ def run_comparison(
             announce(f"{out} holds no results to resume: starting anew, with the options given now")
         settings = resume.settings_for(folder.earlier, given)
         data = inputs.read_data(settings, sources or settings.data, announce)
-        busy = gpus.nvidia().busy if settings.devices != ["cpu"] else []  # before we use them
+        cards = gpus.nvidia().cards if settings.devices != ["cpu"] else []
+        busy = [card.record.device for card in cards if card.is_busy()]  # before we use them
 
         with discover(settings, progress, folder, data, defaults) as run:
             run.warnings[:0] = (f"another process is using {gpu}, and may slow it" for gpu in busy)

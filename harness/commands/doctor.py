@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from harness.analysis.changes import gpu_facts
 from harness.analysis.wording import Statement
 from harness.model.results import Machine, Settings
 from harness.model.units import counted, size
@@ -40,11 +41,11 @@ def _machine(described: Machine) -> Iterator[Statement]:
         f"{described.cpu}, {counted(described.cores, 'usable core')}, "
         f"{size(described.memory_bytes)}, {described.system}, Python {described.python}",
     )
-    busy = gpus.nvidia().busy
-    for gpu in described.gpus:
-        shared = "; another process is using it" if gpu.device in busy else ""
-        text = f"{gpu.name}, {size(gpu.memory_bytes)}, driver {gpu.driver}{shared}"
-        yield Statement(gpu.device, text, "warn" if shared else "plain")
+    for card in gpus.nvidia().cards:
+        notes = ["another process is using it"] * card.is_busy()
+        notes += ["it takes one process at a time, so its cells run apart"] * card.exclusive
+        text = "; ".join([gpu_facts(card.record), *notes])
+        yield Statement(card.record.device, text, "warn" if notes else "plain")
 
 
 def _problems(contenders: Sequence[DiscoveredContender]) -> Iterator[Statement]:

@@ -15,6 +15,8 @@ class Dtype:
     accumulator: np.dtype[Any]
     bits: int
     """The significand bits that a product takes from each operand."""
+    split: bool = False
+    """Whether a sum may be cut into chunks, which are then stored and added in this type."""
 
     @cached_property
     def _finfo(self) -> Any:
@@ -53,6 +55,11 @@ class Dtype:
     @property
     def largest(self) -> float:
         return float(self._finfo.max)
+
+    @property
+    def countable(self) -> int:
+        """Every whole number up to this is exact."""
+        return 1 << self.storage_bits
 
     @property
     def is_half(self) -> bool:

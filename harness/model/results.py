@@ -31,7 +31,10 @@ class Gpu(Record):
     device: str
     name: str
     memory_bytes: int
+    """0 if the driver does not say."""
     driver: str
+    capability: float | None = None
+    """CUDA's compute capability."""
 
 
 class Machine(Record):
@@ -129,6 +132,8 @@ class Agreement(Record):
     """Each check that ran (bound, exact, precision, last), and whether it passed."""
     recall: float | None = None
     """cosine_topk: the share of neighbours that are also neighbours in the unrounded data."""
+    split_sums: bool = False
+    """Whether it passed only the wider checks for a library that adds chunks in a half type."""
 
 
 class Phases(Record):
@@ -162,6 +167,19 @@ class Latency(Record):
     """Null under 100 calls."""
 
 
+class Clocks(Record):
+    """An NVIDIA card's, read after each of a cell's turns."""
+
+    sm_mhz: float | None
+    """The median."""
+    lowest_sm_mhz: int | None
+    rated_sm_mhz: int | None
+    memory_mhz: float | None
+    throttled: float
+    """The share of the readings in which the driver was holding the card back."""
+    throttled_by: str | None
+
+
 class Cell(Record):
     """One case run by one contender, with one device, dtype, mode and thread count."""
 
@@ -184,6 +202,8 @@ class Cell(Record):
     calls_per_sample: int | None = None
     median_s: Seconds | None = None
     """The typical time of a call, with the drift between the rounds of its case taken out."""
+    queued_call_s: float | None = None
+    """On a GPU: the time of a call when many are queued and waited for once."""
     projected_s: float | None = None
     """A skipped cell's time for one call, projected from a smaller size. Not a measurement."""
     operations: float | None = None
@@ -196,6 +216,7 @@ class Cell(Record):
     agreement: Agreement | None = None
     phases: Phases | None = None
     latency: Latency | None = None
+    clocks: Clocks | None = None
     cores_busy: float | None = None
     """CPU time over wall time, while sampling."""
     core_wait: float | None = None

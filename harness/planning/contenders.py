@@ -22,6 +22,8 @@ class ContenderSpec:
     """A file's adapter gives its name only once its worker runs, and keeps that worker."""
     adapter: str
     python: str | None = None
+    gpu_build: str | None = None
+    """The interpreter of its framework's GPU build, which serves where none is typed."""
     named: bool = field(default=True, compare=False)
     """Whether the user asked for it, so that its absence is an error."""
     labelled: bool = False
@@ -42,7 +44,7 @@ class ContenderSpec:
     def interpreter(self) -> str | None:
         """Not resolved: an environment's python is a link, and following it leaves it."""
         found = self.python and shutil.which(os.path.expanduser(self.python))
-        return os.path.abspath(found) if found else None
+        return os.path.abspath(found) if found else self.gpu_build
 
 
 @dataclass

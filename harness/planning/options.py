@@ -8,6 +8,7 @@ import math
 import os
 import re
 import shlex
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
 from functools import partial
@@ -161,6 +162,15 @@ def require_gate(unsure: str | None, fail_slower: float | None) -> None:
         raise InputError("--unsure fail is for a gate: give --fail-slower too")
 
 
+def quoted(word: str) -> str:
+    """For this system's shell. cmd.exe takes single quotes for part of the word."""
+    if sys.platform != "win32":
+        return shlex.quote(word)
+    if re.fullmatch(r"[\w./\\:=%-]+", word):
+        return word
+    return '"{}"'.format(re.sub(r'(\\*)("|\Z)', r"\1\1\2\2", word))
+
+
 def command_line(settings: "Settings", command: str = "compare") -> str:
     """The command that gives these settings."""
     words = ["python", "-m", "harness", command, *settings.cases]
@@ -178,4 +188,4 @@ def command_line(settings: "Settings", command: str = "compare") -> str:
         words.append(flag(name))
         if value is not True:
             words.append(",".join(map(str, value)) if isinstance(value, list) else str(value))
-    return shlex.join(words)
+    return " ".join(map(quoted, words))

@@ -13,6 +13,7 @@ from harness.model.results import Agreement, Latency, Phases
 from harness.planning.plan import PlannedCell
 from harness.run import limits
 from harness.run.discovery import Run
+from harness.run.gpus import Reading
 from harness.run.process import Process
 from harness.run.reference import Reference
 from harness.run.workers import WorkerKey
@@ -20,6 +21,7 @@ from harness.wire import messages
 from harness.wire.arrays import Outputs
 from harness.wire.errors import Failure
 from harness.wire.messages import R
+from harness.workloads.base import CheckedInput
 
 DISK_BYTES_S = 5e7  # a request also reads and writes arrays, which --timeout is not about
 
@@ -42,6 +44,13 @@ class RemoteCell:
         self.process: Process | None = None
         self.reopened: Outputs | None = None
         """The first outputs after a crash, which no check has seen."""
+
+    @property
+    def may_split_sums(self) -> bool:
+        """Known once its worker has started."""
+        library = self.worker.description and self.worker.description.splits_half_sums
+        wanted = self.worker.on_gpu and self.dtype.is_half and self.case.workload.allows_split_sums
+        return bool(library and wanted)
 
     def ask(self, request: messages.Request[R], calls: float = 1) -> R:
         """`calls` is how many times over --timeout it may take."""
@@ -79,6 +88,10 @@ class Measurement:
 
     remote: RemoteCell
     failure: Failure | None = None
+    alone: bool = False
+    """Whether it is to have its GPU to itself, in a new worker."""
+    split: bool = False
+    """Whether it is held to the checks for split sums."""
     projected_s: float | None = None
     first: messages.FirstCall | None = None
     judged: Sequence[Judged] = ()
@@ -89,12 +102,19 @@ class Measurement:
     """By round."""
     call_s: float = 0.0
     """A first idea of its time, from before the rounds."""
+    queued_call_s: float | None = None
+    readings: Sequence[Reading] = ()
     host_peak_bytes: int | None = None
+    device_peak_bytes: int | None = None
     subnormal_share: float | None = None
     remembering: float | None = None
     neighbours: float = 0.0
     """The cores that other programs kept busy during its rounds."""
     stolen: float = 0.0
+
+    @property
+    def checks(self) -> list[CheckedInput]:
+        return self.remote.reference.checks(self.remote.key.dtype, self.split)
 
     @property
     def rounds(self) -> list[int]:

@@ -4,7 +4,6 @@ import filecmp
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 
@@ -20,12 +19,12 @@ from harness.wire.errors import Failure
 from harness.workloads.base import CheckedInput
 from harness.workloads.edge_cases.matmul import precision_products
 
-QUICK_CALL_S = 0.02  # a call that returns early is quick, and cheap to repeat
 SAMPLED_VALUES = 2**14
 TITLES = {
     "bound": "against the error bound",
     "exact": "in the exact probe",
     "precision": "in the precision probe",
+    "long sums": "on long sums",
     "last": "in the last timed output",
 }
 
@@ -54,19 +53,21 @@ def _with_agreement(cell: Measurement, judged: Sequence[Judged]) -> Measurement:
     first, bits = judged[0].outcome, (each.outcome.bits for each in judged)
     failed = {each.name for each in judged if each.outcome.failure}
     agreement = Agreement(
-        method=cell.remote.reference[cell.remote.key.dtype][0].check.method,
+        method=cell.checks[0].check.method,
         error=first.error,
         error_eps=first.error_eps,
         bound_used=first.bound_used,
         bits=min((each for each in bits if each is not None), default=None),
         checks={each.name: each.name not in failed for each in judged},
         recall=first.recall,
+        split_sums=cell.split and not failed,
     )
     return replace(cell, judged=judged, agreement=agreement)
 
 
 def make_first_call(cell: Measurement) -> Measurement:
-    return replace(cell, first=cell.remote.open())
+    first = cell.remote.open()
+    return replace(cell, first=first, device_peak_bytes=first.device_peak_bytes)
 
 
 def _subnormal_share(stored: Stored, dtype: Dtype) -> float:
@@ -79,13 +80,13 @@ def _subnormal_share(stored: Stored, dtype: Dtype) -> float:
 
 
 def make_reference(cell: Measurement) -> Measurement:
-    cell.remote.reference[cell.remote.key.dtype]
+    _ = cell.checks
     return cell
 
 
 def judge_first(cell: Measurement) -> Measurement:
     assert cell.first
-    timed = cell.remote.reference[cell.remote.key.dtype][0]
+    timed = cell.checks[0]
     arrays = [*timed.operands, *cell.first.outputs.values()]
     values = (each.data if isinstance(each, StoredCsr) else each for each in arrays)
     subnormal = max((_subnormal_share(each, cell.remote.dtype) for each in values), default=0.0)
@@ -94,7 +95,7 @@ def judge_first(cell: Measurement) -> Measurement:
 
 def judge_probes(cell: Measurement) -> Measurement:
     remote, judged = cell.remote, list(cell.judged)
-    for probe in [] if judged[0].outcome.unsupported else remote.reference[remote.key.dtype][1:]:
+    for probe in [] if judged[0].outcome.unsupported else cell.checks[1:]:
         outputs = remote.ask(
             messages.Probe(remote.id, probe.operands, remote.reference.stem()),
             remote.run.pool.at_once,
@@ -105,11 +106,18 @@ def judge_probes(cell: Measurement) -> Measurement:
     return _with_agreement(cell, judged)
 
 
+def allow_split_sums(cell: Measurement) -> Measurement:
+    """Judge a failed cell again, if its library cannot be told to add chunks in float32."""
+    if cell.remote.may_split_sums and any(each.outcome.failure for each in cell.judged):
+        return judge_probes(judge_first(replace(cell, split=True)))
+    return cell
+
+
 def judge_last(cell: Measurement) -> Measurement:
     remote = cell.remote
     outputs = remote.ask(messages.FetchLastOutput(remote.id, remote.reference.stem()))
     if outputs := outputs or remote.reopened:
-        last = _judge(replace(remote.reference[remote.key.dtype][0], name="last"), outputs)
+        last = _judge(replace(cell.checks[0], name="last"), outputs)
     else:
         last = replace(cell.judged[0], name="last")
     return _with_agreement(cell, [*cell.judged, last])
@@ -155,19 +163,13 @@ def require_right(cell: Measurement) -> Measurement:
 
 def require_tf32(cell: Measurement) -> Measurement:
     """TF32 is a permission, which hardware without it ignores. It rounds 1 + 2⁻¹² to 1."""
-    if cell.remote.dtype.precision == "tf32":
+    worker = cell.remote.worker
+    if cell.remote.dtype.precision != "tf32":
+        return cell
+    if worker.has_tf32 is None:
         (product,) = precision_products(DTYPES["float32"])
-        if product.ask(Caller(cell.remote.worker)).right:
-            raise Failure(
-                "unsupported", "it has no TF32 on this device, and would compute in float32"
-            )
-    return cell
-
-
-def require_finished(cell: Measurement) -> Measurement:
-    if (median_s := median(cell.samples_s)) < QUICK_CALL_S:
-        request = messages.ProveFinished(
-            cell.remote.id, cell.turns[max(cell.turns)].calls, median_s
-        )
-        cell.remote.ask(request, request.BATCHES)
+        worker.has_tf32 = not product.ask(Caller(worker)).right
+        worker.close()  # or the test would have paid for the start-up that is yet to be timed
+    if not worker.has_tf32:
+        raise Failure("unsupported", "it has no TF32 on this device, and would compute in float32")
     return cell

@@ -17,7 +17,7 @@ from harness.model.results import TIMING, Contender, Results, Settings
 from harness.planning.cases import named_cases, workload_files
 from harness.planning.contenders import ALL, ContenderSpec, DiscoveredContender, parse_contender
 from harness.planning.plan import Discovery
-from harness.run import gpus, machine
+from harness.run import builds, gpus, machine
 from harness.run.folder import Folder
 from harness.run.process import ask_once
 from harness.run.workers import EVERY_DEVICE, Pool, WorkerKey
@@ -89,9 +89,10 @@ def discover(
         # Looking for unused GPUs starts workers, so it is done only for a report or an error.
         explains_gpus = settings.devices != ["cpu"] and bool(folder or settings.devices)
         progress(f"starting {listed((spec.label for spec in specs), 12)}")
-        jobs: list[Callable[[], Any]] = [partial(_examine, pool, s, workloads) for s in specs]
+        jobs: list[Callable[[], Any]] = [partial(_best_build, pool, s, workloads) for s in specs]
         jobs += [partial(_spare_adapters, pool, specs)] * explains_gpus
-        found = pool.side_by_side(lambda job: job(), jobs, pool.at_once)
+        exclusive = any(card.exclusive for card in pool.cards.values())
+        found = pool.side_by_side(lambda job: job(), jobs, 1 if exclusive else pool.at_once)
         contenders = _taking_part(pool, found[: len(specs)])
         described, warnings = machine.describe(), list[str]()
         if explains_gpus:
@@ -100,15 +101,50 @@ def discover(
 
 
 def _unnamed(pool: Pool, workloads: Sequence[Workload], everything: bool) -> list[ContenderSpec]:
+    built = {module for module, build in builds.installed().items() if build.python}
+    on_gpus = pool.settings.devices != ["cpu"]
+
     def joins(adapter: messages.Description) -> bool:
         able = not workloads or any(workload.runs_in(adapter) for workload in workloads)
-        willing = adapter.installed and adapter.joins == "if_installed"
+        present = adapter.installed or (on_gpus and not built.isdisjoint(adapter.requires))
+        willing = present and adapter.joins == "if_installed"
         return adapter.joins == "always" or (able and (everything or willing))
 
     plugins = metadata.entry_points(group=messages.ENTRY_POINTS).names
     plugins -= {adapter.name for adapter in pool.catalog}
     names = [adapter.name for adapter in pool.catalog if joins(adapter)] + sorted(plugins)
     return [ContenderSpec(name, name, name, named=False) for name in names]
+
+
+def _best_build(
+    pool: Pool, spec: ContenderSpec, workloads: Sequence[Workload]
+) -> DiscoveredContender:
+    """Its framework's GPU build serves every device, if there is one that runs."""
+    build, installed = None, {} if spec.python else builds.installed()
+    with suppress(Failure):  # examining it will say why
+        modules = (
+            pool[WorkerKey(spec, "cpu", pool.threads)].describe().requires if installed else []
+        )
+        build = next((installed[module] for module in modules if module in installed), None)
+    problem = build and build.problem
+    if build and build.python:
+        found = _examine(pool, replace(spec, gpu_build=build.interpreter, named=False), workloads)
+        if not found.failure:
+            found.record.python = build.shown
+            for device, card in pool.cards.items():
+                if why := build.why_not(card.record):
+                    found.record.devices.pop(device, None)
+                    found.why_no_gpu = why
+            return found
+        problem = f"its GPU build does not run: {found.failure.reason}"
+        problem = problem.replace(str(build.interpreter), build.shown)
+    try:
+        found = _examine(pool, spec, workloads)
+    except InputError as error:
+        raise InputError(f"{spec.adapter}: {problem}") if problem else error from None
+    if problem and not found.gpus:
+        found.why_no_gpu = problem
+    return found
 
 
 def _examine(pool: Pool, spec: ContenderSpec, workloads: Sequence[Workload]) -> DiscoveredContender:

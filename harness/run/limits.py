@@ -28,20 +28,21 @@ def patience_s(settings: Settings) -> float:
 
 @dataclass(frozen=True)
 class Need:
-    """Bytes of host memory."""
+    """Bytes of host memory, of disk, and of a GPU's memory."""
 
     paused: float
     """Operands and the last output, which a paused worker keeps."""
     running: float
     """On top of that, for a probe: its operands on the host and as uploaded, and its output."""
     disk: float
+    device: float
 
 
 def need(case: Case, cell: CellKey) -> Need:
     itemsize = DTYPES[cell.dtype].storage.itemsize
     inputs, output = (count * itemsize for count in case.workload.elements(case, cell.mode))
     paused = inputs + output if cell.device == "cpu" else 0
-    return Need(paused, 2 * (inputs + output), 4 * (inputs + output))
+    return Need(paused, 2 * (inputs + output), 4 * (inputs + output), inputs + output - paused)
 
 
 def too_big(case: Case, cell: CellKey, memory: float, scratch: Path) -> Failure | None:

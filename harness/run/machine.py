@@ -4,6 +4,8 @@ import math
 import os
 import platform
 import re
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -85,14 +87,21 @@ def stolen_s() -> float:
     return float(getattr(psutil.cpu_times(), "steal", 0)) / (os.cpu_count() or 1)
 
 
+def _processor() -> str:
+    if sys.platform == "darwin":  # where Python calls every one of Apple's chips "arm"
+        asked = ["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"]
+        return subprocess.run(asked, capture_output=True, text=True).stdout.strip()
+    model = re.search(r"^model name\s*: (.*)", _text(Path("/proc/cpuinfo")), re.M)
+    return model[1] if model else platform.processor()
+
+
 def describe() -> Machine:
     """It names no host, user or path, so that results can be passed on."""
-    model = re.search(r"^model name\s*: (.*)", _text(Path("/proc/cpuinfo")), re.M)
     return Machine(
         system=f"{platform.system()} {platform.release()} {platform.machine()}",
-        cpu=model[1] if model else platform.processor() or platform.machine(),
+        cpu=_processor() or platform.machine(),
         cores=usable_cores(),
         memory_bytes=psutil.virtual_memory().total,
         python=platform.python_version(),
-        gpus=gpus.nvidia().gpus,
+        gpus=[card.record for card in gpus.nvidia().cards],
     )

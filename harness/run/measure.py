@@ -2,13 +2,14 @@
 
 from itertools import count
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
 from harness.analysis.grouping import grouped
 from harness.analysis.warnings import cell_warnings
-from harness.model.results import Cell, Distance
+from harness.analysis.wording import listed
+from harness.model.results import Cell, Clocks, Distance
 from harness.planning.plan import PlannedCase
-from harness.run import checking, limits, phases
+from harness.run import checking, device_memory, limits, phases
 from harness.run.cell import Measurement, RemoteCell
 from harness.run.discovery import Run
 from harness.run.machine import free_memory
@@ -25,10 +26,15 @@ START = (
     checking.make_first_call,
     checking.make_reference,
 )
-JUDGE = (checking.judge_first, checking.judge_probes, checking.require_right)
+JUDGE = (
+    checking.judge_first,
+    checking.judge_probes,
+    checking.allow_split_sums,
+    checking.require_right,
+)
 CHECK = (*START, *JUDGE)
 BEFORE_ROUNDS = (*CHECK, phases.time_phases)
-AFTER_ROUNDS = (checking.judge_last, checking.require_right, checking.require_finished)
+AFTER_ROUNDS = (checking.judge_last, checking.require_right, phases.time_queued)
 
 
 def measure(
@@ -36,31 +42,33 @@ def measure(
 ) -> tuple[list[Cell], list[Distance]]:
     """`outputs` is the folder for --save-outputs."""
     case, memory, numbers = planned.case, free_memory(), count()
-    done, waiting = {}, []
+    done = {}
     for each in planned.cells:
         refusal = each.refusal or limits.too_big(case, each.key, memory, run.pool.scratch)
-        done[each.key] = cell = Measurement(RemoteCell(run, each, reference), refusal)
-        waiting += [] if refusal else [cell]
-
-    run.pool.start([cell.remote.worker for cell in waiting], together=not run.gpus)
+        cell = Measurement(RemoteCell(run, each, reference), refusal)
+        done[each.key] = device_memory.planned(cell)
+    waiting = [cell for cell in done.values() if not cell.failure]
+    workers = (cell.remote.worker for cell in waiting)
+    run.pool.start([worker for worker in workers if not worker.on_gpu], together=not run.gpus)
 
     # Paused workers keep their memory, so cells run in groups that fit and share a baseline.
     baseline: list[Measurement] = []
-    while waiting:
-        keys = [cell.remote.key for cell in baseline + waiting]
-        taken, group = limits.room(case, keys, memory) - len(baseline), list(baseline)
-        group += _prepared(
-            run, planned, waiting[:taken], limits.checked_at_once(case, keys, memory)
-        )
-        if not all(cell.failure for cell in group[len(baseline) :]):
+    while group := baseline + waiting:
+        keys = [cell.remote.key for cell in group]
+        fitting = min(limits.room(case, keys, memory), device_memory.room(group))
+        joining, waiting = group[len(baseline) : fitting], group[fitting:]
+        device_memory.make_room(joining, kept=baseline)
+        joined = _prepared(run, planned, joining, limits.checked_at_once(case, keys, memory))
+        group = baseline + joined
+        if not all(cell.failure for cell in joined):
             run.progress(planned.title, "timing")
             group = sample_in_rounds(group, numbers, run.settings)
-        waiting = waiting[taken:]
-        baseline = [cell for cell in group if waiting and not cell.failure][:1]
+        baseline = [cell for cell in group if joining and not cell.failure][:1]
         for cell in group:
             if not any(cell is kept for kept in baseline):
-                done[cell.remote.key] = cell.then(*AFTER_ROUNDS)
+                done[cell.remote.key] = finished = cell.then(*AFTER_ROUNDS)
                 cell.remote.close()
+                waiting += filter(None, [device_memory.second_try(finished)])
 
     timed = {key: cell for key, cell in done.items() if not cell.failure}
     times = dict(zip(timed, typical_times([*timed.values()]), strict=True))
@@ -91,6 +99,21 @@ def _prepared(
     return [by_key[cell.remote.key].then(phases.time_phases) for cell in cells]
 
 
+def _clocks(cell: Measurement) -> Clocks | None:
+    if not (card := cell.remote.worker.card):
+        return None
+    sm = [each.sm_mhz for each in cell.readings if each.sm_mhz]
+    memory = [each.memory_mhz for each in cell.readings if each.memory_mhz]
+    return Clocks(
+        sm_mhz=median(sm) if sm else None,
+        lowest_sm_mhz=min(sm, default=None),
+        rated_sm_mhz=card.highest_sm_mhz(),
+        memory_mhz=median(memory) if memory else None,
+        throttled=fmean(bool(each.throttles) for each in cell.readings),
+        throttled_by=listed(cause for each in cell.readings for cause in each.throttles) or None,
+    )
+
+
 def record(cell: Measurement, time_s: float | None = None, output: str | None = None) -> Cell:
     """A cell that failed keeps what explains the failure, and none of its times."""
     planned, flops, turns = cell.remote.planned, cell.remote.flops, list(cell.turns.values())
@@ -98,7 +121,7 @@ def record(cell: Measurement, time_s: float | None = None, output: str | None = 
         "projected_s": cell.projected_s,
         "agreement": cell.agreement,
         "host_peak_bytes": cell.host_peak_bytes,
-        "device_peak_bytes": cell.first and cell.first.device_peak_bytes,
+        "device_peak_bytes": cell.device_peak_bytes,
         "output": output,
     }
     if cell.failure or not turns:
@@ -111,9 +134,11 @@ def record(cell: Measurement, time_s: float | None = None, output: str | None = 
         rounds=cell.rounds,
         calls_per_sample=turns[-1].calls,
         median_s=median_s,
+        queued_call_s=cell.queued_call_s,
         gflops=flops / median_s / 1e9 if flops else None,
         phases=cell.phases,
         latency=cell.latency,
+        clocks=_clocks(cell),
         cores_busy=sum(t.cpu_s for t in turns) / sum(t.wall_s for t in turns),
         # TensorFlow's threads queue behind each other on a quiet machine (0.66 of the time at
         # 256×256). That is its own speed, so only what others can have caused is counted.

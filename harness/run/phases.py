@@ -12,10 +12,11 @@ from harness.model.units import duration
 from harness.run import limits
 from harness.run.cell import Measurement, RemoteCell
 from harness.wire.errors import Failure
-from harness.wire.messages import Pilot, TimeEndToEnd
+from harness.wire.messages import Pilot, TimeEndToEnd, TimeQueued
 from harness.workloads.base import Case
 
 LONG_PILOT_S = 0.05  # long enough that a call's fixed costs no longer inflate the projection
+QUEUE_S, LONGEST_QUEUE = 0.04, 200
 
 
 def pilots(remote: RemoteCell) -> Iterator[tuple[Case, float, float]]:
@@ -61,7 +62,10 @@ def time_phases(cell: Measurement) -> Measurement:
     # A crossover rests on these times, so they are taken more often where a GPU takes part.
     gpu_in_run = any(key.device.startswith("gpu") for key in worker.pool.workers)
     least = 5 if gpu_in_run and first_s < 2 else 1 if first_s > 0.03 else 3
-    timed = remote.ask(TimeEndToEnd(remote.id, least, most=15, seconds=0.02), least + 4)
+    timed = remote.ask(
+        TimeEndToEnd(remote.id, least, most=15, seconds=0.02),
+        least + 4 + TimeEndToEnd.PROVING_CALLS,
+    )
     calls = timed.calls
     call_s, totals = median(each.call_s for each in calls), [each.total_s for each in calls]
     if call_s > worker.pool.call_limit_s:
@@ -85,8 +89,30 @@ def time_phases(cell: Measurement) -> Measurement:
         index_s=first.index_s,
     )
     served = remote.case.workload.serves_queries and call_s < 0.1
-    latency, peak = _latency(remote) if served else None, timed.host_peak_bytes
-    return replace(cell, phases=phases, latency=latency, call_s=call_s, host_peak_bytes=peak)
+    return replace(
+        cell,
+        phases=phases,
+        latency=_latency(remote) if served else None,
+        call_s=call_s,
+        host_peak_bytes=timed.host_peak_bytes,
+        # JAX cannot reset its peak, so only its first call shows one.
+        device_peak_bytes=timed.device_peak_bytes or cell.device_peak_bytes,
+    )
+
+
+def time_queued(cell: Measurement) -> Measurement:
+    """What a model's inner loop pays, which does not wait after each call."""
+    remote, call_s = cell.remote, median(cell.samples_s)
+    calls = min(round(QUEUE_S / call_s), LONGEST_QUEUE)
+    if not remote.worker.on_gpu or cell.remembering or calls < 2:
+        return cell
+    try:
+        seconds = remote.ask(TimeQueued(remote.id, calls), TimeQueued.BATCHES * calls)
+    except Failure as failure:
+        if failure.status != "out_of_memory":  # JAX holds a result for every call in the queue
+            raise
+        return cell
+    return replace(cell, queued_call_s=seconds)
 
 
 def _latency(remote: RemoteCell) -> Latency:

@@ -4,6 +4,7 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -60,8 +61,9 @@ class Reference:
                 reasons.append(f"{worker.key.spec.label}: {failure.reason}")
         raise Failure("error", f"no contender runs it in float64 to judge by ({reasons[0]})")
 
-    def _context(self, case: Case, dtype: str) -> InputContext:
-        return InputContext(case, DTYPES[dtype], self.stem, self.seed, self._first_contender)
+    def _context(self, case: Case, dtype: str, split: bool = False) -> InputContext:
+        checked_as = replace(DTYPES[dtype], split=split)
+        return InputContext(case, checked_as, self.stem, self.seed, self._first_contender)
 
     def inputs(self, dtype: str, smaller: Case | None = None) -> Sequence[Operand]:
         """The timed operands, or those of a `smaller` case."""
@@ -69,16 +71,19 @@ class Reference:
         key = ("inputs", dtype, case.text, bool(case.data))
         return self._once(key, lambda: case.workload.inputs(self._context(case, dtype)))
 
-    def __getitem__(self, dtype: str) -> list[CheckedInput]:
+    def checks(self, dtype: str, split: bool = False) -> list[CheckedInput]:
         """The timed operands with their bound, and then the probes."""
         workload, operands = self.case.workload, self.inputs(dtype)
 
         def make() -> list[CheckedInput]:
-            context = self._context(self.case, dtype)
+            context = self._context(self.case, dtype, split)
             timed = CheckedInput("bound", operands, workload.check(context, operands))
-            return [timed, *workload.probes(context, operands)]
+            probes = workload.probes(context, operands)
+            if sums := context.dtype.is_half and workload.long_sums(context):
+                probes.append(CheckedInput("long sums", sums, workload.check(context, sums)))
+            return [timed, *probes]
 
-        return self._once(("checks", dtype), make)
+        return self._once(("checks", dtype, split), make)
 
 
 @contextmanager

@@ -90,6 +90,8 @@ def take_turn(
     number: int, cell: Measurement, warm: bool = True, unseen: bool = False
 ) -> Measurement:
     turn = cell.remote.ask(TakeTurn(cell.remote.id, number, warm, unseen), TakeTurn.MOST_CALLS)
+    if card := cell.remote.worker.card:
+        cell = replace(cell, readings=[*cell.readings, card.read_clocks()])
     remembering = turn.remembering or cell.remembering
     return replace(cell, turns=cell.turns | {number: turn}, remembering=remembering)
 

@@ -58,6 +58,17 @@ class Worker:
         self.startup_s: float | None = None
         self.rates: dict[tuple[str, ...], float] = {}
         """Seconds an operation at the latest size, by workload, dtype and mode."""
+        self.ran_out: dict[tuple[str, ...], tuple[float, str]] = {}
+        """By the same: the bytes and the name of a case that did not fit on its GPU."""
+        self.has_tf32: bool | None = None
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.key.device.startswith("gpu")
+
+    @property
+    def card(self) -> gpus.Card | None:
+        return self.pool.cards.get(self.key.device) if self.masks_gpus else None
 
     @property
     def running(self) -> bool:
@@ -73,8 +84,8 @@ class Worker:
         try:
             return process.send(request)(limit_s or self.pool.start_limit_s)
         except Failure as failure:
-            if failure.status == "error" and self.key.device != "cpu":
-                self.close()  # a GPU context does not recover from most errors
+            if failure.status in ("error", "out_of_memory") and self.key.device != "cpu":
+                self.close()  # a GPU context does not recover from most errors, nor a full pool
             raise
 
     def start(self) -> Process:
@@ -86,6 +97,8 @@ class Worker:
                 self._start()
             except Failure as failure:
                 self.close()
+                if failure.status == "out_of_memory":  # there may be room later
+                    raise
                 broken = failure.status in ("error", "timeout")
                 reason = f"it failed to start: {failure.reason}" if broken else failure.reason
                 self.failure = Failure(failure.status, reason)
@@ -93,7 +106,16 @@ class Worker:
         assert self.process
         return self.process
 
+    def describe(self) -> messages.Description:
+        """What the adapter says of itself, without importing its framework."""
+        try:
+            return self._load("", {})
+        finally:
+            self.close()
+
     def _start(self) -> None:
+        if self.card and self.card.exclusive:
+            self.pool.clear(self.key.device)
         self.startup_s, self.import_alone = None, not self.pool.crowded
         cache = tempfile.mkdtemp(prefix="cache-", dir=self.pool.scratch)
         masked, loaded = self.masks_gpus, self._load(cache, {})
@@ -108,7 +130,7 @@ class Worker:
 
     def _load(self, cache: str, variables: dict[str, str]) -> messages.Description:
         """Start a process and load the adapter."""
-        key, masks, on_gpu = self.key, self.masks_gpus, self.key.device.startswith("gpu")
+        key, masks, on_gpu = self.key, self.masks_gpus, self.on_gpu
         dropped: tuple[str, ...] = PARENT_PACKAGES if key.spec.python else ()
         dropped += PRECISION_OVERRIDES if key.precision != "default" else ()
         environment = {name: value for name, value in os.environ.items() if name not in dropped}
@@ -122,7 +144,7 @@ class Worker:
             threads=key.threads,
             precision=key.precision,
             gpu_memory=self.pool.settings.gpu_memory if on_gpu else None,
-            gpu_total_memory=gpus.total_memory(key.device) if on_gpu and masks else None,
+            gpu_total_memory=(self.card.record.memory_bytes or None) if self.card else None,
             cache=cache,
             history=key.spec.history,
         )
@@ -149,6 +171,8 @@ class Pool:
         self.call_limit_s = settings.timeout or DEFAULT_TIMEOUT_S
         self.start_limit_s = max(self.call_limit_s, IMPORT_S)
         self.workers: dict[WorkerKey, Worker] = {}
+        self.cards = {card.record.device: card for card in gpus.nvidia().cards}
+        self.free_at_start = {device: card.free_bytes() for device, card in self.cards.items()}
         self.at_once, self.crowded, self.closed = max(usable_cores(), 2), False, False
         # Linux ends a worker with the thread that started it, so these last as long as the pool.
         self.executor = ThreadPoolExecutor(self.at_once)
@@ -194,6 +218,11 @@ class Pool:
     def close(self, spec: ContenderSpec) -> None:
         for key, worker in self.workers.items():
             if key.spec == spec:
+                worker.close()
+
+    def clear(self, device: str, but: Collection[Worker] = ()) -> None:
+        for key, worker in self.workers.items():
+            if key.device == device and worker not in but:
                 worker.close()
 
     def __enter__(self) -> Self:

@@ -49,6 +49,8 @@ def versus(cell: Cell, baseline: Cell) -> Versus:
     doubt = None
     if too_busy([cell, baseline]):
         doubt = "threads waited for a core: stop other programs, or lower --threads"
+    elif not ratio.rounds:
+        doubt = "they did not fit in memory together, so they were timed apart"
     elif ratio.rounds < MIN_ROUNDS:
         doubt = f"fewer than {MIN_ROUNDS} rounds fitted in the budget: raise --budget"
     elif ratio.low > 1:

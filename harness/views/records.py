@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from harness.model.results import Agreement, Cell, Latency, Phases, Results, Versus
+from harness.model.results import Agreement, Cell, Clocks, Latency, Phases, Results, Versus
 
 Row = dict[str, object]
 
@@ -11,6 +11,7 @@ _PARTS: dict[str, type[BaseModel]] = {
     "agreement": Agreement,
     "phases": Phases,
     "latency": Latency,
+    "clocks": Clocks,
 }
 _LEFT_OUT = {*_PARTS, "samples_s", "rounds", "end_to_end_samples_s", "checks", "operations"}
 

@@ -40,7 +40,9 @@ def sections(results: Results) -> list[Section]:
             "Dtypes, threads and compiling",
             [costs.dtypes(run), costs.thread_scaling(run), costs.compiling(run)],
         ),
-        Section("Where the time goes", [costs.phases(run), costs.resources(run)]),
+        Section(
+            "Where the time goes", [costs.phases(run), costs.resources(run), costs.clocks(run)]
+        ),
         Section(
             "Agreement", [accuracy.errors(run), accuracy.distances(run), accuracy.methods(run)]
         ),

@@ -66,12 +66,14 @@ class Description(Message):
     """What an adapter's class says about itself, before its framework is imported."""
 
     name: str
+    requires: list[str]
     installed: bool
     install: str
     joins: str
     position: int
     modes: list[str]
     masks_gpus: bool
+    splits_half_sums: bool
     methods: list[str]
     sha256: str
     environment: dict[str, str]
@@ -159,7 +161,7 @@ class CellRequest(Request[R]):
 
 
 class OpenCell(CellRequest[FirstCall]):
-    """Upload the operands, which stay until CloseCell, and make the first call."""
+    """Make the first call. From its first turn until CloseCell, a cell's operands stay uploaded."""
 
     task: Task
     operands: Operands
@@ -176,11 +178,13 @@ class Probe(CellRequest[Outputs]):
 class EndToEnd(Message):
     calls: list[CallTimes]
     host_peak_bytes: int | None
+    device_peak_bytes: int | None
 
 
 class TimeEndToEnd(CellRequest[EndToEnd]):
-    """At `least` so many calls, and up to `most` while `seconds` last."""
+    """At `least` so many calls, up to `most` while `seconds` last, and the proof of `wait`."""
 
+    PROVING_CALLS = 6
     least: int
     most: int
     seconds: float
@@ -216,10 +220,11 @@ class FetchLastOutput(CellRequest[Outputs | None]):
     stem: str
 
 
-class ProveFinished(CellRequest[None]):
-    BATCHES = 24  # the most batches of `calls` that it runs to see whether `wait` returns early
+class TimeQueued(CellRequest[float]):
+    """The seconds of a call, where so many are queued and waited for once."""
+
+    BATCHES = 5
     calls: int
-    median_s: float
 
 
 class CloseCell(CellRequest[None]): ...

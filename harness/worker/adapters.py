@@ -82,12 +82,14 @@ def only_adapter(module: ModuleType) -> type[Adapter]:
 def describe(cls: type[Adapter], variables: dict[str, str]) -> messages.Description:
     return messages.Description(
         name=cls.name,
+        requires=list(cls.requires),
         installed=all(importlib.util.find_spec(module) for module in cls.requires),
         install=cls.install,
         joins=cls.joins,
         position=cls.position,
         modes=list(cls.modes),
         masks_gpus=cls.masks_gpus,
+        splits_half_sums=cls.splits_half_sums,
         methods=[name for name in dir(cls) if callable(getattr(cls, name))],
         sha256=hashlib.sha256(Path(inspect.getfile(cls)).read_bytes()).hexdigest(),
         environment={name: str(value) for name, value in variables.items()},
@@ -121,7 +123,6 @@ def setup(state: State, request: messages.ImportFramework) -> float:
         raise Failure("unsupported", "it cannot be held to --gpu-memory")
     adapter.setup(settings)
     seconds = time.perf_counter() - state.started
-    state.ready = True
     gc.freeze()  # a framework's million objects would make each collection a pause
     return seconds
 

@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass
+from statistics import median
 
 from harness.wire import messages
 from harness.wire.arrays import Outputs, store
@@ -14,10 +15,7 @@ from harness.worker.timer import Timer
 
 @dataclass
 class LiveCell:
-    """A cell whose operands are on the device."""
-
     program: Program
-    index_files: messages.Operands
     timer: Timer
     first: Outputs
 
@@ -35,35 +33,41 @@ def open_cell(state: State, request: messages.OpenCell) -> messages.FirstCall:
     device_peak = adapter.peak_memory() if on_gpu else None
     proofs.require_device(adapter, call.result)
     outputs = store(call.outputs, request.stem)
-    source = Operands(program, request.operands[: len(hosts)], resident)
+    source = Operands(program, request.operands)
     proofs.require_unchanged(adapter, call.operands, source.files)
     wait = adapter.wait if "" in named(call.result) else program.wait
     largest = max((array.nbytes for array in call.outputs.values()), default=0)
-    timer = Timer(source, call.operands, wait, largest)
-    state.cells[request.cell] = LiveCell(program, request.operands[len(hosts) :], timer, outputs)
+    state.cells[request.cell] = LiveCell(program, Timer(source, wait, largest), outputs)
     return messages.FirstCall(outputs, call.times, program.compile_s, index_s, device_peak)
 
 
+def _emptied(cell: LiveCell) -> LiveCell:
+    """So that a call on other operands needs no more memory than one call does."""
+    cell.timer.release()
+    cell.timer.source.release()
+    return cell
+
+
 def probe(state: State, request: messages.Probe) -> Outputs:
-    return store(state.cells[request.cell].program.run(request.operands).outputs, request.stem)
+    program = _emptied(state.cells[request.cell]).program
+    return store(program.run(request.operands).outputs, request.stem)
 
 
 def time_end_to_end(state: State, request: messages.TimeEndToEnd) -> messages.EndToEnd:
-    """The peak is taken here, since a first call also pays for what a process needs only once."""
-    cell, rng = state.cells[request.cell], random.Random(0)
-    program, source = cell.program, cell.timer.source
-    idle = meters.reset_peak_memory()
-    index = program.build_index(list(map(program.read, cell.index_files)))
-    call, peak = source.end_to_end(rng), meters.peak_memory(idle)
-    del index
-    times, until = [call.times], clock() + request.seconds
+    """Peaks are taken here, since a first call also pays for what a process needs only once."""
+    timer, rng = _emptied(state.cells[request.cell]).timer, random.Random(0)
+    adapter, source, on_gpu = state.adapter, timer.source, state.adapter.settings.on_gpu
+    idle, queued = meters.reset_peak_memory(), meters.own_seconds_queued()
+    if on_gpu:
+        adapter.reset_peak_memory()
+    times = [source.end_to_end(rng).times]
+    peaks = meters.peak_memory(idle), adapter.peak_memory() if on_gpu else None
+    until = clock() + request.seconds
     while len(times) < request.least or (len(times) < request.most and clock() < until):
-        del call
-        call = source.end_to_end(rng)
-        times.append(call.times)
-    proofs.require_finished(source, call, min(each.download_s for each in times))
-    cell.timer.call_s = cell.timer.believed_s = max(min(each.call_s for each in times), 1e-9)
-    return messages.EndToEnd(times, peak)
+        times.append(source.end_to_end(rng).times)
+    timer.call_s = timer.believed_s = max(min(each.call_s for each in times), 1e-9)
+    proofs.require_finished(timer, times, meters.own_seconds_queued() - queued)
+    return messages.EndToEnd(times, *peaks)
 
 
 def take_turn(state: State, request: messages.TakeTurn) -> messages.Turn:
@@ -85,9 +89,11 @@ def last_output(state: State, request: messages.FetchLastOutput) -> Outputs | No
     return None if same else store(outputs, request.stem)
 
 
-def prove_finished(state: State, request: messages.ProveFinished) -> None:
-    cell = state.cells[request.cell]
-    proofs.require_finished_as_timed(cell.program, cell.timer, request.calls, request.median_s)
+def time_queued(state: State, request: messages.TimeQueued) -> float:
+    timer = state.cells[request.cell].timer
+    if not timer.operands:
+        timer.renew(random.Random(0))
+    return median(timer.run_queued(request.calls) for _ in range(request.BATCHES)) / request.calls
 
 
 def close(state: State, request: messages.CloseCell) -> None:

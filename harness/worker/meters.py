@@ -22,6 +22,13 @@ def seconds_queued() -> float | None:
     return nanoseconds / 1e9
 
 
+def own_seconds_queued() -> float:
+    """The same for this thread alone, or 0."""
+    with suppress(OSError), open("/proc/thread-self/schedstat", "rb", 0) as file:
+        return int(file.read(99).split()[1]) / 1e9
+    return 0.0
+
+
 def _status_bytes(field: str) -> int:
     match = re.search(rf"{field}:\s+(\d+) kB", (SELF / "status").read_text())
     return int(match[1]) * 1024 if match else 0

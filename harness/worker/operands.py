@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,15 +19,22 @@ MOVED = 256  # values at each end of an operand, and as many between: enough to 
 
 
 class Operands:
-    """`resident` are those that stay on the device, such as an index. They are never renewed."""
-
-    def __init__(self, program: Program, files: messages.Operands, resident: list[Any]) -> None:
-        self.program, self.files, self.resident = program, files, resident
-        self.mapped = [file.mapped() if isinstance(file, Stored) else None for file in files]
+    def __init__(self, program: Program, files: messages.Operands) -> None:
+        renewed = len(files) - bool(program.index)
+        self.program, self.files, self.corpus = program, files[:renewed], files[renewed:]
+        self.mapped = [file.mapped() if isinstance(file, Stored) else None for file in self.files]
         self.sizes = [array.nbytes for array in self.mapped if array is not None]
         self.movable = True
         """False once the function has refused values other than its own."""
         self.rng = np.random.default_rng()
+
+    @cached_property
+    def resident(self) -> list[Any]:
+        """Those that stay on the device, such as an index, until they are released."""
+        return self.program.build_index(list(map(self.program.read, self.corpus)))
+
+    def release(self) -> None:
+        vars(self).pop("resident", None)
 
     def hosts(self, rng: random.Random) -> list[Array | Csr]:
         return [

@@ -56,6 +56,7 @@ class Program:
         if task.mode != "eager":
             self.function = adapter.compile(self.function, task.mode)
         self.compile_s = clock() - start
+        self.wait = adapter.wait if hasattr(adapter.wait, "whole_device") else self._wait_for_each
 
     def method(self, name: str) -> Callable[..., Any]:
         method: Callable[..., Any] | None = getattr(self.adapter, name, None)
@@ -79,7 +80,7 @@ class Program:
         self.adapter.wait(placed)
         return placed
 
-    def wait(self, result: Any) -> None:
+    def _wait_for_each(self, result: Any) -> None:
         for part in named(result).values():
             self.adapter.wait(part)
 

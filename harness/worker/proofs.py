@@ -1,5 +1,6 @@
 """Proof that a timing means what it says. Each raises a Failure that makes the cell invalid."""
 
+import math
 import random
 import time
 from statistics import median
@@ -9,17 +10,15 @@ from frameworks import Adapter
 from harness.wire import messages
 from harness.wire.arrays import Array, Stored
 from harness.wire.errors import Failure
-from harness.worker.operands import Operands
-from harness.worker.program import EndToEndCall, Program, clock, named
+from harness.worker.meters import own_seconds_queued
+from harness.worker.program import Program, clock, named
 from harness.worker.timer import Timer
 
 HIDDEN_SHARE = 0.2  # of a call: less than this hidden in the download cannot be told from noise
 HIDDEN_S = 50e-6
-RETRIES = 12
-RETRY_S = 3.0
-SLOW_DOWNLOADS = 6
-AS_TIMED = 1.5  # a worker just woken runs up to 35% slow
-COLD_S = 5e-4  # after a download, JAX took 0.1 to 0.3 ms to queue a batch timed at 0.05
+ATTEMPTS, PATIENCE_S = 24, 3.0
+SLOW_DOWNLOADS = 6  # or half as many, once patience has run out
+BATCH_S, LONGEST_BATCH = 0.001, 256
 
 
 def require_device(adapter: Adapter, result: Any) -> None:
@@ -49,55 +48,60 @@ def _plain_download_s(program: Program, outputs: dict[str, Array]) -> float:
     return clock() - start
 
 
-def _unfinished(download_s: float, plain_s: float) -> Failure:
-    return Failure(
-        "invalid",
-        "wait() returns before the work is done: fetching the result then took "
-        f"{download_s * 1e3:.3g} ms, and a finished one {plain_s * 1e3:.3g} ms",
-    )
+def _slack_s(batch_s: float) -> float:
+    return HIDDEN_SHARE * batch_s + HIDDEN_S
 
 
-def require_finished(source: Operands, last: EndToEndCall, download_s: float) -> None:
+def require_finished(timer: Timer, seen: list[messages.CallTimes], queued_s: float) -> None:
     """Work that `wait` leaves undone shows up in the download, which cannot return without it.
 
-    Noise only ever lengthens a download, so one quick enough clears the adapter.
+    `queued_s` is how long this thread had no core during the calls `seen`.
     """
-    program, rng = source.program, random.Random(0)
-    allowed = HIDDEN_SHARE * last.times.call_s + HIDDEN_S
-    plain: list[float] = []
-    give_up = clock() + RETRY_S
-    while download_s > allowed:
-        plain.append(_plain_download_s(program, last.outputs))
-        if download_s <= allowed + 3 * median(plain):
-            return
-        if len(plain) > RETRIES or (len(plain) > 2 and clock() > give_up):
-            raise _unfinished(download_s, median(plain))
-        download_s = min(download_s, source.end_to_end(rng).times.download_s)
+    call_s, download_s = min(t.call_s for t in seen), min(t.download_s for t in seen)
+    # A GPU's download can outlast the work of one call, but not that of a batch.
+    calls = min(int(max(download_s, BATCH_S) / max(call_s, 1e-9)), LONGEST_BATCH)
+    clear = download_s <= _slack_s(call_s) and (queued_s <= _slack_s(call_s) or call_s > 1)
+    if clear and calls < 2:
+        return
+    timer.renew(random.Random(0))
+    if not clear:  # first alone, since a batch of long calls that seem short would take minutes
+        _require_batch_finished(timer, 1)
+    if calls > 1:
+        _require_batch_finished(timer, calls)
+    timer.release()
 
 
-def require_finished_as_timed(program: Program, timer: Timer, calls: int, median_s: float) -> None:
-    """The same proof, on batches as quick as those that were timed.
+def _require_batch_finished(timer: Timer, calls: int) -> None:
+    """Noise only lengthens a download, so a quick one clears the adapter.
 
-    On a busy machine a single call can lose its core until the work is done, and so look honest.
+    Unless the thread lost its core during the calls, which gives the work time to finish.
     """
-    downloads: list[float] = []
+    program, give_up = timer.source.program, clock() + PATIENCE_S
     plain: list[float] = []
-    give_up = clock() + RETRY_S
-    for _ in range(messages.ProveFinished.BATCHES):
+    slow: list[tuple[float, float]] = []
+    whole_s = math.inf
+    for _ in range(ATTEMPTS):
+        before = own_seconds_queued()
         batch_s = timer.run(calls)
-        start = clock()
+        between, start = own_seconds_queued(), clock()
         outputs = program.download(timer.last)
-        download_s = clock() - start
-        allowed = HIDDEN_SHARE * batch_s + HIDDEN_S
-        if batch_s <= AS_TIMED * calls * median_s + COLD_S:
-            if download_s <= allowed:
-                return
-            downloads.append(download_s)
-            # Three, so that one which lost its core does not raise the bar.
-            plain += [_plain_download_s(program, outputs) for _ in range(3)]
-            if min(downloads) <= allowed + 3 * median(plain):
-                return
-            if len(downloads) == SLOW_DOWNLOADS:
-                raise _unfinished(min(downloads), median(plain))
-        if clock() > give_up:
+        download_s, after, timer.last = clock() - start, own_seconds_queued(), None
+        whole_s = min(whole_s, batch_s + download_s)
+        if download_s > _slack_s(batch_s):
+            plain.append(_plain_download_s(program, outputs))
+        usual_s = 3 * median(plain or [0])
+        if download_s - (after - between) > _slack_s(batch_s) + usual_s:
+            slow.append((batch_s, download_s))
+        elif download_s <= _slack_s(batch_s) + usual_s and between - before <= _slack_s(batch_s):
+            return
+        # An honest batch is never much quicker than the quickest that was downloaded too.
+        hidden = [fetch for run, fetch in slow if run + _slack_s(run) + usual_s < whole_s]
+        late = clock() > give_up
+        if len(hidden) >= (SLOW_DOWNLOADS // 2 if late else SLOW_DOWNLOADS):
+            raise Failure(
+                "invalid",
+                "wait() returns before the work is done: fetching the result then took "
+                f"{min(hidden) * 1e3:.3g} ms, and a finished one {median(plain) * 1e3:.3g} ms",
+            )
+        if late and not hidden:
             return

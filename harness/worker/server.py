@@ -24,7 +24,7 @@ HANDLERS = dict[type, Any](
         messages.TimeEndToEnd.handled_by(cells.time_end_to_end),
         messages.TakeTurn.handled_by(cells.take_turn),
         messages.FetchLastOutput.handled_by(cells.last_output),
-        messages.ProveFinished.handled_by(cells.prove_finished),
+        messages.TimeQueued.handled_by(cells.time_queued),
         messages.CloseCell.handled_by(cells.close),
         messages.ListSlowLoops.handled_by(pitfalls.describe),
         messages.SampleSlowLoop.handled_by(pitfalls.sample),

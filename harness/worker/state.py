@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,6 @@ class State:
 
     started: float
     adapter: Adapter = field(default_factory=Adapter)
-    ready: bool = False
     cells: dict[str, LiveCell] = field(default_factory=dict)
     leftovers: object = None
     programs: dict[str, Program] = field(default_factory=dict)
@@ -36,6 +36,7 @@ def explain(state: State, error: Exception) -> Failure:
     traceback.print_exception(error)
     reason = " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")
     reason = reason[:LONGEST_REASON]
-    if isinstance(error, MemoryError) or (state.ready and state.adapter.is_out_of_memory(error)):
-        return Failure("out_of_memory", reason)
+    with suppress(AttributeError):  # its framework has not been imported
+        if isinstance(error, MemoryError) or state.adapter.is_out_of_memory(error):
+            return Failure("out_of_memory", reason)
     return Failure("error", reason)

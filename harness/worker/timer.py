@@ -55,11 +55,9 @@ def spread_threads() -> None:
 class Timer:
     """Times one function, and keeps its last result to be checked."""
 
-    def __init__(
-        self, source: Operands, operands: list[Any], wait: Callable[[Any], None], output_bytes: int
-    ) -> None:
-        self.source, self.operands, self.wait = source, operands, wait
-        self.output_bytes = output_bytes
+    def __init__(self, source: Operands, wait: Callable[[Any], None], output_bytes: int) -> None:
+        self.source, self.wait, self.output_bytes = source, wait, output_bytes
+        self.operands: list[Any] = []
         self.call_s = math.inf
         self.believed_s = math.inf
         """The least time that is known not to come from a remembered result."""
@@ -84,8 +82,21 @@ class Timer:
         self.last = last
         return max(end - start, 1e-9)  # a coarse clock can read the same twice
 
+    def run_queued(self, calls: int) -> float:
+        """Seconds for `calls` calls, of which only the last is waited for."""
+        call, self.last = partial(self.source.program.function, *self.operands), None
+        others = repeat(None, calls - 1)
+        start = clock()
+        for _ in others:
+            call()
+        self.wait(call())
+        return clock() - start
+
+    def release(self) -> None:
+        self.operands, self.last = [], None
+
     def renew(self, rng: random.Random, unseen: bool = False) -> None:
-        self.operands, self.last = [], None  # first, so that a device never holds both
+        self.release()  # first, so that a device never holds both
         hosts = self.source.unseen(rng) if unseen else self.source.hosts(rng)
         self.operands = self.source.upload(hosts)
 
@@ -143,7 +154,7 @@ class Timer:
         until = clock() + WARM_S + SAMPLE_S
         while not calls or clock() < until:
             calls.append((self._call_on_unseen(rng), 1))
-        self.operands, self.last = [], None
+        self.release()
         return calls[len(calls) // 3 :]
 
     def _remembering(self, rng: random.Random) -> float | None:
@@ -158,8 +169,16 @@ class Timer:
             self.run(2)  # a cache may wait to see operands come back
             self.last = None
             if sum(self.source.sizes) <= SPARE_BYTES:
-                self.source.upload(self.source.unseen(rng))
+                self._upload_spares(rng)
             again.append(self.run(1))
-        self.operands, self.last = [], None
+        self.release()
         gain = min(unseen) / median(again)
         return gain if gain > REMEMBERING else None
+
+    def _upload_spares(self, rng: random.Random) -> None:
+        """On a GPU, only those that fit where the result was."""
+        program = self.source.program
+        room = self.output_bytes if program.adapter.settings.on_gpu else math.inf
+        for host in self.source.unseen(rng):
+            if getattr(host, "nbytes", math.inf) <= room:
+                program.upload(host)

@@ -114,6 +114,8 @@ class Workload:
     """What the name alone stands for: SHAPE[:KEY=VALUE,...] each."""
     conformance: tuple[str, ...] = ()
     """The cases that `check` runs. Odd, unequal sides show more faults than round ones."""
+    gpu_conformance: tuple[str, ...] = ()
+    """Those that it runs on GPUs alone."""
     parameters: dict[str, Callable[[str], int | float | str]] = {"values": values}  # noqa: RUF012
     extra_modes: tuple[str, ...] = ()
     """Modes that every contender runs beside those asked for."""
@@ -128,6 +130,8 @@ class Workload:
     """Whether a case is written matmul:256 and not matmul:256x256x256."""
     serves_queries = False
     """Whether single calls are worth percentiles."""
+    allows_split_sums = True
+    """Whether its checks have a form for `Dtype.split`."""
     has_own_reference = True
     """Whether a cell can be judged without running another contender."""
 
@@ -189,6 +193,10 @@ class Workload:
 
     def probes(self, context: InputContext, operands: Sequence[Any]) -> list[CheckedInput]:
         return []
+
+    def long_sums(self, context: InputContext) -> Sequence[Operand] | None:
+        """Operands on which a sum in chunks passes `check`, and a running half sum fails."""
+        return None
 
 
 @cache

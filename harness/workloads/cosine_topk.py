@@ -111,5 +111,8 @@ class CosineTopk(Workload):
             probes.append(CheckedInput("precision", pair, check))
         return probes
 
+    def long_sums(self, context: InputContext) -> list[Stored]:
+        return self.stored(context, patterns.one_then_crumbs(context.case.shape, context.dtype))
+
 
 WORKLOAD = CosineTopk()

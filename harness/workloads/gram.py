@@ -35,14 +35,20 @@ class Gram(Workload):
 
     def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
         shape, dtype, rng = context.case.shape, context.dtype, context.rng
-        integers = patterns.integers(shape, patterns.amplitude(shape[1]), dtype, rng)
-        integers *= dtype.storage.type(patterns.fitting_scale(shape[1], dtype))
+        if dtype.split:
+            integers = patterns.few_signs(shape, dtype, rng)
+        else:
+            integers = patterns.integers(shape, patterns.amplitude(shape[1]), dtype, rng)
+            integers *= dtype.storage.type(patterns.fitting_scale(shape[1], dtype))
         exact = exact_probe(context, [context.store(integers)])
         del integers
         rows = context.store(patterns.sparse_rows(shape, np.resize([1, 0], shape[0]), dtype, rng))
         # Each element is one product of positive values, so it is its own magnitude.
         check = PrecisionCheck(Product(rows), dtype, rng, bounds.product_bound(1, dtype).tolerance)
         return [exact, CheckedInput("precision", [rows], check)]
+
+    def long_sums(self, context: InputContext) -> list[Stored]:
+        return [context.store(patterns.one_then_crumbs(context.case.shape, context.dtype))]
 
 
 WORKLOAD = Gram()

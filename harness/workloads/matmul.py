@@ -22,9 +22,8 @@ def product_of(operands: Sequence[Any]) -> Product:
 
 def product_check(context: InputContext, operands: Sequence[Operand]) -> Check:
     product = product_of(operands)
-    return BoundCheck(
-        product, context.dtype, context.rng, bounds.product_bound(product.terms, context.dtype)
-    )
+    bound = bounds.product_bound(product.terms, context.dtype, context.case.shape[1])
+    return BoundCheck(product, context.dtype, context.rng, bound)
 
 
 def exact_probe(context: InputContext, operands: Sequence[Operand]) -> CheckedInput:
@@ -46,6 +45,8 @@ class Matmul(Workload):
     known_answers = staticmethod(edge_cases.known_answers)
     # 160x192x224 takes long enough to show a missing wait.
     conformance = ("33x70x17", "160x192x224", "9x20x7:batch=3")
+    # There it takes long sums, which outlast the download, and which cuBLAS splits.
+    gpu_conformance = ("128x32768x128",)
     parameters = Workload.parameters | {"batch": count}
     operand_count = 2
 
@@ -96,6 +97,11 @@ class Matmul(Workload):
             precision_probe(context, of_a),
             precision_probe(context, of_b),
         ]
+
+    def long_sums(self, context: InputContext) -> list[Stored]:
+        a, (*batch, k, n) = self.shapes(context.case)
+        left, right = (patterns.one_then_crumbs(s, context.dtype) for s in (a, (*batch, n, k)))
+        return [context.store(left), context.store(right.swapaxes(-1, -2))]
 
 
 WORKLOAD = Matmul()

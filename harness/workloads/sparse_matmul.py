@@ -96,8 +96,11 @@ class SparseMatmul(Workload):
         columns[rng.choice(pattern.indices, dense[1]), np.arange(dense[1])] = 1
         firsts = np.zeros(pattern.nnz)
         firsts[pattern.indptr[:-1][np.diff(pattern.indptr) > 0]] = 1
+        sums = pair(integers, factor)
         return [
-            exact_probe(context, pair(integers, factor)),
+            CheckedInput("long sums", sums, self.check(context, sums))
+            if dtype.split
+            else exact_probe(context, sums),
             precision_probe(context, pair(patterns.full_significands(values, dtype, rng), columns)),
             precision_probe(context, pair(firsts, patterns.full_significands(dense, dtype, rng))),
         ]

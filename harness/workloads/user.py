@@ -38,6 +38,7 @@ class UserWorkload(Workload):
 
     file: str
     shortens_squares = False
+    allows_split_sums = False
 
     def __init__(self, path: str, request: Callable[[messages.Request[Any]], Any]) -> None:
         self.request = request

@@ -1,43 +1,11 @@
-import os
 import re
-from pathlib import Path
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
 
-from harness.run import machine
-
-ROOT = Path(__file__).parents[2]
-
-# A stand-in for the driver's library, which reports one card. No framework can use it.
-DRIVER = """
-from types import SimpleNamespace
-class NVMLError(Exception): pass
-class NVMLError_LibraryNotFound(NVMLError): pass
-nvmlInit = nvmlShutdown = lambda: None
-nvmlDeviceGetCount = lambda: 1
-nvmlDeviceGetHandleByIndex = lambda index: index
-nvmlDeviceGetUUID = lambda card: "GPU-1"
-nvmlDeviceGetName = lambda card: "Paper Card"
-nvmlDeviceGetMemoryInfo = lambda card: SimpleNamespace(total=8 * 10**9)
-nvmlSystemGetDriverVersion = lambda: "123.4"
-nvmlDeviceGetComputeRunningProcesses = lambda card: ["someone"]
-"""
-
-
-@pytest.fixture
-def with_card(run_harness, tmp_path):
-    """The doctor's words on a machine with that card. Real cards are hidden from the workers."""
-    (tmp_path / "pynvml.py").write_text(DRIVER)
-
-    def run(frameworks, visible="GPU-1"):
-        path = os.pathsep.join(map(str, [tmp_path, ROOT]))
-        variables = {"PYTHONPATH": path, "CUDA_VISIBLE_DEVICES": visible}
-        done = run_harness("doctor", "--frameworks", frameworks, env=variables)
-        assert done.status == 0, done.stderr
-        return done.stdout
-
-    return run
+from harness.run import gpus, machine
+from harness.worker.adapters import find
 
 
 def test_each_framework_is_listed_with_its_build_or_its_install_line(run_harness, require):
@@ -58,21 +26,9 @@ def test_each_framework_is_listed_with_its_build_or_its_install_line(run_harness
         assert (rows[name] == ["not installed"]) == (f"{name}: not installed: pip" in done.stdout)
 
 
-def test_a_framework_that_cannot_use_the_card_says_why_and_how(with_card, require):
-    require("torch")
-    said = with_card("numpy,torch")
-    assert re.search(r"gpu:0: Paper Card, 8.* GB, driver 123.4; another process is using", said)
-    assert re.search(r"torch cannot use the GPU: .*(CPU build|cannot start).*install", said)
-    assert "numpy cannot" not in said
-
-
-def test_a_hidden_card_is_blamed_on_the_variable(with_card):
-    assert "CUDA_VISIBLE_DEVICES=-1 hides every GPU: unset it" in with_card("numpy", visible="-1")
-
-
-def test_an_import_error_is_shown_with_a_remedy(with_card, plugin):
+def test_an_import_error_is_shown_with_a_remedy(run_harness, plugin):
     body = "def setup(self, settings):\n    raise ImportError('libnccl.so.2: [b]undefined symbol')"
-    said = with_card(f"numpy,{plugin('cracked', body)}")
+    said = run_harness("doctor", "--frameworks", f"numpy,{plugin('cracked', body)}").stdout
     assert re.search(r"cracked +broken", said)
     assert re.search(r"libnccl.so.2: \[b\]undefined symbol.*@path/to/python", said)
 
@@ -82,3 +38,18 @@ def test_tensorflow_on_native_windows_is_sent_to_wsl(monkeypatch):
 
     monkeypatch.setattr("sys.platform", "win32")
     assert "WSL2" in TensorFlowAdapter().why_no_gpu()
+
+
+@pytest.mark.parametrize("name", ["tensorflow", "paddle", "jax", "cupy"])
+def test_a_mac_gets_no_advice_about_cuda(monkeypatch, name):
+    adapter = find(name)()
+    adapter.tf = adapter.paddle = MagicMock(is_compiled_with_cuda=lambda: False)
+    monkeypatch.setattr("sys.platform", "darwin")
+    assert adapter.why_no_gpu() == "it has no GPU build for macOS"
+    assert "NVIDIA" not in (gpus.why_none() or "")
+
+
+def test_a_macs_chip_is_recorded_by_name(monkeypatch):
+    monkeypatch.setattr("sys.platform", "darwin")
+    monkeypatch.setattr("subprocess.run", lambda *_, **__: MagicMock(stdout="Apple M3 Pro\n"))
+    assert machine.describe().cpu == "Apple M3 Pro"

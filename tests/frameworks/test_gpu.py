@@ -1,14 +1,12 @@
 """The hardware tests: pytest -m gpu.
 
-HARNESS_GPU_FRAMEWORKS names the contenders as --frameworks does, for GPU builds that have an
-interpreter each: torch@.tox/gpu-torch/bin/python,jax@.tox/gpu-jax/bin/python.
+HARNESS_GPU_FRAMEWORKS names the contenders as --frameworks does, if not every one that has a GPU.
 """
 
 import os
 import subprocess
 import sys
 
-import pynvml
 import pytest
 
 from harness.model.results import Settings
@@ -21,6 +19,7 @@ pytestmark = pytest.mark.gpu
 
 NAMED = os.environ.get("HARNESS_GPU_FRAMEWORKS")
 CONTENDERS = (NAMED or "torch,tensorflow,paddle,jax,cupy,opencl").split(",")
+INTERPRETERS = {}
 SIDE = 8192
 
 # Each defines a, b, Event and elapsed_ms, without any of the harness. TensorFlow and JAX have no
@@ -73,6 +72,7 @@ def contender(request):
     assert not contender.failure, contender.failure.reason
     if not contender.gpus:
         stop(f"{request.param} has no GPU: {contender.why_no_gpu}")
+    INTERPRETERS[request.param] = contender.spec.interpreter or sys.executable
     return request.param
 
 
@@ -80,7 +80,7 @@ def contender(request):
 def cuda(contender):
     """The adapter's name, if it drives an NVIDIA card through CUDA."""
     adapter = parse_contender(contender).adapter
-    if adapter == "opencl" or not gpus.nvidia().gpus:
+    if adapter == "opencl" or not gpus.nvidia().cards:
         pytest.skip("it needs CUDA")
     return adapter
 
@@ -140,11 +140,7 @@ def test_float32_is_strict_whatever_the_environment_says(on_gpu):
 
 
 def test_tf32_is_used_on_a_card_that_has_it(cuda, on_gpu):
-    pynvml.nvmlInit()
-    cards = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
-    oldest = min(pynvml.nvmlDeviceGetCudaComputeCapability(card)[0] for card in cards)
-    pynvml.nvmlShutdown()
-    if oldest < 8:
+    if (gpus.nvidia().cards[0].record.capability or 0) < 8:
         pytest.skip("TF32 needs compute capability 8.0")
     (cell,) = on_gpu("matmul:2048", "--dtypes", "tf32")
     assert (cell["status"], cell["agreement"]["bits"]) == ("ok", 11), cell["reason"]
@@ -156,10 +152,21 @@ def test_a_small_card_runs_out_of_memory_and_the_run_goes_on(cuda, on_gpu):
     assert [cell["status"] for cell in cells] == ["ok", "out_of_memory", "ok"], cells
 
 
+def test_half_types_are_right_on_sums_that_are_split(on_gpu):
+    for cell in on_gpu("matmul:64x65536x64", "cosine:64x16384", "--dtypes", "float16,bfloat16"):
+        assert cell["status"] in ("ok", "unsupported"), cell["reason"]
+
+
+def test_clocks_and_the_queued_time_are_recorded(cuda, on_gpu):
+    (cell,) = on_gpu("matmul:64")
+    assert cell["clocks"]["sm_mhz"] > 100 and cell["queued_call_s"] > 0
+
+
+@pytest.mark.timed
 def test_a_large_product_takes_what_cuda_events_say(cuda, contender, on_gpu):
     if cuda not in EVENTS:
         pytest.skip(f"{cuda} has no public CUDA events")
-    python = parse_contender(contender).interpreter or sys.executable
+    python = INTERPRETERS[contender]
     script = f"side = {SIDE}\n{EVENTS[cuda]}{STOPWATCH}"
     environment = os.environ | {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"} | gpus.mask("gpu:0")
     printed = subprocess.check_output([python, "-c", script], env=environment, text=True)

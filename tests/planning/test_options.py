@@ -59,3 +59,11 @@ def test_a_contenders_file_may_have_any_name(tmp_path):
     assert parse_contender(str(file)).adapter == str(file)
     labelled = parse_contender(f"mine={file}")
     assert (labelled.label, labelled.adapter, labelled.python) == ("mine", str(file), None)
+
+
+def test_commands_are_quoted_for_cmd_on_windows(monkeypatch):
+    monkeypatch.setattr("sys.platform", "win32")
+    settings = Settings(cases=["matmul:8,16"], data=["C:\\my data\\", "a&b.csv", "c:\\x.npy"])
+    assert command_line(settings).removeprefix("python -m harness compare ") == (
+        '"matmul:8,16" --data "C:\\my data\\\\" --data "a&b.csv" --data c:\\x.npy'
+    )

@@ -23,6 +23,7 @@ class Scripted:
         self.key, self.id = CellKey("matmul:8", name, "cpu", dtype, "eager", 1), name
         self.time_s, self.noise, self.order = time_s, noise, order
         self.process, self.rng = None, random.Random(name)
+        self.worker = SimpleNamespace(card=None)
 
     def ask(self, request, calls):
         self.order.append(self.id)

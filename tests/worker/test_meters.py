@@ -71,7 +71,7 @@ def test_the_test_for_remembering_is_not_taken_for_another_programs_time():
                 pass
 
     program = Program(Slow(), Task("matmul"))
-    timer = Timer(Operands(program, [], []), [], program.adapter.wait, output_bytes=0)
+    timer = Timer(Operands(program, []), program.adapter.wait, output_bytes=0)
     before = time.process_time()
     turn = timer.turn(TakeTurn("cell", layout=0, warm=True))
     assert timer.tested and turn.cpu_total_s - turn.cpu_s - before < 0.02

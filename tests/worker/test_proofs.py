@@ -6,8 +6,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from frameworks import whole_device
+from frameworks.numpy import NumpyAdapter
 from harness.wire.errors import Failure
+from harness.wire.messages import Task
 from harness.worker import proofs
+from harness.worker.program import Program
 
 
 def test_jax_without_its_wait_is_invalid(require, run_compare, tmp_path):
@@ -40,30 +44,46 @@ def test_a_slow_download_is_not_taken_for_unfinished_work(run_compare, plugin):
 
 
 @pytest.mark.parametrize(
-    "batches, unfinished",
+    "attempts, unfinished",
     [
-        ([(1, 0)], False),
-        ([(1, 9)] * 5 + [(1, 0)], False),  # downloads that lost their core
-        ([(10, 0)], False),  # the machine has become busy
-        ([(1, 9)], True),
-        ([(1.9, 9)], True),  # slowed a little by cold caches
-        ([(10, 0), (10, 0), (1, 9)], True),  # calls that lost their core until the work was done
+        ([(9, 0, 0, 0)], False),
+        ([(9, 0, 9, 0)] * 5 + [(9, 0, 0, 0)], False),  # slow downloads, by chance
+        ([(9, 5, 9, 9)], False),  # downloads that lost their core
+        ([(9, 5, 0, 0), (12, 5, 9, 0)], False),  # a busy machine, on which no batch is too quick
+        ([(1, 0, 9, 0)], True),
+        ([(10, 9, 0, 0), (10, 9, 0, 0), (1, 0, 9, 0)], True),  # the work went on with its core
     ],
 )
-def test_only_batches_as_quick_as_the_timed_ones_are_evidence(monkeypatch, batches, unfinished):
-    """`batches` are the milliseconds of a batch and of the download after it, over and over."""
-    script, now = cycle(batches), [0.0]
-    timer = SimpleNamespace()
+def test_a_batch_that_lost_its_core_clears_nobody(monkeypatch, attempts, unfinished):
+    """In milliseconds, over and over: a batch and its time queued, then the download and its."""
+    script, now = cycle(attempts), SimpleNamespace(clock=0.0, queued=0.0)
+
+    def spend(wall_ms, queued_ms):
+        now.clock, now.queued = now.clock + wall_ms / 1e3, now.queued + queued_ms / 1e3
+        return wall_ms / 1e3
 
     def run(calls):
-        batch_ms, timer.last = next(script)
-        return batch_ms / 1e3
+        timer.last = next(script)
+        return spend(*timer.last[:2])
 
-    def download(owed_ms):
-        now[0] += (owed_ms or 0) / 1e3
+    def download(attempt):
+        spend(*attempt[2:] if attempt else (0, 0))
         return {}
 
-    timer.run = run
-    monkeypatch.setattr(proofs, "clock", lambda: now[0])
+    timer = SimpleNamespace(run=run, source=SimpleNamespace(program=SimpleNamespace()))
+    timer.source.program.download = download
+    monkeypatch.setattr(proofs, "clock", lambda: now.clock)
+    monkeypatch.setattr(proofs, "own_seconds_queued", lambda: now.queued)
     with pytest.raises(Failure, match="before the work") if unfinished else nullcontext():
-        proofs.require_finished_as_timed(SimpleNamespace(download=download), timer, 10, 1e-4)
+        proofs._require_batch_finished(timer, 1)
+
+
+@pytest.mark.parametrize("mark, waits", [(whole_device, 1), (lambda wait: wait, 3)])
+def test_a_wait_for_the_whole_device_serves_every_output(mark, waits):
+    waited = []
+
+    class Counting(NumpyAdapter):
+        wait = mark(lambda self, result: waited.append(result))
+
+    Program(Counting(), Task("gram")).wait((1, 2, 3))
+    assert len(waited) == waits

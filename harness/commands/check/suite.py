@@ -1,7 +1,7 @@
 """Running the suite: each workload as `compare` checks it, and then the known answers."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -22,6 +22,7 @@ from harness.workloads.base import built_in
 BUDGET_S = 0.01  # the times are thrown away
 ANSWERED = frozenset({"ok", "mismatch", "invalid"})  # an error would only repeat for each edge case
 DECLINED = frozenset({"unsupported", "unavailable", "skipped"})
+ON_GPUS = [f"{name}:{case}" for name, each in built_in().items() for case in each.gpu_conformance]
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ def run_suite(
         raise InputError("check takes one adapter: a name or a .py file")
     given: dict[str, Any] = {"dtypes": list(DTYPES), "budget": BUDGET_S, **parse_options(options)}
     cases = [f"{name}:{case}" for name, each in built_in().items() for case in each.conformance]
+    cases += ON_GPUS
     with discover(Settings(cases=cases, frameworks=[adapter], **given), progress) as run:
         contender = run.contenders[0].record
         return contender, [] if contender.problem else list(_checks(run))
@@ -59,6 +61,8 @@ def _checks(run: Run) -> Iterator[CheckResult]:
         run.progress(planned.title, "checking")
         with reference_for(run, planned) as reference:
             for each in planned.cells:
+                if each.key.device == "cpu" and each.key.case in ON_GPUS:
+                    continue
                 remote = RemoteCell(run, each, reference)
                 steps = *BEFORE_ROUNDS, partial(take_turn, 0), *AFTER_ROUNDS
                 cell = record(Measurement(remote, each.refusal).then(*steps))
@@ -72,9 +76,8 @@ def _checks(run: Run) -> Iterator[CheckResult]:
 
 def _known_answers(remote: RemoteCell) -> Iterator[CheckResult]:
     workload, key = remote.case.workload, remote.key
-    for name, expected, ask in workload.known_answers(
-        remote.dtype, Caller(remote.worker, key.mode)
-    ):
+    dtype = replace(remote.dtype, split=remote.may_split_sums)
+    for name, expected, ask in workload.known_answers(dtype, Caller(remote.worker, key.mode)):
         check = partial(CheckResult, workload.name, name, key.device, key.dtype, key.mode)
         try:
             observed = ask()

@@ -48,6 +48,20 @@ def resources(results: Results) -> Table:
     return cell_table("Memory and cores", namer(present(results)), columns, rows, note)
 
 
+def clocks(results: Results) -> Table:
+    rows = []
+    for cell in timed(results.cells):
+        if c := cell.clocks:
+            rates = c.sm_mhz, c.lowest_sm_mhz, c.rated_sm_mhz, c.memory_mhz
+            held = number(c.throttled, percent, "warn" if c.throttled else "plain")
+            rows.append(
+                (cell, [*(number(r, "{:,.0f} MHz".format) for r in rates), held, c.throttled_by])
+            )
+    columns = ["clock", "lowest", "rated", "memory clock", "throttled", "by"]
+    note = "Read from the driver after each turn."
+    return cell_table("GPU clocks", namer(present(results)), columns, rows, note)
+
+
 def _gain(each: variants.Variant) -> Row:
     return [entries.ratio(each.gain), entries.verdict(each.gap.verdict)]
 

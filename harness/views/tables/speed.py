@@ -50,7 +50,19 @@ def timings(results: Results) -> Table:
     )
     if any(cell.gflops for cell in cells):
         note += " GFLOP/s counts the textbook's operations, whatever a library saves."
-    columns = ["case", "#", "contender", "time", "GFLOP/s", "time ratio", "verdict", "agrees"]
+    if any(cell.queued_call_s for cell in cells):
+        note += " Queued is a call's time when many are queued and waited for once, as in a model."
+    columns = [
+        "case",
+        "#",
+        "contender",
+        "time",
+        "queued",
+        "GFLOP/s",
+        "time ratio",
+        "verdict",
+        "agrees",
+    ]
     rows = (row for case in cases for row in _case_rows(case, name))
     return table("Times", columns, rows, note, grouped=True)
 
@@ -59,23 +71,26 @@ def _case_rows(cells: list[Cell], name: Namer) -> Iterator[Row]:
     holders = Counter(cell.rank for cell in cells)
     ranked = fastest_first(cells)
     for cell in ranked:
-        gap = cell.versus
+        gap, agreed = cell.versus, None
+        if cell.agreement:
+            agreed = "with split sums" if cell.agreement.split_sums else "yes"
         rank = f"{'=' * (holders[cell.rank] > 1)}{cell.rank}" if cell.rank else ""
         yield [
             cell.case,
             Entry(rank, cell.rank, "good" if cell.rank == 1 else "plain"),
             entries.who(cell, name),
             number(cell.median_s, duration),
+            number(cell.queued_call_s, duration),
             number(cell.gflops, figure),
             entries.ratio(gap) if gap else Entry("1", 1, "quiet"),
             entries.verdict(gap.verdict) if gap else Entry("baseline", tone="quiet"),
-            "yes" if cell.agreement else None,
+            agreed,
         ]
     for cell in cells:
         if cell.status != "ok":
             agrees = Entry("no", tone="bad") if cell.status == "mismatch" else None
             why = entries.status(cell.status)
-            yield [cell.case, None, entries.who(cell, name), None, None, None, why, agrees]
+            yield [cell.case, None, entries.who(cell, name), *[None] * 4, why, agrees]
 
 
 def not_timed(results: Results) -> Table:

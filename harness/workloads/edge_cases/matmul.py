@@ -49,8 +49,8 @@ def precision_products(dtype: Dtype) -> list[KnownProduct]:
     if dtype.precision == "tf32":
         return []
     if dtype.is_half:
-        a = np.ones((8, 8192), dtype.storage)
-        return [KnownProduct("a sum of 8192 ones", a, a.T.copy(), "8192")]
+        a, bounded = np.ones((8, 8192), dtype.storage), dtype if dtype.split else None
+        return [KnownProduct("a sum of 8192 ones", a, a.T.copy(), "8192", bounded)]
     if dtype.storage.itemsize == 8:
         a = np.array([[2.0**25 + 1]])
         return [KnownProduct("2²⁵ + 1 times 1", a, np.ones((1, 1)), "33554433")]

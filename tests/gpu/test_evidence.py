@@ -1,0 +1,35 @@
+"""The evidence command, and through it some of the hardware tests, on the stand-in."""
+
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_one_archive_holds_the_results_and_each_failure_and_no_private_path(machine, tmp_path):
+    card = machine({"memory": 10**9})
+    body = "def gram(self, a): raise RuntimeError(__file__ + ' /srv/secret/project/libx.so')"
+    broken = card.variant("broken", body)
+    command = [sys.executable, "-m", "benchmarks.gpu_evidence", "matmul:16,256", "--out"]
+    command += [tmp_path / "e.zip", "--frameworks", f"numpy,{card.adapter},{broken}"]
+    command += ["-k", "compiled_modes or clocks"]
+    env = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")} | card.env
+    done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
+    assert done.returncode == 1, done.stderr
+    with zipfile.ZipFile(tmp_path / "e.zip") as archive:
+        files = {name: archive.read(name).decode() for name in archive.namelist()}
+    outcomes = dict(
+        line.split(" (")[0].split(": ")[::-1] for line in files["summary.txt"].splitlines()
+    )
+    assert outcomes["crossover"] == outcomes["tests-1-untimed.log"] == "passed"
+    assert outcomes["tests-2-untimed.log"] == "FAILED"
+    assert "2 passed" in files["tests-1-untimed.log"]
+    assert any("libx.so" in text for name, text in files.items() if name.endswith("workers.log"))
+    assert {cell["status"] for cell in json.loads(files["results.json"])["cells"]} == {"ok"}
+    assert "Where the GPU pays" in files["report.html"]
+    for private in (ROOT, tmp_path.parent, sys.prefix, sys.base_prefix, "secret"):
+        assert [name for name, text in files.items() if f"{private}/" in text] == []
