@@ -11,6 +11,7 @@ from harness.wire.arrays import Array, blocks
 Shape = tuple[int, ...]
 EXACT_SUM = 2**23  # float32 counts to 2²⁴; a bit is left for accumulators that align and truncate
 TAIL = 16
+CRUMBS = (1, 1 / 4, 3 / 16, 1 / 2, 1 / 8, 3 / 8, 3 / 32)  # times the root of half an ulp
 POOL = 2**16 + 1
 
 
@@ -68,10 +69,21 @@ def one_then_crumbs(shape: Shape, dtype: Dtype) -> Array:
 
     The rows differ in how small, for sums that take 4, 16 or 64 terms in a step.
     """
-    exponents = -(-dtype.storage_bits // 2) + np.resize([0, 2, 1, 3], (*shape[:-1], 1))
-    result = np.broadcast_to((2.0**-exponents).astype(dtype.storage), shape).copy()
+    sizes = np.resize(CRUMBS, (*shape[:-1], 1))
+    crumbs = sizes * 2.0 ** (-dtype.storage_bits // 2)
+    result = np.broadcast_to(crumbs.astype(dtype.storage), shape).copy()
     result[..., 0] = 1
     return result
+
+
+def set_apart(rows: Array, rng: np.random.Generator) -> Array:
+    """`one_then_crumbs`, with each row near its own kind alone, which a search must score."""
+    for kind in range(min(len(CRUMBS), rows.shape[1])):
+        alike = rows[kind :: len(CRUMBS)]
+        alike *= rng.choice([-1, 1], rows.shape[1]).astype(rows.dtype)
+        alike[:, : len(CRUMBS)] = 0
+        alike[:, kind] = 1
+    return rows
 
 
 def fitting_scale(terms: int, dtype: Dtype) -> float:

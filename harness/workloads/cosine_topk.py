@@ -112,7 +112,8 @@ class CosineTopk(Workload):
         return probes
 
     def long_sums(self, context: InputContext) -> list[Stored]:
-        return self.stored(context, patterns.one_then_crumbs(context.case.shape, context.dtype))
+        rows = patterns.one_then_crumbs(context.case.shape, context.dtype)
+        return self.stored(context, patterns.set_apart(rows, context.rng))
 
 
 WORKLOAD = CosineTopk()
