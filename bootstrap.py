@@ -24,8 +24,8 @@ def main(arguments: "list[str]") -> int:
     extras = [each for each in rest if each != "gpu"]
     needed = {"test": ["test"], "evidence": ["test"], "install": extras}.get(command, [])
     environment.set_up(needed, optional=TESTED_TOO if command == "test" else [])
-    gpu.set_up(gpu.wanted(command, rest), retry=command == "install")
     if command == "install":
+        gpu.set_up(gpu.wanted(command, rest), retry=True)
         return 0
 
     if command in MODULES:
@@ -33,6 +33,11 @@ def main(arguments: "list[str]") -> int:
         line = [environment.PYTHON, "-m", MODULES[command], *rest]
     else:
         line = [environment.PYTHON, "-P", "-m", "harness", *arguments]  # -P: not a harness.py here
+
+    def parses() -> bool:
+        return not subprocess.run([*line, "--help"], capture_output=True).returncode
+
+    gpu.set_up(gpu.wanted(command, rest), retry=False, parses=parses)
     if os.name == "posix":
         os.execv(line[0], line)  # so that signals reach the harness itself
     return subprocess.run(line).returncode

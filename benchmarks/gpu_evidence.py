@@ -12,6 +12,7 @@ import tempfile
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 
 import harness
@@ -50,12 +51,14 @@ def run(words, log, until, **variables):
 def scrubbed(text, scratch):
     """Without this machine's folders, user and host."""
     folders = {scratch: "SCRATCH", sys.prefix: "ENVIRONMENT", sys.base_prefix: "PYTHON"}
-    folders |= {ROOT: "CLONE", Path.home(): "HOME", tempfile.gettempdir(): "TEMP"}
+    folders |= {ROOT: "CLONE"}
     for folder in sorted(folders, key=lambda each: -len(str(each))):
         for spelling in (str(folder), str(folder).replace("\\", "\\\\")):
             text = text.replace(spelling, folders[folder]) if len(spelling) > 1 else text
     # Of any other path, such as that of an interpreter named with @, only the end is kept.
-    text = re.sub(r"(?<![\w.:/<)\]-])(?:/[^\s/\"'<>,:]+){2,}(?=/)", "...", text)
+    text = re.sub(r"(?<=://)[^/\s@]+@", "", text.replace("file://", ""))
+    folder = r"[/\\]+[^\s/\\\"'<>,:]+(?: [^\s/\\\"'<>,:]+){0,3}"
+    text = re.sub(rf"(?<![\w./\\<)\]-])(?!//)(?:[A-Z]:|(?=/))(?:{folder})+(?=[/\\])", "...", text)
     for name, stand_in in ((platform.node(), "HOST"), (getpass.getuser(), "USER")):
         text = re.sub(rf"(?<=[@/(-]){re.escape(name)}\b|\b{re.escape(name)}(?=@)", stand_in, text)
     return text
@@ -105,6 +108,8 @@ def main():
         parser.exit(2, f"error: {why}\n")
     if options.frameworks and "all" in options.frameworks.split(","):
         parser.error("--frameworks takes each by name: leave it out for all that are installed")
+    if not find_spec("pytest"):
+        parser.exit(2, "error: the GPU tests need pytest: pip install pytest\n")
     if options.out.exists():
         parser.error(f"{options.out} exists: choose another --out")
     options.out.parent.mkdir(parents=True, exist_ok=True)

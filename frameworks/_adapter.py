@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -23,6 +23,18 @@ def plain(array: Host) -> Host:
     if array.flags.carray and array.dtype.isnative and min(array.strides, default=0) >= 0:
         return array
     return array.astype(array.dtype.newbyteorder("="), order="C")
+
+
+def memory_of(view: Host) -> tuple[Host, list[int]]:
+    """All the memory that a view spans, and the view's strides in elements."""
+    if min(view.strides) < 0:
+        raise Unsupported("it has no negative strides")
+    steps = [step // view.itemsize for step in view.strides]
+    length = 1 + sum((side - 1) * step for side, step in zip(view.shape, steps, strict=True))
+    raw = np.lib.stride_tricks.as_strided(
+        view.view(f"V{view.itemsize}"), (length,), (view.itemsize,)
+    )
+    return raw.view(view.dtype), steps
 
 
 def whole_device(wait: F) -> F:
@@ -52,6 +64,8 @@ class Settings:
     gpu_total_memory: int | None = None
     cache: str = ""
     """An empty folder for compiled code, so that compile times are from a cold cache."""
+    alone: bool = False
+    """Whether it has its GPU to itself. A pool that grows in pieces should then take it whole."""
 
     @property
     def on_gpu(self) -> bool:
@@ -96,6 +110,10 @@ class Adapter:
     """Its place in such a run. The first is the baseline."""
     modes: tuple[str, ...] = ()
     """The modes, beside `eager`, that `compile` takes. `--modes compiled` runs them all."""
+    implementations: Mapping[str, Mapping[str, Callable[..., Any]]] = {}
+    """For a workload's method, functions by name to race in its place. Each takes `self`."""
+    compiles_state = True
+    """Whether a compiled function can still change what it closes over."""
     masks_gpus = True
     """Whether its GPUs are those of CUDA_VISIBLE_DEVICES, so that a worker sees only its own."""
     limits_gpu_memory = False
@@ -136,6 +154,16 @@ class Adapter:
     def to_device(self, array: Host) -> Any:
         return array
 
+    def view_to_device(self, view: Host) -> Any:
+        """`to_device`, keeping the strides of a user's array."""
+        if type(self).to_device is not Adapter.to_device:
+            raise Unsupported("it has no strides")
+        return view
+
+    def tracked(self, operand: Any) -> Any:
+        """The operand, with its gradient recorded, as the caller's own tensor had."""
+        return operand
+
     def sparse_to_device(self, matrix: Csr) -> Any:
         raise Unsupported("it has no sparse matrices")
 
@@ -153,6 +181,10 @@ class Adapter:
     def compile(self, function: Callable[..., Any], mode: str) -> Callable[..., Any]:
         """`function` under a mode other than `eager`."""
         raise Unsupported(f"it has no {mode} mode")
+
+    def compile_in_pieces(self, function: Callable[..., Any], mode: str) -> Callable[..., Any]:
+        """The same with graph breaks, for a user's function that makes no whole graph."""
+        raise Unsupported("it has no graph breaks")
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, MemoryError)

@@ -11,6 +11,7 @@ from frameworks._adapter import (
     Settings,
     Unsupported,
     get_gpu_build,
+    memory_of,
     whole_device,
 )
 from frameworks._recipe import TINY, query_blocks
@@ -62,6 +63,10 @@ class CuPyAdapter(Adapter):
         if array.dtype.name == "bfloat16":
             raise Unsupported("CuPy's support for bfloat16 is not complete")
         return self.cupy.asarray(self.mended(array))
+
+    def view_to_device(self, view: Host) -> Any:
+        memory = self.to_device(memory_of(view)[0])
+        return self.cupy.ndarray(view.shape, view.dtype, memory.data, view.strides)
 
     def sparse_to_device(self, matrix: Csr) -> Any:
         from cupyx.scipy.sparse import csr_matrix

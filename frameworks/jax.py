@@ -16,6 +16,7 @@ class JaxAdapter(Adapter):
     install = "jax"
     modes = ("compiled",)
     limits_gpu_memory = True
+    compiles_state = False
 
     def environment(self, settings: Settings) -> dict[str, str]:
         share = 0.95  # its default limit, which holds without preallocation too, is 0.75
@@ -23,7 +24,8 @@ class JaxAdapter(Adapter):
             share = min(settings.gpu_memory / settings.gpu_total_memory, share)
         variables = {
             "PJRT_NPROC": str(settings.threads),
-            "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # or it takes three quarters of the card
+            # Its pool otherwise grows in regions that double, and that it cannot join.
+            "XLA_PYTHON_CLIENT_PREALLOCATE": str(settings.alone).lower(),
             "JAX_ENABLE_COMPILATION_CACHE": "false",
             "XLA_CLIENT_MEM_FRACTION": str(share),
             "XLA_PYTHON_CLIENT_MEM_FRACTION": "",  # its older name: JAX refuses the two together

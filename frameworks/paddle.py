@@ -12,6 +12,7 @@ from frameworks._adapter import (
     Settings,
     Unsupported,
     get_gpu_build,
+    memory_of,
     whole_device,
 )
 from frameworks._recipe import TINY, query_blocks, safe
@@ -83,6 +84,14 @@ class PaddleAdapter(Adapter):
         # Paddle reads uint16 as bfloat16, and writes it back the same way.
         return self.paddle.to_tensor(array.view(np.uint16) if bfloat16 else array, place=self.place)
 
+    def view_to_device(self, view: Host) -> Any:
+        memory, steps = memory_of(view)
+        return self.paddle.as_strided(self.to_device(memory), list(view.shape), steps)
+
+    def tracked(self, operand: Any) -> Any:
+        operand.stop_gradient = False
+        return operand
+
     def sparse_to_device(self, matrix: Csr) -> Any:
         if not self.on_gpu or matrix.data.itemsize < 4:
             raise Unsupported("Paddle's sparse product needs a GPU, and float32 or float64")
@@ -108,13 +117,18 @@ class PaddleAdapter(Adapter):
     def compile(self, function: Callable[..., Any], mode: str) -> Any:
         if mode != "compiled":
             return super().compile(function, mode)
+        return self._static(function, full_graph=True)
 
+    def compile_in_pieces(self, function: Callable[..., Any], mode: str) -> Any:
+        return self._static(function, full_graph=False)
+
+    def _static(self, function: Callable[..., Any], full_graph: bool) -> Any:
         # to_static takes a bound method for a Layer's, and does not take *arguments.
-        def call(operands: tuple[Any, ...]) -> Any:
-            return function(*operands)
+        def call(operands: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+            return function(*operands, **keywords)
 
-        static = self.paddle.jit.to_static(call, full_graph=True)
-        return lambda *operands: static(operands)
+        static = self.paddle.jit.to_static(call, full_graph=full_graph)
+        return lambda *operands, **keywords: static(operands, keywords)
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return super().is_out_of_memory(error) or "ResourceExhaustedError" in str(error)

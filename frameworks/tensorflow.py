@@ -45,8 +45,8 @@ class TensorFlowAdapter(Adapter):
         if settings.gpu_memory:
             limit = tf.config.LogicalDeviceConfiguration(memory_limit=settings.gpu_memory / 2**20)
             tf.config.set_logical_device_configuration(gpus[0], [limit])
-        else:
-            tf.config.experimental.set_memory_growth(gpus[0], True)  # or it takes the whole card
+        else:  # growing, it takes regions that double and that it cannot join; else the whole card
+            tf.config.experimental.set_memory_growth(gpus[0], not settings.alone)
         # The worker does nothing else, so the scope is never left.
         self.scope = tf.device("/GPU:0")
         self.scope.__enter__()

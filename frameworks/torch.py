@@ -13,6 +13,7 @@ from frameworks._adapter import (
     Settings,
     Unsupported,
     get_gpu_build,
+    memory_of,
     whole_device,
 )
 from frameworks._recipe import TINY, query_blocks, safe
@@ -107,6 +108,13 @@ class TorchAdapter(Adapter):
             tensor = self.torch.from_numpy(array)
         return tensor.to(self.device)
 
+    def view_to_device(self, view: Host) -> Any:
+        memory, steps = memory_of(view)
+        return self.to_device(memory).as_strided(view.shape, steps)
+
+    def tracked(self, operand: Any) -> Any:
+        return operand.requires_grad_()
+
     def sparse_to_device(self, matrix: Csr) -> Any:
         if self.device.type == "mps":
             raise Unsupported("MPS has no compressed sparse rows")
@@ -119,8 +127,8 @@ class TorchAdapter(Adapter):
         if result.dtype == self.torch.bfloat16:
             from ml_dtypes import bfloat16
 
-            return np.asarray(result.cpu().view(self.torch.int16).numpy().view(bfloat16))
-        return np.asarray(result.detach().cpu().numpy())
+            return np.asarray(result.detach().cpu().view(self.torch.int16).numpy().view(bfloat16))
+        return np.asarray(result.numpy(force=True))
 
     @whole_device
     def wait(self, result: Any) -> None:
@@ -135,19 +143,25 @@ class TorchAdapter(Adapter):
             return super().compile(function, mode)
         if function == self.sparse_matmul:
             raise Unsupported("torch.compile takes no sparse tensors")
+        return self._compiled(function, fullgraph=True)
+
+    def compile_in_pieces(self, function: Callable[..., Any], mode: str) -> Any:
+        return self._compiled(function, fullgraph=False)
+
+    def _compiled(self, function: Callable[..., Any], fullgraph: bool) -> Any:
         # Each shape and dtype is a recompilation, and the default allows a function eight.
         self.torch._dynamo.config.recompile_limit = 10_000
         self.torch._dynamo.config.accumulated_recompile_limit = 10_000
-        compiled = self.torch.compile(function, fullgraph=True, dynamic=False)
+        compiled = self.torch.compile(function, fullgraph=fullgraph, dynamic=False)
         if self.device.type != "cuda" or self.torch.cuda.is_bf16_supported(False):
             return compiled
         if self.torch.cuda.get_device_capability()[0] < 7:
             raise Unsupported("torch.compile needs compute capability 7.0")
 
-        def without_bfloat16(*operands: Any) -> Any:
-            if any(operand.dtype == self.torch.bfloat16 for operand in operands):
+        def without_bfloat16(*operands: Any, **keywords: Any) -> Any:
+            if any(getattr(each, "dtype", None) == self.torch.bfloat16 for each in operands):
                 raise Unsupported("torch.compile needs compute capability 8.0 for bfloat16")
-            return compiled(*operands)
+            return compiled(*operands, **keywords)
 
         return without_bfloat16
 

@@ -2,22 +2,27 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from numbers import Number
 from pathlib import Path
 from typing import Any
 
 from harness.commands.compare import run_comparison
+from harness.commands.functions import plain_cases
 from harness.model.results import Results
 from harness.planning.options import OPTIONS
 from harness.wire.errors import InputError
+from harness.workloads.base import Case
 
 Names = str | Sequence[str]
 
 
 def compare(
-    *cases: str | os.PathLike[str] | Sequence[str],
+    *cases: str | os.PathLike[str] | Sequence[str] | Callable[..., Any] | Mapping[str, Any],
+    args: Any = None,
+    inputs: Callable[..., Any] | None = None,
+    shapes: Iterable[int | Sequence[int]] | None = None,
     frameworks: Names | None = None,
     devices: Names | None = None,
     dtypes: Names | None = None,
@@ -38,6 +43,9 @@ def compare(
 ) -> Results:
     """Run `python -m harness compare` with these options, and return its results.
 
+    In place of cases it takes functions, or one dict of them by name. They are called with `args`,
+    or with what `inputs(shape, rng)` makes for each of `shapes`.
+
     `data` is a file or an array, or a list of two. `reading` takes the options that say how to
     read it, such as `transpose=True`. Without `out`, no files are kept. Bad options raise
     InputError. A cell that fails raises nothing: see its `status`, or `Results.exit_status`.
@@ -48,16 +56,26 @@ def compare(
     if save_outputs and out is None:
         raise InputError("save_outputs needs out, a folder to keep them in")
     texts = [c for case in cases for c in (case if isinstance(case, (list, tuple)) else [case])]
-    if not all(isinstance(text, (str, os.PathLike)) for text in texts):
-        raise InputError('a case is text, such as "matmul:256", and an array goes in data=')
     # A loop over `np.arange` gives NumPy's numbers, which are taken as Python's.
     options = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in (options | reading).items()}
-    options["cases"] = texts or None
+    plain: list[Case] = []
+    if any(callable(each) or isinstance(each, Mapping) for each in texts):
+        if data is not None:
+            raise InputError("functions take their arrays as args=, not as data=")
+        plain, options = plain_cases(texts, args, inputs, shapes, options)
+    elif not all(isinstance(text, (str, os.PathLike)) for text in texts):
+        raise InputError('a case is text, such as "matmul:256", and an array goes in data=')
+    elif any(each is not None for each in (args, inputs, shapes)):
+        raise InputError(
+            "args, inputs and shapes go with functions, as in compare(f, g, args=(x,))"
+        )
+    else:
+        options["cases"] = texts or None
     with ExitStack() as stack:
         if out is None and not resume:
             out = stack.enter_context(tempfile.TemporaryDirectory(prefix="harness-"))
         folder = None if out is None else Path(out)
-        return run_comparison(options, _sources(data), folder, resume)[0]
+        return run_comparison(options, _sources(data), folder, resume, plain=plain)[0]
 
 
 def _sources(data: Any) -> list[Any]:

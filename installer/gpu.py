@@ -11,7 +11,7 @@ import subprocess
 import sys
 import sysconfig
 import venv
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,7 @@ def wanted(command: str, options: Sequence[str]) -> list[str]:
     """The frameworks that this command would run on a GPU."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     for name in ("--devices", "--frameworks", "--resume", "--help"):
-        parser.add_argument(name, nargs="?", const="given")
+        parser.add_argument(name, *["-h"] * (name == "--help"), nargs="?", const="given")
     given = parser.parse_known_args(options)[0]
     by_default = command in ("compare", "audit", "evidence") or (
         command == "install" and "gpu" in options
@@ -74,7 +74,9 @@ def create(folder: Path, words: Sequence[str]) -> str | None:
     return None
 
 
-def set_up(frameworks: Sequence[str], retry: bool) -> None:
+def set_up(
+    frameworks: Sequence[str], retry: bool, parses: Callable[[], bool] = lambda: True
+) -> None:
     """A build that failed is tried again only on `retry`: each try may fetch gigabytes."""
     if not (frameworks and (found := cards())):
         return
@@ -88,7 +90,6 @@ def set_up(frameworks: Sequence[str], retry: bool) -> None:
         (draft := file.with_suffix(".partial")).write_text(json.dumps(entries, indent=1))
         draft.replace(file)
         if problem := entry.get("problem"):
-            shutil.rmtree(home / name, ignore_errors=True)
             say(f"{name} will not use the GPU: {problem}")
 
     driver, capabilities = found[0]["driver"], [card["capability"] for card in found]
@@ -97,11 +98,14 @@ def set_up(frameworks: Sequence[str], retry: bool) -> None:
         build = no_wheel(name) or choose(name, environment.SYSTEM, driver, capabilities)
         had = entries.get(name, {})
         if isinstance(build, str):
-            note(name, problem=build)
+            if not had.get("python"):  # one for another card stays, and says so when it is run
+                note(name, problem=build)
             continue
         gone = not Path(python_of(home / name)).exists() and (retry or not had.get("problem"))
         if gone or had.get("requirements") != requirements(name, build):
             missing[name] = build
+    if missing and not parses():  # the command will say what is wrong with its options
+        return
     if missing:
         total = sum(build.gigabytes for build in missing.values())
         say(
@@ -113,6 +117,8 @@ def set_up(frameworks: Sequence[str], retry: bool) -> None:
         say(f"Installing {words[0]} into .venv/gpu/{name} (about {build.gigabytes:g} GB)")
         note(name)  # so that half an environment is neither used nor kept
         if problem := create(home / name, words):
+            shutil.rmtree(home / name, ignore_errors=True)
+            problem = re.sub(r"\S*[/\\][^'\"]*(['\"]|$)", "...", problem)  # results name no paths
             remedy = "To try again: python3 bootstrap.py install gpu"
             note(name, requirements=words, problem=f"installing it failed: {problem}. {remedy}")
         else:

@@ -44,7 +44,7 @@ def compare_with(python, folder):
 def repository(tmp_path_factory):
     """The source as it stands, committed or not."""
     folder = tmp_path_factory.mktemp("repository")
-    for name in ("harness", "frameworks"):
+    for name in ("harness", "frameworks", "examples", "reports/example"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, folder)
@@ -73,6 +73,20 @@ def test_a_wheel_with_all_four(require, repository, tmp_path):
     assert Path(found.strip()).is_relative_to(installed)
     statuses = compare_with(python, tmp_path)[1]
     assert [statuses[name] for name in FOUR] == ["ok"] * 4
+
+    # What the README shows, away from a clone.
+    quick = "--frameworks", "numpy", "--devices", "cpu"
+    example = "examples/text_classifier.py:4x4x4", "--budget", "0.01"
+    assert "yes" in call(python, "-m", "harness", "compare", *example, *quick, cwd=tmp_path)
+    assert "example.html" in call(
+        python, "-m", "harness", "report", "reports/example", cwd=tmp_path
+    )
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    options = "--case", "matmul:8", *quick, "--benchmark-max-time", "0.01"
+    said = call(python, "-m", "harness.suite", *options, cwd=tmp_path, env=env)
+    assert "1 passed" in said and "Name (time in" in said
+    (tmp_path / "test_theirs.py").write_text("def test_it(harness_compare): pass")
+    assert "1 passed" in call(python, "-m", "pytest", "test_theirs.py", cwd=tmp_path, env=env)
 
 
 def test_two_numpy_releases_in_one_run_and_no_package_leaks(run_compare, plugin, tmp_path):

@@ -1,5 +1,6 @@
 """What a check says about an output."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Protocol
@@ -31,10 +32,16 @@ class Outcome:
     bound_used: float | None = None
     bits: int | None = None
     recall: float | None = None
+    unchecked: str | None = None
+    """Which outputs the check could say nothing about, and why."""
+    blind: bool = False
+    """Whether that is all of them."""
+    notes: Sequence[str] = ()
 
 
 class Check(Protocol):
-    method: str
+    @property
+    def method(self) -> str: ...
 
     def judge(self, outputs: Outputs) -> Outcome: ...
 
@@ -69,9 +76,18 @@ def share(errors: Array, allowed: Array) -> Array:
     return shares
 
 
-def worst_of(wrong: int, checked: int, total: int, place: Any, *figures: float) -> str:
+def number(value: Any) -> Any:
+    """An element as Python has it, so that a large integer keeps every digit."""
+    return (
+        value.item()
+        if np.asarray(value).dtype.kind in "biuc" and hasattr(value, "item")
+        else float(value)
+    )
+
+
+def worst_of(wrong: int, checked: int, total: int, place: Any, *figures: Any) -> str:
     """`figures` are the value at `place`, the true value and the tolerance."""
-    got, expected, allowed = map(float, figures)
+    got, expected, allowed = map(number, figures)
     of = f"{checked:,} elements" if checked == total else f"the {checked:,} elements checked"
     return (
         f"element {[int(i) for i in place]} is {got!r}, expected {expected!r} "

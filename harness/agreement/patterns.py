@@ -35,8 +35,6 @@ def integers(shape: Shape, largest: int, dtype: Dtype, rng: np.random.Generator)
 
 def exact_factor(shape: Shape, dtype: Dtype, rng: np.random.Generator, axis: int = -1) -> Array:
     """An operand whose sums run along `axis`: the left one, or with −2 the right one."""
-    if dtype.split:
-        return few_signs(shape, dtype, rng) if axis == -1 else integers(shape, 1, dtype, rng)
     terms = shape[axis]
     result = integers(shape, amplitude(terms), dtype, rng)
     if dtype.is_half:
@@ -49,6 +47,15 @@ def exact_factor(shape: Shape, dtype: Dtype, rng: np.random.Generator, axis: int
             down[::-1][part] = up[part] if axis == -1 else -up[part]
         tail[...] = integers(tail.shape, 3, dtype, rng)
     return result
+
+
+def short_walks(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
+    """Rows with no zero, in which any stretch adds up to 4 at most, so 64 such sums are exact."""
+
+    def draw(count: int) -> Array:
+        return np.diff(np.cumsum(rng.integers(1, 5, count + 1)) % 5).astype(dtype.storage)
+
+    return _tiled(shape, rng, draw)
 
 
 def few_signs(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:

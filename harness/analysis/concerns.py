@@ -46,12 +46,20 @@ def alarms(results: Results) -> Iterator[Statement]:
 
 def agreement(results: Results) -> Iterator[Statement]:
     passed = [cell.agreement for cell in timed(results.cells) if cell.agreement]
+    cells, name = timed(results.cells), namer(present(results))
+    gaps = grouped(cells, lambda cell: cell.agreement.unchecked if cell.agreement else None)
+    for why, alike in gaps.items():
+        if why:
+            partly = all(cell.agreement and cell.agreement.checks for cell in alike)
+            topic = "Checked only in part" if partly else "Not checked"
+            yield Statement(topic, f"{_places(alike, name)}: {why}.", "warn")
+    everything, passed = len(passed), [each for each in passed if not each.unchecked]
     if not passed:
         return
     wrong = sum(cell.status == "mismatch" for cell in results.cells)
     text = (
-        f"{len(passed)} of {len(passed) + wrong} outputs agree with the reference."
-        if wrong
+        f"{len(passed)} of {everything + wrong} outputs agree with the reference."
+        if everything + wrong > len(passed)
         else f"Every timed output agrees with the reference ({counted(len(passed), 'cell')})."
     )
     shares = [each.bound_used for each in passed if each.bound_used is not None]
@@ -66,8 +74,8 @@ def _workload_file_checks(results: Results) -> Iterator[str]:
     files = {each.name for each in results.inputs}
     methods = (
         (cell.workload, cell.agreement.method)
-        for cell in results.cells
-        if cell.agreement and f"{cell.workload}.py" in files
+        for cell in timed(results.cells)
+        if cell.agreement and cell.agreement.checks and f"{cell.workload}.py" in files
     )
     for workload, pairs in grouped(methods, lambda pair: pair[0]).items():
         first, *others = dict.fromkeys(method for _, method in pairs)

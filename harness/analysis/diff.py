@@ -92,7 +92,7 @@ def cell_changes(old: Results, new: Results) -> list[CellChange]:
     }
     unchanged = unchanged_cells(old, new)
     # A GPU, or another thread count, drifts in its own way.
-    alike = same_but("contender")
+    alike = same_but("contender", "implementation")
     steady = grouped((p for p in pairs.values() if p.new.id in unchanged), lambda p: alike(p.new))
 
     def shifted(pair: Pair) -> Shift:

@@ -42,7 +42,9 @@ def on_gpu(cell: Cell) -> bool:
 def work(cell: Cell) -> float:
     """A number that orders one workload's cases from least arithmetic to most."""
     factors = (cell.params.get(key, 1) for key in ("batch", "density", "queries"))
-    return cell.operations or math.prod(cell.shape) * math.prod(map(float, factors))
+    return cell.operations or math.prod(cell.shape) * math.prod(
+        each for each in factors if not isinstance(each, str)
+    )
 
 
 def series(cell: Cell) -> tuple[str, str]:

@@ -20,6 +20,7 @@ def namer(cells: Iterable[Cell], *, dtype: bool = True, threads: bool = True) ->
     def name(cell: Cell) -> str:
         parts = [
             cell.contender,
+            cell.implementation,
             cell.device if devices else "",
             cell.dtype if dtypes else "",
             cell.mode if cell.mode != EAGER else "",

@@ -68,3 +68,6 @@ def cell_warnings(cells: Sequence[Cell]) -> Iterator[tuple[list[Cell], str]]:
             span = "–".join(dict.fromkeys(written(end(figures)) for end in (min, max)))
             causes = listed(filter(None, (c.clocks.throttled_by for c in alike if c.clocks)))
             yield alike, text.format(span=span, threads=threads, causes=causes)
+    notes = ((note, cell) for cell in cells for note in cell.notes)
+    for note, pairs in grouped(notes, lambda pair: pair[0]).items():
+        yield [cell for _, cell in pairs], note

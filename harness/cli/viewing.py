@@ -42,7 +42,7 @@ def report(
     from harness.model import storage
     from harness.views import html, markdown, spreadsheet
 
-    runs = [storage.load(path) for path in results]
+    runs = [storage.load(storage.shipped(path)) for path in results]
     if out is None and form in (None, Format.HTML):
         out = _default_page(results)
     if out and out.is_dir():
@@ -66,6 +66,8 @@ def report(
 def _default_page(results: list[Path]) -> Path:
     if len(results) > 1:
         return Path("side-by-side.html")
+    if not results[0].exists():  # the example that came with the harness
+        return Path("example.html")
     if results[0].is_dir():
         return results[0] / "report.html"
     name = "report" if results[0].stem == "results" else results[0].stem

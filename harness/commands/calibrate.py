@@ -65,10 +65,11 @@ def _band(case: Case) -> str:
 
 def _stir(cell: RemoteCell, rng: random.Random) -> None:
     """Run a smaller case that no other worker runs, so that even what is left over differs."""
-    small = cell.case.workload.shrunk(cell.case, rng.uniform(0.1, 0.6))
-    with suppress(Failure):
-        task = cell.case.workload.task(small.params)
-        cell.ask(Pilot(task, cell.reference.inputs(cell.key.dtype, small)), 3)
+    if cell.case.workload.shrinks:
+        small = cell.case.workload.shrunk(cell.case, rng.uniform(0.1, 0.6))
+        with suppress(Failure):
+            operands = cell.reference.inputs(cell.key.dtype, small)
+            cell.ask(Pilot(cell.task_at(small, cell.key.mode), operands), 3)
 
 
 def trial(

@@ -19,7 +19,8 @@ from harness.run.folder import Folder, claim
 from harness.run.forecast import forecast
 from harness.run.measure import measure
 from harness.run.reference import reference_for
-from harness.workloads.base import built_in
+from harness.workloads.base import Case, built_in
+from harness.workloads.plain import PlainWorkload
 
 
 def run_comparison(
@@ -29,8 +30,9 @@ def run_comparison(
     resuming: bool,
     progress: Progress = silent,
     announce: Callable[[str], None] = silent,
+    plain: Sequence[Case] = (),
 ) -> tuple[Results, Path]:
-    """`sources` are the --data files or arrays. Returns the results and their folder."""
+    """`sources` are the --data files or arrays, and `plain` the cases of plain functions."""
     given = parse_options({**options, "data": inputs.source_names(sources) or None})
     defaults = [built_in()[name] for name in presets.DEFAULT]
     with claim(out, resuming) as folder:
@@ -41,7 +43,7 @@ def run_comparison(
         cards = gpus.nvidia().cards if settings.devices != ["cpu"] else []
         busy = [card.record.device for card in cards if card.is_busy()]  # before we use them
 
-        with discover(settings, progress, folder, data, defaults) as run:
+        with discover(settings, progress, folder, data, defaults, given=plain) as run:
             run.warnings[:0] = (f"another process is using {gpu}, and may slow it" for gpu in busy)
             cases = plan(run)
             results = _unmeasured(run, cases, data, folder)
@@ -54,16 +56,19 @@ def run_comparison(
                     with reference_for(run, case) as reference:
                         cells, distances = measure(run, case, reference, folder.outputs)
                         pitfalls = measure_pitfalls(run, case, reference, cells)
-                    run.note_modules(results.contenders)
+                    run.note_modules(results)
                     add_case(results, folder, cells, distances, pitfalls)
     return results, folder.path
 
 
 def _unmeasured(run: Run, cases: list[PlannedCase], data: list[Matrix], folder: Folder) -> Results:
     """Results in which every case is pending, or the earlier ones if they can be resumed."""
+    plain = cases[0].case.workload
     results = run.new_results(
         kind="compare",
-        command=command_line(run.settings),
+        command=plain.call(run.settings)
+        if isinstance(plain, PlainWorkload)
+        else command_line(run.settings),
         inputs=inputs.describe_inputs(data, run.cases),
         pending=[each.case.text for each in cases],
         cells=[cell.record(cell.refusal or NOT_RUN) for each in cases for cell in each.cells],

@@ -80,7 +80,7 @@ def _pitfalls_of(
 
 def _require_right(reference: Reference, dtype: str, sample: dict[str, Array]) -> None:
     """Hold every sampled element to the bound that the vectorised cosine met."""
-    check = reference.checks(dtype)[0].check
+    check = reference[dtype][0].check
     assert isinstance(check, BoundCheck)
     rows, columns, got = sample["rows"], sample["columns"], sample["values"]
     # Cosine is symmetric, so the reference is needed only for the rows that the loop began.

@@ -18,6 +18,8 @@ class Contents:
     column_labels: Sequence[str] | None = None
     kind: str = ""
     notes: Sequence[str] = ()
+    shape: tuple[int, ...] | None = None
+    integers: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,10 @@ class Matrix:
     sha256: str
     summary: str
     column_labels: Sequence[str] | None = None
+    shape: tuple[int, ...] | None = None
+    """Of an array of no dimensions or of more than two, which a workload file may take."""
+    integers: Any = None
+    """The same values as they were stored, if they were integers."""
 
     def require_fits(self, dtype_name: str, largest: float) -> None:
         """Refuse a value past `largest`, which the dtype would turn into infinity."""

@@ -35,17 +35,17 @@ _DAMAGE = (
 )
 
 
-def read_matrix(path: Path, options: ReadOptions) -> Matrix:
+def read_matrix(path: Path, options: ReadOptions, any_rank: bool = False) -> Matrix:
     with _blaming(str(path), "is damaged or cut off"):
         data = source.load(path)
         # Hashing takes half as long as parsing, and needs no GIL.
         with ThreadPoolExecutor(1) as pool:
             digest = pool.submit(hashlib.sha256, data)
             contents = _read(source.unpack(data), options)
-        return _finish(contents, path.name, digest.result().hexdigest(), options)
+        return _finish(contents, path.name, digest.result().hexdigest(), options, any_rank)
 
 
-def from_array(array: Any, name: str, options: ReadOptions) -> Matrix:
+def from_array(array: Any, name: str, options: ReadOptions, any_rank: bool = False) -> Matrix:
     """The hash covers the matrix's shape, type and values, whatever its layout in memory was."""
     with _blaming(name, "is not a matrix"):
         if isinstance(array, pd.DataFrame) and _has_more_than_values(array):
@@ -54,12 +54,12 @@ def from_array(array: Any, name: str, options: ReadOptions) -> Matrix:
             plain = array if sparse.issparse(array) else np.asanyarray(array)
             contents = _from_array(plain, options)
         values = contents.values
-        digest = hashlib.sha256(f"{values.shape} {values.dtype}".encode())
+        digest = hashlib.sha256(f"{contents.shape or values.shape} {values.dtype}".encode())
         if sparse.issparse(values):
             digest.update(values.indptr.astype(np.int64))
             digest.update(values.indices.astype(np.int64))
         digest.update(values.data)
-        return _finish(contents, name, digest.hexdigest(), options)
+        return _finish(contents, name, digest.hexdigest(), options, any_rank)
 
 
 def _has_more_than_values(frame: Any) -> bool:
@@ -101,7 +101,11 @@ def _from_array(array: Any, options: ReadOptions) -> Contents:
     return interpret(Table(columns, lambda row: f"row {row + 1}"), options)
 
 
-def _finish(contents: Contents, name: str, sha256: str, options: ReadOptions) -> Matrix:
+def _finish(
+    contents: Contents, name: str, sha256: str, options: ReadOptions, any_rank: bool
+) -> Matrix:
+    if (shape := contents.shape) is not None and (options.transpose or not any_rank):
+        raise InputError(f"has {len(shape)} dimensions, shape {shape}; a matrix has 2")
     values, labels = contents.values, (contents.row_labels, contents.column_labels)
     is_sparse, notes = sparse.issparse(values), list(contents.notes)
     if 0 in values.shape:
@@ -118,9 +122,12 @@ def _finish(contents: Contents, name: str, sha256: str, options: ReadOptions) ->
         kind = contents.kind or counted(values.nnz, "stored value")
         summary = f"{kind}: {summary}, {filled}% filled"
     else:
-        summary = f"dense: {summary}"
+        summary = f"dense: {summary if shape is None else ' × '.join(map(str, shape or [1]))}"
     summary += f" ({', '.join(notes)})" if notes else ""
-    return Matrix(values, labels[0], name, sha256, summary, labels[1])
+    integers = contents.integers
+    if integers is not None and options.transpose:
+        integers = integers.T.copy()
+    return Matrix(values, labels[0], name, sha256, summary, labels[1], shape, integers)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The checks that every matrix passes, wherever it came from."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -29,13 +30,16 @@ def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 def array_contents(array: Any, options: ReadOptions) -> Contents:
     """A dense or sparse array as a matrix. The caller's array is never written to."""
-    if array.ndim not in (1, 2):
-        raise InputError(f"has {array.ndim} dimensions, shape {array.shape}; a matrix has 2")
+    shape = None if array.ndim in (1, 2) else array.shape
+    if shape is not None and (sparse.issparse(array) or options.missing == "drop"):
+        raise InputError(f"has {array.ndim} dimensions, shape {shape}; a matrix has 2")
     notes = ["a 1-D array taken as one row"] if array.ndim == 1 else []
     dtype = float_type(array.dtype)
     (limits.require_sparse if sparse.issparse(array) else limits.require_dense)(array.shape)
-    if array.ndim == 1:
-        array = array.reshape(1, array.shape[0])
+    if array.ndim != 2:
+        rows = array.shape[0] if array.ndim > 2 else 1
+        array = array.reshape(rows, math.prod(array.shape[array.ndim > 2 :]))
+    integers = array if type(array) is np.ndarray and array.dtype.kind in "iub" else None
     if sparse.issparse(array):
         # Widened first, so that repeated entries of a small integer type cannot wrap around.
         values = sparse.csr_array(array.astype(np.promote_types(dtype, np.float32)))
@@ -44,7 +48,7 @@ def array_contents(array: Any, options: ReadOptions) -> Contents:
         with np.errstate(over="ignore"):
             values = np.ascontiguousarray(np.ma.filled(array.astype(dtype, copy=False), np.nan))
     return settle_missing(
-        Contents(values, notes=notes),
+        Contents(values, notes=notes, shape=shape, integers=integers),
         options,
         lambda row, column: f"row {row + 1}, column {column + 1} is {values[row, column]}",
     )

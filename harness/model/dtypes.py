@@ -30,6 +30,11 @@ class Dtype:
         return stored
 
     @property
+    def complex(self) -> np.dtype[Any]:
+        """The complex type that goes with it. The half types have none, and take float32's."""
+        return np.promote_types(self.accumulator, np.complex64)
+
+    @property
     def storage_bits(self) -> int:
         return int(self._finfo.nmant) + 1
 
@@ -82,3 +87,10 @@ DTYPES = {
         Dtype("bfloat16", "bfloat16", _SINGLE, 8),
     )
 }
+
+
+def of_array(dtype: np.dtype[Any]) -> Dtype:
+    """The precision of a real or complex float type. One wider than float64 counts as that."""
+    return DTYPES.get(
+        np.finfo(dtype).dtype.name if dtype.kind == "c" else dtype.name, DTYPES["float64"]
+    )

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from harness.model.results import Cell
 
 EAGER, DENSE = "eager", "dense"  # the modes that are not compiled
-Axis = Literal["case", "contender", "device", "dtype", "mode", "threads"]
+Axis = Literal["case", "contender", "device", "dtype", "mode", "threads", "implementation"]
 
 
 class CellKey(NamedTuple):
@@ -16,12 +16,12 @@ class CellKey(NamedTuple):
     dtype: str
     mode: str
     threads: int
+    implementation: str | None = None
 
     @property
     def id(self) -> str:
-        return (
-            f"{self.case}/{self.contender}/{self.device}/{self.dtype}/{self.mode}/t{self.threads}"
-        )
+        named = [] if self.implementation is None else [self.implementation]
+        return "/".join([*self[:5], f"t{self.threads}", *named])
 
 
 def same_but(*axes: Axis) -> Callable[[Cell | CellKey], Hashable]:

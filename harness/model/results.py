@@ -134,6 +134,8 @@ class Agreement(Record):
     """cosine_topk: the share of neighbours that are also neighbours in the unrounded data."""
     split_sums: bool = False
     """Whether it passed only the wider checks for a library that adds chunks in a half type."""
+    unchecked: str | None = None
+    """Which outputs could not be checked, and why. If none could, `checks` is empty."""
 
 
 class Phases(Record):
@@ -156,6 +158,8 @@ class Phases(Record):
     """Compiled modes: compiling and the first call, less one later call."""
     index_s: float | None = None
     """cosine_topk: uploading the corpus and building the index."""
+    setup_s: float | None = None
+    """SETUPS: building the model and whatever else a step needs."""
 
 
 class Latency(Record):
@@ -181,7 +185,7 @@ class Clocks(Record):
 
 
 class Cell(Record):
-    """One case run by one contender, with one device, dtype, mode and thread count."""
+    """One case run by one contender, in one implementation, device, dtype, mode and threading."""
 
     id: str
     case: str
@@ -194,6 +198,8 @@ class Cell(Record):
     device: str
     mode: str
     threads: int
+    implementation: str | None = None
+    """Null where the contender has only one."""
     status: Status
     reason: str | None = None
     samples_s: list[Seconds] = []
@@ -230,6 +236,8 @@ class Cell(Record):
     """The largest share of subnormal numbers in any of its inputs and outputs."""
     remembering: float | None = None
     """How many times as quick it was on operands that it had seen. Null unless that was telling."""
+    notes: list[str] = []
+    """What was done to a user's function to run it, or was seen in it. They are warnings too."""
     warnings: list[str] = []
     output: str | None = None
 
@@ -309,6 +317,8 @@ class Results(Record):
     settings: Settings
     contenders: list[Contender]
     inputs: list[InputFile] = []
+    sources: dict[str, str] = {}
+    """The text of each workload file, and of the user's own modules that were loaded."""
     pending: list[str] = []
     """The cases that an interrupted run has yet to measure."""
     cells: list[Cell] = []
@@ -346,6 +356,9 @@ class Results(Record):
         from harness.views.frame import plain_text
 
         return plain_text(self)
+
+    def __repr__(self) -> str:
+        return str(self)
 
     def _repr_html_(self) -> str:
         from harness.views.frame import notebook_table

@@ -2,6 +2,8 @@
 
 import json
 import os
+from contextlib import suppress
+from importlib import metadata
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -10,6 +12,17 @@ from harness.model.results import FORMAT, Results
 from harness.wire.errors import InputError
 
 RESULTS = "results.json"
+DISTRIBUTION = "framework-harness"
+
+
+def shipped(path: Path) -> Path:
+    """`path`, or if there is none, the example of that name that a wheel has installed."""
+    with suppress(metadata.PackageNotFoundError):
+        for file in [] if path.exists() else metadata.files(DISTRIBUTION) or []:
+            for each in (Path(str(file.locate())), Path(str(file.locate())).parent):
+                if each.parts[-len(path.parts) - 2 :] == ("share", DISTRIBUTION, *path.parts):
+                    return each
+    return path
 
 
 def load(path: str | os.PathLike[str]) -> Results:

@@ -45,7 +45,8 @@ def _case(workload: Workload, shape: str, params: Parameters) -> Case:
             f"{shape!r} is not a shape: give whole numbers from 1 up, as in 256 or 64x4096x1024"
         )
     numbers = tuple(map(int, re.split("[x×X]", shape)))
-    params = {key: value for key, value in params.items() if (key, value) != ("values", "normal")}
+    if not workload.file:
+        params = {k: value for k, value in params.items() if (k, value) != ("values", "normal")}
     return workload.complete(Case(workload, workload.shape_from(numbers), params))
 
 
@@ -61,7 +62,8 @@ def parse_case(
     if data:
         case = workload.complete(Case(workload, workload.shape_of(data), params, data))
         # A parameter that follows from the data, such as density, may be repeated, not changed.
-        if shapes or params.keys() & {"values", "batch"} or params.items() - case.params.items():
+        generated = not workload.file and params.keys() & {"values", "batch"}
+        if shapes or generated or params.items() - case.params.items():
             raise InputError(f"--data gives the shape and the values, so {text} cannot")
         return [case]
     if shapes:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness.model.results import Contender
 from harness.wire.errors import Failure, InputError
+from harness.wire.messages import Description
 
 ALL = "all"
 
@@ -54,9 +55,12 @@ class DiscoveredContender:
     spec: ContenderSpec
     record: Contender
     failure: Failure | None = None
-    modes: Sequence[str] = ()
-    joins: str | None = None
+    adapter: Description | None = None
     why_no_gpu: str | None = None
+
+    @property
+    def modes(self) -> Sequence[str]:
+        return self.adapter.modes if self.adapter else ()
 
     @property
     def gpus(self) -> list[str]:

@@ -12,6 +12,7 @@ from harness.planning.cases import parse_case
 from harness.planning.contenders import ContenderSpec, DiscoveredContender
 from harness.planning.options import require_gate
 from harness.wire.errors import Failure, InputError
+from harness.wire.messages import Task
 from harness.workloads.base import Case
 
 COMPILED = "compiled"
@@ -39,8 +40,14 @@ class PlannedCell:
     key: CellKey
     case: Case
     spec: ContenderSpec
+    task: Task
     refusal: Failure | None
     """Why it cannot run, if that is known already."""
+
+    @property
+    def function(self) -> str:
+        """The name of what it runs, whatever the device, dtype, mode and thread count."""
+        return " ".join(filter(None, [self.key.contender, self.key.implementation]))
 
     def record(self, failure: Failure | None, **measured: Any) -> Cell:
         return Cell(
@@ -70,10 +77,14 @@ def plan(found: Discovery) -> list[PlannedCase]:
     with_gpu = found.gpus and found.settings.devices != ["cpu"]
     defaults = presets.WITH_GPU if with_gpu else presets.DEFAULT
     cases = found.cases or [case for text in defaults for case in parse_case(text)]
-    return [
+    planned = [
         PlannedCase(case, list(_cells(found, case)), f"[{place}/{len(cases)}] {case.text}")
         for place, case in enumerate(cases, start=1)
     ]
+    rivals = {cell.function for each in planned for cell in each.cells}
+    if found.settings.fail_slower is not None and len(rivals) < 2:
+        raise InputError("--fail-slower needs two contenders, as in --frameworks old=...,new=...")
+    return planned
 
 
 def require_possible(found: Discovery) -> None:
@@ -90,8 +101,6 @@ def require_possible(found: Discovery) -> None:
                 f"--modes takes {', '.join(modes)} with these frameworks, not {mode!r}"
             )
     require_gate(settings.unsure, settings.fail_slower)
-    if settings.fail_slower is not None and len(found.contenders) < 2:
-        raise InputError("--fail-slower needs two contenders, as in --frameworks old=...,new=...")
 
 
 def devices_for(found: Discovery, contender: DiscoveredContender) -> list[str]:
@@ -107,6 +116,30 @@ def _cells(found: Discovery, case: Case) -> Iterator[PlannedCell]:
     for each in found.contenders:
         named = (each.modes or [mode] if mode == COMPILED else [mode] for mode in settings.modes)
         modes = dict.fromkeys([*(m for some in named for m in some), *case.workload.extra_modes])
-        for axes in product(devices_for(found, each), settings.dtypes, modes, settings.threads):
-            key = CellKey(case.text, each.spec.label, *axes)
-            yield PlannedCell(key, case, each.spec, each.refusal(key.device))
+        axes = product(devices_for(found, each), settings.dtypes, modes, settings.threads)
+        for device, dtype, mode, threads in axes:
+            tasks, lacking = tasks_of(each, case, mode)
+            for name, task in tasks.items():
+                key = CellKey(
+                    case.text,
+                    each.spec.label,
+                    device,
+                    dtype,
+                    mode,
+                    threads,
+                    name if len(tasks) > 1 else None,
+                )
+                yield PlannedCell(key, case, each.spec, task, each.refusal(key.device) or lacking)
+
+
+def tasks_of(
+    contender: DiscoveredContender, case: Case, mode: str = EAGER
+) -> tuple[dict[str | None, Task], Failure | None]:
+    """By implementation. A contender that has none still gets a cell, with the reason."""
+    failure = contender.failure
+    try:
+        if contender.adapter:
+            return case.workload.tasks(case, mode, contender.spec.label, contender.adapter), None
+    except Failure as lacking:
+        failure = lacking
+    return {None: case.workload.task(case.params, mode)}, failure

@@ -15,13 +15,14 @@ from harness.wire.messages import Evaluate, Task
 class Caller:
     worker: Worker
     mode: str = EAGER
+    implementation: str | None = None
 
     def __call__(self, task: Task, *operands: Array, layout: str = "plain") -> Array:
         """The method's result, or the last of its results. Raises Failure if there is none."""
         scratch = self.worker.pool.scratch
         with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
             stored = store({str(i): each for i, each in enumerate(operands)}, f"{folder}/in")
-            task = replace(task, mode=self.mode)
+            task = replace(task, mode=self.mode, implementation=self.implementation)
             made = self.worker.request(Evaluate(task, [*stored.values()], f"{folder}/out", layout))
             output = [*made.values()][-1].read()
         form = wrong_form(output, output.shape, operands[0].dtype)

@@ -21,7 +21,7 @@ from harness.wire import messages
 from harness.wire.arrays import Outputs
 from harness.wire.errors import Failure
 from harness.wire.messages import R
-from harness.workloads.base import CheckedInput
+from harness.workloads.base import Case, CheckedInput
 
 DISK_BYTES_S = 5e7  # a request also reads and writes arrays, which --timeout is not about
 
@@ -35,12 +35,10 @@ class RemoteCell:
         self.dtype, workload = DTYPES[self.key.dtype], self.case.workload
         device, threads = self.key.device, self.key.threads
         self.worker = run.pool[WorkerKey(planned.spec, device, threads, self.dtype.precision)]
-        task = workload.task(self.case.params, self.key.mode)
-        shape = self.case.shape if task.file and not self.case.data else ()
-        self.task = replace(task, shape=shape, handicap=planned.spec.handicap)
-        self.compiles = task.mode != EAGER
+        self.task = replace(planned.task, handicap=planned.spec.handicap)
+        self.compiles = self.task.mode != EAGER
         self.flops = workload.flops(self.case, self.key.mode)
-        self.kind = workload.name, self.key.dtype, self.key.mode
+        self.kind = workload.name, self.key.dtype, self.key.mode, self.key.implementation or ""
         self.process: Process | None = None
         self.reopened: Outputs | None = None
         """The first outputs after a crash, which no check has seen."""
@@ -52,10 +50,16 @@ class RemoteCell:
         wanted = self.worker.on_gpu and self.dtype.is_half and self.case.workload.allows_split_sums
         return bool(library and wanted)
 
+    def task_at(self, smaller: Case, mode: str) -> messages.Task:
+        task = smaller.workload.task(smaller.params, mode)
+        return replace(task, implementation=self.task.implementation)
+
     def ask(self, request: messages.Request[R], calls: float = 1) -> R:
         """`calls` is how many times over --timeout it may take."""
         if self.process and not self.process.alive:
             self.reopened = self.open().outputs
+        if self.task.steps:  # any request may set it up again, compile it and take its first steps
+            calls += 3 + self.run.pool.start_limit_s / self.run.pool.call_limit_s
         disk_s = limits.need(self.case, self.key).running / DISK_BYTES_S
         return self.worker.request(request, calls * (self.run.pool.call_limit_s + disk_s) + 0.5)
 
@@ -64,7 +68,12 @@ class RemoteCell:
         # Compiling is given the time that importing is.
         calls = 1 + (self.compiles and pool.start_limit_s / pool.call_limit_s)
         request = messages.OpenCell(self.id, self.task, operands, self.reference.stem())
-        first, self.process = self.ask(request, calls), self.worker.process
+        try:
+            first, self.process = self.ask(request, calls), self.worker.process
+        except Failure as failure:
+            if failure.status == "timeout" and not self.compiles:
+                self.reference.hung[self.planned.function, self.worker] = failure
+            raise
         return first
 
     def close(self) -> None:
@@ -80,6 +89,7 @@ class Judged:
     name: str
     outputs: Outputs
     outcome: Outcome
+    title: str
 
 
 @dataclass(frozen=True)
@@ -114,7 +124,11 @@ class Measurement:
 
     @property
     def checks(self) -> list[CheckedInput]:
-        return self.remote.reference.checks(self.remote.key.dtype, self.split)
+        function = self.remote.planned.function
+        return [
+            replace(each, check=each.by_function.get(function, each.check))
+            for each in self.remote.reference.checks(self.remote.key.dtype, self.split)
+        ]
 
     @property
     def rounds(self) -> list[int]:

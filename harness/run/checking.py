@@ -21,11 +21,11 @@ from harness.workloads.edge_cases.matmul import precision_products
 
 SAMPLED_VALUES = 2**14
 TITLES = {
-    "bound": "against the error bound",
-    "exact": "in the exact probe",
-    "precision": "in the precision probe",
-    "long sums": "on long sums",
-    "last": "in the last timed output",
+    "bound": "Wrong against the error bound",
+    "exact": "Wrong in the exact probe",
+    "precision": "Wrong in the precision probe",
+    "long sums": "Wrong on long sums",
+    "last": "Wrong in the last timed output",
 }
 
 
@@ -46,7 +46,7 @@ def _judge(given: CheckedInput, outputs: Outputs, earlier: Sequence[Judged] = ()
         elif given.name == "last":
             detail = f": {outcome.cause}" if outcome.cause else ""
             outcome.cause = f"right at first and wrong later{detail}"
-    return Judged(given.name, outputs, outcome)
+    return Judged(given.name, outputs, outcome, given.title or TITLES[given.name])
 
 
 def _with_agreement(cell: Measurement, judged: Sequence[Judged]) -> Measurement:
@@ -58,7 +58,8 @@ def _with_agreement(cell: Measurement, judged: Sequence[Judged]) -> Measurement:
         error_eps=first.error_eps,
         bound_used=first.bound_used,
         bits=min((each for each in bits if each is not None), default=None),
-        checks={each.name: each.name not in failed for each in judged},
+        checks={} if first.blind and not failed else {j.name: j.name not in failed for j in judged},
+        unchecked=first.unchecked,
         recall=first.recall,
         split_sums=cell.split and not failed,
     )
@@ -117,7 +118,9 @@ def judge_last(cell: Measurement) -> Measurement:
     remote = cell.remote
     outputs = remote.ask(messages.FetchLastOutput(remote.id, remote.reference.stem()))
     if outputs := outputs or remote.reopened:
-        last = _judge(replace(cell.checks[0], name="last"), outputs)
+        last = _judge(replace(cell.checks[0], name="last", title=None), outputs)
+        if last.outcome.failure and remote.task.file and not remote.task.steps:
+            last.outcome.cause = f"{last.outcome.cause}. If it keeps state, write it under SETUPS"
     else:
         last = replace(cell.judged[0], name="last")
     return _with_agreement(cell, [*cell.judged, last])
@@ -144,10 +147,10 @@ def require_right(cell: Measurement) -> Measurement:
     if failed := [each for each in cell.judged if each.outcome.failure]:
         best = max(failed, key=lambda each: each.outcome.evidence).outcome
         cause = f"{best.cause}. " if best.cause else ""
+        again = "" if cell.remote.task.pickled else f" Reproduce with: {_reproduction(cell.remote)}"
         raise Failure(
             "mismatch",
-            f"{cause}Wrong {TITLES[failed[0].name]}: {failed[0].outcome.failure}. "
-            f"Reproduce with: {_reproduction(cell.remote)}",
+            f"{cause}{failed[0].title}: {failed[0].outcome.failure}.{again}",
         )
     for each in cell.judged:
         if each.outcome.unsupported:
@@ -168,7 +171,9 @@ def require_tf32(cell: Measurement) -> Measurement:
         return cell
     if worker.has_tf32 is None:
         (product,) = precision_products(DTYPES["float32"])
-        worker.has_tf32 = not product.ask(Caller(worker)).right
+        worker.has_tf32 = not product.ask(
+            Caller(worker, implementation=cell.remote.task.implementation)
+        ).right
         worker.close()  # or the test would have paid for the start-up that is yet to be timed
     if not worker.has_tf32:
         raise Failure("unsupported", "it has no TF32 on this device, and would compute in float32")

@@ -10,6 +10,7 @@ from harness.run.cell import Measurement, RemoteCell
 from harness.wire.errors import Failure
 
 SHARE = 0.75  # the rest is for contexts, workspaces and what pools round up
+HOPELESS = 4  # a need is an estimate, and for sparse operands up to 2.5 times too high
 
 
 def _need(*cells: Measurement) -> float:
@@ -29,12 +30,13 @@ def _fit(cells: Sequence[Measurement]) -> bool:
 
 
 def planned(cell: Measurement) -> Measurement:
-    """A cell that nearly fills its card gets it alone. One known to be too large is not tried."""
+    """A cell that nearly fills its card gets it alone. One far too large is not tried."""
     remote = cell.remote
     if cell.failure or not remote.worker.on_gpu:
         return cell
-    if (smaller := remote.worker.ran_out.get(remote.kind)) and smaller[0] <= _need(cell):
-        reason = f"not tried: it needs {size(_need(cell))}, and {smaller[1]} ran out with no more"
+    total = remote.worker.card.record.memory_bytes if remote.worker.card else 0
+    if total and _need(cell) > HOPELESS * total:
+        reason = f"not tried: it needs about {size(_need(cell))}, and the card has {size(total)}"
         return replace(cell, failure=Failure("out_of_memory", reason))
     return replace(cell, alone=not _fit([cell]))
 
@@ -55,17 +57,16 @@ def make_room(cells: Sequence[Measurement], kept: Sequence[Measurement]) -> None
     for device, own in grouped(on_gpus, lambda cell: cell.remote.key.device).items():
         pool = own[0].remote.run.pool
         free = pool.cards[device].free_bytes() if device in pool.cards else None
-        if own[0].alone or (free is not None and _need(*own) > SHARE * free):
+        taken = any(w.alone for w in pool.workers.values() if w.key.device == device)
+        if taken or own[0].alone or (free is not None and _need(*own) > SHARE * free):
             pool.clear(device, but=[cell.remote.worker for cell in kept])
+        own[0].remote.worker.alone = own[0].alone
 
 
 def second_try(cell: Measurement) -> Measurement | None:
     """For a cell that ran out of memory, unless it had its card to itself."""
     remote = cell.remote
-    if not (cell.failure and cell.failure.status == "out_of_memory" and remote.worker.on_gpu):
+    ran_out = cell.failure and cell.failure.status == "out_of_memory"
+    if not (ran_out and remote.worker.on_gpu) or cell.alone:
         return None
-    if not cell.alone:
-        return Measurement(RemoteCell(remote.run, remote.planned, remote.reference), alone=True)
-    if remote.flops:  # else its need is not known
-        remote.worker.ran_out[remote.kind] = _need(cell), remote.case.text
-    return None
+    return Measurement(RemoteCell(remote.run, remote.planned, remote.reference), alone=True)

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -11,19 +11,21 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from harness import __version__
+from harness.analysis.grouping import grouped
 from harness.analysis.wording import listed
 from harness.data.matrix import Matrix
 from harness.model.results import TIMING, Contender, Results, Settings
 from harness.planning.cases import named_cases, workload_files
 from harness.planning.contenders import ALL, ContenderSpec, DiscoveredContender, parse_contender
-from harness.planning.plan import Discovery
+from harness.planning.plan import Discovery, tasks_of
 from harness.run import builds, gpus, machine
 from harness.run.folder import Folder
-from harness.run.process import ask_once
+from harness.run.process import OnDemand
 from harness.run.workers import EVERY_DEVICE, Pool, WorkerKey
 from harness.wire import messages
 from harness.wire.errors import Failure, InputError
-from harness.workloads.base import Workload
+from harness.workloads.base import Case, Workload
+from harness.workloads.own import OwnWorkload
 from harness.workloads.user import UserWorkload
 
 Spares = list[tuple[messages.Description, set[str]]]
@@ -44,13 +46,15 @@ class Run(Discovery):
     pool: Pool
     progress: Progress
 
-    def note_modules(self, records: Sequence[Contender]) -> None:
-        """Add to each record what its running workers have loaded by now."""
-        by_label = {record.label: record for record in records}
+    def note_modules(self, results: Results) -> None:
+        """Add what the running workers have loaded by now."""
+        by_label = {record.label: record for record in results.contenders}
+        own = any(isinstance(case.workload, OwnWorkload) for case in self.cases)
         for worker in self.pool.workers.values():
             if worker.running and (record := by_label.get(worker.key.spec.label)):
                 with suppress(Failure):
                     record.modules = worker.request(messages.ListModules()) | record.modules
+                    results.sources |= worker.request(messages.ReadOwnModules()) if own else {}
 
     def new_results(self, **fields: Any) -> Results:
         return Results(
@@ -73,23 +77,34 @@ def discover(
     data: Sequence[Matrix] = (),
     workloads: Sequence[Workload] = (),
     history: int = 0,
+    given: Sequence[Case] = (),
 ) -> Iterator[Run]:
-    """`workloads` choose the contenders if no case is named. The workers end with the context."""
+    """`workloads` choose the contenders if no case is named or `given`.
+
+    The workers end with the context.
+    """
     settings = settings.model_copy(update={"threads": settings.threads or [machine.usable_cores()]})
-    files = {path: UserWorkload(path, ask_once) for path in workload_files(settings)}
-    cases = named_cases(settings, data, files)
-    for case in cases:
-        case.workload.rehearse(case)
-    workloads = list(dict.fromkeys(case.workload for case in cases)) or workloads
     with ExitStack() as stack:
-        temporary = tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True)
-        scratch = folder.scratch if folder else Path(stack.enter_context(temporary))
+        files = {
+            path: UserWorkload(path, stack.enter_context(closing(OnDemand())))
+            for path in workload_files(settings)
+        }
+        cases = [*given] or named_cases(settings, data, files)
+        for case in cases:
+            case.workload.rehearse(case)
+        examples = [own[0] for own in grouped(cases, lambda case: case.workload).values()]
+        examples = examples or [Case(workload, ()) for workload in workloads]
+        workloads = [case.workload for case in examples]
+        temporary = partial(
+            tempfile.TemporaryDirectory, prefix="harness-", ignore_cleanup_errors=True
+        )
+        scratch = folder.scratch if folder else Path(stack.enter_context(temporary()))
         pool = stack.enter_context(Pool(scratch, folder.log if folder else None, settings))
         specs = _specs(pool, workloads, history)
         # Looking for unused GPUs starts workers, so it is done only for a report or an error.
         explains_gpus = settings.devices != ["cpu"] and bool(folder or settings.devices)
         progress(f"starting {listed((spec.label for spec in specs), 12)}")
-        jobs: list[Callable[[], Any]] = [partial(_best_build, pool, s, workloads) for s in specs]
+        jobs: list[Callable[[], Any]] = [partial(_best_build, pool, s, examples) for s in specs]
         jobs += [partial(_spare_adapters, pool, specs)] * explains_gpus
         exclusive = any(card.exclusive for card in pool.cards.values())
         found = pool.side_by_side(lambda job: job(), jobs, 1 if exclusive else pool.at_once)
@@ -97,11 +112,20 @@ def discover(
         described, warnings = machine.describe(), list[str]()
         if explains_gpus:
             described.no_gpu, warnings = _gpu_notes(contenders, found[-1])
+        if files:
+            names = {adapter.name for adapter in pool.catalog} | _plugins()
+            names |= {name for c in contenders if c.adapter for name in c.adapter.lineage}
+            names |= {each.spec.label for each in contenders}
+            warnings += [text for each in files.values() for text in each.warnings(names)]
         yield Run(settings, cases, contenders, described, warnings, pool, progress)
 
 
+def _plugins() -> set[str]:
+    return metadata.entry_points(group=messages.ENTRY_POINTS).names
+
+
 def _unnamed(pool: Pool, workloads: Sequence[Workload], everything: bool) -> list[ContenderSpec]:
-    built = {module for module, build in builds.installed().items() if build.python}
+    built = set(builds.installed())  # one that failed joins too, to say why
     on_gpus = pool.settings.devices != ["cpu"]
 
     def joins(adapter: messages.Description) -> bool:
@@ -110,15 +134,12 @@ def _unnamed(pool: Pool, workloads: Sequence[Workload], everything: bool) -> lis
         willing = present and adapter.joins == "if_installed"
         return adapter.joins == "always" or (able and (everything or willing))
 
-    plugins = metadata.entry_points(group=messages.ENTRY_POINTS).names
-    plugins -= {adapter.name for adapter in pool.catalog}
+    plugins = _plugins() - {adapter.name for adapter in pool.catalog}
     names = [adapter.name for adapter in pool.catalog if joins(adapter)] + sorted(plugins)
     return [ContenderSpec(name, name, name, named=False) for name in names]
 
 
-def _best_build(
-    pool: Pool, spec: ContenderSpec, workloads: Sequence[Workload]
-) -> DiscoveredContender:
+def _best_build(pool: Pool, spec: ContenderSpec, examples: Sequence[Case]) -> DiscoveredContender:
     """Its framework's GPU build serves every device, if there is one that runs."""
     build, installed = None, {} if spec.python else builds.installed()
     with suppress(Failure):  # examining it will say why
@@ -128,9 +149,14 @@ def _best_build(
         build = next((installed[module] for module in modules if module in installed), None)
     problem = build and build.problem
     if build and build.python:
-        found = _examine(pool, replace(spec, gpu_build=build.interpreter, named=False), workloads)
+        found = _examine(pool, replace(spec, gpu_build=build.interpreter, named=False), examples)
         if not found.failure:
             found.record.python = build.shown
+            if not found.gpus:
+                found.why_no_gpu = (
+                    f"its GPU build, {build.shown}, finds no card that CUDA can start: "
+                    "what it printed is in a run's workers.log"
+                )
             for device, card in pool.cards.items():
                 if why := build.why_not(card.record):
                     found.record.devices.pop(device, None)
@@ -138,25 +164,20 @@ def _best_build(
             return found
         problem = f"its GPU build does not run: {found.failure.reason}"
         problem = problem.replace(str(build.interpreter), build.shown)
-    try:
-        found = _examine(pool, spec, workloads)
-    except InputError as error:
-        raise InputError(f"{spec.adapter}: {problem}") if problem else error from None
+    found = _examine(pool, replace(spec, named=spec.named and not problem), examples)
+    if problem and found.failure and found.failure.status == "unavailable":
+        found.failure, found.record.problem = Failure("unavailable", problem), problem
     if problem and not found.gpus:
         found.why_no_gpu = problem
     return found
 
 
-def _examine(pool: Pool, spec: ContenderSpec, workloads: Sequence[Workload]) -> DiscoveredContender:
+def _examine(pool: Pool, spec: ContenderSpec, examples: Sequence[Case]) -> DiscoveredContender:
     worker = pool[WorkerKey(spec, "cpu", pool.threads)]
     record = Contender(label=spec.label, adapter=spec.adapter, python=spec.python)
     found = DiscoveredContender(spec, record)
     try:
         build = worker.request(messages.DescribeBuild())
-        for workload in workloads:
-            with suppress(Failure):  # its cells will say why
-                if code := worker.request(messages.ReadSource(workload.task({}))):
-                    record.code[workload.name] = code
         if worker.masks_gpus and gpus.any_to_mask():
             unmasked = pool[WorkerKey(spec, EVERY_DEVICE, pool.threads)]
             build = unmasked.request(messages.DescribeBuild())
@@ -168,9 +189,17 @@ def _examine(pool: Pool, spec: ContenderSpec, workloads: Sequence[Workload]) -> 
             raise InputError(f"{spec.adapter}: {failure.reason}") from None
         found.failure, record.problem = failure, failure.reason
     if described := worker.description:
-        found.modes, found.joins, record.sha256 = described.modes, described.joins, described.sha256
+        found.adapter, record.sha256 = described, described.sha256
         if spec.is_file and not spec.labelled:
             found.relabel(described.name)
+    for case in [] if found.failure else examples:
+        tasks, lacking = tasks_of(found, case)
+        with suppress(Failure):  # its cells will say why
+            texts = (
+                [] if lacking else [worker.request(messages.ReadSource(t)) for t in tasks.values()]
+            )
+            if code := "\n".join(dict.fromkeys(filter(None, texts))):
+                record.code[case.workload.name] = code
     return found
 
 
@@ -196,7 +225,8 @@ def _taking_part(pool: Pool, found: list[DiscoveredContender]) -> list[Discovere
         alone = pool[WorkerKey(each.spec, "cpu", pool.threads)].import_alone
         if each.gpus and pool.settings.devices != ["cpu"] and not alone:
             pool.close(each.spec)
-    found = [each for each in found if pool.settings.frameworks or each.joins != "if_named"]
+    if not pool.settings.frameworks:
+        found = [each for each in found if not each.adapter or each.adapter.joins != "if_named"]
     # A file that only inherits its name goes by the file's, rather than clash with its parent.
     labels = [each.spec.label for each in found]
     for each in found:

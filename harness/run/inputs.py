@@ -12,8 +12,10 @@ from harness.data.options import ReadOptions
 from harness.model.dtypes import DTYPES
 from harness.model.results import InputFile, Settings
 from harness.model.storage import write_atomically
+from harness.planning.cases import workload_files
 from harness.wire.errors import InputError
 from harness.workloads.base import Case
+from harness.workloads.plain import PlainWorkload
 
 
 def source_names(sources: Sequence[Any]) -> list[str]:
@@ -34,13 +36,15 @@ def read_data(
 
     reading: dict[str, Any] = settings.reading
     options = ReadOptions(**reading)
+    any_rank = bool(workload_files(settings))
     matrices = [
-        read_matrix(Path(source), options)
+        read_matrix(Path(source), options, any_rank)
         if isinstance(source, (str, os.PathLike))
-        else from_array(source, name.strip("<>"), options)
+        else from_array(source, name.strip("<>"), options, any_rank)
         for source, name in zip(sources, settings.data, strict=True)
     ]
-    for matrix in matrices:
+    # A workload file may keep integers, such as token ids, as they are.
+    for matrix in (each for each in matrices if each.integers is None or not any_rank):
         for dtype in settings.dtypes:
             matrix.require_fits(dtype, DTYPES[dtype].largest)
     for matrix in matrices:
@@ -51,13 +55,23 @@ def read_data(
 def describe_inputs(data: Sequence[Matrix], cases: Sequence[Case]) -> list[InputFile]:
     """Names, shapes and hashes, and none of the contents."""
     files = {c.workload.file: None for c in cases if c.workload.file}
-    return [
-        InputFile(name=m.name, sha256=m.sha256, shape=list(m.values.shape), summary=m.summary)
-        for m in data
-    ] + [
-        InputFile(name=path.name, sha256=hashlib.sha256(path.read_bytes()).hexdigest())
-        for path in map(Path, files)
-    ]
+    plain = {c.workload for c in cases if isinstance(c.workload, PlainWorkload)}
+    return (
+        [
+            InputFile(
+                name=m.name,
+                sha256=m.sha256,
+                shape=list(m.shape or m.values.shape),
+                summary=m.summary,
+            )
+            for m in data
+        ]
+        + [
+            InputFile(name=path.name, sha256=hashlib.sha256(path.read_bytes()).hexdigest())
+            for path in map(Path, files)
+        ]
+        + [InputFile(name=f"{each.name}.py", sha256=each.digest) for each in plain]
+    )
 
 
 def save_labels(data: Sequence[Matrix], folder: Path) -> None:

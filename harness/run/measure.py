@@ -20,19 +20,14 @@ from harness.stats.estimates import typical_times
 from harness.stats.verdicts import settle
 
 # These take times, so a cell has the machine to itself.
-START = (
-    checking.require_tf32,
-    phases.skip_if_too_slow,
-    checking.make_first_call,
-    checking.make_reference,
-)
+START = (checking.require_tf32, phases.skip_if_too_slow, checking.make_first_call)
 JUDGE = (
     checking.judge_first,
     checking.judge_probes,
     checking.allow_split_sums,
     checking.require_right,
 )
-CHECK = (*START, *JUDGE)
+CHECK = (*START, checking.make_reference, *JUDGE)
 BEFORE_ROUNDS = (*CHECK, phases.time_phases)
 AFTER_ROUNDS = (checking.judge_last, checking.require_right, phases.time_queued)
 
@@ -90,6 +85,8 @@ def _prepared(
         )
         started.append(cell.then(*START))
     run.progress(planned.title, "checking")
+    # After every first call, since it may call the functions too.
+    started = [cell.then(checking.make_reference) for cell in started]
     # A worker takes one request at a time, and the workers of a GPU share its memory.
     queues = grouped(started, lambda c: c.remote.worker if c.remote.key.device == "cpu" else None)
     judged = run.pool.side_by_side(
@@ -97,6 +94,17 @@ def _prepared(
     )
     by_key = {cell.remote.key: cell for queue in judged for cell in queue}
     return [by_key[cell.remote.key].then(phases.time_phases) for cell in cells]
+
+
+def _notes(cell: Measurement) -> list[str]:
+    assert cell.first
+    notes = [*cell.first.notes, *cell.judged[0].outcome.notes]
+    if lasts := min(filter(None, (turn.state_lasts for turn in cell.turns.values())), default=0):
+        notes.append(
+            "its state drifts towards zero, infinity or NaN, which can change the time, so it was "
+            f"set up anew within every {lasts} steps"
+        )
+    return notes
 
 
 def _clocks(cell: Measurement) -> Clocks | None:
@@ -146,6 +154,7 @@ def record(cell: Measurement, time_s: float | None = None, output: str | None = 
         stolen=cell.stolen,
         subnormal_share=cell.subnormal_share,
         remembering=cell.remembering,
+        notes=_notes(cell),
     )
     timed.warnings = [text for _, text in cell_warnings([timed])]
     return timed

@@ -21,7 +21,7 @@ def distances(cells: Sequence[Measurement]) -> list[Distance]:
     found = []
     for first, second in combinations(judged, 2):
         if (dtype := first.remote.key.dtype) == second.remote.key.dtype:
-            check = first.remote.reference.checks(dtype)[0].check
+            check = first.remote.reference[dtype][0].check
             ours, theirs = (check.comparable(c.judged[0].outputs) for c in (first, second))
             with np.errstate(invalid="ignore"):
                 largest = finite_max(np.abs(np.subtract(ours, theirs, out=ours), out=ours))

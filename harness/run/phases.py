@@ -23,10 +23,10 @@ def pilots(remote: RemoteCell) -> Iterator[tuple[Case, float, float]]:
     """Smaller cases, growing: each with a call's time, and the full size's projected from it."""
     flops, workload = remote.flops or 0.0, remote.case.workload
     mode = EAGER if remote.compiles else remote.key.mode
-    for factor in limits.pilot_factors(flops):
+    for factor in limits.pilot_factors(flops) if workload.shrinks else []:
         small = workload.shrunk(remote.case, factor)
         operands = remote.reference.inputs(remote.key.dtype, small)
-        calls = remote.ask(Pilot(workload.task(small.params, mode), operands), 3)
+        calls = remote.ask(Pilot(remote.task_at(small, mode), operands), 3)
         remote.worker.note_startup(calls[0].total_s - min(each.total_s for each in calls))
         seconds = min(each.call_s for each in calls)
         yield small, seconds, seconds * flops / (workload.flops(small, mode) or 1)
@@ -36,7 +36,7 @@ def skip_if_too_slow(cell: Measurement) -> Measurement:
     """Project the time of a call from smaller sizes, unless it is sure to be short."""
     remote, patience = cell.remote, limits.patience_s(cell.remote.run.settings)
     rate = remote.worker.rates.get(remote.kind, 1 / limits.SLOWEST_FLOPS)
-    if (remote.flops or 0) * rate <= patience:
+    if (remote.flops or 0) * rate <= patience or not remote.case.workload.shrinks:
         return cell
     try:
         for small, seconds, projected in pilots(remote):
@@ -72,7 +72,7 @@ def time_phases(cell: Measurement) -> Measurement:
         raise Failure("timeout", f"one call takes {duration(call_s)}, which is over --timeout")
     earlier_startup_s = worker.startup_s or 0.0  # else it is part of this first call
     worker.note_startup(0.0 if remote.compiles else first.times.total_s - median(totals))
-    once_s = first.compile_s + (first.index_s or 0.0) + first.times.total_s
+    once_s = first.compile_s + (first.index_s or 0.0) + (first.setup_s or 0.0) + first.times.total_s
     if remote.flops:
         worker.rates[remote.kind] = call_s / remote.flops
     phases = Phases(
@@ -87,6 +87,7 @@ def time_phases(cell: Measurement) -> Measurement:
         one_off_s=worker.import_s + earlier_startup_s + once_s,
         compile_s=max(first.compile_s + first_s - call_s, 0.0) if remote.compiles else None,
         index_s=first.index_s,
+        setup_s=first.setup_s,
     )
     served = remote.case.workload.serves_queries and call_s < 0.1
     return replace(

@@ -79,10 +79,12 @@ class Process:
 
     def _keep_replies(self) -> None:
         assert self.popen.stdout
-        with self.popen.stdout as stream:
-            while message := pipe.receive(stream):
-                self.replies.put(message)
-        self.replies.put(None)
+        try:
+            with self.popen.stdout as stream:
+                while message := pipe.receive(stream):
+                    self.replies.put(message)
+        finally:
+            self.replies.put(None)
 
     def _keep_log(self, log: Path | None, title: str) -> None:
         assert self.popen.stderr
@@ -181,3 +183,19 @@ def ask_once(request: Request[R], limit_s: float = OWN_CODE_S, log: Path | None 
     """In a process of its own, with no framework in it."""
     with Process(log=log, title=type(request).__name__) as process:
         return process.send(request)(limit_s)
+
+
+class OnDemand:
+    """A process with no framework in it, started when it is first asked and again if it dies."""
+
+    def __init__(self) -> None:
+        self.process: Process | None = None
+
+    def __call__(self, request: Request[R]) -> R:
+        if not (self.process and self.process.alive):
+            self.process = Process()
+        return self.process.send(request)(OWN_CODE_S)
+
+    def close(self) -> None:
+        if self.process:
+            self.process.close()

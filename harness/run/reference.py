@@ -5,17 +5,22 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from threadpoolctl import threadpool_limits
 
+from harness.agreement.operands import Sample
+from harness.agreement.witnesses import Function
+from harness.analysis.grouping import grouped
 from harness.model.dtypes import DTYPES
-from harness.planning.plan import PlannedCase
+from harness.model.key import EAGER
+from harness.planning.plan import PlannedCase, PlannedCell
 from harness.run.discovery import Run
 from harness.run.workers import Worker, WorkerKey
-from harness.wire.arrays import Outputs, Stored
+from harness.wire.arrays import Outputs
 from harness.wire.errors import Failure
 from harness.wire.messages import Evaluate
 from harness.workloads.base import Case, CheckedInput, InputContext, Operand
@@ -24,13 +29,15 @@ T = TypeVar("T")
 
 
 class Reference:
-    """Each thing is made when a cell first needs it, so a case that nobody runs costs nothing.
+    """Each thing is made when a cell first needs it, so a case that nobody runs costs nothing."""
 
-    `workers` are the contenders', in order, for a workload file that has no reference of its own.
-    """
-
-    def __init__(self, case: Case, seed: int, folder: Path, workers: Sequence[Worker] = ()) -> None:
-        self.case, self.folder, self.workers = case, folder, workers
+    def __init__(
+        self, case: Case, seed: int, folder: Path, cells: Sequence[tuple[PlannedCell, Worker]] = ()
+    ) -> None:
+        self.case, self.folder, self.cells = case, folder, cells
+        self.workers = list(dict.fromkeys(worker for _, worker in cells))
+        self.hung: dict[tuple[str, Worker], Failure] = {}
+        """The functions that timed out, which are not waited for again."""
         # The same case gets the same numbers whatever else is in the run.
         self.seed = seed << 32 | zlib.crc32(repr(case.shape).encode())
         self.numbers = count()
@@ -51,19 +58,28 @@ class Reference:
             raise self.made[key]
         return cast(T, self.made[key])
 
-    def _first_contender(self, operand_sets: list[list[Stored]]) -> tuple[str, list[Outputs]]:
-        task, reasons = self.case.workload.task(self.case.params), []
-        for worker in self.workers:
-            try:
-                made = [worker.request(Evaluate(task, each, self.stem())) for each in operand_sets]
-                return worker.key.spec.label, made
-            except Failure as failure:
-                reasons.append(f"{worker.key.spec.label}: {failure.reason}")
-        raise Failure("error", f"no contender runs it in float64 to judge by ({reasons[0]})")
+    def _evaluate(self, cell: PlannedCell, workers: Sequence[Worker], operands: Sample) -> Outputs:
+        """On the first device that runs it."""
+        request, failures = Evaluate(replace(cell.task, mode=EAGER), operands, self.stem()), []
+        for worker in workers:
+            if (cell.function, worker) not in self.hung:
+                try:
+                    return worker.request(request)
+                except Failure as failure:
+                    failures.append(failure)
+                    if failure.status == "timeout":
+                        self.hung[cell.function, worker] = failure
+        raise failures[0] if failures else self.hung[cell.function, workers[0]]
+
+    def _functions(self) -> Iterator[Function]:
+        for name, own in grouped(self.cells, lambda pair: pair[0].function).items():
+            cell, workers = own[0][0], dict.fromkeys(worker for _, worker in own)
+            call = partial(self._evaluate, cell, sorted(workers, key=lambda w: w.key.device))
+            yield Function(name, call, (cell.task.entry, cell.task.implementation))
 
     def _context(self, case: Case, dtype: str, split: bool = False) -> InputContext:
         checked_as = replace(DTYPES[dtype], split=split)
-        return InputContext(case, checked_as, self.stem, self.seed, self._first_contender)
+        return InputContext(case, checked_as, self.stem, self.seed, [*self._functions()])
 
     def inputs(self, dtype: str, smaller: Case | None = None) -> Sequence[Operand]:
         """The timed operands, or those of a `smaller` case."""
@@ -71,28 +87,24 @@ class Reference:
         key = ("inputs", dtype, case.text, bool(case.data))
         return self._once(key, lambda: case.workload.inputs(self._context(case, dtype)))
 
+    def __getitem__(self, dtype: str) -> list[CheckedInput]:
+        return self.checks(dtype)
+
     def checks(self, dtype: str, split: bool = False) -> list[CheckedInput]:
-        """The timed operands with their bound, and then the probes."""
         workload, operands = self.case.workload, self.inputs(dtype)
-
-        def make() -> list[CheckedInput]:
-            context = self._context(self.case, dtype, split)
-            timed = CheckedInput("bound", operands, workload.check(context, operands))
-            probes = workload.probes(context, operands)
-            if sums := context.dtype.is_half and workload.long_sums(context):
-                probes.append(CheckedInput("long sums", sums, workload.check(context, sums)))
-            return [timed, *probes]
-
-        return self._once(("checks", dtype, split), make)
+        return self._once(
+            ("checks", dtype, split),
+            lambda: workload.checked_inputs(self._context(self.case, dtype, split), operands),
+        )
 
 
 @contextmanager
 def reference_for(run: Run, planned: PlannedCase) -> Iterator[Reference]:
     """Its arrays last as long as the context."""
     able = (cell for cell in planned.cells if not cell.refusal)
-    keys = dict.fromkeys(WorkerKey(cell.spec, cell.key.device, run.pool.threads) for cell in able)
+    cells = [(c, run.pool[WorkerKey(c.spec, c.key.device, run.pool.threads)]) for c in able]
     with (
         tempfile.TemporaryDirectory(dir=run.pool.scratch, ignore_cleanup_errors=True) as folder,
         threadpool_limits(1),  # the checks' own BLAS threads would spin on into a timed call
     ):
-        yield Reference(planned.case, run.settings.seed, Path(folder), [run.pool[k] for k in keys])
+        yield Reference(planned.case, run.settings.seed, Path(folder), cells)

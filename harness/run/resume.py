@@ -5,11 +5,11 @@ from contextlib import suppress
 from typing import Any
 
 from harness.model.results import Results, Settings
-from harness.planning.plan import PlannedCase
+from harness.planning.plan import PlannedCase, tasks_of
 from harness.run.discovery import Run
 from harness.run.workers import WorkerKey
 from harness.wire.errors import Failure, InputError
-from harness.wire.messages import ListModules
+from harness.wire.messages import ListModules, ReadSource
 
 WORTH_RETRYING = ("error", "timeout", "out_of_memory")
 
@@ -50,6 +50,10 @@ def require_same_conditions(run: Run, earlier: Results, now: Results) -> None:
     for contender, before in zip(run.contenders, earlier.contenders, strict=False):
         with suppress(Failure):  # a function may import its helpers only once it is called
             worker = run.pool[WorkerKey(contender.spec, "cpu", run.pool.threads)]
+            for case in run.cases:  # its modules are found through its file
+                tasks, lacking = tasks_of(contender, case)
+                if case.workload.file and not lacking:
+                    worker.request(ReadSource(next(iter(tasks.values()))))
             found = worker.request(ListModules(list(before.modules)))
             contender.record.modules = before.modules | found
     after = _conditions(now)

@@ -120,7 +120,7 @@ def sample_in_rounds(
 
     def has_budget(key: CellKey) -> bool:
         turns = list(cells[key].turns.values())[len(earlier[key]) :]
-        spent = sum(turn.wall_s for turn in turns)
+        spent = sum(turn.wall_s + turn.setup_s for turn in turns)
         if settings.budget:
             return spent < settings.budget
         short = len(_undisturbed(cells[key], stolen).turns) - len(earlier[key]) < STEADY_ROUNDS

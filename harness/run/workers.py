@@ -58,8 +58,8 @@ class Worker:
         self.startup_s: float | None = None
         self.rates: dict[tuple[str, ...], float] = {}
         """Seconds an operation at the latest size, by workload, dtype and mode."""
-        self.ran_out: dict[tuple[str, ...], tuple[float, str]] = {}
-        """By the same: the bytes and the name of a case that did not fit on its GPU."""
+        self.alone = False
+        """Whether it has its GPU to itself, and may take all of its memory."""
         self.has_tf32: bool | None = None
 
     @property
@@ -115,7 +115,7 @@ class Worker:
 
     def _start(self) -> None:
         if self.card and self.card.exclusive:
-            self.pool.clear(self.key.device)
+            self.pool.clear(self.key.device, but=[self])
         self.startup_s, self.import_alone = None, not self.pool.crowded
         cache = tempfile.mkdtemp(prefix="cache-", dir=self.pool.scratch)
         masked, loaded = self.masks_gpus, self._load(cache, {})
@@ -146,6 +146,7 @@ class Worker:
             gpu_memory=self.pool.settings.gpu_memory if on_gpu else None,
             gpu_total_memory=(self.card.record.memory_bytes or None) if self.card else None,
             cache=cache,
+            alone=self.alone,
             history=key.spec.history,
         )
         self.close()
@@ -224,6 +225,7 @@ class Pool:
         for key, worker in self.workers.items():
             if key.device == device and worker not in but:
                 worker.close()
+                worker.alone = False
 
     def __enter__(self) -> Self:
         return self

@@ -12,10 +12,16 @@ C = TypeVar("C", Cell, CellKey)
 
 
 def gate_pairs(cells: Sequence[C]) -> list[tuple[C, C]]:
-    """Within one case: each later contender's cell, with the first contender's."""
-    alike = same_but("contender")
-    firsts = {alike(cell): cell for cell in cells if cell.contender == cells[0].contender}
-    pairs = ((cell, firsts.get(alike(cell))) for cell in cells)
+    """Within one case: each later contender's cell, with the first contender's.
+
+    That is its implementation of the same name, or else its first. A lone contender's later
+    implementations are held against its first.
+    """
+    firsts = [cell for cell in cells if cell.contender == cells[0].contender]
+    alike, akin = same_but("contender"), same_but("contender", "implementation")
+    namesakes = {alike(cell): cell for cell in firsts if len(firsts) < len(cells)}
+    leaders = {akin(cell): cell for cell in reversed(firsts)}
+    pairs = ((cell, namesakes.get(alike(cell)) or leaders.get(akin(cell))) for cell in cells)
     return [(cell, first) for cell, first in pairs if first and first is not cell]
 
 
@@ -32,18 +38,17 @@ def apply_gate(cells: Sequence[Cell], settings: Settings) -> tuple[list[str], li
 def _judge(cells: Sequence[Cell], limit: float) -> tuple[list[str], list[str]]:
     fired, undecided = [], []
     for cell, first in gate_pairs(cells):
+        name = " ".join(filter(None, [first.contender, first.implementation]))
         if first.status != "ok":
             if cell.status == "ok":
-                undecided.append(
-                    f"{cell.id} is untested: {first.contender} is {first.status} there"
-                )
+                undecided.append(f"{cell.id} is untested: {name} is {first.status} there")
             continue
         if cell.status != "ok":
-            fired.append(f"{cell.id} is {cell.status}, where {first.contender} runs")
+            fired.append(f"{cell.id} is {cell.status}, where {name} runs")
             continue
         ratio = versus(cell, first)
         figures = (
-            f"{cell.id} takes {ratio.ratio:.2f}× {first.contender}'s time "
+            f"{cell.id} takes {ratio.ratio:.2f}× {name}'s time "
             f"({ratio.low:.2f} to {ratio.high:.2f})"
         )
         if ratio.verdict == "slower" and ratio.low > 1 + limit:

@@ -4,6 +4,7 @@ import json
 import statistics
 
 from harness.analysis.grouping import timed
+from harness.model.key import CellKey
 from harness.model.results import Cell, Results
 
 
@@ -23,16 +24,23 @@ def render(results: Results) -> str:
     return json.dumps(document, indent=1) + "\n"
 
 
+def params(cell: Cell) -> dict[str, object]:
+    return cell.model_dump(include=set(CellKey._fields), exclude_none=True)
+
+
+def extra_info(cell: Cell) -> dict[str, object]:
+    return cell.model_dump(include={"gflops", "rank", "versus"})
+
+
 def _benchmark(cell: Cell) -> dict[str, object]:
-    params = cell.model_dump(include={"contender", "device", "dtype", "mode", "threads"})
     return {
         "name": cell.id,
         "fullname": cell.id,
         "group": cell.case,
-        "params": {"case": cell.case, **params},
-        "param": "-".join(map(str, params.values())),
+        "params": params(cell),
+        "param": "-".join(str(value) for axis, value in params(cell).items() if axis != "case"),
         "options": {},
-        "extra_info": cell.model_dump(include={"gflops", "rank", "versus"}),
+        "extra_info": extra_info(cell),
         "stats": _stats(cell.samples_s, cell.calls_per_sample or 1),
     }
 

@@ -7,6 +7,7 @@ from rich.console import Console
 from harness.analysis.answer import answer
 from harness.analysis.concerns import reasons
 from harness.model.results import Results
+from harness.views.bars import bars
 from harness.views.page import template
 from harness.views.sections import main_tables
 from harness.views.terminal import show
@@ -20,5 +21,7 @@ def plain_text(results: Results) -> str:
 
 def notebook_table(results: Results) -> str:
     return template("notebook.html").render(
-        answer=[*answer(results), *reasons(results)], tables=main_tables(results)
+        answer=[*answer(results), *reasons(results)],
+        tables=main_tables(results),
+        charts=bars(results),
     )

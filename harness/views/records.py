@@ -13,7 +13,15 @@ _PARTS: dict[str, type[BaseModel]] = {
     "latency": Latency,
     "clocks": Clocks,
 }
-_LEFT_OUT = {*_PARTS, "samples_s", "rounds", "end_to_end_samples_s", "checks", "operations"}
+_LEFT_OUT = {
+    *_PARTS,
+    "samples_s",
+    "rounds",
+    "end_to_end_samples_s",
+    "checks",
+    "operations",
+    "notes",
+}
 
 
 def records(results: Results) -> list[Row]:

@@ -71,6 +71,7 @@ def _code(results: Results) -> Iterator[Listing]:
             if workload in contender.code:
                 title = f"{workload} in {contender.label}"
                 yield Listing(title, contender.code[workload], contender.label)
+    yield from (Listing(title, text) for title, text in results.sources.items())
 
 
 def _slow_code(results: Results) -> Iterator[Listing]:

@@ -37,6 +37,8 @@ class Stored:
     """An array in an .npy file. It is mapped only while in use, so it takes no memory between."""
 
     path: str
+    strides: Sequence[int] = ()
+    """In elements, if it stands for a view. The file holds its values in C order."""
 
     @classmethod
     def write(cls, path: str | Path, array: Array) -> Stored:
@@ -56,7 +58,19 @@ class Stored:
 
     def read(self) -> Array:
         """A private copy, as a plain ndarray: passing a memmap costs a framework time."""
-        return self.mapped().copy()
+        return self.arranged(self.mapped()) if self.strides else self.mapped().copy()
+
+    def arranged(self, values: Array) -> Array:
+        """`values`, lying in memory as the view that this stands for did."""
+        if not self.strides:
+            return values
+        reaches = [(side - 1) * step for side, step in zip(values.shape, self.strides, strict=True)]
+        memory = np.zeros(sum(map(abs, reaches)) + 1, values.dtype)
+        start = -sum(reach for reach in reaches if reach < 0) * values.itemsize
+        steps = [step * values.itemsize for step in self.strides]
+        view = np.ndarray(values.shape, values.dtype, memory.view(np.uint8), start, steps)
+        view[...] = values
+        return view
 
     def rows(self, index: slice | Array) -> Array:
         """Some rows, in float64, with any leading dimensions run together."""
@@ -82,9 +96,36 @@ class StoredCsr:
     shape: Sequence[int]
 
 
+Operand = Stored | StoredCsr
 Outputs = dict[str, Stored]
 """A call's arrays by name. A lone array's name is empty."""
 
 
 def store(arrays: dict[str, Array], stem: str) -> Outputs:
     return {name: Stored.write(f"{stem}-{i}.npy", a) for i, (name, a) in enumerate(arrays.items())}
+
+
+def is_float(dtype: np.dtype[Any]) -> bool:
+    """Real or complex. NumPy does not count bfloat16 as either."""
+    return dtype.kind in "fc" or dtype.name == "bfloat16"
+
+
+def is_number(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "biu" or is_float(dtype)
+
+
+def store_operand(array: Any, stem: str) -> Operand:
+    """A user's array, which keeps its strides, or a SciPy sparse matrix."""
+    if hasattr(array, "tocsr"):
+        csr = array.tocsr(copy=True)
+        csr.sum_duplicates()
+        parts = store({"0": csr.data, "1": csr.indices, "2": csr.indptr}, stem)
+        return StoredCsr(parts["0"], parts["1"], parts["2"], list(map(int, csr.shape)))
+    native = array.astype(array.dtype.newbyteorder("="), copy=False)
+    steps = [divmod(step, array.itemsize) for step in array.strides]
+    view = not array.flags.c_contiguous and not any(rest for _, rest in steps)
+    return Stored(Stored.write(f"{stem}.npy", native).path, [step for step, _ in steps] * view)
+
+
+def values_of(operand: Operand) -> Array:
+    return (operand if isinstance(operand, Stored) else operand.data).mapped()

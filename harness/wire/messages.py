@@ -4,10 +4,10 @@ A `stem` is a path without an ending, from which the worker names the files that
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from harness.wire.arrays import Outputs, Stored, StoredCsr
+from harness.wire.arrays import Operand, Outputs, Stored
 from harness.wire.errors import Status
 
 if TYPE_CHECKING:
@@ -18,7 +18,8 @@ else:
 ENTRY_POINTS = "harness.frameworks"
 R = TypeVar("R")
 Q = TypeVar("Q", bound="Request[Any]")
-Operands = Sequence[Stored | StoredCsr]
+Operands = Sequence[Operand]
+Keys = dict[str, int | float | str]
 
 
 @dataclass_transform()
@@ -46,8 +47,23 @@ class Reply(Message):
     write_failed: bool = False
 
 
+class Pickled(Message):
+    """A function of the caller's own, and the arguments that are no arrays, in base 64."""
+
+    function: str
+    arguments: str
+    tracked: Sequence[int]
+    """The operands whose gradients the framework is to record."""
+    python: Sequence[int]
+    path: Sequence[str]
+    """Where the caller's own modules are."""
+    prefix: str
+    """The caller's environment."""
+    source: str
+
+
 class Task(Message):
-    """What an adapter is to compute: one of its methods, or its function in a workload `file`."""
+    """What an adapter is to compute: one of its methods, or a function of the user's."""
 
     method: str
     mode: str = "eager"
@@ -60,12 +76,25 @@ class Task(Message):
     densify: bool = False
     handicap: float = 0.0
     """The share by which `calibrate` slows it on purpose."""
+    implementation: str | None = None
+    entry: str = ""
+    """The key of the function in the workload `file`."""
+    keys: Keys = field(default_factory=dict)
+    steps: bool = False
+    """Whether that function sets up a step, which is what is timed."""
+    pickled: Pickled | None = None
+
+    @property
+    def own(self) -> bool:
+        return bool(self.file or self.pickled)
 
 
 class Description(Message):
     """What an adapter's class says about itself, before its framework is imported."""
 
     name: str
+    lineage: list[str]
+    """Its name, and then those of the adapters that it extends."""
     requires: list[str]
     installed: bool
     install: str
@@ -75,6 +104,7 @@ class Description(Message):
     masks_gpus: bool
     splits_half_sums: bool
     methods: list[str]
+    implementations: dict[str, list[str]]
     sha256: str
     environment: dict[str, str]
     """The variables that it wants, once it has settings."""
@@ -91,6 +121,7 @@ class LoadAdapter(Request[Description]):
     gpu_memory: int | None
     gpu_total_memory: int | None
     cache: str
+    alone: bool = False
     history: int = 0
     """For `calibrate`: the seed of some imports and allocations that make this process its own."""
 
@@ -114,6 +145,10 @@ class ListModules(Request[dict[str, str]]):
 
     expected: Sequence[str] = ()
     """Modules to import first."""
+
+
+class ReadOwnModules(Request[dict[str, str]]):
+    """The source of each workload file, and of each module of the user's that has been loaded."""
 
 
 class ReadSource(Request[str]):
@@ -153,7 +188,9 @@ class FirstCall(Message):
     times: CallTimes
     compile_s: float
     index_s: float | None
+    setup_s: float | None
     device_peak_bytes: int | None
+    notes: list[str]
 
 
 class CellRequest(Request[R]):
@@ -202,6 +239,10 @@ class Turn(Message):
     """From the start of the process to the end of the timed calls."""
     remembering: float | None = None
     """How many times as quick it is on operands that it has seen, if it is suspiciously so."""
+    setup_s: float = 0.0
+    """Spent on building a step's state anew, outside `wall_s`."""
+    state_lasts: int | None = None
+    """The steps after which that is done, if the state was seen to drift."""
 
 
 class TakeTurn(CellRequest[Turn]):
@@ -251,35 +292,55 @@ class SampleSlowLoop(Request[Outputs]):
 
 class WorkloadFile(Message):
     shapes: list[str]
-    adapters: list[str]
+    entries: dict[str, list[str]]
+    """The names of each key's implementations. A lone function has none."""
+    steps: bool
+    keys: Keys
     has_reference: bool
     has_bound: bool
 
 
-class DescribeFile(Request[WorkloadFile]):
+class FileRequest(Request[R]):
     file: str
 
 
-class Rehearse(Request[int]):
-    """Run the file's own NumPy code, to show its faults. The reply counts the inputs' numbers."""
+class DescribeFile(FileRequest[WorkloadFile]): ...
 
-    file: str
+
+class Form(Message):
+    """Of one of the arrays that a file's `inputs` makes."""
+
+    dtype: str
+    rank: int
+    size: int
+    sparse: bool
+
+
+class Rehearsal(Message):
+    forms: list[Form]
+    operations: float | None
+
+
+class Rehearse(FileRequest[Rehearsal]):
+    """Run the file's own NumPy code, to show its faults."""
+
     shape: Sequence[int]
+    keys: Keys
     with_reference: bool
 
 
-class MakeInputs(Request[list[Stored]]):
-    file: str
+class MakeInputs(FileRequest[list[Operand]]):
     shape: Sequence[int]
+    keys: Keys
     seed: int
     stem: str
 
 
-class CallInFloat64(Request[Outputs]):
+class CallInFloat64(FileRequest[Outputs]):
     """The file's `reference` or `bound`."""
 
-    file: str
     name: str
     arguments: Sequence[float]
-    operands: Sequence[Stored]
+    keys: Keys
+    operands: Operands
     stem: str

@@ -3,10 +3,11 @@
 import json
 from typing import IO, Any
 
-from harness.wire import messages
+from harness.wire import arrays, messages
 
 MARK = b"\x1eharness "
 CLASS = "\x1eclass"
+CLASSES = vars(arrays) | vars(messages)
 
 
 def as_text(value: object) -> str:
@@ -21,7 +22,7 @@ def send(pipe: IO[bytes], message: object) -> None:
 
 
 def _rebuilt(fields: dict[str, Any]) -> Any:
-    return getattr(messages, fields.pop(CLASS))(**fields) if CLASS in fields else fields
+    return CLASSES[fields.pop(CLASS)](**fields) if CLASS in fields else fields
 
 
 def receive(pipe: IO[bytes]) -> Any:

@@ -9,12 +9,11 @@ import pkgutil
 import platform
 import re
 import sys
-import textwrap
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib import import_module, metadata
 from pathlib import Path
-from types import ModuleType
+from types import MethodType, ModuleType
 from typing import Any
 
 import frameworks
@@ -35,7 +34,6 @@ def import_file(path: str) -> ModuleType:
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec and spec.loader
-        sys.path.append(str(Path(path).parent))  # for its own modules, after everything else
         sys.modules[name] = module = importlib.util.module_from_spec(spec)
         try:
             spec.loader.exec_module(module)
@@ -51,6 +49,7 @@ def built_in() -> list[str]:
 
 def find(adapter: str) -> type[Adapter]:
     if adapter.endswith(".py"):
+        sys.path.append(str(Path(adapter).parent))  # for its own modules, after everything else
         return only_adapter(import_file(adapter))
     if adapter in built_in():
         return only_adapter(import_module(f"frameworks.{adapter}"))
@@ -79,9 +78,26 @@ def only_adapter(module: ModuleType) -> type[Adapter]:
     return leaves[0]
 
 
+def implementations(cls: type[Adapter]) -> dict[str, Mapping[str, Callable[..., Any]]]:
+    """Without those of a parent whose method this class has put its own in place of."""
+    place = next(n for n, each in enumerate(cls.__mro__) if "implementations" in vars(each))
+    overridden = {name for each in cls.__mro__[:place] for name in vars(each)}
+    return {name: ways for name, ways in cls.implementations.items() if name not in overridden}
+
+
+def method(adapter: Adapter, name: str, implementation: str | None = None) -> Callable[..., Any]:
+    if function := implementations(type(adapter)).get(name, {}).get(implementation or ""):
+        return MethodType(function, adapter)
+    own: Callable[..., Any] | None = getattr(adapter, name, None)
+    if own is None:
+        raise Unsupported(f"the adapter has no {name} method")
+    return own
+
+
 def describe(cls: type[Adapter], variables: dict[str, str]) -> messages.Description:
     return messages.Description(
         name=cls.name,
+        lineage=[vars(each)["name"] for each in cls.__mro__ if "name" in vars(each)],
         requires=list(cls.requires),
         installed=all(importlib.util.find_spec(module) for module in cls.requires),
         install=cls.install,
@@ -90,7 +106,9 @@ def describe(cls: type[Adapter], variables: dict[str, str]) -> messages.Descript
         modes=list(cls.modes),
         masks_gpus=cls.masks_gpus,
         splits_half_sums=cls.splits_half_sums,
-        methods=[name for name in dir(cls) if callable(getattr(cls, name))],
+        methods=[name for name in dir(cls) if callable(getattr(cls, name))]
+        + [*cls.implementations],
+        implementations={name: list(ways) for name, ways in implementations(cls).items()},
         sha256=hashlib.sha256(Path(inspect.getfile(cls)).read_bytes()).hexdigest(),
         environment={name: str(value) for name, value in variables.items()},
     )
@@ -140,32 +158,3 @@ def build(state: State, request: messages.DescribeBuild) -> messages.Build:
     details["python"] = platform.python_version()
     why_no_gpu = as_text(adapter.why_no_gpu() or "") if lacks_gpus else None
     return messages.Build(as_text(adapter.version()), details, devices, why_no_gpu)
-
-
-def user_function(adapter: Adapter, file: str) -> Callable[..., Any]:
-    """The function under the adapter's name, or under the name of an adapter that it extends."""
-    functions: dict[str, Callable[..., Any]] = import_file(file).FUNCTIONS
-    for cls in type(adapter).__mro__:
-        if getattr(cls, "name", None) in functions:
-            return functions[cls.name]  # type: ignore[attr-defined]
-    raise Unsupported(
-        f"the workload's FUNCTIONS has no entry for {adapter.name}, only for {', '.join(functions)}"
-    )
-
-
-def source(state: State, request: messages.ReadSource) -> str:
-    """The user's function, or the task's methods and the adapter's others that they call."""
-    if request.task.file:
-        function = user_function(state.adapter, request.task.file)
-        return inspect.getsource(function) if inspect.isfunction(function) else repr(function)
-    texts: dict[str, str] = {}
-    queue = list(filter(None, [request.task.index, request.task.method]))
-    for name in queue:
-        method = getattr(type(state.adapter), name, None)
-        if name not in texts and inspect.isfunction(method):
-            try:
-                texts[name] = textwrap.dedent(inspect.getsource(method))
-            except OSError:  # made at run time, or shipped without its source
-                continue
-            queue += re.findall(r"self\.(\w+)\(", texts[name])
-    return "\n".join(texts.values())

@@ -1,4 +1,4 @@
-"""A cell's life in its worker: first call, probes, end-to-end calls, turns, last output."""
+"""Calls for their outputs, and a cell's life: first call, probes, end-to-end calls and turns."""
 
 import random
 from dataclasses import dataclass
@@ -7,9 +7,11 @@ from statistics import median
 from harness.wire import messages
 from harness.wire.arrays import Outputs, store
 from harness.worker import layout, meters, proofs
+from harness.worker.functions import FunctionProgram
 from harness.worker.operands import Operands
-from harness.worker.program import Program, clock, named
+from harness.worker.program import Program, clock
 from harness.worker.state import State
+from harness.worker.steps import StepProgram, StepTimer
 from harness.worker.timer import Timer
 
 
@@ -20,25 +22,43 @@ class LiveCell:
     first: Outputs
 
 
+def _program(state: State, task: messages.Task) -> Program:
+    kind = StepProgram if task.steps else FunctionProgram if task.own else Program
+    return kind(state.adapter, task)
+
+
+def evaluate(state: State, request: messages.Evaluate) -> Outputs:
+    if request.task.own:
+        program = _program(state, request.task)
+    else:  # kept, so that a compiled mode compiles once for each shape and not for each call
+        key = repr(request.task)
+        program = state.programs[key] = state.programs.get(key) or _program(state, request.task)
+    return store(program.run(request.operands, request.layout).outputs, request.stem)
+
+
+def pilot(state: State, request: messages.Pilot) -> list[messages.CallTimes]:
+    program = _program(state, request.task)
+    return [program.run(request.operands).times for _ in range(3)]
+
+
 def open_cell(state: State, request: messages.OpenCell) -> messages.FirstCall:
     adapter, on_gpu = state.adapter, state.adapter.settings.on_gpu
-    program = Program(adapter, request.task)
+    program = _program(state, request.task)
     if on_gpu:
         adapter.reset_peak_memory()
-    hosts = list(map(program.read, request.operands))
-    before = clock()
-    resident = program.build_index(hosts)
-    index_s = clock() - before if resident else None
-    call = program.end_to_end(hosts, resident)
+    call = program.run(request.operands)
     device_peak = adapter.peak_memory() if on_gpu else None
-    proofs.require_device(adapter, call.result)
+    proofs.require_device(program, call.result)
     outputs = store(call.outputs, request.stem)
     source = Operands(program, request.operands)
     proofs.require_unchanged(adapter, call.operands, source.files)
-    wait = adapter.wait if "" in named(call.result) else program.wait
     largest = max((array.nbytes for array in call.outputs.values()), default=0)
-    state.cells[request.cell] = LiveCell(program, Timer(source, wait, largest), outputs)
-    return messages.FirstCall(outputs, call.times, program.compile_s, index_s, device_peak)
+    timer = (StepTimer if request.task.steps else Timer)(
+        source, program.waiter(call.result), largest
+    )
+    state.cells[request.cell] = LiveCell(program, timer, outputs)
+    once = program.compile_s, call.index_s, call.setup_s
+    return messages.FirstCall(outputs, call.times, *once, device_peak, list(program.notes))
 
 
 def _emptied(cell: LiveCell) -> LiveCell:
@@ -56,15 +76,15 @@ def probe(state: State, request: messages.Probe) -> Outputs:
 def time_end_to_end(state: State, request: messages.TimeEndToEnd) -> messages.EndToEnd:
     """Peaks are taken here, since a first call also pays for what a process needs only once."""
     timer, rng = _emptied(state.cells[request.cell]).timer, random.Random(0)
-    adapter, source, on_gpu = state.adapter, timer.source, state.adapter.settings.on_gpu
+    adapter, on_gpu = state.adapter, state.adapter.settings.on_gpu
     idle, queued = meters.reset_peak_memory(), meters.own_seconds_queued()
     if on_gpu:
         adapter.reset_peak_memory()
-    times = [source.end_to_end(rng).times]
+    times = [timer.end_to_end(rng)]
     peaks = meters.peak_memory(idle), adapter.peak_memory() if on_gpu else None
     until = clock() + request.seconds
     while len(times) < request.least or (len(times) < request.most and clock() < until):
-        times.append(source.end_to_end(rng).times)
+        times.append(timer.end_to_end(rng))
     timer.call_s = timer.believed_s = max(min(each.call_s for each in times), 1e-9)
     proofs.require_finished(timer, times, meters.own_seconds_queued() - queued)
     return messages.EndToEnd(times, *peaks)
@@ -76,13 +96,9 @@ def take_turn(state: State, request: messages.TakeTurn) -> messages.Turn:
 
 def last_output(state: State, request: messages.FetchLastOutput) -> Outputs | None:
     cell = state.cells[request.cell]
-    if not cell.timer.operands:  # the last calls were on other values
-        cell.timer.renew(random.Random(0))
-    if cell.timer.last is None:
-        cell.timer.run(1)
+    outputs = cell.timer.last_outputs()
     proofs.require_unchanged(state.adapter, cell.timer.operands, cell.timer.source.files)
-    proofs.require_device(state.adapter, cell.timer.last)
-    outputs = cell.program.download(cell.timer.last)
+    proofs.require_device(cell.program, cell.timer.last)
     same = outputs.keys() == cell.first.keys() and all(
         cell.first[name].holds(array) for name, array in outputs.items()
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from frameworks import Csr
 from harness.wire import messages
-from harness.wire.arrays import Array, Stored, blocks
+from harness.wire.arrays import Array, Stored, blocks, is_float
 from harness.worker.layout import placed
 from harness.worker.program import EndToEndCall, Program
 from harness.worker.user import drawn
@@ -36,31 +36,39 @@ class Operands:
     def release(self) -> None:
         vars(self).pop("resident", None)
 
-    def hosts(self, rng: random.Random) -> list[Array | Csr]:
+    def _copies(self, rng: random.Random) -> list[Array | Csr]:
         return [
             self.program.read(file) if array is None else placed(array, rng)
             for file, array in zip(self.files, self.mapped, strict=True)
         ]
 
+    def _arranged(self, copies: list[Any]) -> list[Array | Csr]:
+        pairs = zip(self.files, copies, strict=True)
+        return [file.arranged(copy) if isinstance(file, Stored) else copy for file, copy in pairs]
+
+    def hosts(self, rng: random.Random) -> list[Array | Csr]:
+        return self._arranged(self._copies(rng))
+
     def unseen(self, rng: random.Random) -> list[Array | Csr]:
         """Hosts with values that no call has had, and that cost the same to compute with."""
-        hosts, task = self.hosts(rng), self.program.task
+        hosts, task = self._copies(rng), self.program.task
         arrays = [host.data if isinstance(host, Csr) else host for host in hosts]
-        floats = [array.reshape(-1) for array in arrays if array.dtype.kind in "fV" and array.size]
-        move = self._move_fractions if task.file else self._move_some
+        flats = [array.reshape(-1) for array in arrays if is_float(array.dtype) and array.size]
+        floats = [flat.view(flat.real.dtype) for flat in flats]
+        move = self._move_fractions if task.own else self._move_some
         if self.movable and not sum(map(move, floats)) and task.file and task.shape:
-            others = drawn(task.file, task.shape, int(self.rng.integers(2**63)))
+            others = drawn(task.file, task.shape, task.keys, int(self.rng.integers(2**63)))
             if [each.shape for each in others] == [each.shape for each in arrays]:
                 for array, other in zip(arrays, others, strict=True):
                     array[...] = other
-        return hosts
+        return self._arranged(hosts)
 
     def trying(self, calls: Callable[[], T]) -> T:
         """Make calls on unseen values. If a user's function refuses those, it keeps its own."""
         try:
             return calls()
         except Exception:
-            if not (self.movable and self.program.task.file):
+            if not (self.movable and self.program.task.own):
                 raise
             self.movable = False
             return calls()
@@ -69,7 +77,7 @@ class Operands:
         return self.trying(lambda: self.program.end_to_end(self.unseen(rng), self.resident))
 
     def upload(self, hosts: list[Array | Csr]) -> list[Any]:
-        return [*map(self.program.upload, hosts), *self.resident]
+        return self.program.uploads(hosts) + self.resident
 
     def _move_some(self, flat: Array) -> int:
         """Draw the last bits of a few floats anew. Returns how many."""

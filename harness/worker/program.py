@@ -2,16 +2,15 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from frameworks import Adapter, Csr, Unsupported
+from frameworks import Adapter, Csr
 from harness.wire import messages
-from harness.wire.arrays import LAYOUTS, Array, Outputs, Stored, StoredCsr, store
-from harness.worker.adapters import user_function
-from harness.worker.state import State
+from harness.wire.arrays import LAYOUTS, Array, Stored, StoredCsr
+from harness.worker.adapters import method
 
 clock = time.perf_counter
 
@@ -39,30 +38,45 @@ class EndToEndCall:
     result: Any
     outputs: dict[str, Array]
     times: messages.CallTimes
+    index_s: float | None = None
+    setup_s: float | None = None
 
 
 class Program:
     """A task made ready to call in one adapter, and compiled if its mode says so."""
 
     def __init__(self, adapter: Adapter, task: messages.Task) -> None:
-        self.adapter, self.task = adapter, task
-        self.index = self.method(task.index) if task.index else None
-        arguments = task.arguments
-        function = user_function(adapter, task.file) if task.file else self.method(task.method)
-        self.function: Callable[..., Any] = (
-            (lambda *operands: function(*operands, *arguments)) if arguments else function
-        )
-        start = clock()
-        if task.mode != "eager":
-            self.function = adapter.compile(self.function, task.mode)
-        self.compile_s = clock() - start
-        self.wait = adapter.wait if hasattr(adapter.wait, "whole_device") else self._wait_for_each
+        self.adapter, self.task, self.compile_s = adapter, task, 0.0
+        self.notes: dict[str, None] = {}
+        self.index = method(adapter, task.index, task.implementation) if task.index else None
+        self.function = self.prepared()
+        self.waits_for_all = hasattr(adapter.wait, "whole_device")
+        self.wait = adapter.wait if self.waits_for_all else self._wait_for_each
 
-    def method(self, name: str) -> Callable[..., Any]:
-        method: Callable[..., Any] | None = getattr(self.adapter, name, None)
-        if method is None:
-            raise Unsupported(f"the adapter has no {name} method")
-        return method
+    def prepared(self) -> Callable[..., Any]:
+        function = method(self.adapter, self.task.method, self.task.implementation)
+        if arguments := self.task.arguments:
+            return self.compiled(lambda *operands: function(*operands, *arguments))
+        return self.compiled(function)
+
+    def compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        start = clock()
+        if self.task.mode != "eager":
+            function = self.compile(function, self.task.mode)
+        self.compile_s = clock() - start
+        return function
+
+    def compile(self, function: Callable[..., Any], mode: str) -> Callable[..., Any]:
+        return self.adapter.compile(function, mode)
+
+    def on_device(self, result: Any) -> list[Any]:
+        """The result's arrays."""
+        return list(named(result).values())
+
+    def waiter(self, result: Any) -> Callable[[Any], None]:
+        """The cheapest way to wait for results like this one."""
+        parts = self.on_device(result)
+        return self.adapter.wait if len(parts) == 1 and parts[0] is result else self.wait
 
     def read(self, operand: Stored | StoredCsr, layout: str = "plain") -> Array | Csr:
         if isinstance(operand, Stored):
@@ -80,8 +94,11 @@ class Program:
         self.adapter.wait(placed)
         return placed
 
+    def uploads(self, hosts: list[Array | Csr]) -> list[Any]:
+        return list(map(self.upload, hosts))
+
     def _wait_for_each(self, result: Any) -> None:
-        for part in named(result).values():
+        for part in self.on_device(result):
             self.adapter.wait(part)
 
     def download(self, result: Any) -> dict[str, Array]:
@@ -97,7 +114,7 @@ class Program:
 
     def end_to_end(self, hosts: list[Array | Csr], resident: list[Any]) -> EndToEndCall:
         start = clock()
-        operands = [self.upload(host) for host in hosts] + resident
+        operands = self.uploads(hosts) + resident
         uploaded = clock()
         result = self.function(*operands)
         self.wait(result)
@@ -108,16 +125,7 @@ class Program:
 
     def run(self, operands: messages.Operands, layout: str = "plain") -> EndToEndCall:
         hosts = [self.read(operand, layout) for operand in operands]
-        return self.end_to_end(hosts, self.build_index(hosts))
-
-
-def evaluate(state: State, request: messages.Evaluate) -> Outputs:
-    # Kept, so that a compiled mode compiles once for each shape and not once for each call.
-    if (key := repr(request.task)) not in state.programs:
-        state.programs[key] = Program(state.adapter, request.task)
-    return store(state.programs[key].run(request.operands, request.layout).outputs, request.stem)
-
-
-def pilot(state: State, request: messages.Pilot) -> list[messages.CallTimes]:
-    program = Program(state.adapter, request.task)
-    return [program.run(request.operands).times for _ in range(3)]
+        start = clock()
+        resident = self.build_index(hosts)
+        index_s = clock() - start if resident else None
+        return replace(self.end_to_end(hosts, resident), index_s=index_s)

@@ -6,12 +6,14 @@ import time
 from statistics import median
 from typing import Any
 
+import numpy as np
+
 from frameworks import Adapter
 from harness.wire import messages
 from harness.wire.arrays import Array, Stored
 from harness.wire.errors import Failure
 from harness.worker.meters import own_seconds_queued
-from harness.worker.program import Program, clock, named
+from harness.worker.program import Program, clock
 from harness.worker.timer import Timer
 
 HIDDEN_SHARE = 0.2  # of a call: less than this hidden in the download cannot be told from noise
@@ -21,8 +23,9 @@ SLOW_DOWNLOADS = 6  # or half as many, once patience has run out
 BATCH_S, LONGEST_BATCH = 0.001, 256
 
 
-def require_device(adapter: Adapter, result: Any) -> None:
-    for part in named(result).values():
+def require_device(program: Program, result: Any) -> None:
+    adapter = program.adapter
+    for part in program.on_device(result):
         found = adapter.device_of(part)
         if found != adapter.settings.device:
             wanted = "the GPU" if adapter.settings.on_gpu else "the CPU"
@@ -41,7 +44,7 @@ def require_unchanged(adapter: Adapter, operands: list[Any], files: messages.Ope
 
 def _plain_download_s(program: Program, outputs: dict[str, Array]) -> float:
     """The time to download these outputs when no computation stands behind them."""
-    placed = {name: program.upload(array) for name, array in outputs.items()}
+    placed = {name: program.upload(np.asarray(array, order="C")) for name, array in outputs.items()}
     time.sleep(0.001)  # `wait` is what is in doubt
     start = clock()
     program.download(placed)

@@ -6,7 +6,7 @@ from typing import IO, Any
 from harness.wire import messages
 from harness.wire.errors import WriteFailed
 from harness.wire.pipe import as_text, receive, send
-from harness.worker import adapters, cells, layout, pitfalls, program, sources, user
+from harness.worker import adapters, cells, layout, pitfalls, sources, user
 from harness.worker.state import State, explain
 
 HANDLERS = dict[type, Any](
@@ -15,10 +15,11 @@ HANDLERS = dict[type, Any](
         messages.LoadAdapter.handled_by(adapters.load),
         messages.ImportFramework.handled_by(adapters.setup),
         messages.DescribeBuild.handled_by(adapters.build),
-        messages.ReadSource.handled_by(adapters.source),
+        messages.ReadSource.handled_by(sources.source),
+        messages.ReadOwnModules.handled_by(sources.own_modules),
         messages.ListModules.handled_by(sources.modules),
-        messages.Evaluate.handled_by(program.evaluate),
-        messages.Pilot.handled_by(program.pilot),
+        messages.Evaluate.handled_by(cells.evaluate),
+        messages.Pilot.handled_by(cells.pilot),
         messages.OpenCell.handled_by(cells.open_cell),
         messages.Probe.handled_by(cells.probe),
         messages.TimeEndToEnd.handled_by(cells.time_end_to_end),

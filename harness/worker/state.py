@@ -36,7 +36,7 @@ def explain(state: State, error: Exception) -> Failure:
     traceback.print_exception(error)
     reason = " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")
     reason = reason[:LONGEST_REASON]
-    with suppress(AttributeError):  # its framework has not been imported
+    with suppress(Exception):  # its framework may not have been imported
         if isinstance(error, MemoryError) or state.adapter.is_out_of_memory(error):
             return Failure("out_of_memory", reason)
     return Failure("error", reason)

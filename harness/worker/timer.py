@@ -14,7 +14,8 @@ from itertools import repeat
 from statistics import median
 from typing import Any
 
-from harness.wire.messages import TakeTurn, Turn
+from harness.wire.arrays import Array
+from harness.wire.messages import CallTimes, TakeTurn, Turn
 from harness.worker import layout
 from harness.worker.meters import seconds_queued
 from harness.worker.operands import Operands
@@ -64,10 +65,13 @@ class Timer:
         self.tested, self.renewal_credit_s = False, 0.0
         self.last: Any = None
 
+    def bound(self) -> Callable[[], Any]:
+        return partial(self.source.program.function, *self.operands)
+
     def run(self, calls: int) -> float:
         """Seconds for `calls` calls, each waited for. No call runs beside an earlier result."""
         program = self.source.program
-        call, wait, self.last = partial(program.function, *self.operands), self.wait, None
+        call, wait, self.last = self.bound(), self.wait, None
         others = repeat(None, calls - 1)
         start = clock()
         for _ in others:
@@ -84,7 +88,7 @@ class Timer:
 
     def run_queued(self, calls: int) -> float:
         """Seconds for `calls` calls, of which only the last is waited for."""
-        call, self.last = partial(self.source.program.function, *self.operands), None
+        call, self.last = self.bound(), None
         others = repeat(None, calls - 1)
         start = clock()
         for _ in others:
@@ -99,6 +103,16 @@ class Timer:
         self.release()  # first, so that a device never holds both
         hosts = self.source.unseen(rng) if unseen else self.source.hosts(rng)
         self.operands = self.source.upload(hosts)
+
+    def end_to_end(self, rng: random.Random) -> CallTimes:
+        return self.source.end_to_end(rng).times
+
+    def last_outputs(self) -> dict[str, Array]:
+        if not self.operands:  # the last calls were on other values
+            self.renew(random.Random(0))
+        if self.last is None:
+            self.run(1)
+        return self.source.program.download(self.last)
 
     def turn(self, request: TakeTurn) -> Turn:
         gc.disable()

@@ -1,18 +1,29 @@
-"""A user's workload file. Like a plugin, it is only ever imported in a worker."""
+"""A workload file's own NumPy code. Like a plugin, the file is only ever imported in a worker."""
 
+import math
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from harness.wire import messages
-from harness.wire.arrays import Array, Outputs, Stored, store
+from harness.wire.arrays import (
+    Array,
+    Operand,
+    Outputs,
+    Stored,
+    is_float,
+    store,
+    store_operand,
+)
 from harness.wire.errors import Failure
-from harness.worker.adapters import import_file
-from harness.worker.program import named
+from harness.worker.functions import as_array, parts
 from harness.worker.state import State, explain
+from harness.worker.stepper import Stepper
+from harness.worker.user_files import import_workload, table, takes, with_keys
 
 
 @contextmanager
@@ -28,14 +39,6 @@ def _located(state: State, file: str) -> Iterator[None]:
         raise Failure(failure.status, line + failure.reason) from None
 
 
-def _real(value: Any, what: str) -> Array:
-    array = np.asarray(value)
-    if array.dtype.kind not in "biuf" and array.dtype.name != "bfloat16":
-        found = array.dtype.name if isinstance(value, np.ndarray) else type(value).__name__
-        raise Failure("error", f"{what} must return arrays of real numbers, not {found}")
-    return array
-
-
 def _shapes(listed: Any) -> list[str]:
     if isinstance(listed, (list, tuple)):
         shapes = [shape if isinstance(shape, (list, tuple)) else [shape] for shape in listed]
@@ -45,42 +48,81 @@ def _shapes(listed: Any) -> list[str]:
     raise Failure("error", "SHAPES must be a list of sizes from 1 up, as in [256, (64, 128)]")
 
 
+def _entries(module: ModuleType) -> dict[str, list[str]]:
+    def by_name(value: Any) -> bool:
+        return (
+            isinstance(value, dict) and bool(value) and all(isinstance(k, str) and k for k in value)
+        )
+
+    def is_entry(value: Any) -> bool:
+        return callable(value) or (by_name(value) and all(map(callable, value.values())))
+
+    if not (by_name(entries := table(module)) and all(map(is_entry, entries.values()))):
+        form = "a dict from adapter name to a function, or to a dict of functions by name"
+        raise Failure("error", f"it must define FUNCTIONS or SETUPS, {form}")
+    if (
+        entries is not (setups := getattr(module, "SETUPS", entries))
+        and by_name(setups)
+        and all(map(is_entry, setups.values()))
+    ):
+        raise Failure("error", "it defines both FUNCTIONS and SETUPS: give each its own file")
+    return {key: [] if callable(value) else list(value) for key, value in entries.items()}
+
+
+def _keys(module: ModuleType) -> messages.Keys:
+    keys = getattr(module, "KEYS", None)
+    if not isinstance(keys, dict):
+        return {}
+    for key, value in keys.items():
+        if not (isinstance(key, str) and key.isidentifier() and type(value) in (int, float, str)):
+            raise Failure("error", "KEYS must give each name a number or text, as in {'heads': 4}")
+    return keys
+
+
 def describe(state: State, request: messages.DescribeFile) -> messages.WorkloadFile:
     with _located(state, request.file):
-        module = import_file(request.file)
+        module = import_workload(request.file)
     if not callable(getattr(module, "inputs", None)):
         raise Failure("error", "it must define inputs(shape, rng)")
-    functions = getattr(module, "FUNCTIONS", None)
-    entries = functions.items() if isinstance(functions, dict) else ()
-    if not entries or not all(isinstance(k, str) and callable(v) for k, v in entries):
-        raise Failure("error", "it must define FUNCTIONS, a dict from adapter name to function")
+    entries, shapes = _entries(module), _shapes(getattr(module, "SHAPES", []))
     for name in ("reference", "bound"):
         if not callable(getattr(module, name, describe)):
             raise Failure("error", f"its {name} must be a function")
-    shapes, adapters = _shapes(getattr(module, "SHAPES", [])), [name for name, _ in entries]
-    has_reference, has_bound = hasattr(module, "reference"), hasattr(module, "bound")
-    return messages.WorkloadFile(shapes, adapters, has_reference, has_bound)
+    has = hasattr(module, "reference"), hasattr(module, "bound")
+    return messages.WorkloadFile(shapes, entries, _steps(module), _keys(module), *has)
 
 
-def drawn(file: str, shape: Sequence[int], seed: int) -> list[Array]:
-    made = import_file(file).inputs(tuple(shape), np.random.default_rng(seed))
+def _steps(module: ModuleType) -> bool:
+    return not hasattr(module, "FUNCTIONS")
+
+
+def drawn(file: str, shape: Sequence[int], keys: messages.Keys, seed: int) -> list[Any]:
+    """NumPy arrays and SciPy sparse matrices."""
+    made = with_keys(import_workload(file).inputs, keys)(tuple(shape), np.random.default_rng(seed))
     if isinstance(made, dict):
         made = tuple(made.values())
-    return [
-        _real(array, "inputs") for array in (made if isinstance(made, (tuple, list)) else [made])
-    ]
+    arrays = made if isinstance(made, (tuple, list)) else [made]
+    return [array if hasattr(array, "tocsr") else as_array(array, "inputs") for array in arrays]
 
 
-def inputs(state: State, request: messages.MakeInputs) -> list[Stored]:
+def inputs(state: State, request: messages.MakeInputs) -> list[Operand]:
     with _located(state, request.file):
-        arrays = drawn(request.file, request.shape, request.seed)
-    return list(store(named(tuple(arrays)), request.stem).values())
+        arrays = drawn(request.file, request.shape, request.keys, request.seed)
+    return [store_operand(array, f"{request.stem}-{n}") for n, array in enumerate(arrays)]
 
 
-def _call(state: State, file: str, name: str, arguments: list[Any]) -> dict[str, Array]:
+def _call(
+    state: State, file: str, name: str, keys: messages.Keys, arguments: list[Any]
+) -> dict[str, Array]:
+    def arrays_of(result: Any) -> dict[str, Array]:
+        return {key: as_array(part, name) for key, part in parts(result)}
+
     with _located(state, file):
-        result = getattr(import_file(file), name)(*arguments)
-        arrays = {key: _real(part, name) for key, part in named(result).items()}
+        function = with_keys(getattr(module := import_workload(file), name), keys)
+        if name == "reference" and _steps(module):
+            identity = {"compile": lambda inner: inner} if "compile" in takes(function) else {}
+            return Stepper.of(function(*arguments, **identity)).first_steps(arrays_of)
+        arrays = arrays_of(function(*arguments))
     if not arrays:
         raise Failure("error", f"{name} returned no arrays")
     if name == "bound" and not all((array >= 0).all() for array in arrays.values()):
@@ -88,16 +130,34 @@ def _call(state: State, file: str, name: str, arguments: list[Any]) -> dict[str,
     return arrays
 
 
+def _read(operand: Operand) -> Any:
+    if isinstance(operand, Stored):
+        return operand.read()
+    from scipy.sparse import csr_array
+
+    three = operand.data.read(), operand.indices.read(), operand.indptr.read()
+    return csr_array(three, shape=tuple(operand.shape))
+
+
 def in_float64(state: State, request: messages.CallInFloat64) -> Outputs:
-    arguments = [*request.arguments, *(operand.read() for operand in request.operands)]
-    return store(_call(state, request.file, request.name, arguments), request.stem)
+    arguments = [*request.arguments, *map(_read, request.operands)]
+    return store(_call(state, request.file, request.name, request.keys, arguments), request.stem)
 
 
-def rehearse(state: State, request: messages.Rehearse) -> int:
+def rehearse(state: State, request: messages.Rehearse) -> messages.Rehearsal:
     with _located(state, file := request.file):
-        arrays = drawn(file, request.shape, seed=0)
+        arrays, operations = drawn(file, request.shape, request.keys, seed=0), None
+        if callable(count := getattr(import_workload(file), "operations", None)):
+            operations = float(with_keys(count, request.keys)(tuple(request.shape)))
+            if not 0 < operations < math.inf:
+                raise ValueError("operations must return a number above 0")
     for name, arguments in (("reference", []), ("bound", [float(np.finfo("f4").eps)])):
-        if request.with_reference and hasattr(import_file(file), name):
-            wide = [a.astype(np.float64 if a.dtype.kind in "fV" else a.dtype) for a in arrays]
-            _call(state, file, name, [*arguments, *wide])
-    return sum(array.size for array in arrays)
+        if request.with_reference and hasattr(import_workload(file), name):
+            wide = [a.astype(_widest(a.dtype)) for a in arrays]
+            _call(state, file, name, request.keys, [*arguments, *wide])
+    forms = [messages.Form(a.dtype.name, a.ndim, int(a.size), hasattr(a, "tocsr")) for a in arrays]
+    return messages.Rehearsal(forms, operations)
+
+
+def _widest(dtype: np.dtype[Any]) -> Any:
+    return dtype if not is_float(dtype) else np.complex128 if dtype.kind == "c" else np.float64

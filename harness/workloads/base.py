@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
@@ -14,18 +14,19 @@ from typing import Any
 import numpy as np
 
 from harness.agreement.outcome import Check
+from harness.agreement.witnesses import Function
 from harness.data.matrix import Matrix
 from harness.model.dtypes import Dtype
 from harness.model.key import EAGER
 from harness.model.results import Parameters
-from harness.wire.arrays import Array, Outputs, Stored, StoredCsr
+from harness.wire.arrays import Array, Stored
+from harness.wire.arrays import Operand as Operand
 from harness.wire.errors import InputError
 from harness.wire.messages import Description, Task
 from harness.workloads.edge_cases.judging import KnownAnswers
 from harness.workloads.values import VALUES, generate, rounded
 
 Shape = tuple[int, ...]
-Operand = Stored | StoredCsr
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class CheckedInput:
     name: str
     operands: Sequence[Operand]
     check: Check
+    title: str | None = None
+    """How a mismatch on it is introduced, if not by its name."""
+    by_function: Mapping[str, Check] = field(default_factory=dict)
+    """In place of `check`, for the user's functions of these names."""
 
 
 @dataclass(frozen=True)
@@ -71,8 +76,8 @@ class InputContext:
     stem: Callable[[], str]
     """Gives a new file name each time, without its ending."""
     seed: int
-    first_contender: Callable[[list[list[Stored]]], tuple[str, list[Outputs]]] | None = None
-    """The label and outputs of the first contender that can run on each of these operands."""
+    functions: Sequence[Function] = ()
+    """Each contender's implementations, run eagerly, in the order of the options."""
 
     def __post_init__(self) -> None:
         self.rng = np.random.default_rng([self.seed, 1])
@@ -132,6 +137,8 @@ class Workload:
     """Whether single calls are worth percentiles."""
     allows_split_sums = True
     """Whether its checks have a form for `Dtype.split`."""
+    shrinks = True
+    """Whether a smaller shape is the same work, from which to project a time."""
     has_own_reference = True
     """Whether a cell can be judged without running another contender."""
 
@@ -169,7 +176,15 @@ class Workload:
         """Raise InputError if the user's own code fails at this case, before anything is timed."""
 
     def task(self, params: Parameters, mode: str = EAGER) -> Task:
-        return Task(self.name, mode, self.file, index=self.index)
+        return Task(self.name, mode, index=self.index)
+
+    def tasks(
+        self, case: Case, mode: str, label: str, adapter: Description
+    ) -> dict[str | None, Task]:
+        """A contender's, by implementation. Raises Failure if it is known to have none."""
+        task = self.task(case.params, mode)
+        names: Sequence[str | None] = adapter.implementations.get(task.method) or [None]
+        return {name: replace(task, implementation=name) for name in names}
 
     def flops(self, case: Case, mode: str = "eager") -> float | None:
         """The textbook's count of operations, if it is known."""
@@ -197,6 +212,14 @@ class Workload:
     def long_sums(self, context: InputContext) -> Sequence[Operand] | None:
         """Operands on which a sum in chunks passes `check`, and a running half sum fails."""
         return None
+
+    def checked_inputs(self, context: InputContext, operands: Sequence[Any]) -> list[CheckedInput]:
+        """The timed operands with their bound, and then the probes."""
+        timed = CheckedInput("bound", operands, self.check(context, operands))
+        probes = self.probes(context, operands)
+        if sums := context.dtype.is_half and self.long_sums(context):
+            probes.append(CheckedInput("long sums", sums, self.check(context, sums)))
+        return [timed, *probes]
 
 
 @cache

@@ -1,16 +1,18 @@
 """A·B."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from harness.agreement import bounds, patterns
 from harness.agreement.checks import BoundCheck, PrecisionCheck, ProbeCheck
 from harness.agreement.outcome import Check
 from harness.agreement.products import Product, scipy_matrix
-from harness.wire.arrays import Stored, StoredCsr
+from harness.wire.arrays import Array, Stored, StoredCsr
 from harness.workloads.base import Case, CheckedInput, InputContext, Operand, Shape, Workload, count
 from harness.workloads.edge_cases import matmul as edge_cases
 
@@ -76,12 +78,20 @@ class Matmul(Workload):
     def check(self, context: InputContext, operands: Sequence[Stored]) -> Check:
         return product_check(context, operands)
 
+    def exact_factors(self, context: InputContext) -> Iterator[Array]:
+        (a, b), dtype, rng = self.shapes(context.case), context.dtype, context.rng
+        if not dtype.split:
+            yield patterns.exact_factor(a, dtype, rng)
+            yield patterns.exact_factor(b, dtype, rng, axis=-2)
+        elif a[-2] >= b[-1]:  # each walk is a chance to see a lost stretch of terms
+            yield from (patterns.short_walks(a, dtype, rng), np.ones(b, dtype.storage))
+        else:
+            yield np.ones(a, dtype.storage)
+            yield patterns.short_walks((*b[:-2], b[-1], b[-2]), dtype, rng).swapaxes(-1, -2)
+
     def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
         (a, b), dtype, rng = self.shapes(context.case), context.dtype, context.rng
-        exact = [
-            context.store(patterns.exact_factor(a, dtype, rng)),
-            context.store(patterns.exact_factor(b, dtype, rng, axis=-2)),
-        ]
+        exact = list(map(context.store, self.exact_factors(context)))
         of_a = [
             context.store(patterns.full_significands(a, dtype, rng)),
             context.store(patterns.selector(b, dtype, rng, axis=-2)),

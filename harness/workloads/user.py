@@ -1,154 +1,172 @@
 """A workload from a user's Python file. The file itself is only ever run in a worker."""
 
 import math
+import typing
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from harness.agreement.arrays import ROUNDING_FACTOR, ArraysCheck, looseness, rounding_allowance
-from harness.agreement.outcome import Check
+from harness.agreement.bounded import within_bound
+from harness.agreement.functions import Checks, Panel
+from harness.agreement.operands import Sample
+from harness.agreement.witnesses import Function, Inputs
 from harness.data.matrix import Matrix
-from harness.model.dtypes import DTYPES, Dtype
+from harness.model.storage import shipped
 from harness.wire import messages
-from harness.wire.arrays import Outputs, Stored
+from harness.wire.arrays import Operand, Outputs, store_operand
 from harness.wire.errors import Failure, InputError
-from harness.workloads.base import Case, InputContext, Shape, Workload
-
-LOOSE = 0.01  # a tolerance this large a share of the result is worth a mention
-
-
-def _converted(context: InputContext, operands: Sequence[Stored], dtype: Dtype) -> list[Stored]:
-    """Floating-point operands in `dtype`. Integers, such as token ids, stay as they are."""
-    try:
-        with np.errstate(over="raise"):
-            return [
-                context.store(each.mapped().astype(dtype.storage))
-                if each.mapped().dtype.kind in "fV"
-                else each
-                for each in operands
-            ]
-    except FloatingPointError:
-        raise Failure("unsupported", f"an input is too large for {dtype.name}") from None
+from harness.workloads.base import Case, InputContext, Shape
+from harness.workloads.own import OwnWorkload
+from harness.workloads.values import rounded
 
 
-class UserWorkload(Workload):
+def _as_inputs_makes_it(matrix: Matrix, form: messages.Form | None) -> Any:
+    """A --data file, with the rank and the kind of number of the argument that it stands for."""
+    if form and form.sparse and not isinstance(matrix.values, np.ndarray):
+        return matrix.values
+    values = rounded(matrix.values, matrix.values.dtype)  # dense
+    if form and form.dtype.startswith(("int", "uint", "bool")):
+        given = values if matrix.integers is None else matrix.integers
+        with np.errstate(invalid="ignore"):
+            values = given.astype(form.dtype)
+        if not np.array_equal(values, given):
+            raise InputError(
+                f"{matrix.name} is for an argument of {form.dtype}, which cannot hold its values"
+            )
+    if form and form.sparse:
+        from scipy.sparse import csr_array
+
+        return csr_array(values)
+    if matrix.shape is not None:
+        return values.reshape(matrix.shape)
+    if form and form.rank < 2 and math.prod(sorted(values.shape)[: 2 - form.rank]) == 1:
+        return values.reshape([-1] * form.rank)
+    return values
+
+
+class UserWorkload(OwnWorkload):
     """Runs the file's own NumPy code through `request`, which asks a process made for that."""
 
     file: str
-    shortens_squares = False
-    allows_split_sums = False
 
     def __init__(self, path: str, request: Callable[[messages.Request[Any]], Any]) -> None:
-        self.request = request
-        if not Path(path).is_file():
+        super().__init__()
+        self.request, found = request, shipped(Path(path))
+        if not found.is_file():
             raise InputError(f"there is no workload file {path}")
-        self.path, self.file, self.name = path, str(Path(path).resolve()), Path(path).stem
+        self.path, self.file, self.name = path, str(found.resolve()), found.stem
         try:
             self.described = self.ask(messages.DescribeFile(self.file))
         except Failure as failure:
             raise InputError(failure.reason) from None
         self.defaults = tuple(self.described.shapes)
-        self.parameters = {}
-        self.input_sizes: dict[Shape, int] = {}
+        self.parameters = {key: _parser(value) for key, value in self.described.keys.items()}
+        self.operations: dict[str, float | None] = {}
+        self.data: list[Any] = []
         self.has_own_reference = self.described.has_reference and self.described.has_bound
 
     def ask(self, request: messages.Request[messages.R]) -> messages.R:
         try:
-            return cast(messages.R, self.request(request))
+            return typing.cast(messages.R, self.request(request))
         except Failure as failure:
             raise Failure(failure.status, f"{self.path}: {failure.reason}") from None
 
     def runs_in(self, adapter: messages.Description) -> bool:
-        return adapter.name in self.described.adapters
+        return adapter.name in self.described.entries
 
-    def shape_from(self, numbers: Shape) -> Shape:
-        return numbers
+    def warnings(self, names: set[str]) -> list[str]:
+        return [
+            f"{self.path} has an entry for {key!r}, which names no contender or adapter, so it "
+            f"does not run: label a contender with it, as in --frameworks {key}=numpy"
+            for key in self.described.entries
+            if key not in names
+        ]
+
+    def complete(self, case: Case) -> Case:
+        return replace(case, params=self.described.keys | case.params)
 
     def shape_of(self, data: Sequence[Matrix]) -> Shape:
-        return tuple(data[0].values.shape)
+        return data[0].shape or tuple(data[0].values.shape)
+
+    def tasks(
+        self, case: Case, mode: str, label: str, adapter: messages.Description
+    ) -> dict[str | None, messages.Task]:
+        entries, steps = self.described.entries, self.described.steps
+        key = next((key for key in (label, *adapter.lineage) if key in entries), None)
+        if key is None:
+            has = f"the workload's {'SETUPS' if steps else 'FUNCTIONS'} has no entry for"
+            raise Failure("unsupported", f"{has} {label}, only for {', '.join(entries)}")
+        shape = () if case.data else case.shape
+        task = messages.Task(
+            self.name, mode, self.file, shape=shape, entry=key, keys=case.params, steps=steps
+        )
+        names: Sequence[str | None] = entries[key] or [None]
+        return {name: replace(task, implementation=name) for name in names}
+
+    def flops(self, case: Case, mode: str = "eager") -> float | None:
+        return self.operations.get(case.text)
 
     def rehearse(self, case: Case) -> None:
         if case.data:
-            self.input_sizes[case.shape] = sum(math.prod(m.values.shape) for m in case.data)
-            return
+            return self._take_data(case)
         try:
             # A reference may be slow, so it is tried at the first shape only.
-            request = messages.Rehearse(self.file, case.shape, not self.input_sizes)
-            self.input_sizes[case.shape] = self.ask(request)
+            found = self.ask(
+                messages.Rehearse(self.file, case.shape, case.params, not self.input_sizes)
+            )
         except Failure as failure:
             if failure.status == "error":  # a shape that is merely too large costs only its cells
                 raise InputError(f"{failure.reason} (at {self.shape_text(case.shape)})") from None
+            return None
+        self.input_sizes[case.text] = sum(form.size for form in found.forms)
+        self.operations[case.text] = found.operations
+        return None
 
-    def elements(self, case: Case, mode: str = "eager") -> tuple[float, float]:
-        return self.input_sizes.get(case.shape, 0), 0  # the outputs are not known before a call
+    def _take_data(self, case: Case) -> None:
+        """`inputs` is called only to see what kinds of array it makes, and need not work."""
+        forms: list[messages.Form] = []
+        shape = list(map(int, self.defaults[0].split("x"))) if self.defaults else case.shape
+        with suppress(Failure):
+            forms = self.ask(messages.Rehearse(self.file, shape, case.params, False)).forms
+        self.data = [
+            _as_inputs_makes_it(matrix, forms[place] if len(forms) == len(case.data) else None)
+            for place, matrix in enumerate(case.data)
+        ]
+        self.input_sizes[case.text] = sum(array.size for array in self.data)
 
-    def inputs(self, context: InputContext) -> list[Stored]:
+    def sample(self, context: InputContext, second: bool) -> list[Operand] | None:
         case = context.case
         if case.data:
-            return [context.store(context.matrix(place, ())) for place in range(len(case.data))]
-        made = self.ask(messages.MakeInputs(self.file, case.shape, context.seed, context.stem()))
-        return _converted(context, made, context.dtype)
+            return None if second else [store_operand(a, context.stem()) for a in self.data]
+        seed = context.seed + second
+        return self.ask(
+            messages.MakeInputs(self.file, case.shape, case.params, seed, context.stem())
+        )
 
-    def check(self, context: InputContext, operands: Sequence[Stored]) -> Check:
-        dtype, wide = context.dtype, _converted(context, operands, DTYPES["float64"])
-        has_reference, has_bound = self.described.has_reference, self.described.has_bound
+    def judging(self, context: InputContext, inputs: Inputs, is_moved: bool) -> Checks:
+        def call(name: str, arguments: list[float], sample: Sample) -> Outputs:
+            keys, stem = context.case.params, context.stem()
+            return self.ask(messages.CallInFloat64(self.file, name, arguments, keys, sample, stem))
 
-        def from_file(name: str, *arguments: float) -> Outputs:
-            return self.ask(
-                messages.CallInFloat64(self.file, name, arguments, wide, context.stem())
-            )
-
-        assert context.first_contender
-        # float64's rounding cannot be seen from float64, so float32's is scaled down to it.
-        coarse = DTYPES["float32"] if dtype.name == "float64" else dtype
-        runs = [] if has_bound else [_converted(context, operands, coarse)]
-        if not self.has_own_reference:
-            label, (exact, *rounded) = context.first_contender([wide, *runs])
-        reference = from_file("reference") if has_reference else exact
-        truth = "the file's float64 reference" if has_reference else f"{label} run in float64"
-        if not reference or any(a.mapped().dtype.kind not in "biuf" for a in reference.values()):
-            raise Failure("error", f"{truth} must give arrays of real numbers")
-
-        allowed: dict[str, Stored | float] = {}
-        if has_bound:
-            bounds = from_file("bound", dtype.operand_eps)
-            for name, array in reference.items():
-                bound = bounds.get(name) or bounds.get("")
-                if not bound or not _broadcasts(bound, array):
-                    raise Failure("error", f"{self.path}: bound does not fit the output {name!r}")
-                allowed[name] = bound
-            within = "the file's bound"
-        else:
-            scale, shares = dtype.operand_eps / coarse.eps, []
-            for name, array in reference.items():
-                own = (each.get(name) for each in (exact, *rounded))
-                if not all(each and each.mapped().shape == array.mapped().shape for each in own):
-                    raise Failure(
-                        "error",
-                        f"{label}, whose rounding sets the tolerance, lacks the output {name!r} "
-                        "or gives it another shape: mend it, or list another framework first",
-                    )
-                floating = array.mapped().dtype.kind == "f"
-                allowance = rounding_allowance(rounded[0][name], exact[name], coarse.eps, scale)
-                allowed[name] = allowance if floating else 0.0
-                shares.append(looseness(allowance, array) if floating else 0.0)
-            within = f"{ROUNDING_FACTOR} times {label}'s own rounding error"
-            if min(shares) >= 1:
-                raise Failure(
-                    "unsupported",
-                    f"{within} in {dtype.name} is more than the result itself, so no answer could "
-                    "be told from a wrong one: write a bound, or list another framework first",
-                )
-            if max(shares) >= LOOSE:
-                within += f" (up to {max(shares):.0%} of an output's largest value)"
-        return ArraysCheck(reference, allowed, dtype, f"against {truth}, within {within}")
+        reference = None
+        if self.described.has_reference:
+            reference = Function("the reference", partial(call, "reference", []))
+        if self.described.has_bound:
+            bound = partial(call, "bound", [context.dtype.operand_eps])
+            return within_bound(inputs, context.functions, reference, bound, is_moved)
+        return Panel(inputs, context.functions, reference, is_moved).checks()
 
 
-def _broadcasts(bound: Stored, array: Stored) -> bool:
-    try:
-        np.broadcast_to(bound.mapped(), array.mapped().shape)
-    except ValueError:
-        return False
-    return True
+def _parser(default: int | float | str) -> Callable[[str], int | float | str]:
+    def parse(text: str) -> int | float | str:
+        value = type(default)(text)
+        if isinstance(value, float) and not math.isfinite(value):
+            raise ValueError("must be a finite number")
+        return value
+
+    return parse

@@ -66,11 +66,11 @@ def test_a_short_running_sum_is_one_too(judged):
     assert [cell["status"] for cell in cells] == ["mismatch"] * 2
 
 
-@pytest.mark.parametrize("lost", ["-1", "0", "2500"])
+@pytest.mark.parametrize("lost", ["-1", "0", "2500", "slice(2496, 2504)"])
 def test_the_wider_bound_hides_no_lost_term(judged, lost):
     product = f"a, b = np.delete(a, {lost}, 1), np.delete(b, {lost}, 0){FOUR_WAYS}"
-    cells = judged(product, ["matmul:30x5000x5", "gram:30x5000"]).cells
-    assert [cell["status"] for cell in cells] == ["mismatch"] * 4
+    cells = judged(product, ["matmul:1x5000x9,9x5000x1", "gram:30x5000"]).cells
+    assert [cell["status"] for cell in cells] == ["mismatch"] * 6
 
 
 @pytest.mark.parametrize("told", [{"devices": "cpu"}, {"methods": "splits_half_sums = False"}])

@@ -74,6 +74,7 @@ def home(tmp_path, monkeypatch):
         ("compare --devices cpu", ""),
         ("compare --devices=cpu --dtypes float16", ""),
         ("compare --help", ""),
+        ("evidence -h", ""),
         ("compare --resume --out x", ""),
         ("report x", ""),
         ("test", ""),
@@ -95,7 +96,7 @@ def set_up(home, monkeypatch):
         def create(folder, words):
             asked.append(folder.name)
             if folder.name == "paddle":
-                return "No matching distribution"
+                return "No matching distribution in '/home/ann/My wheels'"
             Path(environment.python_of(folder)).parent.mkdir(parents=True, exist_ok=True)
             return Path(environment.python_of(folder)).touch()
 
@@ -119,9 +120,10 @@ def test_a_build_is_made_once_and_a_failure_costs_only_itself(set_up, home, caps
     entries = json.loads((home / "gpu/builds.json").read_text())
     assert (home / entries["torch"]["python"]).exists()
     assert "capability 6.0 to 9.0" in entries["tensorflow"]["problem"]
-    assert "No matching distribution. To try again" in entries["paddle"]["problem"]
+    assert "No matching distribution in .... To try again" in entries["paddle"]["problem"]
     assert (set_up(12.0), set_up(12.0, retry=True)) == ([], ["paddle"])
     assert set_up(7.0) == ["torch", "tensorflow", "paddle"]  # another card
+    assert set_up(12.0) == ["torch", "paddle"] and "tensorflow" not in set_up(7.0)
 
 
 @pytest.mark.parametrize("version", [(3, 10, 0), (3, 15, 0)])
@@ -190,3 +192,12 @@ def test_a_broken_build_costs_only_the_gpu_cells(run_with, source, entry, words)
     contender, cells, said = run_with(source, **entry)
     assert (contender["version"], cells) == ("cpu", [("cpu", "ok")])
     assert words in said
+
+
+def test_a_mistyped_option_downloads_nothing(home, monkeypatch):
+    monkeypatch.setattr(environment, "set_up", lambda *_, **__: None)
+    monkeypatch.setattr(environment, "PYTHON", sys.executable)
+    monkeypatch.setattr(gpu, "cards", lambda: [{"name": "A", "driver": "580", "capability": 8.0}])
+    monkeypatch.setattr(gpu, "create", lambda *_: pytest.fail("it began to download"))
+    monkeypatch.setattr("os.execv", lambda *_: None)
+    assert bootstrap.main(["compare", "--device", "cpu"]) == 2

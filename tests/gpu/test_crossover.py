@@ -43,9 +43,9 @@ def test_a_small_call_in_a_queue_costs_only_its_launch(scale):
     assert "queued" in scale.stdout
 
 
-def test_sizes_past_one_that_ran_out_are_not_tried(scale):
+def test_a_size_far_past_the_card_is_not_tried(scale):
     cell = scale.cell(case="matmul:2048", device="gpu:0")
-    assert cell["status"] == "out_of_memory" and "matmul:1024 ran out" in cell["reason"]
+    assert cell["status"] == "out_of_memory" and "the card has 3.70 MB" in cell["reason"]
 
 
 def test_the_chart_plots_the_measured_speed_ups(scale):

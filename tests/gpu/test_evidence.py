@@ -7,6 +7,10 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
+from benchmarks.gpu_evidence import scrubbed
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -33,3 +37,18 @@ def test_one_archive_holds_the_results_and_each_failure_and_no_private_path(mach
     assert "Where the GPU pays" in files["report.html"]
     for private in (ROOT, tmp_path.parent, sys.prefix, sys.base_prefix, "secret"):
         assert [name for name, text in files.items() if f"{private}/" in text] == []
+
+
+@pytest.mark.parametrize(
+    "text, kept",
+    [
+        ("torch@/home/ann/clients/acme/bin/python", "torch@.../python"),
+        ("'/mnt/Acme Corp/Project X/lib.so' failed", "'.../lib.so' failed"),
+        ("file:///data/acme/x.whl, /usr/lib:/data/acme/lib", ".../x.whl, .../lib:.../lib"),
+        ("C:\\Users\\ann\\acme\\x.py", "...\\x.py"),
+        ("https://ann:token@example.org/a/b", "https://example.org/a/b"),
+        ("matmul:8/torch/gpu:0/float32/eager/t1", "matmul:8/torch/gpu:0/float32/eager/t1"),
+    ],
+)
+def test_only_the_end_of_a_path_is_kept(text, kept, tmp_path):
+    assert scrubbed(text, tmp_path) == kept

@@ -64,3 +64,20 @@ def test_a_card_that_takes_one_process_runs_each_in_turn(machine, compare_on, ru
     assert statuses(compare_on(card, "matmul:16,32", frameworks=three(card))) == ["ok"] * 6
     said = run_harness("doctor", "--frameworks", card.adapter, env=card.env).stdout
     assert "it takes one process at a time" in said
+
+
+def test_a_pool_that_grows_in_regions_gets_the_card_whole_when_it_must(machine, compare_on):
+    card = machine({"memory": 4_200_000})
+    pool = "self.pool = self.pool and Regions(visible_cards()[0], None, settings.alone)"
+    doubling = card.variant(
+        "doubling", f"def setup(self, settings): super().setup(settings); {pool}"
+    )
+    run = compare_on(card, "matmul:513,64", frameworks=[doubling, card.adapter])
+    assert statuses(run) == ["ok"] * 4
+
+
+def test_running_out_at_one_shape_says_nothing_of_another(machine, compare_on):
+    card = machine()
+    greedy = card.variant("greedy", "scratch = 8")
+    run = compare_on(card, "matmul:400x4x400,16x20000x16", frameworks=[greedy])
+    assert statuses(run) == ["out_of_memory", "ok"]

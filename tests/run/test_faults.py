@@ -132,3 +132,13 @@ def test_odd_answers_about_itself_cost_an_adapter_no_more_than_its_cells(
     run.out = tmp_path / "relative"
     assert [cell["status"] for cell in run.cells] == ["error", "ok", "ok", "ok"]
     assert "cpu or gpu:N, not 'cuda:0'" in run.cells[0]["reason"]
+
+
+def test_a_hook_that_needs_its_framework_does_not_hide_why_that_failed_to_start(
+    run_compare, plugin
+):
+    body = "def setup(self, settings): raise OSError('no libmine')\n"
+    run = run_compare(
+        "matmul:8", frameworks=[plugin("x", body + "def is_out_of_memory(self, e): lib")]
+    )
+    assert "no libmine" in run.cells[0]["reason"]

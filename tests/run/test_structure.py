@@ -46,10 +46,10 @@ def test_a_failed_write_is_not_blamed_on_the_contender(tmp_path):
     file = tmp_path / "double.py"
     file.write_text(DOUBLE)
     with discover(Settings(cases=[f"{file}:4"], frameworks=["numpy"], devices=["cpu"])) as run:
-        reference = Reference(run.cases[0], 0, tmp_path / "gone", list(run.pool.workers.values()))
-        operand = Stored.write(tmp_path / "x.npy", np.ones(4))
+        cells = list(zip(plan(run)[0].cells, run.pool.workers.values(), strict=True))
+        (function,) = Reference(run.cases[0], 0, tmp_path / "gone", cells)._functions()
         with pytest.raises(WriteFailed, match="cannot write"):
-            reference._first_contender([[operand]])
+            function.call([Stored.write(tmp_path / "x.npy", np.ones(4))])
 
 
 def test_planning_starts_no_process(tmp_path, monkeypatch):

@@ -64,6 +64,36 @@ class Pool:
         self.in_use -= size
 
 
+class Regions(Pool):
+    """Grows by regions that double and are never joined, unless it takes the whole card at once."""
+
+    def __init__(self, card, limit, whole):
+        super().__init__(card, limit)
+        self.rooms, self.blocks = [], []
+        if whole:
+            self.grow(ledger.free(card))
+
+    def grow(self, size):
+        size = min(size, ledger.free(self.card))
+        self.rooms.append(size)
+        ledger.hold(self.card, self.held + size + CONTEXT_BYTES)
+        self.held += size
+
+    def take(self, size):
+        if max(self.rooms, default=0) < size:
+            self.grow(2 ** max(size, self.held + 1).bit_length())
+        place = next((n for n, room in enumerate(self.rooms) if room >= size), None)
+        if place is None:
+            raise RuntimeError("CUDA out of memory: no region has room")
+        self.rooms[place] -= size
+        self.blocks.append((size, place))
+
+    def give(self, size):
+        block = next(block for block in self.blocks if block[0] == size)
+        self.blocks.remove(block)
+        self.rooms[block[1]] += size
+
+
 class OnCard:
     pool = None
 

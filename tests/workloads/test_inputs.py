@@ -46,7 +46,12 @@ def test_inputs_follow_from_the_seed_and_each_dtype_rounds_the_same_numbers(refe
 )
 def test_every_probe_has_the_timed_shapes(reference, text, shapes, flops):
     asked = reference(text)
-    assert {question.name for question in asked["float16"]} == {"bound", "exact", "precision"}
+    assert {question.name for question in asked["float16"]} == {
+        "bound",
+        "exact",
+        "precision",
+        "long sums",
+    }
     for question in asked["float16"]:
         assert [operand.mapped().shape for operand in question.operands] == shapes
     assert asked.case.workload.flops(asked.case) == flops

@@ -1,7 +1,6 @@
 """A user's workload file, through the real command."""
 
 import re
-import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -34,16 +33,6 @@ BOUND = "def bound(eps, x, w):\n    return 41 * eps * (abs(x) @ abs(w)).max()\n"
 
 
 @pytest.fixture
-def workload(tmp_path):
-    def write(*parts):
-        file = tmp_path / "mine.py"
-        file.write_text("".join(map(textwrap.dedent, parts)), encoding="utf-8")
-        return file
-
-    return write
-
-
-@pytest.fixture
 def ports(plugin):
     return lambda *names: ["numpy", *(plugin(name, "") for name in names)]
 
@@ -55,8 +44,12 @@ def statuses(finished, key="contender"):
 @pytest.mark.parametrize(
     ("extra", "truth", "within"),
     [
-        ("", "numpy run in float64", "16 times numpy's own rounding error"),
-        (REFERENCE, "the file's float64 reference", "16 times numpy's own rounding error"),
+        ("", "numpy and port run in float64", "256 times its sensitivity to float32's rounding"),
+        (
+            REFERENCE,
+            "the file's float64 reference",
+            "256 times its sensitivity to float32's rounding",
+        ),
         (BOUND, "numpy run in float64", "the file's bound"),
         (REFERENCE + BOUND, "the file's float64 reference", "the file's bound"),
     ],
@@ -72,7 +65,8 @@ def test_another_order_passes_and_a_wrong_port_fails(
     method = f"against {truth}, within {within}"
     for cell in finished.cells[4:]:
         assert "the first output that diverges is 'logits'" in cell["reason"]
-        assert method in cell["reason"] and cell["median_s"] is None
+        assert (method if BOUND in extra else "a different function from") in cell["reason"]
+        assert cell["median_s"] is None
     assert finished.cells[0]["agreement"]["method"] == f"every element {method}"
     assert f"the check is of every element {method}." in " ".join(finished.stdout.split())
     assert within.replace("'", "&#39;") in (finished.out / "report.html").read_text("utf-8")
@@ -83,20 +77,16 @@ def test_a_wrong_first_contender_does_not_excuse_itself(run_compare, workload, p
     assert statuses(finished) == {"wrong": "mismatch", "numpy": "ok"}
 
 
-def test_a_tolerance_that_anything_would_meet_is_no_pass(run_compare, workload, ports):
-    """A running sum of ones stalls at 256 in bfloat16, where NumPy's error is most of the sum."""
+def test_a_function_does_not_excuse_its_own_rounding(run_compare, workload):
+    """A running sum of ones stalls at 256 in bfloat16."""
     file = workload("""
         import numpy as np
         inputs = lambda shape, rng: np.ones(shape)
-        FUNCTIONS = {"numpy": lambda x: np.cumsum(x), "zeros": lambda x: x * 0}
+        FUNCTIONS = {"numpy": lambda x: np.cumsum(x)}
     """)
-    finished = run_compare(
-        f"{file}:1024", "--dtypes", "float16,bfloat16", frameworks=ports("zeros")
-    )
-    fine, stalled, wrong, unjudged = finished.cells
-    assert (fine["status"], wrong["status"]) == ("ok", "mismatch")
-    assert stalled["status"] == unjudged["status"] == "unsupported"
-    assert "more than the result itself" in unjudged["reason"]
+    fine, stalled = run_compare(f"{file}:1024", "--dtypes", "float16,bfloat16").cells
+    assert (fine["status"], stalled["status"]) == ("ok", "mismatch")
+    assert "the same function, losing" in stalled["reason"]
 
 
 def test_each_kind_of_faulty_port_costs_its_own_cell(run_compare, workload, ports):
@@ -119,7 +109,7 @@ def test_each_kind_of_faulty_port_costs_its_own_cell(run_compare, workload, port
         "nan": "diverges is 'active'",
         "raises": "ValueError: matmul",
     }
-    finished = run_compare(workload(LAYER, faults), frameworks=ports(*said))
+    finished = run_compare(workload(LAYER, REFERENCE, faults), frameworks=ports(*said))
     assert finished.cell(contender="numpy")["status"] == "ok"
     for name, words in said.items():
         assert words in finished.cell(contender=name)["reason"]
@@ -168,8 +158,11 @@ def test_data_takes_the_place_of_inputs(run_compare, workload, tmp_path):
         ("del SHAPES", "has no SHAPES: give a shape"),
         ("SHAPES = 64", "SHAPES must be a list"),
         ("SHAPES = [(6, 40), 6]", "line 7: IndexError: tuple index out of range (at 6)"),
-        ("inputs = lambda shape, rng: None", "arrays of real numbers, not NoneType"),
-        ("inputs = lambda shape, rng: np.ones(2) * 1j", "not complex128"),
+        ("inputs = lambda shape, rng: None", "arrays of numbers, not NoneType"),
+        ("inputs = lambda shape, rng: np.array(['a'])", "not str32"),
+        ("SETUPS = FUNCTIONS.copy()", "both FUNCTIONS and SETUPS"),
+        ("KEYS = {'heads': [4]}", "KEYS must give each name a number or text"),
+        ("operations = lambda shape: 0", "operations must return a number above 0"),
         ("reference = lambda x, w: 1 / 0", "line 18: ZeroDivisionError"),
         ("bound = 1e-5", "its bound must be a function"),
         ("bound = lambda eps, x, w: -1", "bound returned a negative number"),
@@ -199,7 +192,9 @@ def test_the_example_agrees_in_four_frameworks(require, run_compare):
         ("paddle", "float16"),
         ("paddle", "bfloat16"),
     }
-    half = finished.cell(contender="torch", dtype="bfloat16")["agreement"]["method"]
-    assert "% of an output's largest value" in half
+    assert (
+        "within 16 times"
+        in finished.cell(contender="torch", dtype="bfloat16")["agreement"]["method"]
+    )
     for contender in finished.results["contenders"]:
         assert f"def in_{contender['label']}(" in contender["code"]["text_classifier"]

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from harness.model.dtypes import DTYPES
+from harness.model.key import CellKey
 from harness.model.results import Contender, Settings
 from harness.planning.contenders import ALL
 from harness.planning.options import parse_options
@@ -34,6 +35,7 @@ class CheckResult:
     device: str
     dtype: str
     mode: str
+    """With the implementation, if there are several."""
     status: str
     reason: str | None = None
 
@@ -55,6 +57,10 @@ def run_suite(
         return contender, [] if contender.problem else list(_checks(run))
 
 
+def _way(key: CellKey) -> str:
+    return " ".join(filter(None, [key.mode, key.implementation]))
+
+
 def _checks(run: Run) -> Iterator[CheckResult]:
     asked = set()
     for planned in plan(run):
@@ -67,7 +73,7 @@ def _checks(run: Run) -> Iterator[CheckResult]:
                 steps = *BEFORE_ROUNDS, partial(take_turn, 0), *AFTER_ROUNDS
                 cell = record(Measurement(remote, each.refusal).then(*steps))
                 remote.close()
-                where = cell.device, cell.dtype, cell.mode
+                where = cell.device, cell.dtype, _way(each.key)
                 yield CheckResult(cell.workload, cell.case, *where, cell.status, cell.reason)
                 if cell.status in ANSWERED and (cell.workload, where) not in asked:
                     asked.add((cell.workload, where))
@@ -77,8 +83,10 @@ def _checks(run: Run) -> Iterator[CheckResult]:
 def _known_answers(remote: RemoteCell) -> Iterator[CheckResult]:
     workload, key = remote.case.workload, remote.key
     dtype = replace(remote.dtype, split=remote.may_split_sums)
-    for name, expected, ask in workload.known_answers(dtype, Caller(remote.worker, key.mode)):
-        check = partial(CheckResult, workload.name, name, key.device, key.dtype, key.mode)
+    for name, expected, ask in workload.known_answers(
+        dtype, Caller(remote.worker, key.mode, remote.task.implementation)
+    ):
+        check = partial(CheckResult, workload.name, name, key.device, key.dtype, _way(key))
         try:
             observed = ask()
         except Failure as failure:

@@ -14,11 +14,27 @@ from harness.views.tables.entries import cell_table
 
 
 def phases(results: Results) -> Table:
-    headers = ["import", "start-up", "first call", "index", "upload", "compute", "download"]
+    headers = [
+        "import",
+        "start-up",
+        "first call",
+        "index",
+        "set-up",
+        "upload",
+        "compute",
+        "download",
+    ]
     rows = []
     for cell in timed(results.cells):
         if p := cell.phases:
-            steps = [p.import_s, p.startup_s or None, p.first_call_s, p.index_s, p.upload_s]
+            steps = [
+                p.import_s,
+                p.startup_s or None,
+                p.first_call_s,
+                p.index_s,
+                p.setup_s,
+                p.upload_s,
+            ]
             steps += [cell.median_s, p.download_s, p.end_to_end_s, p.one_off_s]
             row = [number(step, duration) for step in steps]
             for place in [] if p.import_alone else [0, -1]:

@@ -7,7 +7,7 @@ from harness.analysis.grouping import grouped, present, timed
 from harness.analysis.naming import Namer, namer
 from harness.analysis.standings import Standing, standings
 from harness.analysis.wording import bound
-from harness.model.results import Cell, Results
+from harness.model.results import Agreement, Cell, Results
 from harness.model.units import counted, duration, figure
 from harness.stats.verdicts import fastest_first
 from harness.views.table import Entry, Row, Table, number, table
@@ -67,13 +67,17 @@ def timings(results: Results) -> Table:
     return table("Times", columns, rows, note, grouped=True)
 
 
+def _agrees(found: Agreement) -> Entry:
+    if found.unchecked:
+        return Entry("in part" if found.checks else "not checked", tone="warn")
+    return Entry("with split sums" if found.split_sums else "yes")
+
+
 def _case_rows(cells: list[Cell], name: Namer) -> Iterator[Row]:
     holders = Counter(cell.rank for cell in cells)
     ranked = fastest_first(cells)
     for cell in ranked:
-        gap, agreed = cell.versus, None
-        if cell.agreement:
-            agreed = "with split sums" if cell.agreement.split_sums else "yes"
+        gap = cell.versus
         rank = f"{'=' * (holders[cell.rank] > 1)}{cell.rank}" if cell.rank else ""
         yield [
             cell.case,
@@ -84,7 +88,7 @@ def _case_rows(cells: list[Cell], name: Namer) -> Iterator[Row]:
             number(cell.gflops, figure),
             entries.ratio(gap) if gap else Entry("1", 1, "quiet"),
             entries.verdict(gap.verdict) if gap else Entry("baseline", tone="quiet"),
-            agreed,
+            _agrees(cell.agreement) if cell.agreement else None,
         ]
     for cell in cells:
         if cell.status != "ok":

@@ -1,0 +1,1 @@
+"""The frameworks as a pytest-benchmark suite: python -m harness.suite [OPTIONS]."""

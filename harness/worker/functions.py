@@ -1,0 +1,153 @@
+"""A function of the user's as a program. It may take views, and return any nest of arrays."""
+
+import base64
+import pickle
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from importlib.util import find_spec
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from frameworks import Adapter, Csr, Unsupported, plain
+from harness.wire import messages
+from harness.wire.arrays import Array, is_float, is_number
+from harness.wire.errors import Failure
+from harness.wire.nests import Slot, filled, leaves
+from harness.worker.program import EndToEndCall, Program
+from harness.worker.user_files import import_workload, table, with_keys
+
+
+def parts(result: Any, lists: bool = True, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Its arrays and numbers by name: `2`, or `grads.w`. A lone one's name is empty."""
+    if isinstance(result, dict):
+        within = list(result.items())
+    elif isinstance(result, tuple) or (lists and isinstance(result, list)):
+        within = list(enumerate(result))
+        if (
+            isinstance(result, list)
+            and within
+            and all(isinstance(x, Number) for x in leaves(result))
+        ):
+            yield name, np.array(result)
+            return
+    else:
+        yield from [(name, result)] * (result is not None)
+        return
+    for key, part in within:
+        yield from parts(part, lists, f"{name}.{key}" if name else str(key))
+
+
+def as_array(value: Any, who: str = "it") -> Array:
+    array = np.asarray(value.toarray() if hasattr(value, "toarray") else value)
+    if not is_number(array.dtype):
+        found = array.dtype.name if isinstance(value, np.ndarray) else type(value).__name__
+        raise TypeError(f"{who} must return arrays of numbers, not {found}")
+    return array
+
+
+def from_file(task: messages.Task) -> Callable[..., Any]:
+    assert task.file
+    entry = table(import_workload(task.file))[task.entry]
+    function: Callable[..., Any] = entry[task.implementation] if task.implementation else entry
+    return function
+
+
+def _unpickled(pickled: messages.Pickled) -> Callable[..., Any]:
+    if list(sys.version_info[:2]) != list(pickled.python) or not find_spec("cloudpickle"):
+        version = ".".join(map(str, pickled.python))
+        reason = f"plain functions need cloudpickle and Python {version} in its interpreter too"
+        raise Failure("unavailable", f"{reason}: a workload file needs neither")
+    # Another interpreter's own packages come first, since they may be what is compared.
+    at = 0 if pickled.prefix == sys.prefix else len(sys.path)
+    sys.path[at:at] = [entry for entry in pickled.path if entry not in sys.path]
+    function, arguments = (
+        pickle.loads(base64.b64decode(text)) for text in (pickled.function, pickled.arguments)
+    )
+    if all(isinstance(each, Slot) and each.place == n for n, each in enumerate(arguments)):
+        return function  # type: ignore[no-any-return]
+    return lambda *operands: function(*filled(arguments, operands))
+
+
+class FunctionProgram(Program):
+    def __init__(self, adapter: Adapter, task: messages.Task) -> None:
+        self.in_pieces = self.has_run = False
+        self.array_types: set[type] = set()
+        """Those of the adapter's own arrays, which may be lists or NumPy's."""
+        self.real: Any = float
+        """The dtype that a Python float stands for."""
+        super().__init__(adapter, task)
+
+    def prepared(self) -> Callable[..., Any]:
+        if self.task.pickled:
+            return self.compiled(_unpickled(self.task.pickled))
+        return self.compiled(with_keys(from_file(self.task), self.task.keys))
+
+    def compile(self, function: Callable[..., Any], mode: str) -> Callable[..., Any]:
+        way = self.adapter.compile_in_pieces if self.in_pieces else self.adapter.compile
+        return way(function, mode)
+
+    def run(self, operands: messages.Operands, layout: str = "plain") -> EndToEndCall:
+        """A graph is made in the first call, so only that shows whether it can be whole."""
+        first, self.has_run = not self.has_run, True
+        try:
+            return super().run(operands, layout)
+        except Exception as error:
+            hopeless = isinstance(error, Unsupported) or self.adapter.is_out_of_memory(error)
+            if self.task.mode == "eager" or hopeless or not first:
+                raise
+            with suppress(Unsupported):
+                self.in_pieces = True
+                self.function = self.prepared()
+                self.notes["it makes no whole graph, so it was compiled with graph breaks"] = None
+                return super().run(operands, layout)
+            raise
+
+    def upload(self, host: Array | Csr) -> Any:
+        if isinstance(host, Csr) or host.flags.c_contiguous:
+            return super().upload(host)
+        try:
+            placed = self.adapter.view_to_device(host)
+        except Unsupported as why:
+            self.notes[f"an input is a strided view, and was made contiguous: {why}"] = None
+            return super().upload(plain(host))
+        self.adapter.wait(placed)
+        return placed
+
+    def uploads(self, hosts: list[Array | Csr]) -> list[Any]:
+        operands = super().uploads(hosts)
+        self.array_types.update(map(type, operands))
+        for place in self.task.pickled.tracked if self.task.pickled else ():
+            operands[place] = self.adapter.tracked(operands[place])
+        return operands
+
+    def end_to_end(self, hosts: list[Array | Csr], resident: list[Any]) -> EndToEndCall:
+        self.note_dtype(hosts)
+        call = super().end_to_end(hosts, resident)
+        if not call.outputs:
+            raise TypeError("it returned no arrays")
+        return call
+
+    def note_dtype(self, hosts: list[Array | Csr]) -> None:
+        dtypes = [(host.data if isinstance(host, Csr) else host).dtype for host in hosts]
+        floats = (dtype for dtype in dtypes if is_float(dtype) and dtype.kind != "c")
+        self.real = min(floats, key=lambda dtype: dtype.itemsize, default=float)
+
+    def _is_on_host(self, part: Any) -> bool:
+        foreign = type(part) is np.ndarray and np.ndarray not in self.array_types
+        return foreign or isinstance(part, (Number, np.generic)) or hasattr(part, "tocsr")
+
+    def on_device(self, result: Any) -> list[Any]:
+        found = parts(result, lists=list not in self.array_types)
+        return [part for _, part in found if not self._is_on_host(part)]
+
+    def download(self, result: Any) -> dict[str, Array]:
+        def fetched(part: Any) -> Array:
+            if type(part) is float:
+                return np.asarray(part).astype(self.real)
+            return as_array(part if self._is_on_host(part) else self.adapter.to_host(part))
+
+        found = parts(result, lists=list not in self.array_types)
+        return {name: fetched(part) for name, part in found}

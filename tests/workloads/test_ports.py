@@ -1,0 +1,15 @@
+"""The collection behind the documented figures, at one seed and in one order."""
+
+from collections import Counter
+
+from benchmarks.port_checks import FRAMEWORKS, status, trials
+from benchmarks.ports import PROBLEMS
+
+
+def test_no_right_port_is_refused_and_every_wrong_one_is_caught(require):
+    require(*FRAMEWORKS)
+    found = list(trials(list(PROBLEMS), [20], ["float32"], orders=lambda group: [group]))
+    counts = Counter((right, status(cell)) for *_, right, cell in found)
+    odd = [cell.remote.id for *_, right, cell in found if (status(cell) == "ok") != right]
+    assert counts.keys() == {(True, "ok"), (False, "mismatch")}, odd
+    assert min(counts.values()) >= 40
