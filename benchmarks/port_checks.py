@@ -31,8 +31,16 @@ def judged(run, planned, cells):
     return done
 
 
-def trials(names, seeds, dtypes, orders=permutations):
-    """For each port in each trial: the problem, dtype, seed, whether it is right, and its cell."""
+def orders(cells, seed, every):
+    found = list(map(list, permutations(cells)))
+    return found if every else [found[seed // len(cells) % len(found)]]
+
+
+def trials(names, seeds, dtypes, in_every_order):
+    """For each port in each trial: the problem, dtype, seed, whether it is right, and its cell.
+
+    Seeds that are not `in_every_order` take the orders in turn.
+    """
     with tempfile.TemporaryDirectory() as folder:
         cases = [str(write_workload(name, Path(folder))) for name in names]
         settings = Settings(
@@ -49,7 +57,8 @@ def trials(names, seeds, dtypes, orders=permutations):
                     right = [c for c in cells if c is not wrong]
                     for group in (right, [right[seed % len(right)], wrong]):
                         first, *others = (
-                            judged(run, planned, list(each)) for each in orders(group)
+                            judged(run, planned, each)
+                            for each in orders(group, seed, seed in in_every_order)
                         )
                         for key, cell in first.items():
                             assert all(status(cell) == status(other[key]) for other in others), key
@@ -66,10 +75,11 @@ def main():
     parser.add_argument("names", nargs="*", default=list(PROBLEMS))
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--dtypes", default=",".join(DTYPES))
+    parser.add_argument("--orders", type=int, default=20, help="seeds to try in every order")
     options = parser.parse_args()
     counts, most = Counter(), Counter()
     for name, dtype, seed, right, cell in trials(
-        options.names, range(options.seeds), options.dtypes.split(",")
+        options.names, range(options.seeds), options.dtypes.split(","), range(options.orders)
     ):
         counts[dtype, "right" if right else "wrong", status(cell)] += 1
         if right and not cell.failure:

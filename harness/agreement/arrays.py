@@ -140,8 +140,9 @@ def has_numbers(truth: Array) -> bool:
 
 def _rough(found: Divergence) -> str:
     return (
-        "it agrees to float32's precision, and not to float64's, so it or the truth holds a constant "
-        f"or takes a step in float32, or loses digits: {found.between('it', 'the truth')}"
+        "it agrees to float32's precision, and not to float64's, so it or the truth holds a "
+        "constant or takes a step in float32, or loses digits: "
+        f"{found.between('it', 'the truth')}"
     )
 
 

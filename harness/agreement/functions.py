@@ -151,8 +151,8 @@ class Panel:
             rival = level_with[0].members[0]
             place, found = winner.others[rival]
             cause = (
-                f"a different function in {winner.names} and in {level_with[0].names}{found.where}; with no "
-                "reference and no majority, neither is called right"
+                f"a different function in {winner.names} and in {level_with[0].names}"
+                f"{found.where}; with no reference and no majority, neither is called right"
             )
             for each in [None, *voters]:
                 self._blame(each, place, cause, found.between(rival.name, winner.members[0].name))
@@ -169,7 +169,7 @@ class Panel:
         return winner
 
     def _in_float64(self, members: list[Witness]) -> list[Witness]:
-        """Without those that round their inputs to float32, and so take no notice of a tiny move."""
+        """Without those that round their inputs to float32, and so ignore a tiny move."""
         near, shares = moved(self.inputs.samples[0], TINY_MOVE, 0, self.inputs.store), {}
         for each in (each for each in members if each.precision == DOUBLE):
             with suppress(Failure):
