@@ -1,7 +1,7 @@
 """How far rounding may move each element of a function that we did not write.
 
 An element's unit is how far it moves when the inputs move by ε, or the output's median move if that
-is more, plus ε times its size. docs/workloads.md has the measurements behind the factors.
+is more, plus ε times its size. docs/ports.md has the measurements behind the factors.
 """
 
 from collections.abc import Sequence

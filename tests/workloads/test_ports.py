@@ -8,7 +8,7 @@ from benchmarks.ports import PROBLEMS
 
 def test_no_right_port_is_refused_and_every_wrong_one_is_caught(require):
     require(*FRAMEWORKS)
-    found = list(trials(list(PROBLEMS), [20], ["float32"], orders=lambda group: [group]))
+    found = list(trials(list(PROBLEMS), [20], ["float32"], in_every_order=[]))
     counts = Counter((right, status(cell)) for *_, right, cell in found)
     odd = [cell.remote.id for *_, right, cell in found if (status(cell) == "ok") != right]
     assert counts.keys() == {(True, "ok"), (False, "mismatch")}, odd
