@@ -20,7 +20,12 @@ ROWS = [[3, 4, 0], [0, 5, 0]]
 
 
 def test_it_takes_every_option_of_the_command():
-    ours = inspect.signature(harness.compare).parameters.keys() - {"reading"}
+    ours = inspect.signature(harness.compare).parameters.keys() - {
+        "reading",
+        "args",
+        "inputs",
+        "shapes",
+    }
     assert ours | set(READING) == inspect.signature(command).parameters.keys()
 
 

@@ -42,6 +42,11 @@ def test_alone(harness_compare):
 
 def test_other(): pass
 """
+GREEDY = """
+def test_greedy(harness_compare):
+    import numpy as np
+    harness_compare(np.sin, lambda x: np.zeros(2**57), args=(np.ones(3),), budget=0.01)
+"""
 
 
 @pytest.fixture
@@ -79,9 +84,16 @@ def test_it_checks_gates_and_fills_the_benchmark_table(project, tmp_path):
         old, new, *_ = json.loads(file.read_text())["benchmarks"]
         assert (old["params"]["implementation"], new["extra_info"]["rank"]) == ("old", 1)
         assert old["stats"]["min"] >= 0.02 > new["stats"]["min"]
+    (tmp_path / "conftest.py").unlink()
     assert "test_quicker[" in call(
         sys.executable, "-m", "pytest_benchmark", "compare", cwd=tmp_path
     )
+
+
+def test_a_function_that_runs_out_of_memory_fails_the_test(project, tmp_path):
+    (tmp_path / "test_greedy.py").write_text(GREEDY)
+    said = project("test_greedy.py")
+    assert "1 failed" in said and "Out of memory" in said
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from harness.wire.arrays import BLOCK, Array, Outputs, blocks, is_float
 
 Arrays = dict[str, Array]
 SMALL_BYTES = 2**20  # read, since every mapping holds a file open and a model has hundreds
+JUMP = 2.0**-6  # of a value: more than rounding to any dtype moves it
 NUMBERS = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 
 
@@ -138,6 +139,17 @@ def has_numbers(truth: Array) -> bool:
     return not (truth.size and is_float(truth.dtype) and np.isnan(widened(truth)).all())
 
 
+def _jumps(got: Array, truth: Array) -> int:
+    """How many elements are another whole number than the truth's, by more than a last digit."""
+    count, flat, true = 0, got.reshape(-1), truth.reshape(-1)
+    for part in blocks(got.size, 1):
+        ours, theirs = widened(flat[part]), widened(true[part])
+        whole = (ours == ours.round()) & (theirs == theirs.round())
+        least = JUMP * abs(theirs) if is_float(got.dtype) else 0
+        count += int((whole & (differences(flat[part], true[part]) > least)).sum())
+    return count
+
+
 def _rough(found: Divergence) -> str:
     return (
         "it agrees to float32's precision, and not to float64's, so it or the truth holds a "
@@ -185,6 +197,11 @@ class ArraysCheck:
             if diverging and diverging.output == name:
                 break
         if not diverging:
+            if not outcome.unchecked and (ties := sum(_jumps(got[n], truth[n]) for n in truth)):
+                why = (
+                    f"at a tie or a step, rounding could explain that {ties:,} of its values differ"
+                )
+                outcome = replace(outcome, unchecked=why)
             rough = compare(got, truth, self.ideal)[1] if self.ideal else None
             return replace(outcome, notes=[*outcome.notes, _rough(rough)]) if rough else outcome
         if diverging.form and diverging.form.unsupported:

@@ -13,7 +13,7 @@ import numpy as np
 from harness.agreement.arrays import Arrays, ArraysCheck, Divergence, compare, has_numbers, loaded
 from harness.agreement.operands import changed, floats, moved
 from harness.agreement.outcome import Evidence, Outcome, number
-from harness.agreement.rounding import Sensitivity, tells_something, units
+from harness.agreement.rounding import DOUBLE_UNITS, Sensitivity, tells_something, units
 from harness.agreement.witnesses import DOUBLE, SINGLE, Function, Inputs, Witness, coarsest
 from harness.model.dtypes import DTYPES, Dtype, of_array
 from harness.wire.arrays import Array
@@ -118,8 +118,10 @@ class Panel:
         sound = [each for each in self.witnesses if each.function not in self.faults]
         if len(self.inputs.samples) > 1:
             judges = [self.reference] if self.reference else sound
-            if any(each.share_changed(each.answers[1]) > 0.5 for each in judges):
-                for each in (each for each in sound if not each.share_changed(each.answers[1])):
+            judges = [each for each in judges if each.share_changed(each.answers[1]) > 0.5]
+            for each in (each for each in sound if not each.share_changed(each.answers[1])):
+                # A step function keeps its output too, but then it differs on the first input.
+                if any(self._first_apart(judge, each) != 0 for judge in judges):
                     self._blame(each, 1, STALE, "its output is that of the first, bit for bit")
         return [each for each in sound if each.function not in self.faults]
 
@@ -127,9 +129,9 @@ class Panel:
         group = Group([first])
         for other in others:
             coarse = coarsest(SINGLE, first.precision, other.precision)
-            for place, allowed in enumerate(
-                self.sensitivity(first).allowed(coarse, [first, other])
-            ):
+            finer = self.inputs.dtype == DOUBLE == first.precision == other.precision
+            limits = self.sensitivity(first).allowed(coarse, [first, other], finer)
+            for place, allowed in enumerate(limits):
                 truth = loaded(first.answers[place])
                 if found := compare(loaded(other.answers[place], truth), truth, allowed)[1]:
                     group.others[other] = place, found
@@ -137,6 +139,10 @@ class Panel:
             else:
                 group.members.append(other)
         return group
+
+    def _first_apart(self, first: Witness, other: Witness) -> int | None:
+        """The first input on which they differ."""
+        return next((place for place, _ in self._group(first, [other]).others.values()), None)
 
     def _vote(self, voters: list[Witness]) -> Group:
         """The group that is the truth. Those outside it are blamed, or all if there is a tie."""
@@ -231,9 +237,10 @@ class Panel:
         odd = {name for names in other_dtypes.values() for name in names} - {dtype.stored_as}
         # Frameworks' own float64 kernels hold constants, or take steps, in float32.
         level = coarsest(dtype, SINGLE, truth.precision, *(_precision(name) for name in odd))
-        allowed = self.sensitivity(truth).allowed(level, members)
         finer = dtype == DOUBLE == truth.precision and len(group.members) > 1
         ideal = self.sensitivity(truth).allowed(DOUBLE, members)[0] if finer else None
+        finer = finer and level == SINGLE and all(m.precision == DOUBLE for m in members)
+        allowed = self.sensitivity(truth).allowed(level, members, finer)
         truths = list(map(loaded, truth.answers))
         loose = [
             name
@@ -244,15 +251,20 @@ class Panel:
             )
         ]
         known = replace(unchecked(truths[0], loose), notes=self._wrapping(truth, allowed[0]))
+        coarse = coarsest(level, *(each.precision for each in members))
+        if units(coarse) != units(dtype) and not known.unchecked:
+            why = f"a slip smaller than {coarse.name}'s rounding would not show, as it is in use"
+            known = replace(known, unchecked=why)
         alone = not self.reference and len(group.members) == 1
         against = (
             "the file's float64 reference"
             if self.reference
             else f"{group.names} run in {truth.precision.name}"
         )
+        times = DOUBLE_UNITS if finer else units(level)
         criterion = (
             f"against {against}{', with no other function to hold it to' * alone}, within "
-            f"{units(level)} times its sensitivity to {level.name}'s rounding"
+            f"{times} times its sensitivity to {level.name}'s rounding"
         )
         if None in self.faults:
             criterion = "against the other functions, none of which could stand for the truth"

@@ -19,6 +19,7 @@ from harness.wire.arrays import Array, Stored, is_float
 from harness.wire.errors import Failure
 
 UNITS = 256
+DOUBLE_UNITS = 8  # of float32, for a run in float64
 HALF_UNITS = 16  # 256 would be all of a bfloat16's digits, and kernels sum those in float32
 SHARED_LOSS = 32  # times the smallest median error of any function: what none of them avoids
 NOISE = 8  # times the largest error of any function, for an output that is all rounding
@@ -88,7 +89,10 @@ class Sensitivity:
         size = abs(widened(self.truth.answers[0][name].mapped()))
         return bool(2 * (size > 4 * allowed).sum() <= (size > 0).sum())
 
-    def allowed(self, level: Dtype, witnesses: Sequence[Witness]) -> list[Arrays]:
+    def allowed(
+        self, level: Dtype, witnesses: Sequence[Witness], finer: bool = False
+    ) -> list[Arrays]:
+        """`finer` is for runs in float64: it has room for a constant in float32, but not a sum."""
         underflow = np.finfo(level.accumulator).tiny + units(level) * level.tiny * level.eps
         floors = {}
         for name, output in self.truth.answers[0].items():
@@ -103,10 +107,21 @@ class Sensitivity:
             else:
                 errors = 0.0
             floors[name] = errors * level.operand_eps + underflow
+        found = self.by_units(level)
+        if finer:
+            found = list(map(_narrowed, found, self.by_units(DOUBLE)))
         return [
             {name: np.maximum(array, floors.get(name, 0.0)) for name, array in each.items()}
-            for each in self.by_units(level)
+            for each in found
         ]
+
+
+def _narrowed(single: Arrays, double: Arrays) -> Arrays:
+    """An integer that may be anything near a tie may be so only near one in float64."""
+    return {
+        name: np.fmax(double[name], np.where(np.isinf(array), 0, array * DOUBLE_UNITS / UNITS))
+        for name, array in single.items()
+    }
 
 
 def _smooth(gaps: Arrays, truth: Arrays, reach: float) -> bool:

@@ -27,6 +27,11 @@ def _entries(functions: Sequence[Any], frameworks: Sequence[str]) -> Mapping[str
             own = {key: by_name([each]) if callable(each) else each for key, each in named.items()}
             if all(map(_is_named, own.values())):
                 return own
+        elif labels & named.keys():
+            raise InputError(
+                f"the keys {list(named)} name some of the frameworks {sorted(labels)}: give each "
+                "framework a function, or name the functions otherwise"
+            )
         elif _is_named(named):
             return {EVERY_CONTENDER: named}
     raise InputError("give functions, or one dict of them by name, as in compare(f, g, args=(x,))")

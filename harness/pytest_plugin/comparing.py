@@ -56,7 +56,7 @@ class Comparer:
         __tracebackhide__ = True
         results = harness.compare(*cases, **options)
         self._record(results)
-        if results.exit_status:
+        if results.exit_status or any(cell.status == "out_of_memory" for cell in results.cells):
             lines = [*(f"{each.topic}: {each.text}" for each in reasons(results)), *results.gate]
             problems = [
                 f"{each.label}: {each.problem}" for each in results.contenders if each.problem

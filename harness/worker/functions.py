@@ -41,6 +41,8 @@ def parts(result: Any, lists: bool = True, name: str = "") -> Iterator[tuple[str
 
 
 def as_array(value: Any, who: str = "it") -> Array:
+    if isinstance(value, np.ma.MaskedArray):  # what lies under a mask is no part of the answer
+        value = np.where(np.ma.getmaskarray(value), np.nan, value.data)
     array = np.asarray(value.toarray() if hasattr(value, "toarray") else value)
     if not is_number(array.dtype):
         found = array.dtype.name if isinstance(value, np.ndarray) else type(value).__name__
@@ -137,7 +139,11 @@ class FunctionProgram(Program):
 
     def _is_on_host(self, part: Any) -> bool:
         foreign = type(part) is np.ndarray and np.ndarray not in self.array_types
-        return foreign or isinstance(part, (Number, np.generic)) or hasattr(part, "tocsr")
+        return (
+            foreign
+            or isinstance(part, (Number, np.generic, np.ma.MaskedArray))
+            or hasattr(part, "tocsr")
+        )
 
     def on_device(self, result: Any) -> list[Any]:
         found = parts(result, lists=list not in self.array_types)

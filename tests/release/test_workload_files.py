@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 FILES = {
-    # With neither reference nor bound, the first contender is the truth.
+    # With neither reference nor bound, two that differ both fail.
     "lone": """
         SHAPES = [3, (2, 2)]
         def inputs(shape, rng):
@@ -73,9 +73,9 @@ def test_inputs_shapes_reference_and_bound(run_compare, plugin, folder):
     contenders = ["numpy", plugin("child", "")]
     run = run_compare(*cases, "--threads", "1", frameworks=contenders, budget=0.002)
     assert statuses(run) == {
-        "lone:3/numpy/cpu/float32/eager/t1": "ok",
+        "lone:3/numpy/cpu/float32/eager/t1": "mismatch",
         "lone:3/child/cpu/float32/eager/t1": "mismatch",
-        "lone:2x2/numpy/cpu/float32/eager/t1": "ok",
+        "lone:2x2/numpy/cpu/float32/eager/t1": "mismatch",
         "lone:2x2/child/cpu/float32/eager/t1": "mismatch",
         "mixed:4/numpy/cpu/float32/eager/t1": "mismatch",
         "mixed:4/child/cpu/float32/eager/t1": "ok",

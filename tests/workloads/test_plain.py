@@ -188,3 +188,45 @@ def test_another_interpreter_needs_cloudpickle(tmp_path):
 def test_a_bad_call_is_refused(functions, options, words):
     with pytest.raises(harness.InputError, match=words):
         harness.compare(*functions, **options)
+
+
+@pytest.mark.parametrize("step", [np.sign, np.round])
+def test_a_step_function_is_different_and_not_stale(step):
+    for _, reason in outcomes(compare(np.tanh, step, args=(X,))):
+        assert reason.startswith("a different function")
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        (np.floor, lambda x: np.ceil(x) - 1),
+        (lambda x: x > 0, lambda x: x >= 0),
+        (lambda x: x + 1, lambda x: (x + 1).astype(np.float16)),
+    ],
+)
+def test_what_rounding_could_hide_is_not_called_agreement(pair):
+    cells = compare(*pair, args=(np.array([0, 0.3, 2, 1.7], np.float32),)).cells
+    assert any(cell.status == "mismatch" or cell.agreement.unchecked for cell in cells)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        (lambda t: t + 3600, lambda t: t - 3600),
+        (lambda t: (t // 86400).astype(int), lambda t: ((t + 7200) // 86400).astype(int)),
+    ],
+)
+def test_float64_sees_hours_in_a_timestamp(pair):
+    times = 1.7e9 + np.random.default_rng(0).uniform(0, 1e6, 200)
+    assert {cell.status for cell in compare(*pair, args=(times,)).cells} == {"mismatch"}
+
+
+def test_a_mask_is_part_of_the_answer():
+    below, above = (lambda x: np.ma.masked_less(x, 0)), (lambda x: np.ma.masked_greater(x, 0))
+    found = compare(below, lambda x: np.ma.array(abs(x), mask=x < 0), above, args=(X,))
+    assert [cell.status for cell in found.cells] == ["ok", "ok", "mismatch"]
+
+
+def test_a_misspelt_framework_among_the_keys_is_refused():
+    with pytest.raises(harness.InputError, match="name some of the frameworks"):
+        compare({"numpy": np.sin, "toch": np.sin}, args=(X,), frameworks=["numpy", "torch"])
