@@ -1,4 +1,4 @@
-"""Binary arrays: .npy, .npz and .safetensors."""
+"""Binary arrays: .npy, .npz, .safetensors and Parquet."""
 
 import io
 import math
@@ -8,6 +8,8 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import safetensors
 from numpy.lib import format as npy
 from scipy import sparse
@@ -26,14 +28,14 @@ _TENSOR_TYPES: dict[str, Any] = {
 }
 
 
-def choose(names: Collection[str], key: str | None) -> str:
+def choose(names: Collection[str], key: str | None, kind: str = "array") -> str:
     """The array that --key names, or the only one."""
     if key is None and len(names) == 1:
         return next(iter(names))
     if key is not None and key in names:
         return key
     listed = ", ".join(map(quoted, sorted(names)[:8])) + (", …" if len(names) > 8 else "")
-    cause = f"holds {len(names)} arrays" if key is None else f"has no array {key!r}"
+    cause = f"holds {len(names)} {kind}s" if key is None else f"has no {kind} {key!r}"
     raise InputError(f"{cause}; --key chooses one of {listed}" if names else cause)
 
 
@@ -73,6 +75,15 @@ def read_safetensors(data: bytes, key: str | None) -> Any:
     return np.frombuffer(tensor["data"], _TENSOR_TYPES[tensor["dtype"]]).reshape(tensor["shape"])
 
 
+def read_parquet(data: bytes) -> Any:
+    file = pq.ParquetFile(pa.BufferReader(data))
+    groups = [file.metadata.row_group(i) for i in range(file.metadata.num_row_groups)]
+    limits.require_bytes(sum(group.total_byte_size for group in groups))
+    sizes = (group.column(i).num_values for group in groups for i in range(group.num_columns))
+    limits.require_dense([sum(sizes)])
+    return file.read()
+
+
 def _npy_header(stream: Any, size: int) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     first = npy.read_magic(stream) == (1, 0)
     shape, fortran, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(
@@ -92,5 +103,5 @@ def _other_zip(names: list[str]) -> str:
     if any(name.endswith(".pkl") for name in names):
         return "is a PyTorch pickle, which is never loaded; save it as .safetensors or .npy"
     if "[Content_Types].xml" in names or "mimetype" in names:
-        return "is a workbook or document; save the sheet as CSV"
+        return "is a document, or a workbook that is no .xlsx; save the sheet as .xlsx or CSV"
     return "is a zip archive with no NumPy array; unpack it first"

@@ -8,9 +8,19 @@ from typing import Any
 import pyarrow as pa
 
 from harness.data import limits
+from harness.data import names as named
 from harness.data.options import ReadOptions
-from harness.data.records import UNIT, Record, split
-from harness.data.spelling import is_fraction, is_number, is_text, is_whole, proven_mark
+from harness.data.records import UNIT, Record, Text, split
+from harness.data.spelling import (
+    counts,
+    is_absent,
+    is_fraction,
+    is_list,
+    is_number,
+    is_text,
+    is_whole,
+    proven_mark,
+)
 from harness.data.table import SAMPLE_ROWS, Table
 from harness.model.units import counted
 from harness.wire.errors import InputError
@@ -20,21 +30,25 @@ def read_table(data: bytes, options: ReadOptions) -> Table:
     text = split(data, options)
     head = list(islice(text.records(), SAMPLE_ROWS + (options.header or 0)))
     body = [record for record in head if record.line > (options.header or 0)]
-    numeric = [record for record in body if any(map(is_number, record.fields))]
-    if not numeric:
+    numeric = [record for record in body if any(map(_is_value, record.fields))]
+    if not (numeric or (text.separator != " " and len(head) > 1 and len(head[-1].fields) > 1)):
         raise InputError("has no rows of numbers; if it should, see --separator and --header")
-    lengths = Counter(record.length for record in numeric)
+    lengths = Counter(record.length for record in numeric or body or head)
     length = max(lengths, key=lambda n: (lengths[n], n))
-    width = max(len(record.fields) for record in body if record.length == length)
+    width = max(len(record.fields) for record in head if record.length == length)
     declared = None
     if options.header is not None:
         start = len(head) - len(body)
     elif text.separator == " " and (declared := _declared_shape(head, width)):
         start, width, length = 1, declared[1] + 1, declared[1] + 1
     else:
-        start = _count_top(head, width, text.separator)
-    rows = head[start:]
-    names = _names(head[start - 1], rows, width) if start and not declared else []
+        start = _count_top(head, width, text) if numeric else _count_top_of_names(head)
+    if not (rows := head[start:]):
+        raise InputError("has no rows under its header; see --header")
+    # Under the ids of a pivot table's columns, pandas may put the name of its rows' ids.
+    under = start > 1 and len(head[start - 1].fields) == 1 < len(head[start - 2].fields)
+    header = head[start - 1 - bool(under and named.ID.fullmatch(head[start - 1].fields[0]))]
+    names = _names(header, rows, width, text) if start and not declared else []
     place = partial(text.place, rows[0].line)
     types = (
         _rating_types(rows) if text.separator in (",", "\t", UNIT) and not options.decimal else []
@@ -51,6 +65,25 @@ def read_table(data: bytes, options: ReadOptions) -> Table:
     notes = [counted(rows[0].line - 1, "header line")] if start else []
     names += [""] * (len(columns) - len(names)) if names else []
     return Table(columns, place, names, int(index), text.separator, notes)
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or is_list(cell)
+
+
+def _count_top_of_names(head: list[Record]) -> int:
+    """In a table with no numbers, a header is known by its names, and a row by ids that recur."""
+    top = head[0].fields
+    if any(map(named.ID.fullmatch, top)) or named.EDGE.fullmatch(",".join(top[:2])):
+        return 1
+    if {cell for row in head[1:] for cell in row.fields[:2]}.isdisjoint(top[:2]):
+        raise _header_or_row(head[0])
+    return 0
+
+
+def _header_or_row(top: Record) -> InputError:
+    remedy = f"--header {top.line} skips it and --header {top.line - 1} keeps it"
+    return InputError(f"line {top.line} may be a header or a row of data; {remedy}")
 
 
 def _rating_types(rows: list[Record]) -> list[Any]:
@@ -77,8 +110,9 @@ def _declared_shape(head: list[Record], width: int) -> tuple[int, int] | None:
     return shape
 
 
-def _count_top(head: list[Record], width: int, separator: str) -> int:
+def _count_top(head: list[Record], width: int, text: Text) -> int:
     """How many records are titles or the header. A faulty row of data is never among them."""
+    separator = text.separator
     first = next(
         (
             i
@@ -95,20 +129,33 @@ def _count_top(head: list[Record], width: int, separator: str) -> int:
     for i, record in enumerate(head[:first]):
         cells, touches = record.fields, head[i + 1].line == record.line + 1
         phrase = len(cells) > width > 2 and all(map(is_number, cells[1 - width :]))
-        if labelled and touches and (phrase or record.length >= width > len(cells)):
+        gaps = record.length >= width > len(cells) and not any(map(is_text, cells[1:]))
+        if labelled and touches and (phrase or gaps):
             return i
         if not is_text(cells[0]) or (labelled and len(cells) > 1 and is_number(cells[1])):
             # A short first row, unless it is the header 0 1 2 that lacks a name for the index.
-            return i + (len(cells) == width - 1 > 1 and _counts(cells, 0) and labelled)
-    if first and separator != " " and head[first - 1].line + 1 == rows[0].line:
+            return i + (len(cells) == width - 1 > 1 and counts(cells, 0) and labelled)
+    if first and head[first - 1].line + 1 == rows[0].line:
         above = head[first - 1]
-        names = len(above.fields) > 1 and not above.fields[0].startswith("#")
-        if names and not _names(above, rows, width):
+        names = _names(above, rows, width, text)
+        if (
+            len(set(names[1:])) > 1
+            and separator != " "
+            and not named.ID.fullmatch(rows[0].fields[0])
+        ):
+            return first
+        if (
+            len(above.fields) > 1
+            and separator != " "
+            and not (names or above.fields[0].startswith("#"))
+        ):
             raise InputError(
                 f"line {above.line} has {len(above.fields)} names but the rows have "
                 f"{counted(width, 'field')}; --header {above.line} skips it, or see --separator"
             )
-    return first + _is_numeric_header(rows)
+    if not _is_numeric_header(rows):
+        return first
+    return first + 1 + bool(len(rows[1].fields) == 1 and named.ID.fullmatch(rows[1].fields[0]))
 
 
 def _has_values(record: Record, separator: str) -> bool:
@@ -118,7 +165,7 @@ def _has_values(record: Record, separator: str) -> bool:
     # Words with a number among them, between spaces, are a sentence.
     if separator == " " and is_text(cells[0]) and is_text(cells[-1]):
         return False
-    return any(cell and not is_text(cell) for cell in cells)
+    return any(cell and (not is_text(cell) or is_list(cell)) for cell in cells)
 
 
 def _is_header(head: list[Record], i: int, below: Record, separator: str) -> bool:
@@ -130,49 +177,52 @@ def _is_header(head: list[Record], i: int, below: Record, separator: str) -> boo
 
 
 def _is_numeric_header(rows: list[Record]) -> bool:
-    """Whether the first row is column numbers, as pandas writes for a frame without names."""
+    """Whether the first row is the numbers or ids of the columns, as in a pivot table."""
     top, below = rows[0].fields, rows[1:]
     if not below:
         return False
     firsts = [row.fields[0] for row in below]
     if not top[0]:
-        index = _has_labels(below) or (len(firsts) > 1 and _counts(firsts, 0))
-        return all(firsts) and (index or _counts(top[1:], 0))
-    corner = int(is_text(top[0]))
+        index = _has_labels(below) or (len(firsts) > 1 and counts(firsts, 0))
+        if not all(firsts) or index or counts(top[1:], 0):
+            return all(firsts)
+    corner = int(is_text(top[0]) or (not top[0] and all(map(is_whole, firsts))))
     cells = top[corner:]
     if not cells or not all(is_whole(cell) and len(cell) < 19 for cell in cells):
         return False
-    columns = zip(*(row.fields[corner:] for row in below), strict=False)
+    body = [cell for row in below[:20] for cell in row.fields[corner : corner + 200]]
+    columns = zip(*(row.fields[corner : corner + 200] for row in below), strict=False)
     floats = [all(map(is_fraction, column)) for column in columns]
-    numbered = _counts(cells, 0)
-    if numbered and len(cells) > 1 and any(floats):
+    numbered, ids = counts(cells, 0), len(set(cells)) == len(cells) > 1
+    if (numbered and ids and any(floats)) or (ids and named.ID.fullmatch(top[0])):
         return True
-    rising = len(cells) > 1 and all(int(a) < int(b) for a, b in pairwise(cells))
-    years = 1900 <= int(cells[0]) <= 2100 and _counts(cells, int(cells[0]))
-    pivot = corner and not _has_labels(below)
-    if (numbered and (len(cells) > 1 or not corner)) or (
-        rising and (years or (len(below) > 2 and (pivot or all(floats))))
-    ):
-        line = rows[0].line
-        raise InputError(
-            f"line {line} may be a header of numbers or a row of data; "
-            f"--header {line} skips it and --header {line - 1} keeps it"
-        )
+    # No cell below is written as these are, or none is half as large as the largest of them.
+    wholes = [int(cell) for cell in body if is_whole(cell) and len(cell) < 19]
+    unlike = not wholes or 2 * max(wholes) < max(map(int, cells)) or any(map(is_absent, body))
+    rising = ids and all(int(a) < int(b) for a, b in pairwise(cells))
+    years = 1900 <= int(cells[0]) <= 2100 and counts(cells, int(cells[0]))
+    counted = len(cells) > 2 and counts(sorted(cells, key=int), 1)
+    pivot = corner and (unlike or counted or not _has_labels(below))
+    if (numbered and (ids or not corner)) or (ids and pivot and len(body) > 3):
+        raise _header_or_row(rows[0])
+    if rising and (years or (len(below) > 2 and all(floats))):
+        raise _header_or_row(rows[0])
     return False
 
 
-def _names(header: Record, rows: list[Record], width: int) -> list[str]:
+def _names(header: Record, rows: list[Record], width: int, text: Text) -> list[str]:
     cells = header.fields
     if cells[0] == "#" and len(cells) > width:
         cells = cells[1:]
-    if len(cells) == width:
-        return list(cells)
+    if len(cells) == width or (header.length >= width > len(cells) > 1):
+        return [*cells, *[""] * (width - len(cells))]
     # R leaves out the name above its row names.
     firsts = [row.fields[0] for row in rows]
-    if len(cells) == width - 1 and _has_labels(rows):
-        return ["", *cells]
-    numbered = len(cells) == width - 1 > 1 and len(firsts) > 1 and _counts(firsts, 1)
-    return ["", *cells] if numbered and header.line + 1 == rows[0].line else []
+    known = text.quoted or named.is_series(cells) or any(map(named.ID.fullmatch, cells))
+    numbers = counts(firsts, 1) or (known and all(map(is_whole, firsts)))
+    numbered = numbers and width > 2 and len(set(firsts)) == len(firsts) > 1
+    named_rows = _has_labels(rows) or (numbered and header.line + 1 == rows[0].line)
+    return ["", *cells] if len(cells) == width - 1 and named_rows else []
 
 
 def _refuse_split_numbers(top: list[Record], rows: list[Record]) -> None:
@@ -192,7 +242,3 @@ def _refuse_split_numbers(top: list[Record], rows: list[Record]) -> None:
 
 def _has_labels(rows: list[Record]) -> bool:
     return any(is_text(row.fields[0]) for row in rows)
-
-
-def _counts(cells: list[str], start: int) -> bool:
-    return cells == [str(n) for n in range(start, start + len(cells))]

@@ -20,6 +20,7 @@ class Contents:
     notes: Sequence[str] = ()
     shape: tuple[int, ...] | None = None
     integers: Any = None
+    roles: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,20 @@ class Matrix:
     """Of an array of no dimensions or of more than two, which a workload file may take."""
     integers: Any = None
     """The same values as they were stored, if they were integers."""
+
+    def corner(self) -> list[str]:
+        """Its first few values with their labels, for the terminal alone."""
+        some = self.values[:3, :4]
+        rows = [
+            [f"{x:.4g}" for x in row]
+            for row in (some if isinstance(some, np.ndarray) else some.toarray())
+        ]
+        if self.column_labels:
+            rows.insert(0, [quoted(label, 14) for label in self.column_labels[:4]])
+        labels = [quoted(label, 14) for label in (self.row_labels or [])[:3]]
+        lines = [[a, *row] for a, row in zip(([""] * 4 + labels)[-len(rows) :], rows, strict=True)]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        return ["  " + "  ".join(map(str.rjust, line, widths)) for line in lines]
 
     def require_fits(self, dtype_name: str, largest: float) -> None:
         """Refuse a value past `largest`, which the dtype would turn into infinity."""
@@ -64,10 +79,10 @@ def position(values: Any, index: int) -> tuple[int, int]:
     return int(np.searchsorted(values.indptr, index, "right")) - 1, int(values.indices[index])
 
 
-def quoted(text: object) -> str:
+def quoted(text: object, most: int = 40) -> str:
     """Text from a file, made short and harmless enough for a one-line message."""
     whole = str(text)
-    return repr(whole if len(whole) <= 40 else whole[:40] + "…")
+    return repr(whole if len(whole) <= most else whole[:most] + "…")
 
 
 def _called(index: int, labels: Sequence[str] | None) -> str:

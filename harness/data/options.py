@@ -21,6 +21,10 @@ class ReadOptions:
         default=None,
         metadata={"help": "What the rows hold: dense, ratings (id, id, value) or vectors."},
     )
+    columns: str | None = field(
+        default=None,
+        metadata={"help": "Of ratings: ROW,COLUMN[,VALUE], by name or by position from 1."},
+    )
     transpose: bool = field(
         default=False, metadata={"help": "Swap rows and columns: items instead of users."}
     )
@@ -47,7 +51,7 @@ class ReadOptions:
         default=None, metadata={"help": "For a pair given twice: last, mean or sum."}
     )
     key: str | None = field(
-        default=None, metadata={"help": "Which array of an .npz, .safetensors or .parquet file."}
+        default=None, metadata={"help": "Which array, column of vectors or sheet of the file."}
     )
 
     def __post_init__(self) -> None:
@@ -58,6 +62,10 @@ class ReadOptions:
         for name in ("header", "labels"):
             if (value := getattr(self, name)) is not None and (type(value) is not int or value < 0):
                 raise InputError(f"--{name} takes a count, 0 or more, not {value!r}")
+        if self.columns is not None and str(self.columns).count(",") not in (1, 2):
+            raise InputError(f"--columns takes ROW,COLUMN[,VALUE], not {self.columns!r}")
+        if self.columns and (self.layout not in (None, "ratings") or self.labels is not None):
+            raise InputError("--columns reads ratings, and goes with no --labels or other --layout")
         mark = self.separator
         if mark not in (None, *_SEPARATOR_NAMES) and not (
             len(mark or "") == 1 and str(mark) in "\t !#$%&*,/:;=@\\^_|~"

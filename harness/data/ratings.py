@@ -24,18 +24,19 @@ _NUMERIC_ID = re.compile(r"-?[0-9]+(\.[0-9]*(e[-+][0-9]{2})?)?")
 
 
 def read_ratings(table: Table, roles: Sequence[int], options: ReadOptions) -> Contents:
-    """`roles` are the columns of the row ids, the column ids and the values."""
-    if max(roles) >= len(table.columns):
-        raise InputError("ratings need three columns: two ids and a value; see --layout")
-    column = roles[2]
+    """`roles` are the columns of the row ids, the column ids and, if there are any, the values."""
     # Arrow works without the GIL, so the three columns are converted at once.
     with ThreadPoolExecutor(2) as pool:
         ranked = pool.map(partial(_rank, table), roles[:2])
-        values = table.numbers(range(column, column + 1), options)[:, 0]
+        values = table.numbers(roles[2:], options)[:, 0] if roles[2:] else np.ones(len(table))
         (rows, row_ids), (columns, column_ids) = ranked
 
     def repeated(earlier: int, later: int) -> str:
-        dense = "" if options.layout else ", or --layout dense if these are not ratings"
+        dense = (
+            ""
+            if options.layout or options.columns or table.names
+            else ", or --layout dense if these are not ratings"
+        )
         cause = f"{table.place(later)} rates the same pair as {table.place(earlier)}"
         return f"{cause}; {DUPLICATES_REMEDY}{dense}"
 
@@ -43,10 +44,10 @@ def read_ratings(table: Table, roles: Sequence[int], options: ReadOptions) -> Co
         (rows, columns, values),
         (len(row_ids), len(column_ids)),
         options,
-        lambda row: table.describe(row, column),
+        lambda row: table.describe(row, roles[2]),
         repeated,
     )
-    kind = counted(contents.values.nnz, "rating")
+    kind = counted(contents.values.nnz, "rating" if roles[2:] else "pair")
     # One slip among numeric ids changes the order of them all.
     mixed = any(_is_mixed(ids) for ids in (row_ids, column_ids))
     notes = [*contents.notes, *["ids of numbers and text, in text order"] * mixed]
@@ -106,10 +107,11 @@ def _rank(table: Table, column: int) -> tuple[Any, list[str]]:
     encoded = pc.dictionary_encode(as_text(cells))
     # The chunks share one dictionary.
     spellings = pc.utf8_trim_whitespace(encoded.chunks[-1].dictionary)
+    spellings = pc.replace_substring(spellings, "\u00a0", " ")  # the two look the same
     ids = pc.unique(spellings).sort()
     if ids[0].as_py() == "":
         row = pc.index(pc.utf8_trim_whitespace(as_text(cells)), "").as_py()
-        raise InputError(f"{table.describe(row, column)}: a rating needs both ids; see --layout")
+        raise InputError(f"{table.describe(row, column)}: a rating needs both ids; see --columns")
     if pc.all(pc.match_substring_regex(ids, r"^[0-9]{1,18}$")).as_py():
         ids = ids.take(pc.sort_indices(ids.cast(pa.int64())))
     elif all(map(_NUMERIC_ID.fullmatch, ids.to_pylist())):

@@ -16,7 +16,7 @@ import pyarrow.csv
 
 from harness.data import limits
 from harness.data.options import ReadOptions
-from harness.data.spelling import is_number, is_text
+from harness.data.spelling import LIST, is_number, is_text
 from harness.data.table import SAMPLE_ROWS
 from harness.model.units import counted
 from harness.wire.errors import InputError
@@ -24,6 +24,7 @@ from harness.wire.errors import InputError
 _SEPARATORS = (",", "\t", ";", "::", "|", " ")
 # Both parsers split on a single character, so this one stands in for "::".
 UNIT = "\x1f"
+_WIDEST = 5000  # Arrow's reader takes several kilobytes for each column
 
 
 class Record(NamedTuple):
@@ -86,6 +87,8 @@ class Text:
 
     def _regular_columns(self, start: int, width: int, types: Sequence[Any]) -> list[Any] | None:
         """Arrow's reading, if every line is a row of exactly the same form."""
+        if width > _WIDEST:
+            return None
         lines = _lines(self.data)
         offset = sum(len(line.encode()) for line in islice(lines, start - 1))
         names = [str(i) for i in range(width + next(lines).rstrip("\r\n").endswith(self.separator))]
@@ -126,8 +129,9 @@ class Text:
     def _any_columns(self, start: int, width: int, length: int) -> list[Any]:
         rows = (self._fit(row, width, length) for row in self.records(start, strict=True))
         batches = []
-        while batch := list(islice(rows, 1 + 2**18 // length)):
-            batches.append([pa.array(cells, pa.string()) for cells in zip(*batch, strict=True)])
+        while batch := list(islice(rows, 1 + 2**20 // length)):
+            flat = pa.array([cell for cells in zip(*batch, strict=True) for cell in cells])
+            batches.append([flat.slice(i * len(batch), len(batch)) for i in range(length)])
         return [pa.chunked_array(chunks) for chunks in zip(*batches, strict=True)]
 
     def _fit(self, record: Record, width: int, length: int) -> list[str]:
@@ -146,8 +150,11 @@ class Text:
 def split(data: bytes, options: ReadOptions) -> Text:
     """Find the separator and whether quotes count."""
     top = list(islice((line for line in _lines(data) if line.strip()), SAMPLE_ROWS))
-    lines = [line[:2000].strip("\r\n") for line in top[:60]]
-    separator = options.delimiter or _vote(lines[::-1])
+    # A list, which may run over many lines, votes as one long number.
+    head = LIST.sub("0" * 20, data[: 2**18].decode(errors="ignore"))
+    voting = [line for line in re.split("[\r\n]+", head, maxsplit=60)[:60] if line.strip()]
+    lines = [line[:2000] for line in voting[: -1 if len(data) > 2**18 else None] or voting]
+    separator = options.delimiter or (" " if _mixes_gaps(lines) else _vote(lines[::-1]))
     for line in top:
         gap = None if separator == " " else separator
         limits.require_width(len(line.split(gap, limits.MAX_TEXT_COLUMNS)))
@@ -156,6 +163,7 @@ def split(data: bytes, options: ReadOptions) -> Text:
     quoted = options.layout != "vectors" and b'"' in data
     # In a list of word vectors a quote is a word like any other.
     if separator == " ":
+        data = data.replace(b"\t", b" ")
         quoted = quoted and all(re.match(r' *"[^"]+"( |$)', line) for line in lines[-2:])
     elif separator == "\t":
         quoted = quoted and not re.search(rb'(?m)^"\t[^"\n]*$', data)
@@ -165,6 +173,14 @@ def split(data: bytes, options: ReadOptions) -> Text:
     return Text(data, separator, quoted)
 
 
+def _mixes_gaps(lines: list[str]) -> bool:
+    """Whether some numbers are parted by tabs, and others by spaces that group no thousands."""
+    fields = (field.strip() for line in lines for field in line.split("\t") if "\t" in line)
+    return all(re.fullmatch(r"[-+0-9.eE\s]+", line) for line in lines[1:] or lines) and any(
+        re.fullmatch(r"[0-9.]+( +[0-9.]+)+", field) and not is_number(field) for field in fields
+    )
+
+
 def _vote(lines: list[str]) -> str:
     """Each line votes for the separator that leaves most of its digits in well-formed numbers."""
     votes: Counter[str] = Counter()
@@ -172,7 +188,9 @@ def _vote(lines: list[str]) -> str:
         scores = {separator: _score(line, separator) for separator in _SEPARATORS}
         best = max(scores, key=scores.__getitem__)
         votes[best] += scores[best][0] > 0
-    return max(votes, key=votes.__getitem__, default=",")
+    if not votes.total():  # pairs of names
+        return next((each for each in "\t;|, " if lines and all(each in x for x in lines)), ",")
+    return max(votes, key=votes.__getitem__)
 
 
 def _score(line: str, separator: str) -> tuple[int, int]:

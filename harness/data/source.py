@@ -4,9 +4,10 @@ import codecs
 import gzip
 import io
 import re
+from functools import partial
 from pathlib import Path
 
-import charset_normalizer
+from charset_normalizer import from_bytes
 
 from harness.data import limits
 from harness.wire.errors import InputError
@@ -18,11 +19,10 @@ _NOT_DATA = {
     rb"\s*<\?xml": "is XML, not a table; save it as CSV",
     rb"version https://git-lfs": "is a Git LFS pointer; fetch the file with git lfs pull",
     rb"\x80[\x02-\x05]": "is a pickle, which is never loaded; save it with numpy.save",
-    rb"\x89HDF": "is HDF5, which is not read; save the array with numpy.save",
-    rb"\xd0\xcf\x11\xe0": "is an Excel workbook; save the sheet as CSV",
+    rb"\xd0\xcf\x11\xe0": "is an old Excel workbook; save it as .xlsx or CSV",
     rb"%PDF-|\x89PNG|\xff\xd8\xff": "is a PDF or an image, not data",
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|(?s:.{257})ustar": "is an archive; unpack it first",
-    rb'\s*(\{\s*"[^"\n]*"\s*:|\[\s*[\[{])': "is JSON, not a table; save it as CSV or .npy",
+    rb"\s*(\{\s*\n|\[\s*[\n\[{])": "is JSON, not a table; save it as JSON Lines, CSV or .npy",
 }
 
 
@@ -58,23 +58,13 @@ def require_data(data: bytes) -> None:
             raise InputError(cause)
 
 
-def decode(data: bytes, encoding: str | None) -> tuple[bytes, str]:
-    """The text as UTF-8, and the encoding that it had."""
-    if encoding is None:
-        # Tables are not prose: judged as prose, a short UTF-8 file can lose to cp1252. With
-        # nothing sampled, the first of these that decodes the whole file wins.
-        match = charset_normalizer.from_bytes(
-            data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-        ).best()
-        if match is None:
-            raise InputError(_NOT_TEXT)
-        encoding = match.encoding
-        text = data if encoding == "utf_8" else str(match).encode()
-    else:
-        try:
-            text = data.decode(encoding).encode()
-        except UnicodeError:
-            raise InputError(f"is not {encoding} text; --encoding names the right one") from None
+def decode(data: bytes, encoding: str | None) -> bytes:
+    """The text as UTF-8."""
+    # Tables are not prose: judged as prose, a short UTF-8 file can lose to cp1252. With nothing
+    # sampled, the first of these that decodes the whole file wins.
+    detect = partial(from_bytes, steps=1, chunk_size=0, preemptive_behaviour=False)
+    found = data.decode(encoding) if encoding else detect(data, cp_isolation=_ENCODINGS).best()
+    text = str(found or "\0").encode()
     if b"\0" in text:
         raise InputError(_NOT_TEXT)
-    return text.removeprefix(codecs.BOM_UTF8), encoding
+    return text.removeprefix(codecs.BOM_UTF8)

@@ -1,6 +1,7 @@
 """Numbers as people write them: decimal commas, grouped thousands, words for no value."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -16,7 +17,11 @@ _NUMBER = {
     for mark, other in _OTHER.items()
 }
 _ABSENT = r"(?i:|[-+]?(?:nan|inf|infinity)|na|n/a|#n/a|<na>|null|none|-|\?)"
+_NO_VALUE = re.compile(_ABSENT)
 _ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
+LIST = re.compile(r"[\[{]\s*[-+]?\.?[0-9](?:[-+0-9.,eE\s]|nan|NaN)*+[\]}]")
+_TIME = re.compile(r"[0-9]{8}|[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}")
+_WHOLE_FLOAT = re.compile(r"[0-9]+(\.[0-9]*)?([eE]\+[0-9]+)?")
 
 
 def is_number(cell: str) -> bool:
@@ -34,7 +39,37 @@ def is_fraction(cell: str) -> bool:
 
 def is_text(cell: str) -> bool:
     """Not a number, nor a number with a sign such as % or $, nor a word for no value."""
-    return not (is_number(cell.strip("%$€£¥() \u00a0")) or re.fullmatch(_ABSENT, cell))
+    return not (is_number(cell.strip("%$€£¥() \u00a0")) or _NO_VALUE.fullmatch(cell))
+
+
+def is_absent(cell: str) -> bool:
+    return bool(_NO_VALUE.fullmatch(cell))
+
+
+def is_list(cell: str) -> bool:
+    return bool(LIST.fullmatch(cell))
+
+
+def is_time(cell: str) -> bool:
+    """Seconds since 1970, or a date."""
+    return bool(_TIME.match(cell))
+
+
+def is_word(cell: str) -> bool:
+    """Text that is no value in another notation, as TRUE and 1.5 kg are."""
+    return is_text(cell) and not re.match(r"(?i)(true|false)$|[-+]?[0-9]*[.,][0-9]", cell)
+
+
+def are_ids(cells: Sequence[str], floats: bool = False) -> bool:
+    """`floats` allows 7.0, as numpy.savetxt writes. Among text, 12E4 may be an id by chance."""
+    odd = [cell for cell in cells if is_number(cell) and not is_whole(cell)]
+    if floats and all(_WHOLE_FLOAT.fullmatch(cell) and float(cell) % 1 == 0 for cell in odd):
+        return True
+    return not odd or 10 * len(odd) < sum(map(is_text, cells))
+
+
+def counts(cells: Sequence[str], start: int) -> bool:
+    return list(cells) == [str(n) for n in range(start, start + len(cells))]
 
 
 def proven_mark(column: Any) -> str | None:

@@ -75,8 +75,8 @@ def test_layout_dense_overrides_and_is_offered(read, rows):
 
 @pytest.mark.parametrize("text", [PLAIN.replace("\n", ",1\n"), PLAIN.replace(",", ".0,")])
 def test_what_may_be_either_is_refused(refusal, rows, text):
-    assert "--layout ratings or --layout dense" in refusal(text)
-    assert rows(text, layout="ratings") == MATRIX
+    assert "--columns 1,2,3 " in refusal(text) and "--layout dense" in refusal(text)
+    assert rows(text, layout="ratings") == rows(text, columns="1,2,3") == MATRIX
 
 
 def test_a_pair_rated_twice(refusal, rows):

@@ -75,8 +75,8 @@ def test_whole_numbers_that_are_not_ratings(rows, text, expected):
         ("n,2019,2020\nx,1,2.5\n", "--header 1", {"header": 1}, [[1, 2.5]]),
         (
             "u,5,8\n1,0.5,2\n2,1,3\n",
-            "line 1, column 1",
-            {"header": 1, "labels": 1},
+            "--header 1",
+            {"header": 1},
             [[0.5, 2], [1, 3]],
         ),
         ("1.234;5\n", "line 1, column 1 is '1.234'", {"decimal": ","}, [[1234, 5]]),
@@ -88,7 +88,7 @@ def test_whole_numbers_that_are_not_ratings(rows, text, expected):
         ("1,2\n\n3,1e999\n", "line 3, column 2", {"missing": "drop"}, [[1, 2]]),
         ("n,a,b\nx,,\ny,1,2.5\n", "line 2, column 2", {"missing": "zero"}, [[0, 0], [1, 2.5]]),
         ('a\n1.5\n""\n', "line 3", {"missing": "zero"}, [[1.5], [0]]),
-        ("a,b,1.5,2\nc,d,3,4\n", "--labels", {"labels": 2}, [[1.5, 2], [3, 4]]),
+        ("a,b,1.5,2\n", "--labels", {"labels": 2}, [[1.5, 2]]),
     ],
 )
 def test_the_message_names_what_settles_it(refusal, rows, text, cause, options, expected):
@@ -156,7 +156,7 @@ def test_encodings(read, word, encoding, option):
 
 
 def test_a_wrong_encoding_is_refused(refusal):
-    assert "is not utf_8 text" in refusal("é,1.5\n".encode("latin-1"), encoding="utf_8")
+    assert "is not utf-8 text" in refusal("é,1.5\n".encode("latin-1"), encoding="utf_8")
 
 
 def test_transposed_rows_take_the_header(read):
