@@ -6,22 +6,14 @@ python -m benchmarks.adapter_speed neighbours  scikit-learn's and FAISS's exact 
 """
 
 import argparse
-from functools import partial
 from pathlib import Path
-from timeit import Timer
-
-import numpy as np
-from sklearn.metrics.pairwise import cosine_similarity
 
 import harness
-from frameworks.numpy import NumpyAdapter
 from harness.model.units import size
-from harness.stats.estimates import median_ratio
 from harness.stats.verdicts import versus
 
 RIVALS = Path(__file__).parent / "rivals"
 FOUR = ["numpy", "torch", "tensorflow", "paddle"]
-SKLEARN = str(RIVALS / "in_sklearn.py")
 
 
 def measured(*cases, **options):
@@ -47,16 +39,13 @@ def recipes():
 
 
 def cosine():
-    """In one process, since `compare` refuses to time scikit-learn's: it is wrong at tiny norms."""
-    x = np.random.default_rng(0).standard_normal((943, 1682), np.float32)
-    ours, theirs = (Timer(partial(f, x)) for f in (NumpyAdapter().cosine, cosine_similarity))
-    found = median_ratio([ours.timeit(1) / theirs.timeit(1) for _ in range(300)])
-    print(f"numpy: {found.value:.2f}× ({found.low:.2f} to {found.high:.2f}) scikit-learn's time")
+    ((ours, theirs),) = measured("cosine:943x1682", frameworks=["numpy", "sklearn"], budget=5)
+    print(f"numpy: {beside(ours, theirs)} scikit-learn's time")
 
 
 def neighbours():
-    case, contenders = "cosine_topk:2000x384,20000x384:k=10", ["numpy", "torch", "faiss", SKLEARN]
-    for cells in measured(case, frameworks=contenders, budget=10):
+    contenders = [*FOUR, "jax", "faiss", "sklearn"]
+    for cells in measured("cosine_topk:2000x384,20000x384:k=10", frameworks=contenders, budget=10):
         for cell in cells:
             seconds, memory = cell.median_s + cell.phases.index_s, size(cell.host_peak_bytes)
             print(f"{cell.case} {cell.contender}: {seconds:.3g} s with the index, {memory}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -90,6 +90,21 @@ class Csr:
         return np.repeat(np.arange(self.shape[0]), np.diff(self.indptr))
 
 
+@dataclass(frozen=True)
+class Approximate:
+    """A search that may miss neighbours. A row of −1 stands for one that it did not find."""
+
+    index: Callable[..., Any]
+    """Like `cosine_index`: it takes the adapter and the corpus."""
+    search: Callable[..., Any]
+    """Like `cosine_topk`, with the setting's value as a last argument if there is a setting."""
+    setting: str = ""
+    values: Sequence[int] = ()
+    """Those of the setting, from the cheapest."""
+    score_error: float = 0.0
+    """How far a score may be from its row's cosine, beyond rounding."""
+
+
 class Adapter:
     """One framework's version of the workloads.
 
@@ -112,6 +127,10 @@ class Adapter:
     """The modes, beside `eager`, that `compile` takes. `--modes compiled` runs them all."""
     implementations: Mapping[str, Mapping[str, Callable[..., Any]]] = {}
     """For a workload's method, functions by name to race in its place. Each takes `self`."""
+    approximate: Mapping[str, Approximate] = {}
+    """By name, ways to do `cosine_topk` that may miss neighbours. --min-recall lets them join."""
+    any_scale = True
+    """False if its cosine is known to be wrong for very short or very long rows."""
     compiles_state = True
     """Whether a compiled function can still change what it closes over."""
     masks_gpus = True
@@ -185,6 +204,10 @@ class Adapter:
     def compile_in_pieces(self, function: Callable[..., Any], mode: str) -> Callable[..., Any]:
         """The same with graph breaks, for a user's function that makes no whole graph."""
         raise Unsupported("it has no graph breaks")
+
+    def index_size(self, index: Any) -> int | None:
+        """In bytes."""
+        return getattr(index, "nbytes", None)
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, MemoryError)

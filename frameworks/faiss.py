@@ -1,11 +1,15 @@
-"""FAISS's flat index: exact nearest neighbours."""
+"""FAISS's flat index, which is exact, and three approximate ones."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from frameworks._adapter import Adapter, Host, Settings, Unsupported
+from frameworks._adapter import Adapter, Approximate, Host, Settings, Unsupported
 from frameworks.numpy import NumpyAdapter
+
+EFFORTS = [1, 2, *(step * 2**power for power in range(10) for step in (3, 4))]
+ROWS_A_LIST = 39  # the fewest that FAISS trains a centroid on without complaint
 
 
 class FaissAdapter(Adapter):
@@ -18,7 +22,7 @@ class FaissAdapter(Adapter):
             raise Unsupported("FAISS has no tf32 on the CPU")
         import faiss
 
-        self.faiss = faiss
+        self.faiss: Any = faiss
         faiss.omp_set_num_threads(settings.threads)
         # faiss.normalize_L2 squares the rows as they are, so it is not right at every scale.
         self.unit_rows = NumpyAdapter().unit_rows
@@ -42,3 +46,46 @@ class FaissAdapter(Adapter):
     def cosine_topk(self, queries: Host, index: Any, k: int) -> Any:
         scores, rows = index.search(self.unit_rows(queries), k)
         return rows, scores
+
+    def index_size(self, index: Any) -> int | None:
+        sizes: list[int] = []
+
+        def count(part: bytes) -> int:
+            sizes.append(len(part))
+            return len(part)
+
+        self.faiss.write_index(index, self.faiss.PyCallbackIOWriter(count))
+        return sum(sizes)
+
+    def _trained(self, corpus: Host, recipe: str) -> Any:
+        if corpus.dtype != np.float32:
+            raise Unsupported("FAISS takes only float32")
+        index = self.faiss.index_factory(corpus.shape[1], recipe, self.faiss.METRIC_INNER_PRODUCT)
+        index.train(unit := self.unit_rows(corpus))
+        index.add(unit)
+        return index
+
+    def _graph(self, corpus: Host) -> Any:
+        return self._trained(corpus, "HNSW32")
+
+    def _lists(self, corpus: Host) -> Any:
+        lists = min(4 * math.isqrt(len(corpus)), len(corpus) // ROWS_A_LIST)
+        return self._trained(corpus, f"IVF{max(lists, 1)},Flat")
+
+    def _bytes(self, corpus: Host) -> Any:
+        return self._trained(corpus, "SQ8")
+
+    def _search_graph(self, queries: Host, index: Any, k: int, ef_search: int) -> Any:
+        index.hnsw.efSearch = ef_search
+        return self.cosine_topk(queries, index, k)
+
+    def _search_lists(self, queries: Host, index: Any, k: int, nprobe: int) -> Any:
+        index.nprobe = nprobe
+        return self.cosine_topk(queries, index, k)
+
+    approximate = {  # noqa: RUF012
+        "hnsw": Approximate(_graph, _search_graph, "efSearch", EFFORTS),
+        "ivf": Approximate(_lists, _search_lists, "nprobe", EFFORTS),
+        # A byte is off by up to 1/255, and the errors add up over a dozen large components.
+        "8-bit": Approximate(_bytes, cosine_topk, score_error=0.05),
+    }

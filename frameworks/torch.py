@@ -201,8 +201,15 @@ class TorchAdapter(Adapter):
     def cosine_topk(self, queries: Any, index: Any, k: int) -> Any:
         unit = self.unit_rows(queries)
         blocks = query_blocks(len(unit), len(index), self.settings.on_gpu)
-        scores, rows = zip(*[(unit[block] @ index.T).topk(k) for block in blocks], strict=True)
-        return self.torch.cat(rows), self.torch.cat(scores)
+        if len(blocks) == 1:
+            scores, rows = (unit @ index.T).topk(k)
+            return rows, scores
+        # Results that are kept block by block pin the freed scores between them in the heap.
+        scores = unit.new_empty((len(unit), k))
+        rows = scores.new_empty(scores.shape, dtype=self.torch.int64)
+        for block in blocks:
+            scores[block], rows[block] = (unit[block] @ index.T).topk(k)
+        return rows, scores
 
     def unit_rows(self, x: Any) -> Any:
         norm = self.torch.linalg.vector_norm

@@ -29,6 +29,8 @@ def compare(
     modes: Names | None = None,
     threads: int | str | Sequence[int] | None = None,
     data: Any = None,
+    queries: Any = None,
+    min_recall: float | None = None,
     preset: str | None = None,
     seed: int | None = None,
     budget: float | None = None,
@@ -51,7 +53,9 @@ def compare(
     InputError. A cell that fails raises nothing: see its `status`, or `Results.exit_status`.
     """
     options = {
-        name: value for name, value in locals().items() if name in OPTIONS and name != "data"
+        name: value
+        for name, value in locals().items()
+        if name in OPTIONS.keys() - {"data", "queries"}
     }
     if save_outputs and out is None:
         raise InputError("save_outputs needs out, a folder to keep them in")
@@ -75,7 +79,9 @@ def compare(
         if out is None and not resume:
             out = stack.enter_context(tempfile.TemporaryDirectory(prefix="harness-"))
         folder = None if out is None else Path(out)
-        return run_comparison(options, _sources(data), folder, resume, plain=plain)[0]
+        return run_comparison(
+            options | {"queries": queries}, _sources(data), folder, resume, plain=plain
+        )[0]
 
 
 def _sources(data: Any) -> list[Any]:

@@ -46,11 +46,12 @@ class Search:
             result[part] = np.vecdot(*((size(left), size(right)) if size else (left, right)))
         return result
 
-    def recall(self, found: Array) -> float:
-        """The share of `found` that are as near as the kth true neighbour, so ties count."""
+    def recalls(self, found: Array) -> Array:
+        """For each query, the share of `found` that are as near as the kth true neighbour."""
         rows = found[self.index]
-        scores = self.cosines(np.repeat(self.index, rows.shape[1]), rows.ravel())
-        return float(np.mean(scores.reshape(rows.shape) >= self.scores.min(1)[:, None] - 1e-12))
+        scores = self.cosines(np.repeat(self.index, rows.shape[1]), np.maximum(rows.ravel(), 0))
+        near = scores.reshape(rows.shape) >= self.scores.min(1)[:, None] - 1e-12  # ties count
+        return np.asarray(np.mean(near & (rows >= 0), axis=1))
 
 
 class NeighbourCheck:
@@ -67,8 +68,14 @@ class NeighbourCheck:
         unrounded: list[Stored] | None = None,
         reads_bits: bool = False,
         small: Array | None = None,
+        score_error: float | None = None,
+        recall_queries: int = RECALL_QUERIES,
     ) -> None:
-        """`unrounded` operands give the recall. `small` marks a probe's rows of tiny norm."""
+        """`unrounded` operands give the recall. `small` marks a probe's rows of tiny norm.
+
+        With `score_error` it is approximate: it may miss rows, and its scores be so far off.
+        """
+        self.score_error = score_error
         count = len(operands[0].mapped())
         self.shape, self.dtype = (count, k), dtype
         self.tolerance, self.reads_bits, self.small = tolerance, reads_bits, small
@@ -79,11 +86,15 @@ class NeighbourCheck:
         self.allowed = allowed.reshape(search.rows.shape)
         self.ideal = None
         if unrounded:
-            index = sample_rows(count, RECALL_QUERIES, rng)
-            self.ideal = Search(unrounded[0], unrounded[1], index, k)
+            index = sample_rows(count, recall_queries, rng)
+            same = unrounded == [*operands] and len(index) == len(search.index)
+            self.ideal = search if same else Search(unrounded[0], unrounded[1], index, k)
         checked = len(search.index)
         which = "every query" if checked == count else f"{checked:,} sampled queries of {count:,}"
         self.method = f"{which} against a float64 search, allowing near-ties"
+        if score_error is not None:
+            within = f"within {score_error:g}" if score_error else "but for rounding"
+            self.method = f"approximate: its recall, and each score its row's cosine {within}"
 
     def comparable(self, outputs: Outputs) -> Array:
         return np.sort(list(outputs.values())[1].rows(self.search.index), axis=1)
@@ -98,17 +109,34 @@ class NeighbourCheck:
         if wrong := wrong_form(scores, self.shape, self.dtype.storage):
             return wrong
         found, scores = found.astype(np.int64), scores.astype(np.float64)
-        ordered = np.sort(found, axis=1)
-        faulty = (ordered[:, 0] < 0) | (ordered[:, -1] >= self.search.count)
-        faulty |= (np.diff(ordered, axis=1) == 0).any(axis=1) | ~np.isfinite(scores).all(axis=1)
+        absent = (found == -1) & (self.score_error is not None)
+        ordered = np.sort(np.where(absent, self.search.count + np.arange(self.shape[1]), found), 1)
+        outside = (found < 0) | (found >= self.search.count) | ~np.isfinite(scores)
+        faulty = (outside & ~absent).any(axis=1) | (np.diff(ordered, axis=1) == 0).any(axis=1)
         if faulty.any():
             query = int(np.argmax(faulty))
             failure = f"query {query} gives rows {found[query][:20]}, scores {scores[query][:20]}"
             cause = "a neighbour is repeated, is not a row, or has no finite score"
             return Outcome(failure, cause, Evidence.MATCH)
-        outcome = self.compare(found[self.search.index], scores[self.search.index])
+        compare = self.compare if self.score_error is None else self.compare_scores
+        outcome = compare(found[self.search.index], scores[self.search.index])
         if self.ideal:
-            outcome.recall = self.ideal.recall(found)
+            recalls = self.ideal.recalls(found)
+            outcome.recall, outcome.recall_queries = float(recalls.mean()), len(recalls)
+        return outcome
+
+    def compare_scores(self, found: Array, scores: Array) -> Outcome:
+        places = np.nonzero(found >= 0)
+        queries, rows, got = self.asked[places], found[places], scores[places]
+        truth = self.search.cosines(queries, rows)
+        allowed = self.tolerance(self.search, queries, rows, truth) + (self.score_error or 0)
+        used = share(errors := np.abs(got - truth), allowed)
+        outcome = Outcome(error=finite_max(errors), bound_used=finite_max(used))
+        if wrong := int((used > 1).sum()):
+            at, total = used.argmax(), self.shape[0] * self.shape[1]
+            figures = (queries[at], places[1][at]), got[at], truth[at], allowed[at]
+            outcome.failure = worst_of(wrong, used.size, total, *figures)
+            outcome.cause, outcome.evidence = "a score is not its row's cosine", Evidence.PATTERN
         return outcome
 
     def compare(self, found: Array, scores: Array) -> Outcome:

@@ -32,6 +32,7 @@ class Outcome:
     bound_used: float | None = None
     bits: int | None = None
     recall: float | None = None
+    recall_queries: int = 0
     unchecked: str | None = None
     """Which outputs the check could say nothing about, and why."""
     blind: bool = False

@@ -134,11 +134,14 @@ def sparse_rows(shape: Shape, entries: Array, dtype: Dtype, rng: np.random.Gener
     return result
 
 
-def signed_rows(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
+def signed_rows(
+    shape: Shape, dtype: Dtype, rng: np.random.Generator, norms: tuple[float, float] | None = None
+) -> Array:
     """Rows with 4ʲ entries of ±1, each times a power of two.
 
     Their norms are powers of two, so their cosines are exact. The scales are far enough from 1 to
-    show an epsilon of 1e-12, the usual default, and near enough for squares to stay normal.
+    show an epsilon of 1e-12, the usual default, and near enough for squares to stay normal. With
+    `norms`, they span that range and no more than twice it.
     """
     count, width = shape
     longest = 4 ** (min(width.bit_length() - 1, dtype.storage_bits if dtype.split else 23) // 2)
@@ -147,6 +150,11 @@ def signed_rows(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
     reach = min(int(-math.log2(dtype.tiny)) // 2, 11 * dtype.accumulator.itemsize)
     up = min(reach, max(int(math.log2(dtype.largest / longest)) // 2, 0))
     exponents = np.array([-reach, 0, up, 0])[rows % 4]
+    if norms:
+        low, high = math.floor(math.log2(norms[0])), math.ceil(math.log2(norms[1]))
+        steps = np.rint(low + (high - low) * np.array([0, 1 / 3, 1, 2 / 3]))[rows % 4]
+        limits = math.log2(dtype.tiny), math.floor(math.log2(dtype.largest / 2))
+        exponents = np.clip(steps - np.log2(entries) / 2, *limits)
     result = integers(shape, 1, dtype, rng)
     others = np.arange(width - 1, dtype=np.int32)  # the last column is in every row
     starts = rng.integers(0, max(width - 1, 1), (count, 1), dtype=np.int32)

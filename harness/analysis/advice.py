@@ -9,6 +9,7 @@ from harness.analysis.crossover import COUNTINGS, capacities, crossovers
 from harness.analysis.grouping import grouped, present, series, work
 from harness.analysis.ladder import ladders, projection
 from harness.analysis.naming import Namer, namer, owner, shape_name, size_name
+from harness.analysis.search import approximate_search
 from harness.analysis.standings import Standing, standings, undisturbed
 from harness.analysis.wording import Statement, bound, factor, listed, times
 from harness.model.results import Cell, Results
@@ -29,6 +30,7 @@ def advice(results: Results) -> list[Statement]:
     by_topic = grouped(standings(results), lambda each: topic(each.fastest))
     return [
         *(Statement(subject, _what_to_use(found, name)) for subject, found in by_topic.items()),
+        *approximate_search(results, namer(cells)),
         *_gpu(results, name, topic),
         *_sparse(quiet, name, topic),
         *_compiling(quiet, namer(cells)),

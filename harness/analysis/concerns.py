@@ -45,8 +45,9 @@ def alarms(results: Results) -> Iterator[Statement]:
 
 
 def agreement(results: Results) -> Iterator[Statement]:
-    passed = [cell.agreement for cell in timed(results.cells) if cell.agreement]
-    cells, name = timed(results.cells), namer(present(results))
+    cells = [cell for cell in timed(results.cells) if not cell.approximate]
+    passed, name = [cell.agreement for cell in cells if cell.agreement], namer(present(results))
+    exact = "exact " * (len(cells) < len(timed(results.cells)))
     gaps = grouped(cells, lambda cell: cell.agreement.unchecked if cell.agreement else None)
     for why, alike in gaps.items():
         if why:
@@ -57,10 +58,11 @@ def agreement(results: Results) -> Iterator[Statement]:
     if not passed:
         return
     wrong = sum(cell.status == "mismatch" for cell in results.cells)
+    count = counted(len(passed), "cell")
     text = (
         f"{len(passed)} of {everything + wrong} outputs agree with the reference."
         if everything + wrong > len(passed)
-        else f"Every timed output agrees with the reference ({counted(len(passed), 'cell')})."
+        else f"Every timed {exact}output agrees with the reference ({count})."
     )
     shares = [each.bound_used for each in passed if each.bound_used is not None]
     if shares:

@@ -33,20 +33,31 @@ def run_comparison(
     plain: Sequence[Case] = (),
 ) -> tuple[Results, Path]:
     """`sources` are the --data files or arrays, and `plain` the cases of plain functions."""
-    given = parse_options({**options, "data": inputs.source_names(sources) or None})
+    asked = options.get("queries")
+    name = (
+        None if asked is None else inputs.source_names([asked])[0].replace("<array 1>", "<queries>")
+    )
+    given = parse_options(
+        {**options, "data": inputs.source_names(sources) or None, "queries": name}
+    )
     defaults = [built_in()[name] for name in presets.DEFAULT]
     with claim(out, resuming) as folder:
         if resuming and not folder.earlier:
             announce(f"{out} holds no results to resume: starting anew, with the options given now")
         settings = resume.settings_for(folder.earlier, given)
         data = inputs.read_data(settings, sources or settings.data, announce)
+        queries = inputs.read_queries(
+            settings, settings.queries if asked is None else asked, announce
+        )
         cards = gpus.nvidia().cards if settings.devices != ["cpu"] else []
         busy = [card.record.device for card in cards if card.is_busy()]  # before we use them
 
-        with discover(settings, progress, folder, data, defaults, given=plain) as run:
+        with discover(
+            settings, progress, folder, data, defaults, given=plain, queries=queries
+        ) as run:
             run.warnings[:0] = (f"another process is using {gpu}, and may slow it" for gpu in busy)
             cases = plan(run)
-            results = _unmeasured(run, cases, data, folder)
+            results = _unmeasured(run, cases, [*data, *filter(None, [queries])], folder)
             with publishing(results, folder):
                 cases = resume.to_measure(results, cases)
                 if settings.preset:

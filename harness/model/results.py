@@ -74,6 +74,8 @@ class Settings(Record):
     data: list[str] = []
     reading: dict[str, str | bool | int] = {}
     """The options that say how to read `data`."""
+    queries: str | None = None
+    min_recall: float | None = None
 
 
 class Contender(Record):
@@ -132,6 +134,8 @@ class Agreement(Record):
     """Each check that ran (bound, exact, precision, last), and whether it passed."""
     recall: float | None = None
     """cosine_topk: the share of neighbours that are also neighbours in the unrounded data."""
+    recall_queries: int | None = None
+    """How many queries that is over."""
     split_sums: bool = False
     """Whether it passed only the wider checks for a library that adds chunks in a half type."""
     unchecked: str | None = None
@@ -222,6 +226,12 @@ class Cell(Record):
     agreement: Agreement | None = None
     phases: Phases | None = None
     latency: Latency | None = None
+    index_bytes: int | None = None
+    """cosine_topk: the size of the index."""
+    approximate: bool = False
+    """Whether it was judged by its recall and its scores, and may miss neighbours."""
+    tuned: str | None = None
+    """The setting that an approximate search was tuned to, such as efSearch=32."""
     clocks: Clocks | None = None
     cores_busy: float | None = None
     """CPU time over wall time, while sampling."""

@@ -51,7 +51,10 @@ def _case(workload: Workload, shape: str, params: Parameters) -> Case:
 
 
 def parse_case(
-    text: str, data: Sequence[Matrix] = (), files: Mapping[str, Workload] | None = None
+    text: str,
+    data: Sequence[Matrix] = (),
+    files: Mapping[str, Workload] | None = None,
+    queries: Matrix | None = None,
 ) -> list[Case]:
     name, rest = _split(text)
     if not (workload := (files or {}).get(name) or built_in().get(name)):
@@ -60,7 +63,8 @@ def parse_case(
         )
     shapes, params = _shapes_and_params(workload, rest)
     if data:
-        case = workload.complete(Case(workload, workload.shape_of(data), params, data))
+        asked = queries if workload.serves_queries else None
+        case = workload.complete(Case(workload, workload.shape_of(data), params, data, asked))
         # A parameter that follows from the data, such as density, may be repeated, not changed.
         generated = not workload.file and params.keys() & {"values", "batch"}
         if shapes or generated or params.items() - case.params.items():
@@ -92,17 +96,26 @@ def _texts(settings: Settings) -> list[str]:
 
 
 def named_cases(
-    settings: Settings, data: Sequence[Matrix], files: Mapping[str, Workload]
+    settings: Settings,
+    data: Sequence[Matrix],
+    files: Mapping[str, Workload],
+    queries: Matrix | None = None,
 ) -> list[Case]:
     """Those of the arguments and the preset. `files` has the workload for each of their paths."""
     texts = _texts(settings)
-    if data and len(texts) != 1:
-        raise InputError("--data goes with one CASE, as in: compare cosine --data FILE")
+    if data and not texts:
+        raise InputError("--data goes with one CASE or more, as in: compare cosine --data FILE")
     cases: dict[str, Case] = {}
     origins: dict[str, str | None] = {}
-    for case in (case for text in texts for case in parse_case(text, data, files)):
+    for case in (case for text in texts for case in parse_case(text, data, files, queries)):
         workload = case.workload
         if origins.setdefault(workload.name, workload.file) != workload.file:
             raise InputError(f"two workloads are called {workload.name}: rename the file")
         cases.setdefault(case.text, case)
     return list(cases.values())
+
+
+def require_search(settings: Settings, cases: Sequence[Case]) -> None:
+    for option, value in (("--queries", settings.queries), ("--min-recall", settings.min_recall)):
+        if value and not any(case.workload.serves_queries for case in cases):
+            raise InputError(f"{option} is for cosine_topk: name that case")

@@ -81,6 +81,12 @@ def _seed(value: Any) -> int:
     return int(_matching(r"[0-9]{1,30}", "a whole number from 0 up", value))
 
 
+def _recall(value: Any) -> float:
+    if not isinstance(value, (int, float)) or not 0 < value <= 1:
+        raise InputError(f"takes a share above 0 and up to 1, such as 0.98, not {value!r}")
+    return float(value)
+
+
 def _dtypes(value: Any) -> list[str]:
     from harness.model.dtypes import DTYPES
 
@@ -125,6 +131,10 @@ OPTIONS = {
     "gpu_memory": Option(_bytes, "SIZE", "Hold each GPU worker to this, such as 2GB."),
     "save_outputs": Option(bool, None, "Keep each cell's output as .npy.", bool),
     "data": Option(list, "FILE", "Your matrix in place of random input. Twice for matmul.", list),
+    "queries": Option(str, "FILE", "Held-out queries for cosine_topk, beside --data."),
+    "min_recall": Option(
+        _recall, "SHARE", "Let approximate search join, if it finds this share, as in 0.98.", float
+    ),
 }
 
 
@@ -146,6 +156,8 @@ def parse_options(options: Mapping[str, Any]) -> dict[str, Any]:
     if given.get("cases"):
         parsed["cases"] = [os.fspath(case) for case in given["cases"]]
     if reading := {name: given[name] for name in READING if name in given}:
+        if isinstance(reading.get("columns"), (list, tuple)):
+            reading["columns"] = ",".join(map(str, reading["columns"]))
         checked = asdict(ReadOptions(**reading))
         parsed["reading"] = {name: checked[name] for name in reading}
     for name, value in parsed.items():

@@ -1,7 +1,7 @@
 """The plan stage: a cell for each case × contender × device × dtype × mode × thread count."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -56,6 +56,7 @@ class PlannedCell:
             workload=self.case.workload.name,
             shape=list(self.case.shape),
             params=self.case.params,
+            approximate=bool(self.task.approximate),
             operations=self.case.workload.flops(self.case),
             status=failure.status if failure else "ok",
             reason=failure.reason if failure else None,
@@ -118,7 +119,7 @@ def _cells(found: Discovery, case: Case) -> Iterator[PlannedCell]:
         modes = dict.fromkeys([*(m for some in named for m in some), *case.workload.extra_modes])
         axes = product(devices_for(found, each), settings.dtypes, modes, settings.threads)
         for device, dtype, mode, threads in axes:
-            tasks, lacking = tasks_of(each, case, mode)
+            tasks, lacking = tasks_of(each, case, mode, bool(settings.min_recall))
             for name, task in tasks.items():
                 key = CellKey(
                     case.text,
@@ -133,13 +134,18 @@ def _cells(found: Discovery, case: Case) -> Iterator[PlannedCell]:
 
 
 def tasks_of(
-    contender: DiscoveredContender, case: Case, mode: str = EAGER
+    contender: DiscoveredContender, case: Case, mode: str = EAGER, approximate: bool = False
 ) -> tuple[dict[str | None, Task], Failure | None]:
     """By implementation. A contender that has none still gets a cell, with the reason."""
     failure = contender.failure
     try:
-        if contender.adapter:
-            return case.workload.tasks(case, mode, contender.spec.label, contender.adapter), None
+        if adapter := contender.adapter:
+            tasks = case.workload.tasks(case, mode, contender.spec.label, adapter)
+            joining = approximate and case.workload.serves_queries
+            for name, how in adapter.approximate.items() if joining else ():
+                task = case.workload.task(case.params, mode)
+                tasks[name] = replace(task, implementation=name, approximate=how)
+            return tasks, None
     except Failure as lacking:
         failure = lacking
     return {None: case.workload.task(case.params, mode)}, failure

@@ -22,6 +22,7 @@ from harness.wire.arrays import Outputs
 from harness.wire.errors import Failure
 from harness.wire.messages import R
 from harness.workloads.base import Case, CheckedInput
+from harness.workloads.cosine_topk import CosineTopk
 
 DISK_BYTES_S = 5e7  # a request also reads and writes arrays, which --timeout is not about
 
@@ -37,7 +38,8 @@ class RemoteCell:
         self.worker = run.pool[WorkerKey(planned.spec, device, threads, self.dtype.precision)]
         self.task = replace(planned.task, handicap=planned.spec.handicap)
         self.compiles = self.task.mode != EAGER
-        self.flops = workload.flops(self.case, self.key.mode)
+        self.flops = None if self.task.approximate else workload.flops(self.case, self.key.mode)
+        self.search = workload if isinstance(workload, CosineTopk) else None
         self.kind = workload.name, self.key.dtype, self.key.mode, self.key.implementation or ""
         self.process: Process | None = None
         self.reopened: Outputs | None = None
@@ -68,6 +70,8 @@ class RemoteCell:
         # Compiling is given the time that importing is.
         calls = 1 + (self.compiles and pool.start_limit_s / pool.call_limit_s)
         request = messages.OpenCell(self.id, self.task, operands, self.reference.stem())
+        if self.search:
+            request.rotation = self.reference.of_search(self.key.dtype, self.search.rotation)
         try:
             first, self.process = self.ask(request, calls), self.worker.process
         except Failure as failure:
@@ -102,6 +106,10 @@ class Measurement:
     """Whether it is to have its GPU to itself, in a new worker."""
     split: bool = False
     """Whether it is held to the checks for split sums."""
+    norms: tuple[float, float] | None = None
+    """The range of norms that it is held to, if not all."""
+    tuned: str | None = None
+    notes: Sequence[str] = ()
     projected_s: float | None = None
     first: messages.FirstCall | None = None
     judged: Sequence[Judged] = ()
@@ -124,11 +132,20 @@ class Measurement:
 
     @property
     def checks(self) -> list[CheckedInput]:
-        function = self.remote.planned.function
-        return [
-            replace(each, check=each.by_function.get(function, each.check))
-            for each in self.remote.reference.checks(self.remote.key.dtype, self.split)
+        remote, dtype, reference = self.remote, self.remote.key.dtype, self.remote.reference
+        if remote.search and (how := remote.task.approximate):
+            half = 1 if how.values else None  # the other half tunes it
+            return [
+                reference.of_search(dtype, remote.search.scores_check, how.score_error),
+                reference.of_search(dtype, remote.search.recall_check, half, how.score_error),
+            ]
+        checks = [
+            replace(each, check=each.by_function.get(remote.planned.function, each.check))
+            for each in reference.checks(dtype, self.split)
         ]
+        if self.norms:
+            checks[1] = reference.at_norms(dtype, self.norms)
+        return checks
 
     @property
     def rounds(self) -> list[int]:

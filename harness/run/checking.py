@@ -20,6 +20,7 @@ from harness.workloads.base import CheckedInput
 from harness.workloads.edge_cases.matmul import precision_products
 
 SAMPLED_VALUES = 2**14
+LONGEST_PROBE = 30  # times --timeout
 TITLES = {
     "bound": "Wrong against the error bound",
     "exact": "Wrong in the exact probe",
@@ -52,6 +53,7 @@ def _judge(given: CheckedInput, outputs: Outputs, earlier: Sequence[Judged] = ()
 def _with_agreement(cell: Measurement, judged: Sequence[Judged]) -> Measurement:
     first, bits = judged[0].outcome, (each.outcome.bits for each in judged)
     failed = {each.name for each in judged if each.outcome.failure}
+    widest = max((each.outcome for each in judged), key=lambda each: each.recall_queries)
     agreement = Agreement(
         method=cell.checks[0].check.method,
         error=first.error,
@@ -60,7 +62,8 @@ def _with_agreement(cell: Measurement, judged: Sequence[Judged]) -> Measurement:
         bits=min((each for each in bits if each is not None), default=None),
         checks={} if first.blind and not failed else {j.name: j.name not in failed for j in judged},
         unchecked=first.unchecked,
-        recall=first.recall,
+        recall=widest.recall,
+        recall_queries=widest.recall_queries or None,
         split_sums=cell.split and not failed,
     )
     return replace(cell, judged=judged, agreement=agreement)
@@ -99,7 +102,7 @@ def judge_probes(cell: Measurement) -> Measurement:
     for probe in [] if judged[0].outcome.unsupported else cell.checks[1:]:
         outputs = remote.ask(
             messages.Probe(remote.id, probe.operands, remote.reference.stem()),
-            remote.run.pool.at_once,
+            remote.run.pool.at_once * min(max(probe.calls, 1), LONGEST_PROBE),
         )
         judged.append(_judge(probe, outputs, judged))
     for output in (output for each in judged[1:] for output in each.outputs.values()):
@@ -137,6 +140,7 @@ def _reproduction(remote: RemoteCell) -> str:
         "modes": [remote.task.mode],
         "threads": [key.threads],
         "preset": None,
+        **({} if remote.search else {"queries": None, "min_recall": None}),
         "fail_slower": None,
         "unsure": "pass",
     }

@@ -15,7 +15,7 @@ from harness.analysis.grouping import grouped
 from harness.analysis.wording import listed
 from harness.data.matrix import Matrix
 from harness.model.results import TIMING, Contender, Results, Settings
-from harness.planning.cases import named_cases, workload_files
+from harness.planning.cases import named_cases, require_search, workload_files
 from harness.planning.contenders import ALL, ContenderSpec, DiscoveredContender, parse_contender
 from harness.planning.plan import Discovery, tasks_of
 from harness.run import builds, gpus, machine
@@ -78,6 +78,7 @@ def discover(
     workloads: Sequence[Workload] = (),
     history: int = 0,
     given: Sequence[Case] = (),
+    queries: Matrix | None = None,
 ) -> Iterator[Run]:
     """`workloads` choose the contenders if no case is named or `given`.
 
@@ -89,7 +90,8 @@ def discover(
             path: UserWorkload(path, stack.enter_context(closing(OnDemand())))
             for path in workload_files(settings)
         }
-        cases = [*given] or named_cases(settings, data, files)
+        cases = [*given] or named_cases(settings, data, files, queries)
+        require_search(settings, cases)
         for case in cases:
             case.workload.rehearse(case)
         examples = [own[0] for own in grouped(cases, lambda case: case.workload).values()]
@@ -193,7 +195,7 @@ def _examine(pool: Pool, spec: ContenderSpec, examples: Sequence[Case]) -> Disco
         if spec.is_file and not spec.labelled:
             found.relabel(described.name)
     for case in [] if found.failure else examples:
-        tasks, lacking = tasks_of(found, case)
+        tasks, lacking = tasks_of(found, case, approximate=bool(pool.settings.min_recall))
         with suppress(Failure):  # its cells will say why
             texts = (
                 [] if lacking else [worker.request(messages.ReadSource(t)) for t in tasks.values()]

@@ -48,8 +48,32 @@ def read_data(
         for dtype in settings.dtypes:
             matrix.require_fits(dtype, DTYPES[dtype].largest)
     for matrix in matrices:
-        announce(f"{matrix.name}: {matrix.summary}")
+        _show(matrix, announce)
     return matrices
+
+
+def _show(matrix: Matrix, announce: Callable[[str], None]) -> None:
+    for line in (f"{matrix.name}: {matrix.summary}", *matrix.corner()):
+        announce(line)
+
+
+def read_queries(settings: Settings, source: Any, announce: Callable[[str], None]) -> Matrix | None:
+    """They are read with the options of --data."""
+    if source is None:
+        return None
+    if not settings.data:
+        raise InputError("--queries needs --data, the rows to search among")
+    from harness.data.read import from_array, read_matrix
+
+    reading: dict[str, Any] = settings.reading
+    if isinstance(source, (str, os.PathLike)):
+        matrix = read_matrix(Path(source), ReadOptions(**reading), queries=True)
+    else:
+        matrix = from_array(source, "queries", ReadOptions(**reading))
+    for dtype in settings.dtypes:
+        matrix.require_fits(dtype, DTYPES[dtype].largest)
+    _show(matrix, announce)
+    return matrix
 
 
 def describe_inputs(data: Sequence[Matrix], cases: Sequence[Case]) -> list[InputFile]:

@@ -9,7 +9,7 @@ from harness.analysis.warnings import cell_warnings
 from harness.analysis.wording import listed
 from harness.model.results import Cell, Clocks, Distance
 from harness.planning.plan import PlannedCase
-from harness.run import checking, device_memory, limits, phases
+from harness.run import checking, device_memory, limits, phases, recall, scales
 from harness.run.cell import Measurement, RemoteCell
 from harness.run.discovery import Run
 from harness.run.machine import free_memory
@@ -20,12 +20,14 @@ from harness.stats.estimates import typical_times
 from harness.stats.verdicts import settle
 
 # These take times, so a cell has the machine to itself.
-START = (checking.require_tf32, phases.skip_if_too_slow, checking.make_first_call)
+START = (checking.require_tf32, phases.skip_if_too_slow, recall.tune, checking.make_first_call)
 JUDGE = (
     checking.judge_first,
     checking.judge_probes,
+    scales.allow_own_range,
     checking.allow_split_sums,
     checking.require_right,
+    recall.require_recall,
 )
 CHECK = (*START, checking.make_reference, *JUDGE)
 BEFORE_ROUNDS = (*CHECK, phases.time_phases)
@@ -98,7 +100,7 @@ def _prepared(
 
 def _notes(cell: Measurement) -> list[str]:
     assert cell.first
-    notes = [*cell.first.notes, *cell.judged[0].outcome.notes]
+    notes = [*cell.notes, *cell.first.notes, *cell.judged[0].outcome.notes]
     if lasts := min(filter(None, (turn.state_lasts for turn in cell.turns.values())), default=0):
         notes.append(
             "its state drifts towards zero, infinity or NaN, which can change the time, so it was "
@@ -131,6 +133,8 @@ def record(cell: Measurement, time_s: float | None = None, output: str | None = 
         "host_peak_bytes": cell.host_peak_bytes,
         "device_peak_bytes": cell.device_peak_bytes,
         "output": output,
+        "index_bytes": cell.first and cell.first.index_bytes,
+        "tuned": cell.tuned,
     }
     if cell.failure or not turns:
         return planned.record(cell.failure, **checked)

@@ -18,6 +18,7 @@ from harness.wire.arrays import Stored, blocks
 def distances(cells: Sequence[Measurement]) -> list[Distance]:
     """Between each two cells of one dtype whose outputs have the right form, right or wrong."""
     judged = [cell for cell in cells if cell.judged and cell.judged[0].outcome.error is not None]
+    judged = [cell for cell in judged if not cell.remote.task.approximate]
     found = []
     for first, second in combinations(judged, 2):
         if (dtype := first.remote.key.dtype) == second.remote.key.dtype:

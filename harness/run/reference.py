@@ -97,6 +97,19 @@ class Reference:
             lambda: workload.checked_inputs(self._context(self.case, dtype, split), operands),
         )
 
+    def at_norms(
+        self, dtype: str, norms: tuple[float, float], case: Case | None = None
+    ) -> CheckedInput:
+        """The probe of scales, with its rows kept to this range."""
+        context = replace(self._context(case or self.case, dtype), norms=norms)
+        key = ("norms", dtype, norms, bool(case))
+        return self._once(key, lambda: self.case.workload.probes(context, ())[0])
+
+    def of_search(self, dtype: str, make: Callable[..., T], *options: Any) -> T:
+        """What a method of the workload makes of the context, the timed operands and `options`."""
+        arguments = self._context(self.case, dtype), self.inputs(dtype), *options
+        return self._once((make, dtype, *options), lambda: make(*arguments))
+
 
 @contextmanager
 def reference_for(run: Run, planned: PlannedCase) -> Iterator[Reference]:

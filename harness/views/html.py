@@ -37,7 +37,7 @@ def _galleries(run: Results, colours: Palette) -> dict[str, list[Gallery]]:
     makers = {
         "CPU or GPU": [breakeven.crossover],
         "Pitfalls": [breakeven.ladder],
-        "Speed": [speed.against_size, speed.samples],
+        "Speed": [speed.against_size, speed.recall_against_time, speed.samples],
         "Where the time goes": [costs.phases],
         "Agreement": [costs.accuracy],
     }

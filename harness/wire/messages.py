@@ -62,6 +62,14 @@ class Pickled(Message):
     source: str
 
 
+class Approximation(Message):
+    """What an approximate search declares of itself."""
+
+    setting: str
+    values: Sequence[int]
+    score_error: float
+
+
 class Task(Message):
     """What an adapter is to compute: one of its methods, or a function of the user's."""
 
@@ -83,6 +91,7 @@ class Task(Message):
     steps: bool = False
     """Whether that function sets up a step, which is what is timed."""
     pickled: Pickled | None = None
+    approximate: Approximation | None = None
 
     @property
     def own(self) -> bool:
@@ -105,6 +114,8 @@ class Description(Message):
     splits_half_sums: bool
     methods: list[str]
     implementations: dict[str, list[str]]
+    approximate: dict[str, Approximation]
+    any_scale: bool
     sha256: str
     environment: dict[str, str]
     """The variables that it wants, once it has settings."""
@@ -191,6 +202,7 @@ class FirstCall(Message):
     setup_s: float | None
     device_peak_bytes: int | None
     notes: list[str]
+    index_bytes: int | None = None
 
 
 class CellRequest(Request[R]):
@@ -203,6 +215,8 @@ class OpenCell(CellRequest[FirstCall]):
     task: Task
     operands: Operands
     stem: str
+    rotation: Stored | None = None
+    """Rows that take the first operand's place in turn, in the timed calls."""
 
 
 class Probe(CellRequest[Outputs]):

@@ -17,7 +17,7 @@ from types import MethodType, ModuleType
 from typing import Any
 
 import frameworks
-from frameworks import Adapter, Settings, Unsupported
+from frameworks import Adapter, Approximate, Settings, Unsupported
 from harness.wire import messages
 from harness.wire.errors import Failure
 from harness.wire.messages import ENTRY_POINTS
@@ -26,6 +26,7 @@ from harness.worker.history import make_history
 from harness.worker.state import State
 
 USER_MODULE = "harness_user_"
+YIELDING = {"sklearn"}  # a plugin could have these names before an adapter of ours did
 
 
 def import_file(path: str) -> ModuleType:
@@ -44,7 +45,12 @@ def import_file(path: str) -> ModuleType:
 
 
 def built_in() -> list[str]:
-    return [m.name for m in pkgutil.iter_modules(frameworks.__path__) if not m.name.startswith("_")]
+    names = [m.name for m in pkgutil.iter_modules(frameworks.__path__) if m.name[0] != "_"]
+    return [
+        n
+        for n in names
+        if not (n in YIELDING and metadata.entry_points(group=ENTRY_POINTS, name=n))
+    ]
 
 
 def find(adapter: str) -> type[Adapter]:
@@ -85,7 +91,18 @@ def implementations(cls: type[Adapter]) -> dict[str, Mapping[str, Callable[..., 
     return {name: ways for name, ways in cls.implementations.items() if name not in overridden}
 
 
+def approximations(cls: type[Adapter]) -> Mapping[str, Approximate]:
+    """Not a parent's, if this class has its own search."""
+    place = next(n for n, each in enumerate(cls.__mro__) if "approximate" in vars(each))
+    own = any({"cosine_index", "cosine_topk"} & vars(each).keys() for each in cls.__mro__[:place])
+    return {} if own else cls.approximate
+
+
 def method(adapter: Adapter, name: str, implementation: str | None = None) -> Callable[..., Any]:
+    if implementation and (way := approximations(type(adapter)).get(implementation)):
+        parts = {"cosine_index": way.index, "cosine_topk": way.search}
+        if name in parts:
+            return MethodType(parts[name], adapter)
     if function := implementations(type(adapter)).get(name, {}).get(implementation or ""):
         return MethodType(function, adapter)
     own: Callable[..., Any] | None = getattr(adapter, name, None)
@@ -109,6 +126,11 @@ def describe(cls: type[Adapter], variables: dict[str, str]) -> messages.Descript
         methods=[name for name in dir(cls) if callable(getattr(cls, name))]
         + [*cls.implementations],
         implementations={name: list(ways) for name, ways in implementations(cls).items()},
+        approximate={
+            name: messages.Approximation(way.setting, list(map(int, way.values)), way.score_error)
+            for name, way in approximations(cls).items()
+        },
+        any_scale=cls.any_scale,
         sha256=hashlib.sha256(Path(inspect.getfile(cls)).read_bytes()).hexdigest(),
         environment={name: str(value) for name, value in variables.items()},
     )

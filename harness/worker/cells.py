@@ -10,6 +10,7 @@ from harness.worker import layout, meters, proofs
 from harness.worker.functions import FunctionProgram
 from harness.worker.operands import Operands
 from harness.worker.program import Program, clock
+from harness.worker.rotation import RotatingTimer
 from harness.worker.state import State
 from harness.worker.steps import StepProgram, StepTimer
 from harness.worker.timer import Timer
@@ -53,12 +54,16 @@ def open_cell(state: State, request: messages.OpenCell) -> messages.FirstCall:
     source = Operands(program, request.operands)
     proofs.require_unchanged(adapter, call.operands, source.files)
     largest = max((array.nbytes for array in call.outputs.values()), default=0)
-    timer = (StepTimer if request.task.steps else Timer)(
-        source, program.waiter(call.result), largest
+    timing = source, program.waiter(call.result), largest
+    timer = (
+        RotatingTimer(*timing, request.rotation)
+        if request.rotation
+        else (StepTimer if request.task.steps else Timer)(*timing)
     )
     state.cells[request.cell] = LiveCell(program, timer, outputs)
     once = program.compile_s, call.index_s, call.setup_s
-    return messages.FirstCall(outputs, call.times, *once, device_peak, list(program.notes))
+    size = program.index_bytes(call.operands[-1], request.operands[-1]) if program.index else None
+    return messages.FirstCall(outputs, call.times, *once, device_peak, list(program.notes), size)
 
 
 def _emptied(cell: LiveCell) -> LiveCell:

@@ -31,7 +31,7 @@ class Operands:
     @cached_property
     def resident(self) -> list[Any]:
         """Those that stay on the device, such as an index, until they are released."""
-        return self.program.build_index(list(map(self.program.read, self.corpus)))
+        return [self.program.build_index(corpus).value for corpus in self.corpus]
 
     def release(self) -> None:
         vars(self).pop("resident", None)

@@ -1,7 +1,9 @@
 """A workload as one adapter runs it: upload, call, wait, download."""
 
+import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -40,6 +42,23 @@ class EndToEndCall:
     times: messages.CallTimes
     index_s: float | None = None
     setup_s: float | None = None
+
+
+@dataclass
+class Index:
+    value: Any
+    seconds: float
+    """For uploading the corpus and building it."""
+
+
+KEPT: dict[tuple[str, str | None], Index] = {}
+"""Approximate indexes, by corpus and name. Two builds differ, so one is judged and timed."""
+
+
+def forget_indexes() -> None:
+    """Those of cases that are over."""
+    for key in [key for key in KEPT if not os.path.exists(key[0])]:
+        del KEPT[key]
 
 
 class Program:
@@ -104,13 +123,25 @@ class Program:
     def download(self, result: Any) -> dict[str, Array]:
         return {name: self.adapter.to_host(part) for name, part in named(result).items()}
 
-    def build_index(self, hosts: list[Array | Csr]) -> list[Any]:
-        """Take the corpus off `hosts`, and return the operands that stay on the device."""
-        if not self.index:
-            return []
-        index = self.index(self.upload(hosts.pop()))
-        self.wait(index)
-        return [index]
+    def build_index(self, corpus: Stored | StoredCsr, layout: str = "plain") -> Index:
+        assert self.index and isinstance(corpus, Stored)
+        forget_indexes()
+        kept, key = KEPT if self.task.approximate else {}, (corpus.path, self.task.implementation)
+        if key not in kept:
+            hosts, start = [self.read(corpus, layout)], clock()
+            index = self.index(self.upload(hosts.pop()))
+            self.wait(index)
+            kept[key] = Index(index, clock() - start)
+        return kept[key]
+
+    def index_bytes(self, index: Any, corpus: Stored | StoredCsr) -> int | None:
+        """A tensor that cannot say is the unit rows. A subclass's index may be of any kind."""
+        with suppress(Exception):
+            if (size := self.adapter.index_size(index)) is not None:
+                return int(size)
+            if isinstance(corpus, Stored) and tuple(index.shape) == corpus.mapped().shape:
+                return corpus.mapped().nbytes
+        return None
 
     def end_to_end(self, hosts: list[Array | Csr], resident: list[Any]) -> EndToEndCall:
         start = clock()
@@ -124,8 +155,8 @@ class Program:
         return EndToEndCall(operands, result, outputs, times)
 
     def run(self, operands: messages.Operands, layout: str = "plain") -> EndToEndCall:
-        hosts = [self.read(operand, layout) for operand in operands]
-        start = clock()
-        resident = self.build_index(hosts)
-        index_s = clock() - start if resident else None
-        return replace(self.end_to_end(hosts, resident), index_s=index_s)
+        if not self.index:
+            return self.end_to_end([self.read(operand, layout) for operand in operands], [])
+        hosts = [self.read(operand, layout) for operand in operands[:-1]]
+        index = self.build_index(operands[-1], layout)
+        return replace(self.end_to_end(hosts, [index.value]), index_s=index.seconds)

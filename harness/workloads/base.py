@@ -40,6 +40,8 @@ class CheckedInput:
     """How a mismatch on it is introduced, if not by its name."""
     by_function: Mapping[str, Check] = field(default_factory=dict)
     """In place of `check`, for the user's functions of these names."""
+    calls: float = 1
+    """How many timed calls' work it is."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Case:
     shape: Shape
     params: Parameters = field(default_factory=dict)
     data: Sequence[Matrix] = ()
+    queries: Matrix | None = None
 
     @property
     def options(self) -> str:
@@ -78,6 +81,8 @@ class InputContext:
     seed: int
     functions: Sequence[Function] = ()
     """Each contender's implementations, run eagerly, in the order of the options."""
+    norms: tuple[float, float] | None = None
+    """The range that the rows of a probe of scales keep to."""
 
     def __post_init__(self) -> None:
         self.rng = np.random.default_rng([self.seed, 1])
@@ -135,6 +140,8 @@ class Workload:
     """Whether a case is written matmul:256 and not matmul:256x256x256."""
     serves_queries = False
     """Whether single calls are worth percentiles."""
+    probes_scales = False
+    """Whether its first probe has very short and very long rows, unless it is given `norms`."""
     allows_split_sums = True
     """Whether its checks have a form for `Dtype.split`."""
     shrinks = True
@@ -197,7 +204,7 @@ class Workload:
     def shrunk(self, case: Case, factor: float) -> Case:
         """A smaller case of the same kind, from which to project this one's time."""
         shape = tuple(max(math.ceil(n * factor), min(n, 16)) for n in case.shape)
-        return replace(case, shape=shape, data=())
+        return replace(case, shape=shape, data=(), queries=None)
 
     def inputs(self, context: InputContext) -> Sequence[Operand]:
         raise NotImplementedError

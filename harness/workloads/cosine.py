@@ -21,6 +21,7 @@ class Cosine(Gram):
     known_answers = staticmethod(partial(edge_cases.known_answers, edge_cases.from_all_pairs))
     too_big = "cosine_topk finds each row's nearest neighbours without the matrix of all pairs"
     shortens_squares = False
+    probes_scales = True
 
     def elements(self, case: Case, mode: str = "eager") -> tuple[float, float]:
         inputs, output = super().elements(case)
@@ -35,7 +36,7 @@ class Cosine(Gram):
 
     def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
         shape, dtype, rng = context.case.shape, context.dtype, context.rng
-        signs = context.store(patterns.signed_rows(shape, dtype, rng))
+        signs = context.store(patterns.signed_rows(shape, dtype, rng, context.norms))
         exact = ProbeCheck(
             Product(signs, transform=unit_rows),
             dtype,

@@ -1,9 +1,10 @@
-"""Each query's k nearest rows by cosine. The queries are the corpus's first rows, or all."""
+"""Each query's k nearest rows by cosine. The queries are the user's, or the corpus's own rows."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from harness.agreement import bounds, patterns
 from harness.agreement.neighbours import NeighbourCheck, Search
 from harness.agreement.outcome import Check
 from harness.agreement.products import subnormal_share
-from harness.model.dtypes import DTYPES
+from harness.data.matrix import Matrix
+from harness.model.dtypes import DTYPES, Dtype
 from harness.model.key import EAGER
 from harness.model.results import Parameters
 from harness.wire.arrays import Array, Stored
@@ -19,14 +21,28 @@ from harness.wire.errors import InputError
 from harness.wire.messages import Task
 from harness.workloads.base import Case, CheckedInput, InputContext, Workload, count
 from harness.workloads.edge_cases import cosine as edge_cases
+from harness.workloads.values import rounded
 
 FULL_FLOPS = 5e11  # the float64 search takes about ten seconds here; past it, queries are sampled
 PROBED_QUERIES = 128
+OWN_QUERIES = 2000
 SCORE_BLOCK = 2**23
 
 
 def _queries(case: Case) -> int:
     return int(case.params.get("queries", case.shape[0]))
+
+
+def _require_same_columns(queries: Matrix, corpus: Matrix) -> None:
+    widths = [each.values.shape[1] for each in (queries, corpus)]
+    if widths[0] != widths[1]:
+        raise InputError(
+            f"{queries.name} has {widths[0]} columns and {corpus.name} has {widths[1]}: "
+            "queries need the columns of the rows that they search"
+        )
+    ours, theirs = queries.column_labels, corpus.column_labels
+    if ours and theirs and list(ours) != list(theirs) and set(ours) & set(theirs):
+        raise InputError(f"{queries.name} has other columns than {corpus.name}, or another order")
 
 
 class CosineTopk(Workload):
@@ -36,16 +52,21 @@ class CosineTopk(Workload):
     known_answers = staticmethod(partial(edge_cases.known_answers, edge_cases.from_search))
     conformance = ("150x24:k=5,queries=40",)
     parameters = Workload.parameters | {"k": count, "queries": count}
-    serves_queries = True
+    serves_queries = probes_scales = True
     index = "cosine_index"
     shortens_squares = False
 
     def complete(self, case: Case) -> Case:
         rows = case.shape[0]
         params = {"k": min(10, rows)} | case.params
-        for key in ("k", "queries"):
-            if int(params.get(key, 0)) > rows:
-                raise InputError(f"{key}={params[key]} is more than the {rows} rows")
+        most = {"k": rows, "queries": rows}
+        if asked := case.queries:
+            _require_same_columns(asked, case.data[0])
+            most["queries"] = asked.values.shape[0]
+            params = {"queries": most["queries"]} | params
+        for key in most:
+            if int(params.get(key, 0)) > most[key]:
+                raise InputError(f"{key}={params[key]} is more than the {most[key]} rows")
         return replace(case, params=params)
 
     def task(self, params: Parameters, mode: str = EAGER) -> Task:
@@ -67,25 +88,101 @@ class CosineTopk(Workload):
         return replace(small, params={"k": min(int(case.params["k"]), rows), "queries": queries})
 
     def stored(self, context: InputContext, corpus: Array) -> list[Stored]:
-        whole, queries = context.store(corpus), _queries(context.case)
-        return [whole if queries == len(corpus) else context.store(corpus[:queries]), whole]
+        whole, count = context.store(corpus), _queries(context.case)
+        if count == len(corpus):
+            return [whole, whole]
+        return [context.store(corpus[np.arange(count) % len(corpus)]), whole]
+
+    def _operands(self, context: InputContext, dtype: Dtype) -> list[Stored]:
+        case = context.case
+        corpus = context.matrix(0, case.shape, dtype)
+        if not case.queries:
+            return self.stored(context, corpus)
+        queries = rounded(case.queries.values[: _queries(case)], dtype.storage)
+        return [context.store(queries), context.store(corpus)]
 
     def inputs(self, context: InputContext) -> list[Stored]:
-        return self.stored(context, context.matrix(0, context.case.shape))
+        return self._operands(context, context.dtype)
 
-    def check(self, context: InputContext, operands: Sequence[Stored]) -> Check:
+    def _unrounded(self, context: InputContext, operands: Sequence[Stored]) -> list[Stored]:
+        given = [*context.case.data, *filter(None, [context.case.queries])]
+        if given and all(np.can_cast(m.values.dtype, context.dtype.storage) for m in given):
+            return [*operands]
+        return self._operands(context, DTYPES["float64"])
+
+    def query_set(self, context: InputContext, dtype: Dtype) -> Array:
+        """All the user's queries, or else an even sample of the corpus."""
+        if asked := context.case.queries:
+            return rounded(asked.values, dtype.storage)
+        corpus = context.matrix(0, context.case.shape, dtype)
+        return corpus[:: -(-len(corpus) // OWN_QUERIES)]
+
+    def _judging(
+        self, context: InputContext, operands: Sequence[Stored], **options: Any
+    ) -> NeighbourCheck:
         case, dtype = context.case, context.dtype
         bound = bounds.cosine_bound(case.shape[1], dtype)
-        slack = 2 * subnormal_share(operands[1], dtype.tiny)
+        slack = [2 * subnormal_share(each, dtype.tiny) for each in operands]
 
         def tolerance(search: Search, queries: Array, rows: Array, scores: Array) -> Array:
             magnitude = search.cosines(queries, rows, bound.size)
-            return np.asarray(bound.tolerance(magnitude) + slack[queries] + slack[rows])
+            flushed = slack[0][queries] + slack[1][rows]
+            return np.asarray(bound.tolerance(magnitude) + flushed)
 
-        unrounded = self.stored(context, context.matrix(0, case.shape, DTYPES["float64"]))
         most = max(int(FULL_FLOPS / (2 * math.prod(case.shape))), PROBED_QUERIES)
         k = int(case.params["k"])
-        return NeighbourCheck(operands, k, dtype, context.rng, most, tolerance, unrounded)
+        return NeighbourCheck(operands, k, dtype, context.rng, most, tolerance, **options)
+
+    def check(self, context: InputContext, operands: Sequence[Stored]) -> Check:
+        every = {"recall_queries": _queries(context.case)} if context.case.queries else {}
+        unrounded = self._unrounded(context, operands)
+        return self._judging(context, operands, unrounded=unrounded, **every)
+
+    def scores_check(
+        self, context: InputContext, operands: Sequence[Stored], score_error: float
+    ) -> CheckedInput:
+        """For an approximate search's timed queries."""
+        check = self._judging(context, operands, score_error=score_error)
+        return CheckedInput("bound", operands, check)
+
+    def recall_check(
+        self,
+        context: InputContext,
+        operands: Sequence[Stored],
+        half: int | None = None,
+        score_error: float | None = None,
+    ) -> CheckedInput:
+        """Of the whole set of queries, or of one of its two random halves."""
+        queries = self.query_set(context, context.dtype)
+        order = np.random.default_rng([context.seed, 2]).permutation(len(queries))
+        rows = np.sort(order if half is None else order[half::2])
+        pair, unrounded = (
+            [context.store(queries[rows]), operands[1]],
+            self._unrounded(context, operands),
+        )
+        if unrounded != [*operands]:
+            unrounded[0] = context.store(self.query_set(context, DTYPES["float64"])[rows])
+        else:
+            unrounded = pair
+        options = {"unrounded": unrounded, "score_error": score_error, "recall_queries": len(rows)}
+        check, calls = self._judging(context, pair, **options), len(rows) / _queries(context.case)
+        return CheckedInput("recall", pair, check, "Wrong among the other queries", calls=calls)
+
+    def checked_inputs(self, context: InputContext, operands: Sequence[Any]) -> list[CheckedInput]:
+        checks, asked = super().checked_inputs(context, operands), context.case.queries
+        if asked and asked.values.shape[0] > _queries(context.case):
+            checks.append(self.recall_check(context, operands))
+        return checks
+
+    def rotation(self, context: InputContext, operands: Sequence[Stored]) -> Stored | None:
+        """The queries that timed calls take in turn, if a call has at most half of them."""
+        case = context.case
+        count = (
+            case.queries.values.shape[0] if case.queries else min(case.shape[0], OWN_QUERIES // 2)
+        )
+        if 2 * _queries(case) > count:
+            return None
+        return context.store(self.query_set(context, context.dtype))
 
     def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
         case, dtype, rng = context.case, context.dtype, context.rng
@@ -101,8 +198,8 @@ class CosineTopk(Workload):
             rows = patterns.sparse_rows((count, shape[1]), np.full(count, entries), dtype, rng)
             return context.store(rows)
 
-        signs = self.stored(context, patterns.signed_rows(shape, dtype, rng))
-        small = patterns.is_small(shape[0])
+        signs = self.stored(context, patterns.signed_rows(shape, dtype, rng, context.norms))
+        small = np.resize(patterns.is_small(shape[0]), max(shape[0], _queries(case)))
         check = NeighbourCheck(signs, k, dtype, rng, PROBED_QUERIES, exact, small=small)
         probes = [CheckedInput("exact", signs, check)]
         for in_queries, in_corpus in ((2, 0), (0, 2)):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from harness.analysis import search
 from harness.analysis.grouping import grouped, present, series, timed, work
 from harness.analysis.naming import Namer, namer, shape_name, size_name
 from harness.analysis.wording import listed, percent, times
@@ -143,3 +144,21 @@ def _gflops(cell: Cell) -> tuple[float, float, float] | None:
 def _speed_up(cell: Cell) -> tuple[float, float, float]:
     gap = cell.versus
     return (1 / gap.ratio, 1 / gap.high, 1 / gap.low) if gap else (1, 1, 1)
+
+
+def recall_against_time(results: Results, colours: Palette) -> Gallery:
+    name, sets = namer(present(results)), {}
+    searches = (cell for cell in timed(results.cells) if search.recall(cell) is not None)
+    for case, cells in grouped(searches, lambda cell: cell.case).items():
+        if not (results.settings.min_recall or any(search.recall(cell) != 1 for cell in cells)):
+            continue
+        data, shares = [], [search.recall(cell) or 0.0 for cell in cells]
+        for index, (cell, share) in enumerate(zip(cells, shares, strict=True)):
+            text = ", ".join(filter(None, [cell.tuned, duration(seconds(cell)), f"{share:.2%}"]))
+            point = Point(seconds(cell), share, text)
+            data.append(plot.trace(name(cell), colours[cell.contender], [point], symbol=index))
+        room = max(1 - min(*shares, results.settings.min_recall or 1), 0.001)
+        y = {"range": [1 - 1.1 * room, 1 + 0.1 * room], "tickformat": ".2~%"}
+        x = plot.log_axis(map(seconds, cells), duration, "time of one call")
+        sets[case] = [plot.chart("Recall", data, x, y)]
+    return Gallery("Recall against time", "Up and to the left is better.", sets)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from harness.analysis import variants
+from harness.analysis import search, variants
 from harness.analysis.grouping import on_gpu, present, timed
 from harness.analysis.naming import namer
 from harness.analysis.wording import percent
@@ -111,17 +111,29 @@ def compiling(results: Results) -> Table:
 
 
 def latency(results: Results) -> Table:
-    rows = []
+    rows, pairs = [], search.against_exact(results)
     for cell in timed(results.cells):
-        calls, recall = cell.latency, cell.agreement.recall if cell.agreement else None
+        calls, recall = cell.latency, search.recall(cell)
         if calls or recall is not None:
             index = number(cell.phases.index_s if cell.phases else None, duration)
             p50, p99, count = (calls.p50_s, calls.p99_s, calls.calls) if calls else (None,) * 3
             served = [number(p50, duration), number(p99, duration), number(count, "{:,}".format)]
-            rows.append((cell, [index, *served, number(recall, "{:.2%}".format)]))
+            over = number(cell.agreement.recall_queries if cell.agreement else None, "{:,}".format)
+            repaid = None
+            if pair := pairs.get(cell.id):
+                queries = search.queries_to_repay(pair)
+                repaid = (
+                    number(queries, "{:,}".format)
+                    if queries
+                    else entries.repaid(None, pair.gap.verdict)
+                )
+            found = [number(recall, "{:.2%}".format), over, cell.tuned, repaid]
+            rows.append((cell, [index, number(cell.index_bytes, size), *served, *found]))
     note = (
         "p50 and p99 are of single calls, from host array to host array; p99 needs 100 of them. "
-        "Recall is against the unrounded data."
+        "Recall is against the unrounded data, over so many queries."
     )
-    columns = ["index", "p50", "p99", "calls", "recall"]
+    if pairs:
+        note += " An index is repaid after so many queries, against the fastest exact search."
+    columns = ["index", "size", "p50", "p99", "calls", "recall", "over", "setting", "repaid after"]
     return cell_table("Latency and recall", namer(present(results)), columns, rows, note)

@@ -67,7 +67,9 @@ def timings(results: Results) -> Table:
     return table("Times", columns, rows, note, grouped=True)
 
 
-def _agrees(found: Agreement) -> Entry:
+def _agrees(found: Agreement, approximate: bool) -> Entry:
+    if approximate:
+        return Entry(f"recall {found.recall or 0:.1%}")
     if found.unchecked:
         return Entry("in part" if found.checks else "not checked", tone="warn")
     return Entry("with split sums" if found.split_sums else "yes")
@@ -88,7 +90,7 @@ def _case_rows(cells: list[Cell], name: Namer) -> Iterator[Row]:
             number(cell.gflops, figure),
             entries.ratio(gap) if gap else Entry("1", 1, "quiet"),
             entries.verdict(gap.verdict) if gap else Entry("baseline", tone="quiet"),
-            _agrees(cell.agreement) if cell.agreement else None,
+            _agrees(cell.agreement, cell.approximate) if cell.agreement else None,
         ]
     for cell in cells:
         if cell.status != "ok":
