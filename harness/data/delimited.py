@@ -205,7 +205,7 @@ def _is_numeric_header(rows: list[Record]) -> bool:
     pivot = corner and (unlike or counted or not _has_labels(below))
     if (numbered and (ids or not corner)) or (ids and pivot and len(body) > 3):
         raise _header_or_row(rows[0])
-    if rising and (years or (len(below) > 2 and all(floats))):
+    if rising and (years or (len(below) > 2 and (all(floats) or (unlike and len(cells) > 4)))):
         raise _header_or_row(rows[0])
     return False
 

@@ -33,7 +33,7 @@ def read_hdf5(data: bytes, key: str | None, queries: bool) -> tuple[Any, str]:
     with h5py.File(io.BytesIO(data)) as file:
         names: list[str] = []
         file.visit(names.append)
-        names = [name for name in names if isinstance(file[name], h5py.Dataset)]
+        names = [name for name in names if getattr(file[name], "shape", None) is not None]
         if {"train", "test"} <= set(names):
             key = "test" if queries else key or "train"
         array = file[name := choose(names, key)]

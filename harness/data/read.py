@@ -108,7 +108,10 @@ def _read_text(text: bytes, options: ReadOptions) -> Contents:
         text = re.sub(rb"\[.*\]", rb'{"lists": \g<0>}', text)
     if re.match(rb'\s*\{\s*"[^"\n]*"\s*:', text):
         blocks = pyarrow.json.ReadOptions(block_size=2**26)
-        return read_arrow(pyarrow.json.read_json(pa.BufferReader(text), blocks), options)
+        table = pyarrow.json.read_json(pa.BufferReader(text), blocks)
+        if table.num_rows == 1 and sum(map(pa.types.is_nested, table.schema.types)) > 1:
+            raise InputError("is one JSON document; save it as JSON Lines, CSV or .npy")
+        return read_arrow(table.flatten(), options)
     return interpret(read_table(text, options), options)
 
 

@@ -16,7 +16,7 @@ import pyarrow.csv
 
 from harness.data import limits
 from harness.data.options import ReadOptions
-from harness.data.spelling import LIST, is_number, is_text
+from harness.data.spelling import BARE_LIST, LIST, is_number, is_text
 from harness.data.table import SAMPLE_ROWS
 from harness.model.units import counted
 from harness.wire.errors import InputError
@@ -154,7 +154,8 @@ def split(data: bytes, options: ReadOptions) -> Text:
     head = LIST.sub("0" * 20, data[: 2**18].decode(errors="ignore"))
     voting = [line for line in re.split("[\r\n]+", head, maxsplit=60)[:60] if line.strip()]
     lines = [line[:2000] for line in voting[: -1 if len(data) > 2**18 else None] or voting]
-    separator = options.delimiter or (" " if _mixes_gaps(lines) else _vote(lines[::-1]))
+    separator = options.delimiter or _before_lists(lines)
+    separator = separator or (" " if _mixes_gaps(lines) else _vote(lines[::-1]))
     for line in top:
         gap = None if separator == " " else separator
         limits.require_width(len(line.split(gap, limits.MAX_TEXT_COLUMNS)))
@@ -171,6 +172,18 @@ def split(data: bytes, options: ReadOptions) -> Text:
         # This is how pandas writes a missing value in a single column; it is no blank line.
         data = re.sub(rb'\n""(?=[\r\n])', b"\nnan", data)
     return Text(data, separator, quoted)
+
+
+def _before_lists(lines: list[str]) -> str | None:
+    """The one that parts a label from a list of numbers that has a separator of its own."""
+    for separator, inner in ("\t,", ", "):
+        parts = [line.partition(separator) for line in lines[1:] or lines]
+        if parts and all(
+            inner not in label and separator not in rest and BARE_LIST.match(rest)
+            for label, _, rest in parts
+        ):
+            return separator
+    return None
 
 
 def _mixes_gaps(lines: list[str]) -> bool:

@@ -52,7 +52,7 @@ def decide(table: Table, options: ReadOptions) -> Roles:
         if len({row, column, *value}) < 2 + len(value):
             raise InputError("--columns names one column twice")
         return Roles([row], value, column)
-    fits, sure = ([], False) if options.labels is not None else _ratings(table)
+    fits, sure = ([], False) if options.labels is not None else ratings(table)
     if options.layout == "ratings":
         first = table.index if options.labels is None else options.labels
         if first + 2 > len(table.columns):
@@ -65,7 +65,9 @@ def decide(table: Table, options: ReadOptions) -> Roles:
         fits = [*fits[:_MOST_OFFERED], Roles([], [])]
     if len(fits) > 1:
         offered = "; ".join(each.option(table) for each in fits[: _MOST_OFFERED + 1])
-        raise InputError(f"more than one reading fits, so add one of these: {offered}")
+        raise InputError(
+            f"more than one reading fits, so add one of these: {offered}; or name other columns so"
+        )
     return fits[0]
 
 
@@ -92,8 +94,12 @@ def _dense(table: Table, options: ReadOptions) -> Roles:
 
 
 def _is_named_aside(table: Table, i: int) -> bool:
+    """Between other columns, a name such as `song` or `class` is a word whose uses are counted."""
     is_id = table.says(named.ID, i) and not re.fullmatch("(?i).+index", table.names[i])
-    if is_id or table.says(named.ROW_KEY, i) or table.says(named.ASIDE, i):
+    word = table.says(named.BARE, i) or table.says(named.ASIDE, i)
+    if word and 0 < i < len(table.columns) - 1 and all(map(is_whole, table.sample(i + 1))):
+        return False
+    if is_id or word or table.says(named.ROW_KEY, i):
         return are_ids(table.sample(i)) or " total" in table.names[i].lower()
     return table.says(named.TIME, i) and table.is_time(i)
 
@@ -134,7 +140,7 @@ def _repeats(cells: Sequence[object]) -> bool:
     return len(set(cells)) < len(cells)
 
 
-def _ratings(table: Table) -> tuple[list[Roles], bool]:
+def ratings(table: Table) -> tuple[list[Roles], bool]:
     """The readings as ratings that fit, and whether a table of numbers is ruled out."""
     columns = [i for i in range(table.index, len(table.columns)) if not table.is_empty(i)]
     keys = [i for i in columns if table.says(named.ROW_KEY, i) and not _repeats(table.sample(i))]
@@ -164,19 +170,34 @@ def _by_names(table: Table, columns: list[int], ids: list[int]) -> tuple[list[Ro
         ids, rest = columns[:2], columns[2:]
     elif len(ids) == 1 and len(words := list(filter(table.is_words, rest))) == 1:
         ids = sorted(ids + words)
-        sure = len(columns) < 4 or _repeats(table.sample(ids[0]))
+        sure = len(columns) < 4 or (_repeats(table.sample(ids[0])) and ids == columns[:2])
     elif len(things := [i for i in ids if table.says(named.THING, i)]) == 2:
         ids = things
+    elif rest and columns[1] in ids and columns[2:] and table.says(named.VALUE, columns[2]):
+        users = table.sample(columns[0])
+        ids, rest = (
+            (columns[:2], columns[2:]) if _repeats(users) and are_ids(users) else (ids, rest)
+        )
     if len(ids) < 2:
         return None
     numbers = [i for i in rest if not table.is_words(i)]
     times = {i: table.says(named.TIME, i) + table.is_time(i) for i in numbers}
-    values = (
-        [[i] for i in rest if table.says(named.RATING, i)]
-        or [[i] for i in rest if table.says(named.VALUE, i)]
-        or [[i] for i in numbers if not times[i]]
-        or [*([i] for i in numbers if times[i] == 1), []]
-    )
+    plain = [i for i in numbers if not times[i]]
+    valued = [i for i in rest if table.says(named.VALUE, i)]
+    rated = [i for i in rest if table.says(named.RATING, i)]
+    exact = [i for i in rated if i in valued] or [i for i in valued if [i] == plain[:1]]
+    values = [[i] for i in exact or rated or sorted({*valued, *plain[:1]}) * bool(valued) or plain]
+    values = values or [*([i] for i in numbers if times[i] == 1), []]
+    # An id that never repeats may be the table's own key, and a title may be what was rated.
+    spare = [i for i in rest if [i] not in values and not times.get(i)]
+    if len(table) > 2 and not (
+        _repeats(table.sample(ids[0], 10_000)) or "user" in table.name(ids[0]).lower()
+    ):
+        spare = [i for i in spare if i in numbers or table.says(named.THING, i)]
+    else:
+        unnamed = not all(table.says(named.THING, i) for i in ids[1:])
+        spare = [i for i in spare if unnamed and table.says(named.THING, i) and i < ids[1]]
+    sure, ids = sure and not spare, sorted({*ids, *(i for i in spare if are_ids(table.sample(i)))})
     features = named.is_series([table.names[i] for value in values for i in value])
     if (features or (len(values) > 1 and not sure)) and not _repeats(table.sample(ids[0])):
         return [], False
@@ -206,12 +227,14 @@ def _by_place(table: Table, columns: list[int]) -> tuple[list[Roles], bool]:
     repeats, worded = [_repeats(users), _repeats(items)], all(map(is_text, items[:100]))
     series = named.is_series([table.names[i] for i in columns if table.names])
     if not rest:
+        keyed = 3 * len({*zip(users, items, strict=True)}) > 2 * len(users)
         return fits * (worded or (plain and keyed and any(repeats) and not series)), worded
     documented = [Roles([row], rest[:1], column)]
     if plain and len(rest) == 2 and table.is_time(rest[1]):
         return documented, True
     if plain and len(rest) == 1 and (worded or table.says(named.RATING, rest[0])):
-        return documented, True
+        names = table.names and not table.says(named.VALUE, rest[0])
+        return documented, repeats[1] or not names or table.says(named.RATING, rest[0])
     if plain and len(rest) == 1 and not row:
         labelled = _starts_with_labels(table) and not any(map(is_text, items))
         if len(users) < 2 or (labelled and not repeats[0]):

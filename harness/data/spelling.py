@@ -19,7 +19,10 @@ _NUMBER = {
 _ABSENT = r"(?i:|[-+]?(?:nan|inf|infinity)|na|n/a|#n/a|<na>|null|none|-|\?)"
 _NO_VALUE = re.compile(_ABSENT)
 _ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
-LIST = re.compile(r"[\[{]\s*[-+]?\.?[0-9](?:[-+0-9.,eE\s]|nan|NaN)*+[\]}]")
+_ITEMS = r"\s*(?:np\.\w+\()?[-+]?\.?[0-9](?:[-+0-9.,eE\s]|nan|NaN|np\.\w+\(|\)(?=[,\]]))*+"
+LIST = re.compile(rf"\[\[{_ITEMS}\]\]|[\[{{]{_ITEMS}[\]}}]|\([-+0-9.eE]+(?:, [-+0-9.eE]+)+\)")
+_DECIMAL = r"-?[0-9]+\.[0-9]+(?:[eE][-+]?[0-9]+)?"
+BARE_LIST = re.compile(rf"{_DECIMAL}(?:(?:, ?| ){_DECIMAL})+")
 _TIME = re.compile(r"[0-9]{8}|[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}")
 _WHOLE_FLOAT = re.compile(r"[0-9]+(\.[0-9]*)?([eE]\+[0-9]+)?")
 
@@ -47,7 +50,7 @@ def is_absent(cell: str) -> bool:
 
 
 def is_list(cell: str) -> bool:
-    return bool(LIST.fullmatch(cell))
+    return bool(LIST.fullmatch(cell) or BARE_LIST.fullmatch(cell))
 
 
 def is_time(cell: str) -> bool:

@@ -1,5 +1,6 @@
 """The matrix in a table, of any format: ratings, rows of numbers, or a column of vectors."""
 
+import shlex
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from harness.data.archives import choose
 from harness.data.matrix import Contents, quoted
 from harness.data.options import ReadOptions
 from harness.data.ratings import read_ratings
-from harness.data.roles import Roles, decide
+from harness.data.roles import Roles, decide, ratings
 from harness.data.table import Table, as_text, is_numeric
 from harness.data.values import float_type, settle_missing
 from harness.wire.errors import InputError
@@ -32,9 +33,23 @@ def interpret(table: Table, options: ReadOptions) -> Contents:
         contents = _dense(table, roles, options)
     else:
         contents = read_ratings(table, [*roles.rows, roles.column, *roles.values], options)
+        telling = len(table) > (10 if roles.values else 1) and not (
+            options.columns or options.layout
+        )
+        if telling and _are_all_distinct(contents, len(table)):
+            raise InputError(
+                "no id repeats, so these are hardly ratings; see --separator and --layout, "
+                f"or add {roles.option(table)}"
+            )
         if not (table.names or options.layout or options.columns) and len(table.columns) == 3:
             contents = replace(contents, notes=[*contents.notes, "if not ratings: --layout dense"])
     return replace(contents, roles=roles.describe(table), notes=[*table.notes, *contents.notes])
+
+
+def _are_all_distinct(pairs: Contents, count: int) -> bool:
+    if min(pairs.values.shape) < count:
+        return False
+    return set(pairs.row_labels or ()).isdisjoint(pairs.column_labels or ())
 
 
 def read_arrow(table: Any, options: ReadOptions) -> Contents:
@@ -59,11 +74,19 @@ def _labels(table: Table, roles: Roles) -> list[str] | None:
 def _dense(table: Table, roles: Roles, options: ReadOptions) -> Contents:
     values, labels = table.numbers(roles.values, options), _labels(table, roles)
     last = labels[-1].lower() if labels and len(labels) > 2 else ""
-    if last == "grand total" or (
-        last in ("total", "totals", "sum", "all")
-        and np.allclose(np.nansum(values[:-1], axis=0), values[-1], rtol=1e-3)
+    if (
+        last == "grand total"
+        or last == "all" == table.name(roles.values[-1]).lower()
+        or (
+            last in ("total", "totals", "sum", "all")
+            and np.allclose(np.nansum(values[:-1], axis=0), values[-1], rtol=1e-3)
+        )
     ):
         raise InputError(f"{table.place(len(table) - 1)} holds totals, not data; delete it")
+    for row, label in enumerate((labels or [])[:3]):  # under pandas's several lines of names
+        if named.ID.fullmatch(label) and np.isnan(values[row]).all():
+            place = table.place(row)
+            raise InputError(f"{place} is part of the header; add --header {place.split()[-1]}")
     return settle_missing(
         Contents(values, labels, [table.names[i] for i in roles.values if table.names] or None),
         options,
@@ -72,22 +95,38 @@ def _dense(table: Table, roles: Roles, options: ReadOptions) -> Contents:
 
 
 def _lists(table: Table, options: ReadOptions) -> dict[str, int]:
-    """The columns that hold a vector in each row, by name. Beside ratings, text lists are tags."""
+    """The columns that hold a vector in each row, by name. Beside ratings, lists are tags."""
     if options.columns or options.layout == "ratings":
         return {}
     places = range(len(table.columns))
     found = [i for i in places if isinstance(table.columns[i].type, _LISTS)]
     found = [i for i in found if is_numeric(table.columns[i].type.value_type)]
-    ids = sum(table.says(named.ID, i) for i in places)
-    if not (found or (ids > 1 and any(table.says(named.RATING, i) for i in places))):
+    if found:
+        floats = any(pa.types.is_floating(table.columns[i].type.value_type) for i in found)
+    else:
         found = [i for i in places if table.holds(spelling.is_list, i)]
+        floats = any("." in cell for i in found for cell in table.sample(i, 3))
+    numbers = [i for i in places if table.holds(spelling.is_number, i)] if found else []
+    if found and not options.key:
+        features = [i for i in numbers if not table.says(named.ID, i)]
+        if options.layout == "dense" and len(features) > 1:
+            return {}
+        rated = any(table.says(named.VALUE, i) for i in numbers) and ratings(table)[0]
+        if rated and not floats:
+            return {}
+        length = max(cell.count(",") + 1 for i in found for cell in table.sample(i, 3))
+        if 1 < length < len(features) and not options.layout:
+            raise InputError(
+                "has lists and a table of numbers; --layout dense reads the table, and "
+                f"--key {shlex.quote(table.name(found[0]) or str(found[0] + 1))} the lists"
+            )
     return {table.name(i) or str(i + 1): i for i in found}
 
 
 def _vectors(table: Table, roles: Roles, options: ReadOptions) -> Contents:
     column = table.columns[roles.values[0]]
     if not (typed := isinstance(column.type, _LISTS)):
-        spaced = pc.replace_substring(as_text(column), ",", " ")
+        spaced = pc.replace_substring_regex(as_text(column), r",|np\.\w+\(|[()]", " ")
         column = pc.ascii_split_whitespace(pc.ascii_trim(spaced, "[]{} \t\r\n"))
     lengths = pc.list_value_length(column).fill_null(0).to_numpy()
     if (odd := lengths != lengths[0]).any():

@@ -52,6 +52,6 @@ def read_vecs(data: bytes) -> Any:
         limits.require_dense((len(data) // step, width))
         rows = np.frombuffer(data, [("length", "<i4"), ("values", kind, (width,))])["values"]
         # An .ivecs has the same layout. As floats, its numbers would be under 10⁻²⁸.
-        whole = kind == "<f4" and 0 < rows.view("<u4").max() < 2**28
-        return rows.view("<i4") if whole else rows
+        ints = rows.view("<i4") if kind == "<f4" else None
+        return ints if ints is not None and ints.min() >= -1 and 0 < ints.max() < 2**28 else rows
     return None
