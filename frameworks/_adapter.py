@@ -99,7 +99,7 @@ class Approximate:
     search: Callable[..., Any]
     """Like `cosine_topk`, with the setting's value as a last argument if there is a setting."""
     setting: str = ""
-    values: Sequence[int] = ()
+    values: Sequence[float] = ()
     """Those of the setting, from the cheapest."""
     score_error: float = 0.0
     """How far a score may be from its row's cosine, beyond rounding."""

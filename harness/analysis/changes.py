@@ -78,6 +78,7 @@ def _facts(results: Results, detailed: set[str]) -> dict[str, str]:
     """Of a contender that came or went, its version is enough."""
     settings = results.settings
     facts = machine_facts(results)
+    facts |= {"--min-recall": f"{settings.min_recall:g}"} if settings.min_recall else {}
     facts |= {"seed": str(settings.seed), "threads": ",".join(map(str, settings.threads))}
     facts |= {f"file {each.name}": each.sha256[:12] for each in results.inputs}
     for contender in results.contenders:

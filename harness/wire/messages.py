@@ -66,7 +66,7 @@ class Approximation(Message):
     """What an approximate search declares of itself."""
 
     setting: str
-    values: Sequence[int]
+    values: Sequence[int | float]
     score_error: float
 
 
@@ -76,7 +76,7 @@ class Task(Message):
     method: str
     mode: str = "eager"
     file: str | None = None
-    arguments: Sequence[int] = ()
+    arguments: Sequence[int | float] = ()
     index: str | None = None
     """A method that turns the last operand into what stays on the device."""
     shape: Sequence[int] = ()
@@ -92,6 +92,8 @@ class Task(Message):
     """Whether that function sets up a step, which is what is timed."""
     pickled: Pickled | None = None
     approximate: Approximation | None = None
+    queries: int | None = None
+    """How many a search takes in one call, however many it is asked."""
 
     @property
     def own(self) -> bool:

@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from importlib import import_module, metadata
+from numbers import Integral
 from pathlib import Path
 from types import MethodType, ModuleType
 from typing import Any
@@ -127,7 +128,11 @@ def describe(cls: type[Adapter], variables: dict[str, str]) -> messages.Descript
         + [*cls.implementations],
         implementations={name: list(ways) for name, ways in implementations(cls).items()},
         approximate={
-            name: messages.Approximation(way.setting, list(map(int, way.values)), way.score_error)
+            name: messages.Approximation(
+                way.setting,
+                [int(v) if isinstance(v, Integral) else float(v) for v in way.values],
+                way.score_error,
+            )
             for name, way in approximations(cls).items()
         },
         any_scale=cls.any_scale,

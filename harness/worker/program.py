@@ -159,4 +159,16 @@ class Program:
             return self.end_to_end([self.read(operand, layout) for operand in operands], [])
         hosts = [self.read(operand, layout) for operand in operands[:-1]]
         index = self.build_index(operands[-1], layout)
-        return replace(self.end_to_end(hosts, [index.value]), index_s=index.seconds)
+        return replace(self.in_batches(hosts[0], index.value), index_s=index.seconds)
+
+    def in_batches(self, queries: Any, index: Any) -> EndToEndCall:
+        """Each is as large as a timed one, since a search may treat other sizes otherwise."""
+        count, size = len(queries), self.task.queries or len(queries)
+        if count == size:
+            return self.end_to_end([queries], [index])
+        found = []
+        for start in range(0, count, size):
+            call = self.end_to_end([queries[np.arange(start, start + size) % count]], [index])
+            found.append({name: array.copy() for name, array in call.outputs.items()})
+        whole = {name: np.concatenate([each[name] for each in found])[:count] for name in found[0]}
+        return replace(call, outputs=whole)

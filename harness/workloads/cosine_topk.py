@@ -33,16 +33,24 @@ def _queries(case: Case) -> int:
     return int(case.params.get("queries", case.shape[0]))
 
 
-def _require_same_columns(queries: Matrix, corpus: Matrix) -> None:
+def _in_columns_of(corpus: Matrix, queries: Matrix) -> Matrix:
+    """Ratings have a column only for each id that occurs, so theirs are matched by id."""
+    ours, theirs = queries.column_labels, corpus.column_labels
+    if ours and theirs and not isinstance(queries.values, np.ndarray) and set(ours) < set(theirs):
+        places, old = {label: n for n, label in enumerate(theirs)}, queries.values
+        columns = np.array([places[label] for label in ours])[old.indices]
+        values = type(old)((old.data, columns, old.indptr), shape=(old.shape[0], len(theirs)))
+        return replace(queries, values=values, column_labels=theirs)
     widths = [each.values.shape[1] for each in (queries, corpus)]
     if widths[0] != widths[1]:
         raise InputError(
             f"{queries.name} has {widths[0]} columns and {corpus.name} has {widths[1]}: "
-            "queries need the columns of the rows that they search"
+            "queries need the columns of the rows that they search, and no other ids. In LIBSVM's "
+            "format, give the first and the last index in both files, if need be as 0"
         )
-    ours, theirs = queries.column_labels, corpus.column_labels
     if ours and theirs and list(ours) != list(theirs) and set(ours) & set(theirs):
         raise InputError(f"{queries.name} has other columns than {corpus.name}, or another order")
+    return queries
 
 
 class CosineTopk(Workload):
@@ -61,7 +69,7 @@ class CosineTopk(Workload):
         params = {"k": min(10, rows)} | case.params
         most = {"k": rows, "queries": rows}
         if asked := case.queries:
-            _require_same_columns(asked, case.data[0])
+            case = replace(case, queries=_in_columns_of(case.data[0], asked))
             most["queries"] = asked.values.shape[0]
             params = {"queries": most["queries"]} | params
         for key in most:
@@ -70,7 +78,8 @@ class CosineTopk(Workload):
         return replace(case, params=params)
 
     def task(self, params: Parameters, mode: str = EAGER) -> Task:
-        return Task(self.name, mode, arguments=[int(params.get("k", 1))], index=self.index)
+        k, queries = int(params.get("k", 1)), int(params.get("queries", 0)) or None
+        return Task(self.name, mode, arguments=[k], index=self.index, queries=queries)
 
     def flops(self, case: Case, mode: str = "eager") -> float:
         return 2.0 * _queries(case) * math.prod(case.shape)

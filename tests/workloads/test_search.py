@@ -163,3 +163,24 @@ def test_a_plugin_called_sklearn_wins(tmp_path, python_path):
     code = "import harness; print(harness.compare('gram:8', frameworks='sklearn').cells[0].status)"
     env = os.environ | {"PYTHONPATH": os.pathsep.join([python_path, str(tmp_path)])}
     assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == "ok\n"
+
+
+def test_recall_is_that_of_calls_of_the_timed_size_and_a_setting_may_be_a_fraction(plugin):
+    file = plugin("""
+    def lazy(self, queries, index, k, share):
+        some = index[: int(share * 2000)] if len(queries) == 1 else index
+        return self.cosine_topk(queries, some, k)
+    approximate = {"lazy": Approximate(NumpyAdapter.cosine_index, lazy, "share", [0.1, 0.5])}
+""")
+    found = search("cosine_topk", "cosine_topk:queries=1", frameworks=file, min_recall=0.9)
+    batch, single = (cell for cell in found.cells if cell.approximate)
+    assert (batch.status, batch.tuned, single.status) == ("ok", "share=0.1", "unsupported")
+    assert single.agreement.recall == pytest.approx(0.5, abs=0.1)
+
+
+def test_ratings_as_queries_are_matched_by_id(tmp_path):
+    (corpus := tmp_path / "c.csv").write_text("user_id,item_id,rating\n1,a,5\n2,b,5\n3,c,5")
+    (queries := tmp_path / "q.csv").write_text("user_id,item_id,rating\n9,c,1")
+    options = {"data": corpus, "queries": queries, "out": tmp_path / "o", "save_outputs": True}
+    (cell,) = search("cosine_topk:k=1", frameworks="numpy", **options).cells
+    assert np.load(tmp_path / "o" / cell.output).tolist() == [[2]]
