@@ -110,7 +110,8 @@ class Adapter:
 
     A subclass has a `name` and a method for each workload that it can run: `matmul(a, b)`,
     `cosine(x)`, `gram(a)`, `cosine_index(corpus)` with `cosine_topk(queries, index, k)`, and
-    `sparse_matmul(s, b)`. It imports its framework in `setup`. Every hook below has a default
+    `sparse_matmul(s, b)`; for gradients, `matmul_backward(a, b, g)` and
+    `cosine_backward(x, g)`. It imports its framework in `setup`. Every hook below has a default
     that suits a library which works on NumPy arrays on the CPU.
     """
 

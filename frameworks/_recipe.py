@@ -4,6 +4,8 @@ A row's norm is a sum of squares, which overflows or underflows long before the 
 is first divided by its largest magnitude, held between the smallest normal number and its inverse:
 that keeps a zero row zero, and a reciprocal from being flushed. Where looking at the norms is
 cheap, as on a CPU, rows whose norms are `SAFE` skip that step.
+
+That scale has no gradient. A zero row is divided by infinity, and then by 1, so its gradient is 0.
 """
 
 from typing import Any

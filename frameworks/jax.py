@@ -120,6 +120,16 @@ class JaxAdapter(Adapter):
         unit = self.unit_rows(x)
         return self.jnp.inner(unit, unit)
 
+    def matmul_backward(self, a: Any, b: Any, g: Any) -> Any:
+        return self.with_gradients(self.matmul, g, a, b)
+
+    def cosine_backward(self, x: Any, g: Any) -> Any:
+        return self.with_gradients(self.cosine, g, x)
+
+    def with_gradients(self, forward: Callable[..., Any], g: Any, *operands: Any) -> Any:
+        result, backward = self.jax.vjp(forward, *operands)
+        return result, *backward(g)
+
     def cosine_index(self, corpus: Any) -> Any:
         return self.unit_rows(corpus)
 
@@ -138,8 +148,9 @@ class JaxAdapter(Adapter):
             if safe(np.asarray(norms)):
                 return (wide / norms).astype(x.dtype)
         tiny = TINY[wide.itemsize]
-        rows = wide / jnp.abs(wide).max(axis=1, keepdims=True).clip(tiny, 1 / tiny)
+        largest = jnp.abs(self.jax.lax.stop_gradient(wide)).max(axis=1, keepdims=True)
+        rows = wide / jnp.where(largest == 0, np.inf, largest.clip(tiny, 1 / tiny))
         # XLA would merge the two divisions into one by a product that overflows.
         rows = self.jax.lax.optimization_barrier(rows)
-        norms = jnp.linalg.norm(rows, axis=1, keepdims=True)
-        return (rows / jnp.maximum(norms, tiny)).astype(x.dtype)
+        squares = jnp.square(rows).sum(axis=1, keepdims=True)
+        return (rows / jnp.sqrt(squares + (squares == 0))).astype(x.dtype)

@@ -54,6 +54,18 @@ class NumpyAdapter(Adapter):
         unit = self.unit_rows(x)
         return unit @ unit.T
 
+    def matmul_backward(self, a: Host, b: Host, g: Host) -> Any:
+        return a @ b, g @ b.swapaxes(-1, -2), a.swapaxes(-1, -2) @ g
+
+    def cosine_backward(self, x: Host, g: Host) -> Any:
+        wide, g = (each.astype(np.float32) if x.itemsize < 4 else each for each in (x, g))
+        unit = self.unit_rows(wide)
+        pull = (g + g.T) @ unit
+        pull -= unit * np.vecdot(unit, pull)[:, None]
+        norms = np.vecdot(unit, wide)[:, None]  # with no square to overflow
+        pull /= np.where(norms == 0, np.inf, norms)
+        return (unit @ unit.T).astype(x.dtype, copy=False), pull.astype(x.dtype, copy=False)
+
     def cosine_index(self, corpus: Host) -> Any:
         return self.unit_rows(corpus)
 

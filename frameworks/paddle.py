@@ -156,6 +156,17 @@ class PaddleAdapter(Adapter):
         unit = self.unit_rows(x)
         return self.paddle.matmul(unit, unit, transpose_y=True)
 
+    def matmul_backward(self, a: Any, b: Any, g: Any) -> Any:
+        return self.with_gradients(self.matmul, g, a, b)
+
+    def cosine_backward(self, x: Any, g: Any) -> Any:
+        return self.with_gradients(self.cosine, g, x)
+
+    def with_gradients(self, forward: Callable[..., Any], g: Any, *operands: Any) -> Any:
+        leaves = [self.tracked(each.detach()) for each in operands]
+        result = forward(*leaves)
+        return (result.detach(), *self.paddle.grad(result, leaves, g))
+
     def cosine_index(self, corpus: Any) -> Any:
         return self.unit_rows(corpus)
 
@@ -182,7 +193,8 @@ class PaddleAdapter(Adapter):
         wide = x.astype("float32") if x.element_size() < 4 else x
         # Tensors, since a Python number would be narrowed to float32.
         tiny = paddle.full([1], TINY[wide.element_size()], wide.dtype)
-        largest = paddle.max(paddle.abs(wide), axis=1, keepdim=True)
-        rows = wide / paddle.minimum(paddle.maximum(largest, tiny), paddle.reciprocal(tiny))
-        norms = paddle.sqrt(paddle.sum(rows * rows, axis=1, keepdim=True))
-        return (rows / paddle.maximum(norms, tiny)).astype(x.dtype)
+        largest = paddle.max(paddle.abs(wide.detach()), axis=1, keepdim=True)
+        scale = paddle.minimum(paddle.maximum(largest, tiny), paddle.reciprocal(tiny))
+        rows = wide / (scale / paddle.sign(largest))
+        squares = paddle.sum(rows * rows, axis=1, keepdim=True)
+        return (rows / paddle.sqrt(squares + (squares == 0).astype(wide.dtype))).astype(x.dtype)

@@ -111,7 +111,14 @@ class TensorFlowAdapter(Adapter):
             return super().compile(function, mode)
         if mode == "xla" and function == self.sparse_matmul:
             raise Unsupported("XLA has no sparse product")
-        return self.tf.function(function, jit_compile=mode == "xla", autograph=False)
+
+        def dense_only(*operands: Any, **keywords: Any) -> Any:
+            if any(isinstance(each, self.tf.SparseTensor) for each in operands):
+                raise Unsupported("XLA has no sparse tensors")
+            return function(*operands, **keywords)
+
+        xla = mode == "xla"
+        return self.tf.function(dense_only if xla else function, jit_compile=xla, autograph=False)
 
     def is_out_of_memory(self, error: Exception) -> bool:
         exhausted = isinstance(error, (MemoryError, self.tf.errors.ResourceExhaustedError))
@@ -140,6 +147,18 @@ class TensorFlowAdapter(Adapter):
         unit = self.unit_rows(x)
         return self.tf.matmul(unit, unit, transpose_b=True)
 
+    def matmul_backward(self, a: Any, b: Any, g: Any) -> Any:
+        return self.with_gradients(self.matmul, g, a, b)
+
+    def cosine_backward(self, x: Any, g: Any) -> Any:
+        return self.with_gradients(self.cosine, g, x)
+
+    def with_gradients(self, forward: Callable[..., Any], g: Any, *operands: Any) -> Any:
+        with self.tf.GradientTape() as tape:
+            tape.watch(operands)
+            result = forward(*operands)
+        return result, *tape.gradient(result, operands, g)
+
     def cosine_index(self, corpus: Any) -> Any:
         return self.unit_rows(corpus)
 
@@ -157,7 +176,9 @@ class TensorFlowAdapter(Adapter):
             if safe(np.asarray(norms)):
                 return tf.cast(wide / norms, x.dtype)
         tiny = tf.constant(TINY[wide.dtype.size], wide.dtype)
-        largest = tf.reduce_max(tf.abs(wide), axis=1, keepdims=True)
-        rows = wide / tf.clip_by_value(largest, tiny, 1 / tiny)
-        norms = tf.sqrt(tf.reduce_sum(tf.square(rows), axis=1, keepdims=True))
-        return tf.cast(rows / tf.maximum(norms, tiny), x.dtype)
+        largest = tf.stop_gradient(tf.reduce_max(tf.abs(wide), axis=1, keepdims=True))
+        rows = wide / tf.where(
+            largest == 0, tiny * np.inf, tf.clip_by_value(largest, tiny, 1 / tiny)
+        )
+        squares = tf.reduce_sum(tf.square(rows), axis=1, keepdims=True)
+        return tf.cast(rows / tf.sqrt(squares + tf.cast(squares == 0, wide.dtype)), x.dtype)

@@ -195,6 +195,20 @@ class TorchAdapter(Adapter):
         unit = self.unit_rows(x)
         return unit @ unit.T
 
+    def matmul_backward(self, a: Any, b: Any, g: Any) -> Any:
+        return self.with_gradients(self.matmul, g, a, b)
+
+    def cosine_backward(self, x: Any, g: Any) -> Any:
+        return self.with_gradients(self.cosine, g, x)
+
+    def with_gradients(self, forward: Callable[..., Any], g: Any, *operands: Any) -> Any:
+        if self.torch.compiler.is_compiling():  # autograd.grad would break the graph
+            result, backward = self.torch.func.vjp(forward, *operands)
+            return result, *backward(g)
+        leaves = [each.detach().requires_grad_() for each in operands]
+        result = forward(*leaves)
+        return result.detach(), *self.torch.autograd.grad(result, leaves, g)
+
     def cosine_index(self, corpus: Any) -> Any:
         return self.unit_rows(corpus)
 
@@ -216,8 +230,10 @@ class TorchAdapter(Adapter):
         wide = x.float() if x.element_size() < 4 else x
         if x.is_cpu and not self.torch.compiler.is_compiling():
             norms = norm(wide, dim=1, keepdim=True)
-            if safe(norms.numpy()):
+            if safe(norms.numpy(force=True)):
                 return (wide / norms).to(x.dtype)
         tiny = TINY[wide.element_size()]
-        rows = wide / wide.abs().amax(dim=1, keepdim=True).clamp(tiny, 1 / tiny)
-        return (rows / norm(rows, dim=1, keepdim=True).clamp(min=tiny)).to(x.dtype)
+        largest = wide.detach().abs().amax(dim=1, keepdim=True)
+        rows = wide / largest.clamp(tiny, 1 / tiny).masked_fill(largest == 0, np.inf)
+        norms = norm(rows, dim=1, keepdim=True)
+        return (rows / (norms + (norms == 0))).to(x.dtype)

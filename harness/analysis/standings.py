@@ -1,5 +1,6 @@
 """What to use, for each case and dtype."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -40,10 +41,10 @@ def undisturbed(results: Results) -> Results:
 def standings(results: Results) -> list[Standing]:
     """One for each dtype, as a win in float16 is no answer for those who need float32."""
     groups = grouped(timed(undisturbed(results).cells), lambda cell: (cell.case, cell.dtype))
-    return [_standing(cells) for cells in groups.values()]
+    return [standing(cells) for cells in groups.values()]
 
 
-def _standing(cells: list[Cell]) -> Standing:
+def standing(cells: Sequence[Cell]) -> Standing:
     fastest, *others = fastest_first(cells)
     if not others:
         return Standing(fastest, "alone", [], 0.0, None, None, 1.0, None)

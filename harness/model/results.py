@@ -242,6 +242,10 @@ class Cell(Record):
     host_peak_bytes: int | None = None
     device_peak_bytes: int | None = None
     """Peaks above the worker's idle level, over one upload and call."""
+    process_bytes: int | None = None
+    """train: the peak of its whole process, the framework included, in steady training."""
+    texts: int | None = None
+    """train: how many a step takes."""
     subnormal_share: float | None = None
     """The largest share of subnormal numbers in any of its inputs and outputs."""
     remembering: float | None = None

@@ -67,7 +67,7 @@ def parse_case(
         case = workload.complete(Case(workload, workload.shape_of(data), params, data, asked))
         # A parameter that follows from the data, such as density, may be repeated, not changed.
         generated = not workload.file and params.keys() & {"values", "batch"}
-        if shapes or generated or params.items() - case.params.items():
+        if shapes or generated or any(case.params.get(k, v) != v for k, v in params.items()):
             raise InputError(f"--data gives the shape and the values, so {text} cannot")
         return [case]
     if shapes:
@@ -101,7 +101,7 @@ def named_cases(
     files: Mapping[str, Workload],
     queries: Matrix | None = None,
 ) -> list[Case]:
-    """Those of the arguments and the preset. `files` has the workload for each of their paths."""
+    """Those of the arguments and the preset. `files` has this run's workloads, by what is typed."""
     texts = _texts(settings)
     if data and not texts:
         raise InputError("--data goes with one CASE or more, as in: compare cosine --data FILE")
@@ -109,7 +109,8 @@ def named_cases(
     origins: dict[str, str | None] = {}
     for case in (case for text in texts for case in parse_case(text, data, files, queries)):
         workload = case.workload
-        if origins.setdefault(workload.name, workload.file) != workload.file:
+        origin = workload.path and workload.file
+        if origins.setdefault(workload.name, origin) != origin:
             raise InputError(f"two workloads are called {workload.name}: rename the file")
         cases.setdefault(case.text, case)
     return list(cases.values())

@@ -120,7 +120,7 @@ OPTIONS = {
     "dtypes": Option(_dtypes, "LIST", "float64, float32, tf32, float16, bfloat16."),
     "modes": Option(_MODES, "LIST", "eager (default), compiled."),
     "threads": Option(_threads, "LIST", "Threads for each contender. Default: every core."),
-    "preset": Option(_PRESET, "NAME", "scale, layers or pitfalls."),
+    "preset": Option(_PRESET, "NAME", "scale, layers, pitfalls or training."),
     "seed": Option(_seed, "N", "For the inputs. Default: 0.", int),
     "budget": Option(_seconds, "SECONDS", "Most time to sample a cell for.", float),
     "timeout": Option(_seconds, "SECONDS", "Most time for one call.", float),

@@ -58,6 +58,7 @@ class PlannedCell:
             params=self.case.params,
             approximate=bool(self.task.approximate),
             operations=self.case.workload.flops(self.case),
+            texts=self.case.workload.texts(self.case),
             status=failure.status if failure else "ok",
             reason=failure.reason if failure else None,
             **measured,

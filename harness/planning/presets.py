@@ -1,5 +1,7 @@
 """The sets of cases that have a name."""
 
+from typing import Any
+
 DEFAULT = ["matmul", "cosine", "gram"]
 # With a GPU the default run also goes low enough for the CPU to win, and high enough to lose.
 WITH_GPU = ["matmul:16,64,256,1000,1500,4096", "cosine:128x128,943x1682,4096x4096", "gram"]
@@ -18,4 +20,7 @@ PRESETS = {
         "matmul:128x64x128,128x128x64:batch=96",
     ],
     "pitfalls": ["cosine:943x1682"],
+    "training": ["train"],
 }
+IMPLIED: dict[str, dict[str, Any]] = {"training": {"modes": ["eager", "compiled"]}}
+"""The options that a preset sets, unless they are given."""

@@ -35,12 +35,15 @@ class RemoteCell:
         self.key, self.id, self.case = planned.key, planned.key.id, planned.case
         self.dtype, workload = DTYPES[self.key.dtype], self.case.workload
         device, threads = self.key.device, self.key.threads
-        self.worker = run.pool[WorkerKey(planned.spec, device, threads, self.dtype.precision)]
+        alone = self.id * workload.own_processes
+        self.worker = run.pool[
+            WorkerKey(planned.spec, device, threads, self.dtype.precision, alone)
+        ]
         self.task = replace(planned.task, handicap=planned.spec.handicap)
         self.compiles = self.task.mode != EAGER
         self.flops = None if self.task.approximate else workload.flops(self.case, self.key.mode)
         self.search = workload if isinstance(workload, CosineTopk) else None
-        self.kind = workload.name, self.key.dtype, self.key.mode, self.key.implementation or ""
+        self.kind = self.task.method, self.key.dtype, self.key.mode, self.key.implementation or ""
         self.process: Process | None = None
         self.reopened: Outputs | None = None
         """The first outputs after a crash, which no check has seen."""
@@ -70,6 +73,7 @@ class RemoteCell:
         # Compiling is given the time that importing is.
         calls = 1 + (self.compiles and pool.start_limit_s / pool.call_limit_s)
         request = messages.OpenCell(self.id, self.task, operands, self.reference.stem())
+        request.steady = bool(self.worker.key.cell)
         if self.search:
             request.rotation = self.reference.of_search(self.key.dtype, self.search.rotation)
         try:
@@ -81,7 +85,9 @@ class RemoteCell:
         return first
 
     def close(self) -> None:
-        if self.process and self.process.alive:
+        if self.worker.key.cell:
+            self.worker.close()
+        elif self.process and self.process.alive:
             with suppress(Failure):
                 self.ask(messages.CloseCell(self.id))
 

@@ -24,7 +24,7 @@ from harness.run.process import OnDemand
 from harness.run.workers import EVERY_DEVICE, Pool, WorkerKey
 from harness.wire import messages
 from harness.wire.errors import Failure, InputError
-from harness.workloads.base import Case, Workload
+from harness.workloads.base import Case, Workload, built_in
 from harness.workloads.own import OwnWorkload
 from harness.workloads.user import UserWorkload
 
@@ -65,6 +65,7 @@ class Run(Discovery):
             settings=self.settings,
             contenders=[each.record for each in self.contenders],
             warnings=self.warnings,
+            sources={k: v for case in self.cases for k, v in case.workload.sources().items()},
             **fields,
         )
 
@@ -90,7 +91,9 @@ def discover(
             path: UserWorkload(path, stack.enter_context(closing(OnDemand())))
             for path in workload_files(settings)
         }
-        cases = [*given] or named_cases(settings, data, files, queries)
+        asker = stack.enter_context(closing(OnDemand()))
+        ours = {name: workload.asking(asker) for name, workload in built_in().items()}
+        cases = [*given] or named_cases(settings, data, ours | files, queries)
         require_search(settings, cases)
         for case in cases:
             case.workload.rehearse(case)
@@ -201,7 +204,8 @@ def _examine(pool: Pool, spec: ContenderSpec, examples: Sequence[Case]) -> Disco
                 [] if lacking else [worker.request(messages.ReadSource(t)) for t in tasks.values()]
             )
             if code := "\n".join(dict.fromkeys(filter(None, texts))):
-                record.code[case.workload.name] = code
+                earlier = record.code.get(name := case.workload.name)
+                record.code[name] = f"{earlier}\n{code}" if earlier else code
     return found
 
 

@@ -16,6 +16,7 @@ from harness.wire.errors import Failure
 CHECKED_CALLS = 7  # the first, three probes, one end to end, and their reading and writing
 TELLING_S = 0.004  # a shorter call is mostly fixed costs
 FIXED_S = 0.15
+OWN_PROCESS_S = 10.0  # its import, compiling and checks: the mean over the training preset
 
 
 def forecast(run: Run, cases: Sequence[PlannedCase]) -> float:
@@ -34,7 +35,8 @@ def forecast(run: Run, cases: Sequence[PlannedCase]) -> float:
                             if seconds > TELLING_S:
                                 break
                 call_s = rates.get(kind, 0.0) * (remote.flops or 0)
-                total += FIXED_S + _cell_s(run, call_s)
+                fixed_s = OWN_PROCESS_S if remote.worker.key.cell else FIXED_S
+                total += fixed_s + _cell_s(run, call_s)
     return total
 
 

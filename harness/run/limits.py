@@ -16,6 +16,7 @@ from harness.wire.errors import Failure
 from harness.workloads.base import Case
 
 MEMORY_SHARE = 0.9
+PROCESS_BYTES = 8e8  # a framework with its compiler
 SLOWEST_FLOPS = 1e7  # slower than any kernel measured, pure Python included
 
 
@@ -42,7 +43,8 @@ def need(case: Case, cell: CellKey) -> Need:
     itemsize = DTYPES[cell.dtype].storage.itemsize
     inputs, output = (count * itemsize for count in case.workload.elements(case, cell.mode))
     paused = inputs + output if cell.device == "cpu" else 0
-    return Need(paused, 2 * (inputs + output), 4 * (inputs + output), inputs + output - paused)
+    host = paused + PROCESS_BYTES * case.workload.own_processes
+    return Need(host, 2 * (inputs + output), 4 * (inputs + output), inputs + output - paused)
 
 
 def too_big(case: Case, cell: CellKey, memory: float, scratch: Path) -> Failure | None:

@@ -45,7 +45,8 @@ def measure(
         cell = Measurement(RemoteCell(run, each, reference), refusal)
         done[each.key] = device_memory.planned(cell)
     waiting = [cell for cell in done.values() if not cell.failure]
-    workers = (cell.remote.worker for cell in waiting)
+    # A cell's own process starts when it is first asked, so that its start is timed alone.
+    workers = (cell.remote.worker for cell in waiting if not case.workload.own_processes)
     run.pool.start([worker for worker in workers if not worker.on_gpu], together=not run.gpus)
 
     # Paused workers keep their memory, so cells run in groups that fit and share a baseline.
@@ -149,6 +150,7 @@ def record(cell: Measurement, time_s: float | None = None, output: str | None = 
         queued_call_s=cell.queued_call_s,
         gflops=flops / median_s / 1e9 if flops else None,
         phases=cell.phases,
+        process_bytes=cell.first and cell.first.process_bytes,
         latency=cell.latency,
         clocks=_clocks(cell),
         cores_busy=sum(t.cpu_s for t in turns) / sum(t.wall_s for t in turns),

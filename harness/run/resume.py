@@ -6,6 +6,7 @@ from typing import Any
 
 from harness.model.results import Results, Settings
 from harness.planning.plan import PlannedCase, tasks_of
+from harness.planning.presets import IMPLIED
 from harness.run.discovery import Run
 from harness.run.workers import WorkerKey
 from harness.wire.errors import Failure, InputError
@@ -17,7 +18,7 @@ WORTH_RETRYING = ("error", "timeout", "out_of_memory")
 def settings_for(earlier: Results | None, given: dict[str, Any]) -> Settings:
     """The earlier run's settings, if there is one. Options given again must be the same."""
     if not earlier:
-        return Settings(**given)
+        return Settings(**IMPLIED.get(given.get("preset", ""), {}) | given)
     if earlier.kind != "compare":
         raise InputError(f"cannot resume: these are the results of an {earlier.kind}")
     for name, value in given.items():

@@ -43,6 +43,8 @@ class WorkerKey:
     device: str
     threads: int
     precision: str = "strict"
+    cell: str = ""
+    """If it serves that cell alone."""
 
 
 class Worker:

@@ -9,7 +9,17 @@ from harness.analysis.naming import owner
 from harness.analysis.wording import listed
 from harness.model.results import Results
 from harness.views.table import Table, filled
-from harness.views.tables import accuracy, across, audit, breakeven, costs, pitfalls, setup, speed
+from harness.views.tables import (
+    accuracy,
+    across,
+    audit,
+    breakeven,
+    costs,
+    pitfalls,
+    setup,
+    speed,
+    training,
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +41,7 @@ def sections(results: Results) -> list[Section]:
     run = results
     code = "Safe recipes" if run.kind == "audit" else "Code"
     outline = [
-        Section("What to use", [speed.choices(run)]),
+        Section("What to use", [training.at_their_best(run), speed.choices(run)]),
         Section("Findings", audit.findings(run)),
         Section("CPU or GPU", [breakeven.crossover(run), breakeven.each_size(run)]),
         Section("Pitfalls", [pitfalls.ladder(run), pitfalls.samples(run)], list(_slow_code(run))),
@@ -57,7 +67,8 @@ def sections(results: Results) -> list[Section]:
 def main_tables(results: Results) -> list[Table]:
     """The few that a terminal or a notebook has room for."""
     makers = speed.timings, costs.latency, costs.dtypes, costs.thread_scaling, costs.compiling
-    return filled([*audit.findings(results), *(m(results) for m in (*makers, pitfalls.ladder))])
+    last = pitfalls.ladder, training.at_their_best
+    return filled([*audit.findings(results), *(make(results) for make in (*makers, *last))])
 
 
 def side_by_side(runs: Sequence[Results]) -> Section:

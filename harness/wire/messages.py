@@ -205,6 +205,7 @@ class FirstCall(Message):
     device_peak_bytes: int | None
     notes: list[str]
     index_bytes: int | None = None
+    process_bytes: int | None = None
 
 
 class CellRequest(Request[R]):
@@ -219,6 +220,8 @@ class OpenCell(CellRequest[FirstCall]):
     stem: str
     rotation: Stored | None = None
     """Rows that take the first operand's place in turn, in the timed calls."""
+    steady: bool = False
+    """Whether to take a few more steps, for the whole process's memory."""
 
 
 class Probe(CellRequest[Outputs]):

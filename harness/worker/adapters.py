@@ -85,18 +85,28 @@ def only_adapter(module: ModuleType) -> type[Adapter]:
     return leaves[0]
 
 
+def _overridden(cls: type[Adapter], name: str) -> dict[str, Any]:
+    """What subclasses have defined below the class that `name` comes from."""
+    place = next((n for n, each in enumerate(cls.__mro__) if name in vars(each)), 0)
+    return {key: value for each in cls.__mro__[:place] for key, value in vars(each).items()}
+
+
 def implementations(cls: type[Adapter]) -> dict[str, Mapping[str, Callable[..., Any]]]:
     """Without those of a parent whose method this class has put its own in place of."""
-    place = next(n for n, each in enumerate(cls.__mro__) if "implementations" in vars(each))
-    overridden = {name for each in cls.__mro__[:place] for name in vars(each)}
+    overridden = _overridden(cls, "implementations")
     return {name: ways for name, ways in cls.implementations.items() if name not in overridden}
 
 
 def approximations(cls: type[Adapter]) -> Mapping[str, Approximate]:
     """Not a parent's, if this class has its own search."""
-    place = next(n for n, each in enumerate(cls.__mro__) if "approximate" in vars(each))
-    own = any({"cosine_index", "cosine_topk"} & vars(each).keys() for each in cls.__mro__[:place])
+    own = {"cosine_index", "cosine_topk"} & _overridden(cls, "approximate").keys()
     return {} if own else cls.approximate
+
+
+def _require_own_backward(adapter: Adapter, name: str) -> None:
+    own, forward = _overridden(type(adapter), name) | vars(adapter), name.removesuffix("_backward")
+    if name not in own and (forward in own or forward in own.get("implementations", ())):
+        raise Unsupported(f"it has its own {forward}, and only its parent's {name}")
 
 
 def method(adapter: Adapter, name: str, implementation: str | None = None) -> Callable[..., Any]:
@@ -109,6 +119,7 @@ def method(adapter: Adapter, name: str, implementation: str | None = None) -> Ca
     own: Callable[..., Any] | None = getattr(adapter, name, None)
     if own is None:
         raise Unsupported(f"the adapter has no {name} method")
+    _require_own_backward(adapter, name)
     return own
 
 

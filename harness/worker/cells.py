@@ -1,5 +1,6 @@
 """Calls for their outputs, and a cell's life: first call, probes, end-to-end calls and turns."""
 
+import gc
 import random
 from dataclasses import dataclass
 from statistics import median
@@ -9,11 +10,13 @@ from harness.wire.arrays import Outputs, store
 from harness.worker import layout, meters, proofs
 from harness.worker.functions import FunctionProgram
 from harness.worker.operands import Operands
-from harness.worker.program import Program, clock
+from harness.worker.program import EndToEndCall, Program, clock
 from harness.worker.rotation import RotatingTimer
 from harness.worker.state import State
 from harness.worker.steps import StepProgram, StepTimer
 from harness.worker.timer import Timer
+
+STEADY_STEPS = 4
 
 
 @dataclass
@@ -63,7 +66,22 @@ def open_cell(state: State, request: messages.OpenCell) -> messages.FirstCall:
     state.cells[request.cell] = LiveCell(program, timer, outputs)
     once = program.compile_s, call.index_s, call.setup_s
     size = program.index_bytes(call.operands[-1], request.operands[-1]) if program.index else None
-    return messages.FirstCall(outputs, call.times, *once, device_peak, list(program.notes), size)
+    steady = _steady_bytes(call) if request.steady else None
+    return messages.FirstCall(
+        outputs, call.times, *once, device_peak, list(program.notes), size, steady
+    )
+
+
+def _steady_bytes(call: EndToEndCall) -> int | None:
+    """The process's peak over some later steps, without what setting up and compiling let go."""
+    assert call.step
+    call.outputs.clear()
+    gc.collect()
+    if meters.reset_peak_memory() is None:
+        return None
+    for _ in range(STEADY_STEPS):
+        call.step()
+    return meters.peak_memory(0)
 
 
 def _emptied(cell: LiveCell) -> LiveCell:

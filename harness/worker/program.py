@@ -42,6 +42,8 @@ class EndToEndCall:
     times: messages.CallTimes
     index_s: float | None = None
     setup_s: float | None = None
+    step: Callable[[], Any] | None = None
+    """One more, from the state that it reached."""
 
 
 @dataclass

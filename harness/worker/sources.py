@@ -97,5 +97,5 @@ def source(state: State, request: messages.ReadSource) -> str:
             found = method(state.adapter, name, implementation)
             if inspect.ismethod(found) and found.__qualname__ not in texts:
                 texts[found.__qualname__] = text = textwrap.dedent(inspect.getsource(found))
-                queue += [(called, None) for called in re.findall(r"self\.(\w+)\(", text)]
+                queue += [(called, None) for called in re.findall(r"self\.(\w+)[(,]", text)]
     return "\n".join(texts.values())

@@ -25,7 +25,7 @@ SAMPLED_VALUES = 2**12
 
 class StepProgram(FunctionProgram):
     def prepared(self) -> Callable[..., Any]:
-        return with_keys(from_file(self.task), self.task.keys)
+        return with_keys(from_file(self.task), {"note": self.notes.setdefault, **self.task.keys})
 
     def set_up(self, operands: list[Any]) -> Stepper:
         if "compile" not in takes(self.function):
@@ -67,7 +67,7 @@ class StepProgram(FunctionProgram):
         # An optimiser that makes its own state in the first step is compiled again in the second.
         self.compile_s += (sum(seconds[1:-1]) - seconds[-1]) * (self.task.mode != "eager")
         times = CallTimes(uploaded - start, seconds[0], 0.0)
-        return EndToEndCall([], results[0], outputs, times, setup_s=max(setup_s, 0.0))
+        return EndToEndCall([], results[0], outputs, times, setup_s=max(setup_s, 0.0), step=step)
 
 
 def _at_risk(array: Array) -> float:

@@ -3,13 +3,12 @@
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from harness.wire.messages import Keys
 from harness.worker.adapters import import_file
 
 OURS = ("harness", "frameworks")
@@ -86,7 +85,7 @@ def takes(function: Callable[..., Any]) -> set[str]:
     return {p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
 
 
-def with_keys(function: Callable[..., Any], keys: Keys) -> Callable[..., Any]:
+def with_keys(function: Callable[..., Any], keys: Mapping[str, Any]) -> Callable[..., Any]:
     """It gets the keys that it names."""
     named = {key: value for key, value in keys.items() if key in takes(function)}
     return partial(function, **named) if named else function

@@ -22,11 +22,13 @@ from harness.model.results import Parameters
 from harness.wire.arrays import Array, Stored
 from harness.wire.arrays import Operand as Operand
 from harness.wire.errors import InputError
-from harness.wire.messages import Description, Task
+from harness.wire.messages import Description, Request, Task
 from harness.workloads.edge_cases.judging import KnownAnswers
 from harness.workloads.values import VALUES, generate, rounded
 
 Shape = tuple[int, ...]
+Ask = Callable[[Request[Any]], Any]
+"""Asks a process that runs workload files."""
 
 
 @dataclass(frozen=True)
@@ -148,6 +150,20 @@ class Workload:
     """Whether a smaller shape is the same work, from which to project a time."""
     has_own_reference = True
     """Whether a cell can be judged without running another contender."""
+    own_processes = False
+    """Whether each cell gets a new process, so that its start and memory are its own."""
+
+    def asking(self, request: Ask) -> Workload:
+        """This workload for one run."""
+        return self
+
+    def texts(self, case: Case) -> int | None:
+        """How many a call trains on."""
+        return None
+
+    def sources(self) -> dict[str, str]:
+        """For the report, by title: code of ours that its cells run beside the adapters'."""
+        return {}
 
     def runs_in(self, adapter: Description) -> bool:
         return {self.name, self.index or self.name} <= set(adapter.methods)

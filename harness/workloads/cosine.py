@@ -10,6 +10,7 @@ from harness.agreement.checks import BoundCheck, PrecisionCheck, ProbeCheck
 from harness.agreement.outcome import Check
 from harness.agreement.products import Product, subnormal_share, unit_rows
 from harness.wire.arrays import Stored
+from harness.workloads.backward import CosineBackward, passes
 from harness.workloads.base import Case, CheckedInput, InputContext
 from harness.workloads.edge_cases import cosine as edge_cases
 from harness.workloads.gram import Gram
@@ -22,6 +23,14 @@ class Cosine(Gram):
     too_big = "cosine_topk finds each row's nearest neighbours without the matrix of all pairs"
     shortens_squares = False
     probes_scales = True
+    conformance = (*Gram.conformance, "37x50:pass=backward")
+    parameters = Gram.parameters | {"pass": passes}
+
+    def __init__(self) -> None:
+        self.backward = CosineBackward(self)
+
+    def complete(self, case: Case) -> Case:
+        return self.backward.if_asked(case)
 
     def elements(self, case: Case, mode: str = "eager") -> tuple[float, float]:
         inputs, output = super().elements(case)

@@ -17,7 +17,7 @@ class Gram(Workload):
     name = "gram"
     axes = ("ROWS", "FEATURES")
     defaults: tuple[str, ...] = ("1500:values=uniform",)
-    conformance = ("37x50",)
+    conformance: tuple[str, ...] = ("37x50",)
 
     def flops(self, case: Case, mode: str = "eager") -> float:
         rows, features = case.shape

@@ -13,6 +13,7 @@ from harness.agreement.checks import BoundCheck, PrecisionCheck, ProbeCheck
 from harness.agreement.outcome import Check
 from harness.agreement.products import Product, scipy_matrix
 from harness.wire.arrays import Array, Stored, StoredCsr
+from harness.workloads.backward import MatmulBackward, passes
 from harness.workloads.base import Case, CheckedInput, InputContext, Operand, Shape, Workload, count
 from harness.workloads.edge_cases import matmul as edge_cases
 
@@ -46,11 +47,17 @@ class Matmul(Workload):
     defaults = ("64", "256", "1000", "1500")
     known_answers = staticmethod(edge_cases.known_answers)
     # 160x192x224 takes long enough to show a missing wait.
-    conformance = ("33x70x17", "160x192x224", "9x20x7:batch=3")
+    conformance = ("33x70x17", "160x192x224", "9x20x7:batch=3", "33x70x17:pass=backward")
     # There it takes long sums, which outlast the download, and which cuBLAS splits.
     gpu_conformance = ("128x32768x128",)
-    parameters = Workload.parameters | {"batch": count}
+    parameters = Workload.parameters | {"batch": count, "pass": passes}
     operand_count = 2
+
+    def __init__(self) -> None:
+        self.backward = MatmulBackward(self)
+
+    def complete(self, case: Case) -> Case:
+        return self.backward.if_asked(case)
 
     def shapes(self, case: Case) -> tuple[Shape, Shape]:
         m, k, n = case.shape

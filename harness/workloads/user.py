@@ -20,7 +20,7 @@ from harness.model.storage import shipped
 from harness.wire import messages
 from harness.wire.arrays import Operand, Outputs, store_operand
 from harness.wire.errors import Failure, InputError
-from harness.workloads.base import Case, InputContext, Shape
+from harness.workloads.base import Ask, Case, InputContext, Shape
 from harness.workloads.own import OwnWorkload
 from harness.workloads.values import rounded
 
@@ -53,8 +53,9 @@ class UserWorkload(OwnWorkload):
     """Runs the file's own NumPy code through `request`, which asks a process made for that."""
 
     file: str
+    path: str | None
 
-    def __init__(self, path: str, request: Callable[[messages.Request[Any]], Any]) -> None:
+    def __init__(self, path: str, request: Ask) -> None:
         super().__init__()
         self.request, found = request, shipped(Path(path))
         if not found.is_file():
@@ -74,7 +75,7 @@ class UserWorkload(OwnWorkload):
         try:
             return typing.cast(messages.R, self.request(request))
         except Failure as failure:
-            raise Failure(failure.status, f"{self.path}: {failure.reason}") from None
+            raise Failure(failure.status, f"{self.path or self.name}: {failure.reason}") from None
 
     def runs_in(self, adapter: messages.Description) -> bool:
         return adapter.name in self.described.entries
@@ -90,6 +91,9 @@ class UserWorkload(OwnWorkload):
     def complete(self, case: Case) -> Case:
         return replace(case, params=self.described.keys | case.params)
 
+    def keys(self, case: Case) -> messages.Keys:
+        return self.described.keys | case.params
+
     def shape_of(self, data: Sequence[Matrix]) -> Shape:
         return data[0].shape or tuple(data[0].values.shape)
 
@@ -103,7 +107,7 @@ class UserWorkload(OwnWorkload):
             raise Failure("unsupported", f"{has} {label}, only for {', '.join(entries)}")
         shape = () if case.data else case.shape
         task = messages.Task(
-            self.name, mode, self.file, shape=shape, entry=key, keys=case.params, steps=steps
+            self.name, mode, self.file, shape=shape, entry=key, keys=self.keys(case), steps=steps
         )
         names: Sequence[str | None] = entries[key] or [None]
         return {name: replace(task, implementation=name) for name in names}
@@ -117,7 +121,7 @@ class UserWorkload(OwnWorkload):
         try:
             # A reference may be slow, so it is tried at the first shape only.
             found = self.ask(
-                messages.Rehearse(self.file, case.shape, case.params, not self.input_sizes)
+                messages.Rehearse(self.file, case.shape, self.keys(case), not self.input_sizes)
             )
         except Failure as failure:
             if failure.status == "error":  # a shape that is merely too large costs only its cells
@@ -132,7 +136,7 @@ class UserWorkload(OwnWorkload):
         forms: list[messages.Form] = []
         shape = list(map(int, self.defaults[0].split("x"))) if self.defaults else case.shape
         with suppress(Failure):
-            forms = self.ask(messages.Rehearse(self.file, shape, case.params, False)).forms
+            forms = self.ask(messages.Rehearse(self.file, shape, self.keys(case), False)).forms
         self.data = [
             _as_inputs_makes_it(matrix, forms[place] if len(forms) == len(case.data) else None)
             for place, matrix in enumerate(case.data)
@@ -145,12 +149,12 @@ class UserWorkload(OwnWorkload):
             return None if second else [store_operand(a, context.stem()) for a in self.data]
         seed = context.seed + second
         return self.ask(
-            messages.MakeInputs(self.file, case.shape, case.params, seed, context.stem())
+            messages.MakeInputs(self.file, case.shape, self.keys(case), seed, context.stem())
         )
 
     def judging(self, context: InputContext, inputs: Inputs, is_moved: bool) -> Checks:
         def call(name: str, arguments: list[float], sample: Sample) -> Outputs:
-            keys, stem = context.case.params, context.stem()
+            keys, stem = self.keys(context.case), context.stem()
             return self.ask(messages.CallInFloat64(self.file, name, arguments, keys, sample, stem))
 
         reference = None

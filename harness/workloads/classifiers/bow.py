@@ -1,0 +1,83 @@
+"""Logistic regression on a sparse bag of words."""
+
+from typing import Any
+
+import numpy as np
+
+from harness.workloads.classifiers import steps, texts
+from harness.workloads.classifiers.steps import Call, Tensor, Training
+
+SHAPES = [(texts.TEXTS, texts.LENGTH)]
+KEYS = {"vocabulary": texts.VOCABULARY}
+
+
+def inputs(shape: tuple[int, ...], rng: np.random.Generator, vocabulary: int) -> Any:
+    weights = 0.1 * texts.table(rng, vocabulary, texts.CLASSES), texts.bias(rng, texts.CLASSES)
+    return *texts.batch(shape, rng, vocabulary), *weights
+
+
+def in_torch(*arrays: Tensor, compile: Call) -> Training:
+    from torch import nn
+
+    words, lengths, labels, table, bias = arrays
+    bag = steps.torch_layer(nn.EmbeddingBag(*table.shape, mode="sum", sparse=True), weight=table)
+    bias = nn.Parameter(bias.clone())
+
+    def model(words: Tensor, starts: Tensor) -> Tensor:
+        return bag(words, starts) + bias
+
+    weights, bags = (
+        {"table": bag.weight, "bias": bias},
+        (words[words > 0], lengths.cumsum(0) - lengths),
+    )
+    return steps.torch_step(model, [*weights.values()], bags, labels, compile), lambda: weights
+
+
+def in_keras(*arrays: Tensor, compile: Call) -> Training:
+    import tensorflow as tf
+
+    words, _, labels, table, bias = arrays
+    with tf.device("/CPU:0"):
+        counts = tf.sparse.bincount(
+            tf.ragged.boolean_mask(words, words > 0), minlength=len(table), axis=-1
+        )
+    counts = tf.SparseTensor(
+        tf.identity(counts.indices), tf.cast(counts.values, table.dtype), (len(words), len(table))
+    )
+    dense = tf.keras.layers.Dense(texts.CLASSES, dtype=table.dtype.name)
+    steps.keras_layer(dense, [counts.shape], table, bias)
+    weights = {"table": dense.kernel.value, "bias": dense.bias.value}
+    return steps.keras_step(dense, dense.weights, [counts], labels, compile), lambda: weights
+
+
+def in_paddle(*arrays: Tensor, compile: Call, note: Call) -> Training:
+    import paddle
+
+    words, _, labels, table, bias = arrays
+    note("Paddle has no sparse product on the CPU, so it looks the words up and adds them")
+    paddle.set_default_dtype(table.dtype)
+    lookup = steps.paddle_layer(paddle.nn.Embedding(*table.shape, sparse=True), weight=table)
+    lookup.bias = lookup.create_parameter(bias.shape, is_bias=True)
+    steps.paddle_layer(lookup, bias=bias)
+
+    def model(words: Tensor, mask: Tensor) -> Tensor:
+        return (lookup(words) * mask).sum(1) + lookup.bias
+
+    weights, batch = (
+        {"table": lookup.weight, "bias": lookup.bias},
+        (words, (words > 0).astype(table.dtype)[..., None]),
+    )
+    return steps.paddle_step(model, [*weights.values()], batch, labels, compile), lambda: weights
+
+
+def in_jax(*arrays: Tensor, compile: Call, note: Call) -> Training:
+    words, _, labels, table, bias = arrays
+    note("jax.numpy has no sparse arrays, so it looks the words up, and its gradient is dense")
+
+    def model(words: Tensor, table: Tensor, bias: Tensor) -> Tensor:
+        return (table[words] * (words > 0)[..., None]).sum(1) + bias
+
+    return steps.jax_training(model, {"table": table, "bias": bias}, [words], labels, compile)
+
+
+SETUPS = {"torch": in_torch, "tensorflow": in_keras, "paddle": in_paddle, "jax": in_jax}

@@ -1,0 +1,83 @@
+"""An embedding with sparse gradients, and the mean over each text's words."""
+
+from typing import Any
+
+import numpy as np
+
+from harness.workloads.classifiers import steps, texts
+from harness.workloads.classifiers.steps import Call, Tensor, Training
+
+SHAPES = [(texts.TEXTS, texts.LENGTH)]
+KEYS = {"vocabulary": texts.VOCABULARY, "width": texts.WIDTH}
+NAMES = "table", "head", "bias"
+
+
+def inputs(shape: tuple[int, ...], rng: np.random.Generator, vocabulary: int, width: int) -> Any:
+    weights = texts.table(rng, vocabulary, width), *texts.head(rng, width)
+    return *texts.batch(shape, rng, vocabulary), *weights
+
+
+def in_torch(*arrays: Tensor, compile: Call) -> Training:
+    from torch import nn
+
+    words, lengths, labels, table, head, bias = arrays
+    bag = steps.torch_layer(nn.EmbeddingBag(*table.shape, mode="mean", sparse=True), weight=table)
+    linear = steps.torch_layer(nn.Linear(*head.shape), weight=head.T, bias=bias)
+
+    def model(words: Tensor, starts: Tensor) -> Tensor:
+        return linear(bag(words, starts))
+
+    bags = words[words > 0], lengths.cumsum(0) - lengths
+    step = steps.torch_step(model, [bag.weight, *linear.parameters()], bags, labels, compile)
+    return step, lambda: steps.named(NAMES, bag.weight, linear.weight.T, linear.bias)
+
+
+def in_keras(*arrays: Tensor, compile: Call) -> Training:
+    from keras import Sequential, layers
+
+    words, _, labels, table, head, bias = arrays
+    dtype = table.dtype.name
+    model = Sequential(
+        [
+            layers.Embedding(*table.shape, mask_zero=True, dtype=dtype),
+            layers.GlobalAveragePooling1D(dtype=dtype),
+            layers.Dense(texts.CLASSES, dtype=dtype),
+        ]
+    )
+    steps.keras_layer(model, [words.shape], table, head, bias)
+    step = steps.keras_step(model, model.weights, [words], labels, compile)
+    return step, lambda: steps.named(NAMES, *(each.value for each in model.weights))
+
+
+def in_paddle(*arrays: Tensor, compile: Call) -> Training:
+    import paddle
+    from paddle import nn
+
+    words, _, labels, table, head, bias = arrays
+    paddle.set_default_dtype(table.dtype)
+    lookup = steps.paddle_layer(nn.Embedding(*table.shape, sparse=True), weight=table)
+    linear = steps.paddle_layer(nn.Linear(*head.shape), weight=head, bias=bias)
+
+    def model(words: Tensor, mask: Tensor) -> Tensor:
+        return linear((lookup(words) * mask).sum(1) / mask.sum(1))
+
+    weights, mask = (
+        [lookup.weight, *linear.parameters()],
+        (words > 0).astype(table.dtype)[..., None],
+    )
+    step = steps.paddle_step(model, weights, (words, mask), labels, compile)
+    return step, lambda: steps.named(NAMES, *weights)
+
+
+def in_jax(*arrays: Tensor, compile: Call, note: Call) -> Training:
+    words, _, labels, *weights = arrays
+    note("jax.numpy has no sparse gradients, so each step updates the whole table")
+
+    def model(words: Tensor, table: Tensor, head: Tensor, bias: Tensor) -> Tensor:
+        mask = (words > 0)[..., None].astype(table.dtype)
+        return (table[words] * mask).sum(1) / mask.sum(1) @ head + bias
+
+    return steps.jax_training(model, steps.named(NAMES, *weights), [words], labels, compile)
+
+
+SETUPS = {"torch": in_torch, "tensorflow": in_keras, "paddle": in_paddle, "jax": in_jax}

@@ -1,0 +1,120 @@
+"""An embedding, and an LSTM that skips the padding.
+
+Its gates are in the order input, forget, cell, output. PyTorch's and Paddle's have a second bias,
+which is held at zero here: training both would move their sum twice as fast as Keras's one.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from harness.workloads.classifiers import steps, texts
+from harness.workloads.classifiers.steps import Call, Tensor, Training
+
+SHAPES = [(texts.TEXTS, texts.LENGTH)]
+KEYS = {"vocabulary": texts.VOCABULARY, "width": texts.WIDTH}
+NAMES = "table", "kernel", "recurrent", "gate_bias", "head", "bias"
+
+
+def inputs(shape: tuple[int, ...], rng: np.random.Generator, vocabulary: int, width: int) -> Any:
+    gates = *(texts.kernel(rng, width, 4 * width) for _ in range(2)), texts.bias(rng, 4 * width)
+    weights = texts.table(rng, vocabulary, width), *gates, *texts.head(rng, width)
+    return *texts.batch(shape, rng, vocabulary), *weights
+
+
+def with_two_biases(kernel: Tensor, recurrent: Tensor, bias: Tensor) -> dict[str, Tensor]:
+    names = "weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0"
+    return steps.named(names, kernel.T, recurrent.T, bias, 0 * bias)
+
+
+def gates_of(lstm: Any) -> list[Tensor]:
+    return [lstm.weight_ih_l0.T, lstm.weight_hh_l0.T, lstm.bias_ih_l0]
+
+
+def in_torch(*arrays: Tensor, compile: Call) -> Training:
+    from torch import nn
+
+    words, lengths, labels, table, *gates, head, bias = arrays
+    lookup = steps.torch_layer(nn.Embedding(*table.shape), weight=table)
+    lstm = steps.torch_layer(nn.LSTM(len(head), len(head)), **with_two_biases(*gates))
+    lstm.bias_hh_l0.requires_grad_(False)
+    linear = steps.torch_layer(nn.Linear(*head.shape), weight=head.T, bias=bias)
+
+    def model(words: Tensor, lengths: Tensor) -> Tensor:
+        packed = nn.utils.rnn.pack_padded_sequence(
+            lookup(words), lengths, batch_first=True, enforce_sorted=False
+        )
+        _, (last, _) = lstm(packed)
+        return linear(last[0])
+
+    def state() -> Any:
+        return steps.named(NAMES, lookup.weight, *gates_of(lstm), linear.weight.T, linear.bias)
+
+    weights = [lookup.weight, *lstm.parameters(), *linear.parameters()]
+    return steps.torch_step(model, weights, (words, lengths.cpu()), labels, compile), state
+
+
+def in_keras(*arrays: Tensor, compile: Call) -> Training:
+    from keras import Sequential, layers
+
+    words, _, labels, *weights = arrays
+    table, dtype = weights[0], weights[0].dtype.name
+    model = Sequential(
+        [
+            layers.Embedding(*table.shape, mask_zero=True, dtype=dtype),
+            layers.LSTM(table.shape[1], dtype=dtype),
+            layers.Dense(texts.CLASSES, dtype=dtype),
+        ]
+    )
+    steps.keras_layer(model, [words.shape], *weights)
+    step = steps.keras_step(model, model.weights, [words], labels, compile)
+    return step, lambda: steps.named(NAMES, *(each.value for each in model.weights))
+
+
+def in_paddle(*arrays: Tensor, compile: Call) -> Training:
+    import paddle
+    from paddle import nn
+
+    words, lengths, labels, table, *gates, head, bias = arrays
+    paddle.set_default_dtype(table.dtype)
+    lookup = steps.paddle_layer(nn.Embedding(*table.shape), weight=table)
+    lstm = steps.paddle_layer(nn.LSTM(len(head), len(head)), **with_two_biases(*gates))
+    linear = steps.paddle_layer(nn.Linear(*head.shape), weight=head, bias=bias)
+
+    def model(words: Tensor, lengths: Tensor) -> Tensor:
+        _, (last, _) = lstm(lookup(words), sequence_length=lengths)
+        return linear(last[0])
+
+    def state() -> Any:
+        return steps.named(NAMES, lookup.weight, *gates_of(lstm), *linear.parameters())
+
+    # The CPU kernel needs every gradient asked for, so the second bias is only left unchanged.
+    gates = [lstm.weight_ih_l0, lstm.weight_hh_l0, lstm.bias_ih_l0]
+    weights, batch = [lookup.weight, *gates, *linear.parameters()], (words, lengths)
+    return steps.paddle_step(model, weights, batch, labels, compile), state
+
+
+def in_jax(*arrays: Tensor, compile: Call) -> Training:
+    import jax
+    from jax import numpy as jnp
+
+    words, _, labels, *weights = arrays
+
+    def one_word(carried: Any, word: Any) -> Any:
+        (hidden, cell, recurrent), (given, real) = carried, word
+        i, f, g, o = jnp.split(given + hidden @ recurrent, 4, axis=1)
+        cell = jax.nn.sigmoid(f) * cell + jax.nn.sigmoid(i) * jnp.tanh(g)
+        hidden = jnp.where(real, jax.nn.sigmoid(o) * jnp.tanh(cell), hidden)
+        return (hidden, cell, recurrent), None
+
+    def model(words: Tensor, **w: Tensor) -> Tensor:
+        given = w["table"][words.T] @ w["kernel"] + w["gate_bias"]
+        zeros = jnp.zeros((len(words), len(w["head"])), given.dtype)
+        start, real = (zeros, zeros, w["recurrent"]), words.T[..., None] > 0
+        (last, _, _), _ = jax.lax.scan(one_word, start, (given, real))
+        return last @ w["head"] + w["bias"]
+
+    return steps.jax_training(model, steps.named(NAMES, *weights), [words], labels, compile)
+
+
+SETUPS = {"torch": in_torch, "tensorflow": in_keras, "paddle": in_paddle, "jax": in_jax}

@@ -1,0 +1,120 @@
+"""Each framework's training step: the mean cross-entropy, its gradients, and plain SGD.
+
+Each takes a model, which maps `texts` to logits, and gives a function that returns the loss.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+RATE = 0.125  # exact in every dtype
+Call = Callable[..., Any]
+Training = tuple[Call, Call]
+"""The step, and a function that gives the weights in the layout of the inputs."""
+Tensor = Any
+
+
+def named(names: Sequence[str], *weights: Tensor) -> dict[str, Tensor]:
+    return dict(zip(names, weights, strict=True))
+
+
+def torch_step(
+    model: Call, weights: Sequence[Tensor], texts: Sequence[Tensor], labels: Tensor, compile: Call
+) -> Call:
+    import torch
+
+    optimiser = torch.optim.SGD(weights, lr=RATE)
+
+    @compile
+    def loss_of(labels: Tensor, *texts: Tensor) -> Tensor:
+        return torch.nn.functional.cross_entropy(model(*texts), labels)
+
+    def step() -> Tensor:
+        optimiser.zero_grad()
+        loss = loss_of(labels, *texts)
+        loss.backward()
+        optimiser.step()
+        return loss.detach()
+
+    return step
+
+
+def keras_step(
+    model: Call, weights: Sequence[Tensor], texts: Sequence[Tensor], labels: Tensor, compile: Call
+) -> Call:
+    import tensorflow as tf
+
+    optimiser = tf.keras.optimizers.SGD(RATE)
+    optimiser.build(weights)
+    loss_of = tf.keras.losses.SparseCategoricalCrossentropy(True, dtype=weights[0].dtype)
+
+    @compile
+    def step(labels: Tensor, *texts: Tensor) -> Tensor:
+        with tf.GradientTape() as tape:
+            loss = loss_of(labels, model(*texts))
+        optimiser.apply(tape.gradient(loss, weights), weights)
+        return loss
+
+    return lambda: step(labels, *texts)
+
+
+def paddle_step(
+    model: Call, weights: Sequence[Tensor], texts: Sequence[Tensor], labels: Tensor, compile: Call
+) -> Call:
+    import paddle
+
+    optimiser = paddle.optimizer.SGD(RATE, parameters=weights)
+
+    @compile
+    def loss_of(labels: Tensor, texts: Sequence[Tensor]) -> Tensor:
+        return paddle.nn.functional.cross_entropy(model(*texts), labels)
+
+    def step() -> Tensor:
+        loss = loss_of(labels, texts)
+        loss.backward()
+        optimiser.step()
+        optimiser.clear_grad(set_to_zero=False)
+        return loss.detach()
+
+    return step
+
+
+def jax_training(
+    model: Call, weights: dict[str, Tensor], texts: Sequence[Tensor], labels: Tensor, compile: Call
+) -> Training:
+    """Here the model takes the weights too, by name."""
+    import jax
+
+    def loss_of(weights: dict[str, Tensor], labels: Tensor, *texts: Tensor) -> Tensor:
+        chances = jax.nn.log_softmax(model(*texts, **weights))
+        return -jax.numpy.take_along_axis(chances, labels[:, None], axis=1).mean()
+
+    @compile
+    def update(weights: dict[str, Tensor], *batch: Tensor) -> Any:
+        loss, gradients = jax.value_and_grad(loss_of)(weights, *batch)
+        return loss, {name: weights[name] - RATE * gradients[name] for name in weights}
+
+    def step() -> Tensor:
+        loss, updated = update(weights, labels, *texts)
+        weights.update(updated)
+        return loss
+
+    return step, lambda: weights
+
+
+def torch_layer(layer: Any, **weights: Tensor) -> Any:
+    """The layer with these weights, in their dtype and on their device."""
+    layer.to(next(iter(weights.values()))).load_state_dict(weights)
+    return layer
+
+
+def keras_layer(layer: Any, shapes: Sequence[Any], *weights: Tensor) -> Any:
+    layer.build(*shapes)
+    layer.set_weights(weights)
+    return layer
+
+
+def paddle_layer(layer: Any, **weights: Tensor) -> Any:
+    own = dict(layer.named_parameters())
+    for name, values in weights.items():
+        own[name].set_value(values.contiguous())
+    return layer

@@ -1,0 +1,69 @@
+"""One training step of a text classifier. Each model is a workload file in `classifiers`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from harness.data.matrix import Matrix
+from harness.wire.errors import InputError
+from harness.workloads.base import Ask, Case, Shape, Workload, count
+from harness.workloads.classifiers import texts
+from harness.workloads.user import UserWorkload
+
+MODELS = ("bow", "embedding", "conv", "lstm", "attention")
+FOLDER = Path(texts.__file__).parent
+
+
+def model(text: str) -> str:
+    if text not in MODELS:
+        raise ValueError(f"must be one of {', '.join(MODELS)}")
+    return text
+
+
+class Model(UserWorkload):
+    own_processes = True
+
+    def __init__(self, name: str, request: Ask) -> None:
+        super().__init__(str(FOLDER / f"{name}.py"), request)
+        self.name, self.path = Train.name, None
+
+    def texts(self, case: Case) -> int:
+        return case.shape[0]
+
+    def sources(self) -> dict[str, str]:
+        files = Path(self.file), FOLDER / "steps.py", FOLDER / "texts.py"
+        return {each.name: each.read_text("utf-8").strip() for each in files}
+
+
+class Train(Workload):
+    name = "train"
+    axes = ("TEXTS", "LENGTH")
+    defaults = tuple(f"{texts.TEXTS}:model={name}" for name in MODELS)
+    parameters = {"model": model, "vocabulary": count, "width": count}  # noqa: RUF012
+
+    def __init__(self, request: Ask | None = None) -> None:
+        self.model = cache(lambda name: request and Model(name, request))
+
+    def asking(self, request: Ask) -> Workload:
+        return Train(request)
+
+    def shape_from(self, numbers: Shape) -> Shape:
+        return super().shape_from((*numbers, texts.LENGTH) if len(numbers) == 1 else numbers)
+
+    def shape_of(self, data: Sequence[Matrix]) -> Shape:
+        raise InputError("train makes its own texts, and takes no --data")
+
+    def complete(self, case: Case) -> Case:
+        if "model" not in case.params:
+            raise InputError(f"train needs a model: add :model= and one of {', '.join(MODELS)}")
+        chosen = self.model(case.params["model"])
+        assert chosen
+        usual = chosen.described.keys
+        if odd := case.params.keys() - {"model", *usual}:
+            raise InputError(f"model={case.params['model']} has no {min(odd)}")
+        params = {key: value for key, value in case.params.items() if value != usual.get(key)}
+        return replace(case, workload=chosen, params=params)
+
+
+WORKLOAD = Train()
