@@ -91,7 +91,7 @@ def _overall(own: Sequence[Sequence[Cell]]) -> Iterator[str]:
 
 
 def _spread(ratios: Sequence[float]) -> str:
-    return f"typically {times(geometric_mean(ratios))} (at worst {times(max(ratios))})"
+    return f"on average {times(geometric_mean(ratios))} (at worst {times(max(ratios))})"
 
 
 def training(results: Results) -> Iterator[Statement]:

@@ -16,7 +16,7 @@ from harness.wire.errors import Failure
 CHECKED_CALLS = 7  # the first, three probes, one end to end, and their reading and writing
 TELLING_S = 0.004  # a shorter call is mostly fixed costs
 FIXED_S = 0.15
-OWN_PROCESS_S = 10.0  # its import, compiling and checks: the mean over the training preset
+OWN_PROCESS_S = 11.0  # its import, compiling and checks: the mean over the training preset
 
 
 def forecast(run: Run, cases: Sequence[PlannedCase]) -> float:

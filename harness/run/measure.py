@@ -1,5 +1,6 @@
 """The measure stage: every cell of a case checked, then timed in rounds, then compared."""
 
+from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
 from statistics import fmean, median
@@ -31,7 +32,8 @@ JUDGE = (
 )
 CHECK = (*START, checking.make_reference, *JUDGE)
 BEFORE_ROUNDS = (*CHECK, phases.time_phases)
-AFTER_ROUNDS = (checking.judge_last, checking.require_right, phases.time_queued)
+JUDGE_LAST = (checking.judge_last, checking.require_right)
+AFTER_ROUNDS = (*JUDGE_LAST, phases.time_queued)
 
 
 def measure(
@@ -45,7 +47,6 @@ def measure(
         cell = Measurement(RemoteCell(run, each, reference), refusal)
         done[each.key] = device_memory.planned(cell)
     waiting = [cell for cell in done.values() if not cell.failure]
-    # A cell's own process starts when it is first asked, so that its start is timed alone.
     workers = (cell.remote.worker for cell in waiting if not case.workload.own_processes)
     run.pool.start([worker for worker in workers if not worker.on_gpu], together=not run.gpus)
 
@@ -56,17 +57,18 @@ def measure(
         fitting = min(limits.room(case, keys, memory), device_memory.room(group))
         joining, waiting = group[len(baseline) : fitting], group[fitting:]
         device_memory.make_room(joining, kept=baseline)
-        joined = _prepared(run, planned, joining, limits.checked_at_once(case, keys, memory))
+        at_once = limits.checked_at_once(case, keys, memory)
+        joined = _prepared(run, planned, joining, at_once)
         group = baseline + joined
         if not all(cell.failure for cell in joined):
             run.progress(planned.title, "timing")
             group = sample_in_rounds(group, numbers, run.settings)
         baseline = [cell for cell in group if joining and not cell.failure][:1]
-        for cell in group:
-            if not any(cell is kept for kept in baseline):
-                done[cell.remote.key] = finished = cell.then(*AFTER_ROUNDS)
-                cell.remote.close()
-                waiting += filter(None, [device_memory.second_try(finished)])
+        leaving = [cell for cell in group if not any(cell is kept for kept in baseline)]
+        for cell in _side_by_side(run, leaving, JUDGE_LAST, at_once):
+            done[cell.remote.key] = finished = cell.then(phases.time_queued)
+            cell.remote.close()
+            waiting += filter(None, [device_memory.second_try(finished)])
 
     timed = {key: cell for key, cell in done.items() if not cell.failure}
     times = dict(zip(timed, typical_times([*timed.values()]), strict=True))
@@ -80,7 +82,11 @@ def measure(
 def _prepared(
     run: Run, planned: PlannedCase, cells: list[Measurement], most: int
 ) -> list[Measurement]:
-    """Ready for the rounds. Checks run side by side, since nothing is being timed then."""
+    """Ready for the rounds."""
+    own = [
+        c.remote.worker for c in cells if c.remote.worker.key.cell and not c.remote.worker.on_gpu
+    ]
+    run.pool.start_timing_one_of_each(own)
     started = []
     for cell in cells:
         run.progress(
@@ -90,13 +96,23 @@ def _prepared(
     run.progress(planned.title, "checking")
     # After every first call, since it may call the functions too.
     started = [cell.then(checking.make_reference) for cell in started]
+    return [cell.then(phases.time_phases) for cell in _side_by_side(run, started, JUDGE, most)]
+
+
+def _side_by_side(
+    run: Run,
+    cells: list[Measurement],
+    steps: Sequence[Callable[[Measurement], Measurement]],
+    most: int,
+) -> list[Measurement]:
+    """For steps that time nothing."""
     # A worker takes one request at a time, and the workers of a GPU share its memory.
-    queues = grouped(started, lambda c: c.remote.worker if c.remote.key.device == "cpu" else None)
+    queues = grouped(cells, lambda c: c.remote.worker if c.remote.key.device == "cpu" else None)
     judged = run.pool.side_by_side(
-        lambda queue: [c.then(*JUDGE) for c in queue], queues.values(), most
+        lambda queue: [c.then(*steps) for c in queue], queues.values(), most
     )
     by_key = {cell.remote.key: cell for queue in judged for cell in queue}
-    return [by_key[cell.remote.key].then(phases.time_phases) for cell in cells]
+    return [by_key[cell.remote.key] for cell in cells]
 
 
 def _notes(cell: Measurement) -> list[str]:

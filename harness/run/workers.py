@@ -3,10 +3,10 @@
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self, TypeVar
@@ -174,6 +174,7 @@ class Pool:
         self.call_limit_s = settings.timeout or DEFAULT_TIMEOUT_S
         self.start_limit_s = max(self.call_limit_s, IMPORT_S)
         self.workers: dict[WorkerKey, Worker] = {}
+        self.timed_imports: dict[WorkerKey, Worker] = {}
         self.cards = {card.record.device: card for card in gpus.nvidia().cards}
         self.free_at_start = {device: card.free_bytes() for device, card in self.cards.items()}
         self.at_once, self.crowded, self.closed = max(usable_cores(), 2), False, False
@@ -217,6 +218,17 @@ class Pool:
 
         unstarted = [w for w in dict.fromkeys(workers) if not (w.running or w.failure)]
         self.side_by_side(start, unstarted, self.at_once if together else 1)
+
+    def start_timing_one_of_each(self, workers: Sequence[Worker]) -> None:
+        """Cells' own workers. Those of one kind are given the import time of one started alone."""
+        for worker in workers:
+            if self.timed_imports.setdefault(replace(worker.key, cell=""), worker) is worker:
+                self.start([worker])
+        self.start(workers)
+        for worker in workers:
+            timed = self.timed_imports[replace(worker.key, cell="")]
+            if not timed.failure:
+                worker.import_s, worker.import_alone = timed.import_s, timed.import_alone
 
     def close(self, spec: ContenderSpec) -> None:
         for key, worker in self.workers.items():

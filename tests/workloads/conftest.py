@@ -12,3 +12,24 @@ def workload(tmp_path):
         return file
 
     return write
+
+
+PLUGIN = """
+import numpy as np
+from frameworks import Approximate
+from frameworks.numpy import NumpyAdapter
+
+class Mine(NumpyAdapter):
+    name = "mine"
+"""
+
+
+@pytest.fixture
+def plugin(tmp_path):
+    """A subclass of NumPy's adapter with this body."""
+
+    def plugin(body):
+        (path := tmp_path / "mine.py").write_text(PLUGIN + body)
+        return str(path)
+
+    return plugin

@@ -9,6 +9,7 @@ import pytest
 
 import harness
 from harness.views import html
+from tests.workloads.conftest import PLUGIN
 
 RNG = np.random.default_rng(0)
 CENTRES = RNG.normal(size=(40, 24))
@@ -16,23 +17,6 @@ CORPUS, QUERIES = (
     (CENTRES[RNG.integers(0, 40, n)] + RNG.normal(size=(n, 24))).astype("f4") for n in (2000, 200)
 )
 QUICK = {"devices": "cpu", "threads": 1, "budget": 0.05}
-PLUGIN = """
-import numpy as np
-from frameworks import Approximate
-from frameworks.numpy import NumpyAdapter
-
-class Mine(NumpyAdapter):
-    name = "mine"
-"""
-
-
-@pytest.fixture
-def plugin(tmp_path):
-    def plugin(body):
-        (path := tmp_path / "mine.py").write_text(PLUGIN + body)
-        return str(path)
-
-    return plugin
 
 
 def search(*cases, **options):

@@ -26,8 +26,8 @@ def at_their_best(results: Results) -> Table:
             rows.append((cell, row))
     columns = ["texts/s", "time ratio", "compiling", "first step", "memory"]
     note = (
-        "Each contender's fastest mode, which is eager where none is named. The first step is "
-        "timed once, from the import in a new process. Memory is the peak in steady training: of "
-        "the whole process, or on a GPU of the device's tensors."
+        "Each contender's fastest mode, which is eager where none is named. The first step counts "
+        "from the import, in a new process, and is timed once. Memory is the peak in steady "
+        "training: of the whole process, or on a GPU of the device's tensors."
     )
     return entries.cell_table("Training", namer(present(results)), columns, rows, note)
