@@ -41,7 +41,9 @@ class TorchAdapter(Adapter):
         import torch
 
         self.torch = torch
-        torch.set_num_threads(settings.threads)
+        # Even when it changes no count, it stops MKL choosing fewer threads for small products.
+        if torch.get_num_threads() != settings.threads:
+            torch.set_num_threads(settings.threads)
         self.backend = "cuda" if torch.cuda.is_available() else "mps"  # ROCm answers as cuda
         self.device = torch.device(self.backend if settings.on_gpu else "cpu")
         self.gpu = getattr(torch, self.backend) if settings.on_gpu else None

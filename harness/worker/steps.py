@@ -21,6 +21,7 @@ from harness.worker.user_files import takes, with_keys
 WATCHED_STEPS, UNWATCHED_STEPS = 1000, 120
 TURNS_A_SETUP = 8
 SAMPLED_VALUES = 2**12
+WARMED_STEP_S = 0.2  # a step runs in a loop, and the first after a pause is slower
 
 
 class StepProgram(FunctionProgram):
@@ -144,8 +145,8 @@ class StepTimer(Timer):
     def _steps(self, request: TakeTurn) -> tuple[int, int, int]:
         """Those that a set-up lasts for, and a turn's untimed and timed ones."""
         lasts = self.lasts or (WATCHED_STEPS if self.stepper.state else UNWATCHED_STEPS)
-        most = lasts // TURNS_A_SETUP
-        warm = min(round(WARM_S / self.call_s) or 1, most // 2) if request.warm else 0
+        most, warmed = lasts // TURNS_A_SETUP, request.warm or self.call_s < WARMED_STEP_S
+        warm = min(round(WARM_S / self.call_s) or 1, most // 2) if warmed else 0
         return lasts, warm, max(min(round(SAMPLE_S / self.call_s), most), 1)
 
     def turn(self, request: TakeTurn) -> Turn:
