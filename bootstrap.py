@@ -11,7 +11,7 @@ import subprocess
 import sys
 
 PYTHONS = (3, 11), (3, 14)  # those for which the pinned versions have wheels
-TESTED_TOO = ["jax", "faiss", "sklearn", "hdf5", "excel"]
+TESTED_TOO = ["jax", "faiss", "sklearn", "hdf5", "excel", "cluster"]
 MODULES = {"test": "pytest", "evidence": "benchmarks.gpu_evidence"}
 
 

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from numbers import Number
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, overload
 
-from harness.commands.compare import run_comparison
+from harness.cluster.by_machine import ByMachine
+from harness.cluster.compare import compare_anywhere
 from harness.commands.functions import plain_cases
 from harness.model.results import Results
 from harness.planning.options import OPTIONS
@@ -18,6 +19,12 @@ from harness.workloads.base import Case
 Names = str | Sequence[str]
 
 
+@overload
+def compare(*cases: Any, cluster: None = None, **options: Any) -> Results: ...
+@overload
+def compare(*cases: Any, cluster: Any, spread: Literal[True], **options: Any) -> Results: ...
+@overload
+def compare(*cases: Any, cluster: Any, **options: Any) -> Results | ByMachine: ...
 def compare(
     *cases: str | os.PathLike[str] | Sequence[str] | Callable[..., Any] | Mapping[str, Any],
     args: Any = None,
@@ -39,10 +46,12 @@ def compare(
     unsure: str | None = None,
     gpu_memory: str | int | None = None,
     save_outputs: bool = False,
+    cluster: Any = None,
+    spread: bool = False,
     out: str | os.PathLike[str] | None = None,
     resume: bool = False,
     **reading: str | int | bool,
-) -> Results:
+) -> Results | ByMachine:
     """Run `python -m harness compare` with these options, and return its results.
 
     In place of cases it takes functions, or one dict of them by name. They are called with `args`,
@@ -51,6 +60,9 @@ def compare(
     `data` is a file or an array, or a list of two. `reading` takes the options that say how to
     read it, such as `transpose=True`. Without `out`, no files are kept. Bad options raise
     InputError. A cell that fails raises nothing: see its `status`, or `Results.exit_status`.
+
+    `cluster` is a Dask Client, address or scheduler file. Without `spread`, the results are then
+    a dict of each machine's.
     """
     options = {
         name: value
@@ -79,9 +91,11 @@ def compare(
         if out is None and not resume:
             out = stack.enter_context(tempfile.TemporaryDirectory(prefix="harness-"))
         folder = None if out is None else Path(out)
-        return run_comparison(
+        runs, _ = compare_anywhere(
             options | {"queries": queries}, _sources(data), folder, resume, plain=plain
-        )[0]
+        )
+    by_machine = ByMachine({run.machine.name: run for run in runs if run.machine.name})
+    return by_machine or runs[0]
 
 
 def _sources(data: Any) -> list[Any]:

@@ -9,6 +9,8 @@ from harness.model.results import Cell, Results
 
 def run_names(runs: Sequence[Results]) -> list[str]:
     """A number, and the machine if they differ in it, or else the time."""
+    if len(named := {run.machine.name for run in runs} - {None}) == len(runs) and named:
+        return [run.machine.name or "" for run in runs]
     machines = [run.machine.gpus[0].name if run.machine.gpus else run.machine.cpu for run in runs]
     dates = [f"{run.started:%Y-%m-%d %H:%M}" for run in runs]
     names = machines if len(set(machines)) > 1 else dates

@@ -44,6 +44,19 @@ def alarms(results: Results) -> Iterator[Statement]:
         yield Statement("Unfinished run", left + remedy or "It was interrupted.", "warn")
 
 
+def left_out(results: Results) -> Iterator[Statement]:
+    for why, machines in grouped(sorted(results.left_out), results.left_out.__getitem__).items():
+        yield Statement("Left out", f"{listed(machines)}: {why}.", "warn")
+
+
+def shared_out(results: Results) -> Iterator[Statement]:
+    cases = {cell.case: cell.machine for cell in results.cells if cell.machine}
+    if results.settings.spread and cases:
+        shares = (f"{len(own)} on {m}" for m, own in grouped(cases, cases.__getitem__).items())
+        text = f"The cases were shared out: {listed(shares)}. Each ran whole on one machine."
+        yield Statement("Machines", text, "quiet")
+
+
 def agreement(results: Results) -> Iterator[Statement]:
     cells = [cell for cell in timed(results.cells) if not cell.approximate]
     passed, name = [cell.agreement for cell in cells if cell.agreement], namer(present(results))
@@ -92,6 +105,8 @@ def caveats(results: Results) -> Iterator[Statement]:
     for doubt, cases in grouped(doubts, lambda pair: pair[1]).items():
         if doubt:
             yield Statement("Unsure", f"In {listed((c for c, _ in cases), 4)}, {doubt}.", "warn")
+    yield from left_out(results)
+    yield from shared_out(results)
     for warning in results.warnings:
         yield Statement("Warning", warning, "warn")
     for warned, text in cell_warnings(cells):

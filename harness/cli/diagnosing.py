@@ -1,6 +1,5 @@
 """The commands that test the set-up: doctor, check and calibrate."""
 
-import random
 from typing import Annotated, Any
 
 import typer
@@ -10,15 +9,20 @@ from harness.cli.options import takes
 from harness.planning.options import parse_options
 
 
-@takes("frameworks")
+@takes("frameworks", cluster="List what each machine of this Dask scheduler has.")
 def doctor(**options: Any) -> None:
     """List each framework's build and devices, and why a GPU is unused."""
     from harness.cli.progress import progress_line
+    from harness.cluster import diagnose as on_cluster
     from harness.commands.doctor import diagnose
+    from harness.model.results import Settings
     from harness.views.terminal import draw
 
+    settings = Settings(**parse_options(options))
     with progress_line() as progress:
-        tables, statements = diagnose(options, progress)
+        tables, statements = (on_cluster.diagnose if settings.cluster else diagnose)(
+            settings, progress
+        )
     draw(tables, statements)
 
 
@@ -41,7 +45,13 @@ def check(
     raise typer.Exit(0 if conforms(checks) else 1)
 
 
-@takes("threads", "budget", frameworks="Default: numpy.", devices="One: cpu (default) or gpu:N.")
+@takes(
+    "threads",
+    "budget",
+    "cluster",
+    frameworks="Default: numpy.",
+    devices="One: cpu (default) or gpu:N.",
+)
 def calibrate(
     cases: Annotated[
         list[str] | None, Argument(metavar="[CASE]...", help="Default: matmul at random sizes.")
@@ -51,15 +61,12 @@ def calibrate(
 ) -> None:
     """Show what this machine can resolve: false winners, and how often 10% is seen."""
     from harness.cli.progress import progress_line
-    from harness.commands.calibrate import Comparison, summary, trial
+    from harness.cluster import diagnose as on_cluster
+    from harness.commands import calibrate as here
     from harness.model.results import Settings
     from harness.views.terminal import draw
 
     settings = Settings(**parse_options(options | {"cases": cases}))
-    found: list[Comparison] = []
     with progress_line() as progress:
-        for framework in settings.frameworks or ["numpy"]:
-            for number in range(1, trials + 1):
-                progress(f"{framework}, trial {number} of {trials}")
-                found += trial(framework, settings, random.Random())
-    draw(*summary(found))
+        found = (on_cluster if settings.cluster else here).calibrate(settings, trials, progress)
+    draw(*found)

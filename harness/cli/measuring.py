@@ -25,10 +25,10 @@ def compare(
 ) -> None:
     """Check and time each framework on each device."""
     from harness.cli.progress import conclude
-    from harness.commands.compare import run_comparison
+    from harness.cluster.compare import compare_anywhere
 
     conclude(
-        partial(run_comparison, options | {"cases": cases}, options["data"] or [], out, resume)
+        partial(compare_anywhere, options | {"cases": cases}, options["data"] or [], out, resume)
     )
 
 

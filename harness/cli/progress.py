@@ -1,15 +1,17 @@
 """Saying what a run is doing, on standard error, and then what it found."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import NoReturn
 
 import typer
-from rich.console import Console
+from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
+from harness.analysis.machines import exit_status
 from harness.commands.publish import Interrupted
 from harness.model.results import Results
 from harness.planning.options import quoted
@@ -29,39 +31,47 @@ def announce(message: str) -> None:
 
 @contextmanager
 def progress_line() -> Iterator[Progress]:
-    """One line that is rewritten, or in a log a line a step.
+    """A line for each machine that is rewritten, or in a log a line a step.
 
     It is drawn only when it changes: a spinner's thread would take a core from what is timed.
     """
     console = Console(stderr=True)
+    lines: dict[str, str] = {}
+
+    def changed(machine: str, *parts: str) -> bool:
+        before, lines[machine] = lines.get(machine), ": ".join(filter(None, [machine, *parts]))
+        return before != lines[machine]
+
+    def log(step: str, detail: str = "", machine: str = "") -> None:
+        if changed(machine, step):
+            console.print(plain(lines[machine]), soft_wrap=True)
+
+    def redraw(step: str, detail: str = "", machine: str = "") -> None:
+        if changed(machine, step, detail):
+            shown = islice(lines.values(), console.height)
+            live.update(Group(*map(plain, shown)), refresh=True)
+
     if not console.is_terminal:
-        said = [""]
-
-        def log(step: str, detail: str = "") -> None:
-            if step != said[0]:
-                said[0] = step
-                console.print(plain(step), soft_wrap=True)
-
         yield log
         return
     with Live(console=console, auto_refresh=False, transient=True) as live:
         console.show_cursor()  # or Ctrl-Z and kill -9 would leave the shell without one
-        yield lambda step, detail="": live.update(
-            plain(f"{step}: {detail}" if detail else step), refresh=True
-        )
+        yield redraw
 
 
-def conclude(run: Callable[[Progress, Callable[[str], None]], tuple[Results, Path]]) -> NoReturn:
+def conclude(
+    run: Callable[[Progress, Callable[[str], None]], tuple[Sequence[Results], Path]],
+) -> NoReturn:
     """Make a run that writes a folder. Print its table and where its report is, and exit."""
     try:
         with progress_line() as progress:
-            results, folder = run(progress, announce)
-        status = results.exit_status
+            runs, folder = run(progress, announce)
+        status = exit_status(runs)
     except Interrupted as stop:
-        results, folder, status = stop.results, stop.folder, 130
-    show(results, Console())
+        runs, folder, status = stop.runs, stop.folder, 130
+    show(runs, Console())
     announce(f"Report: {folder / REPORT}")
-    if status == 130 and results.kind == "compare":
+    if runs[0].kind == "compare" and not all(each.complete for each in runs):
         again = f"python -m harness compare --resume --out {quoted(str(folder))}"
-        announce(f"Interrupted. To finish: {again}")
+        announce(f"{'Interrupted' if status == 130 else 'Unfinished'}. To finish: {again}")
     raise typer.Exit(status)

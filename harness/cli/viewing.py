@@ -24,7 +24,7 @@ _SUFFIXES = {".html": Format.HTML, ".htm": Format.HTML, ".md": Format.MARKDOWN, 
 
 def report(
     results: Annotated[
-        list[Path], Argument(help="A results.json, or a run's folder. Several go side by side.")
+        list[Path], Argument(help="A results.json, a run's folder, or a folder of runs.")
     ],
     form: Annotated[
         Format | None, Option("--format", help="Default: what --out ends in, or else html.")
@@ -42,7 +42,9 @@ def report(
     from harness.model import storage
     from harness.views import html, markdown, spreadsheet
 
-    runs = [storage.load(storage.shipped(path)) for path in results]
+    runs = [
+        storage.load(each) for path in results for each in storage.runs_in(storage.shipped(path))
+    ]
     if out is None and form in (None, Format.HTML):
         out = _default_page(results)
     if out and out.is_dir():

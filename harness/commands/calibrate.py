@@ -15,7 +15,7 @@ from harness.model.results import Settings, Versus
 from harness.planning.contenders import ALL, parse_contender
 from harness.planning.plan import plan
 from harness.run.cell import RemoteCell
-from harness.run.discovery import discover
+from harness.run.discovery import Progress, discover
 from harness.run.measure import measure
 from harness.run.reference import reference_for
 from harness.views.table import Table, table
@@ -100,6 +100,17 @@ def trial(
             slowed = {share: firsts[label] for label, share in handicaps.items() if share}
             name = planned.case.text if settings.cases else _band(planned.case)
             yield Comparison(spec.label, name, firsts["double"], slowed)
+
+
+def calibrate(
+    settings: Settings, trials: int, progress: Progress
+) -> tuple[list[Table], list[Statement]]:
+    found: list[Comparison] = []
+    for framework in settings.frameworks or ["numpy"]:
+        for number in range(1, trials + 1):
+            progress(f"{framework}, trial {number} of {trials}")
+            found += trial(framework, settings, random.Random())
+    return summary(found)
 
 
 def summary(found: Sequence[Comparison]) -> tuple[list[Table], list[Statement]]:

@@ -1,14 +1,16 @@
 """`compare`: discover → plan → reference → measure → publish."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from harness.commands.pitfalls import measure_pitfalls, sampling_s
-from harness.commands.publish import add_case, publishing
+from harness.commands.publish import Measured, add_cases, publishing, save
 from harness.data.matrix import Matrix
 from harness.model import storage
-from harness.model.results import Results
+from harness.model.results import Results, Settings
 from harness.model.units import rough_duration
 from harness.planning import presets
 from harness.planning.options import command_line, parse_options
@@ -23,6 +25,23 @@ from harness.workloads.base import Case, built_in
 from harness.workloads.plain import PlainWorkload
 
 
+@dataclass(frozen=True)
+class Asked:
+    """A comparison as it was asked for, with its data read."""
+
+    settings: Settings
+    data: Sequence[Matrix] = ()
+    queries: Matrix | None = None
+    plain: Sequence[Case] = ()
+    """The cases of plain functions."""
+
+    def command(self, settings: Settings) -> str:
+        workload = self.plain[0].workload if self.plain else None
+        if isinstance(workload, PlainWorkload):
+            return workload.call(settings)
+        return command_line(settings)
+
+
 def run_comparison(
     options: Mapping[str, Any],
     sources: Sequence[Any],
@@ -31,63 +50,84 @@ def run_comparison(
     progress: Progress = silent,
     announce: Callable[[str], None] = silent,
     plain: Sequence[Case] = (),
-) -> tuple[Results, Path]:
+) -> tuple[list[Results], Path]:
     """`sources` are the --data files or arrays, and `plain` the cases of plain functions."""
-    asked = options.get("queries")
-    name = (
-        None if asked is None else inputs.source_names([asked])[0].replace("<array 1>", "<queries>")
-    )
-    given = parse_options(
-        {**options, "data": inputs.source_names(sources) or None, "queries": name}
-    )
-    defaults = [built_in()[name] for name in presets.DEFAULT]
+    given = given_options(options, sources)
     with claim(out, resuming) as folder:
         if resuming and not folder.earlier:
             announce(f"{out} holds no results to resume: starting anew, with the options given now")
         settings = resume.settings_for(folder.earlier, given)
-        data = inputs.read_data(settings, sources or settings.data, announce)
-        queries = inputs.read_queries(
-            settings, settings.queries if asked is None else asked, announce
-        )
-        cards = gpus.nvidia().cards if settings.devices != ["cpu"] else []
-        busy = [card.record.device for card in cards if card.is_busy()]  # before we use them
-
-        with discover(
-            settings, progress, folder, data, defaults, given=plain, queries=queries
-        ) as run:
-            run.warnings[:0] = (f"another process is using {gpu}, and may slow it" for gpu in busy)
+        asked = Asked(settings, *read(settings, sources, options.get("queries"), announce), plain)
+        with discovered(asked, progress, folder) as run:
             cases = plan(run)
-            results = _unmeasured(run, cases, [*data, *filter(None, [queries])], folder)
-            with publishing(results, folder):
+            results = _first_saved(run, unmeasured(run, cases, asked), asked, folder)
+            with publishing({folder.path: results}, folder):
                 cases = resume.to_measure(results, cases)
                 if settings.preset:
                     seconds = forecast(run, cases) + sampling_s(run, cases)
                     announce(f"This should take about {rough_duration(seconds)}.")
                 for case in cases:
-                    with reference_for(run, case) as reference:
-                        cells, distances = measure(run, case, reference, folder.outputs)
-                        pitfalls = measure_pitfalls(run, case, reference, cells)
+                    measured = measure_case(run, case, folder)
                     run.note_modules(results)
-                    add_case(results, folder, cells, distances, pitfalls)
-    return results, folder.path
+                    add_cases(results, [measured])
+                    save(results, folder.path, folder)
+    return [results], folder.path
 
 
-def _unmeasured(run: Run, cases: list[PlannedCase], data: list[Matrix], folder: Folder) -> Results:
-    """Results in which every case is pending, or the earlier ones if they can be resumed."""
-    plain = cases[0].case.workload
-    results = run.new_results(
+def given_options(options: Mapping[str, Any], sources: Sequence[Any]) -> dict[str, Any]:
+    """With a name in place of each array."""
+    queries = options.get("queries")
+    if queries is not None:
+        queries = inputs.source_names([queries])[0].replace("<array 1>", "<queries>")
+    return parse_options(
+        {**options, "data": inputs.source_names(sources) or None, "queries": queries}
+    )
+
+
+def read(
+    settings: Settings, sources: Sequence[Any], queries: Any, announce: Callable[[str], None]
+) -> tuple[list[Matrix], Matrix | None]:
+    """The data and the queries: those given now, or else those of the run being resumed."""
+    data = inputs.read_data(settings, sources or settings.data, announce)
+    source = settings.queries if queries is None else queries
+    return data, inputs.read_queries(settings, source, announce)
+
+
+@contextmanager
+def discovered(asked: Asked, progress: Progress, folder: Folder) -> Iterator[Run]:
+    settings, defaults = asked.settings, [built_in()[name] for name in presets.DEFAULT]
+    cards = gpus.nvidia().cards if settings.devices != ["cpu"] else []
+    busy = [card.record.device for card in cards if card.is_busy()]  # before we use them
+    with discover(
+        settings, progress, folder, asked.data, defaults, given=asked.plain, queries=asked.queries
+    ) as run:
+        run.warnings[:0] = (f"another process is using {gpu}, and may slow it" for gpu in busy)
+        yield run
+
+
+def unmeasured(run: Run, cases: Sequence[PlannedCase], asked: Asked) -> Results:
+    """Results in which every case is pending."""
+    return run.new_results(
         kind="compare",
-        command=plain.call(run.settings)
-        if isinstance(plain, PlainWorkload)
-        else command_line(run.settings),
-        inputs=inputs.describe_inputs(data, run.cases),
+        command=asked.command(run.settings),
+        inputs=inputs.describe_inputs([*asked.data, *filter(None, [asked.queries])], run.cases),
         pending=[each.case.text for each in cases],
         cells=[cell.record(cell.refusal or NOT_RUN) for each in cases for cell in each.cells],
     )
+
+
+def _first_saved(run: Run, results: Results, asked: Asked, folder: Folder) -> Results:
+    """The earlier results in place of these, if there are any and they can be resumed."""
     if folder.earlier:
         resume.require_same_conditions(run, folder.earlier, results)
         results = folder.earlier
     if run.settings.save_outputs:
-        inputs.save_labels(data, folder.outputs)
+        inputs.save_labels(asked.data, folder.outputs)
     storage.save(results, folder.path)
     return results
+
+
+def measure_case(run: Run, case: PlannedCase, folder: Folder) -> Measured:
+    with reference_for(run, case) as reference:
+        cells, distances = measure(run, case, reference, folder.outputs)
+        return Measured(cells, distances, measure_pitfalls(run, case, reference, cells))

@@ -1,23 +1,20 @@
 """What `doctor` says: each framework as a worker finds it, and what stands between it and a GPU."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from harness.analysis.changes import gpu_facts
 from harness.analysis.wording import Statement
 from harness.model.results import Machine, Settings
 from harness.model.units import counted, size
 from harness.planning.contenders import ALL, DiscoveredContender
-from harness.planning.options import parse_options
 from harness.run import gpus
 from harness.run.discovery import Progress, discover
 from harness.views.table import Entry, Row, Table, table
 
 
-def diagnose(options: Mapping[str, Any], progress: Progress) -> tuple[list[Table], list[Statement]]:
-    with discover(
-        Settings.model_validate({"frameworks": [ALL]} | parse_options(options)), progress
-    ) as run:
+def diagnose(settings: Settings, progress: Progress) -> tuple[list[Table], list[Statement]]:
+    everything = settings.model_copy(update={"frameworks": settings.frameworks or [ALL]})
+    with discover(everything, progress) as run:
         contenders, described = run.contenders, run.machine
     columns = ["framework", "version", "build", "BLAS", "threads", "devices"]
     listing = table("Frameworks", columns, map(_row, contenders))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from harness.planning.contenders import ALL, parse_contender
+from harness.planning.contenders import ALL, split_contender
 from harness.planning.options import parse_options
 from harness.run.process import ask_once
 from harness.wire.errors import InputError
@@ -21,7 +21,7 @@ def _entries(functions: Sequence[Any], frameworks: Sequence[str]) -> Mapping[str
     """A dict whose keys are the contenders named gives each its own, as FUNCTIONS does."""
     if functions and all(map(callable, functions)):
         return {EVERY_CONTENDER: by_name(functions)}
-    labels = {parse_contender(text).label for text in frameworks if text != ALL}
+    labels = {split_contender(text).label for text in frameworks if text != ALL}
     if len(functions) == 1 and isinstance(named := functions[0], Mapping):
         if labels and named.keys() == labels:
             own = {key: by_name([each]) if callable(each) else each for key, each in named.items()}

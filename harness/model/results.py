@@ -38,6 +38,8 @@ class Gpu(Record):
 
 
 class Machine(Record):
+    name: str | None = None
+    """In a cluster. Null under --spread, where each cell names its own."""
     system: str
     cpu: str
     cores: int
@@ -76,6 +78,9 @@ class Settings(Record):
     """The options that say how to read `data`."""
     queries: str | None = None
     min_recall: float | None = None
+    cluster: str | None = None
+    """The scheduler's address or file."""
+    spread: bool = False
 
 
 class Contender(Record):
@@ -188,6 +193,16 @@ class Clocks(Record):
     throttled_by: str | None
 
 
+class Sketch(Record):
+    """An output in a few numbers, by which it can be compared with another machine's."""
+
+    sums: list[float]
+    """Each of a share of its finite elements, under signs that are the same everywhere."""
+    elements: int
+    not_finite: int
+    rms: float
+
+
 class Cell(Record):
     """One case run by one contender, in one implementation, device, dtype, mode and threading."""
 
@@ -204,6 +219,8 @@ class Cell(Record):
     threads: int
     implementation: str | None = None
     """Null where the contender has only one."""
+    machine: str | None = None
+    """The cluster's machine that measured it."""
     status: Status
     reason: str | None = None
     samples_s: list[Seconds] = []
@@ -224,6 +241,8 @@ class Cell(Record):
     rank: int | None = None
     """Within the case. Those not told apart share one. Null if busy, or under 8 rounds."""
     agreement: Agreement | None = None
+    sketch: Sketch | None = None
+    """Where a cluster runs the same cell on several machines."""
     phases: Phases | None = None
     latency: Latency | None = None
     index_bytes: int | None = None
@@ -342,6 +361,8 @@ class Results(Record):
     warnings: list[str] = []
     gate: list[str] = []
     """What --fail-slower fired on."""
+    left_out: dict[str, str] = {}
+    """The cluster's machines that took no part, or dropped out, and why."""
 
     @property
     def exit_status(self) -> int:
@@ -349,7 +370,8 @@ class Results(Record):
         statuses = {cell.status for cell in self.cells} | {pitfall.status for pitfall in self.ways}
         outcomes = {finding.outcome for finding in self.findings}
         measured = "ok" in statuses or outcomes & {"right", "wrong"}
-        return int(not measured or "error" in outcomes or bool(statuses & FAILURES or self.gate))
+        failed = "error" in outcomes or statuses & FAILURES or self.gate
+        return int(bool(not measured or failed or (self.settings.cluster and self.pending)))
 
     def by_case(self) -> dict[str, list[Cell]]:
         """The cells of each case, in the order of the run."""

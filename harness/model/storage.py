@@ -59,6 +59,12 @@ def load(path: str | os.PathLike[str]) -> Results:
     return results
 
 
+def runs_in(path: Path) -> list[Path]:
+    """`path`, or if it is a folder of runs, as a cluster's is, each of those."""
+    inside = sorted(each.parent for each in path.glob(f"*/{RESULTS}")) if path.is_dir() else []
+    return inside if inside and not (path / RESULTS).exists() else [path]
+
+
 def save(results: Results, folder: Path) -> None:
     write_atomically(folder / RESULTS, results.model_dump_json(indent=1) + "\n")
 

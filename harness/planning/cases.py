@@ -10,7 +10,7 @@ from harness.wire.errors import InputError
 from harness.workloads.base import Case, Workload, built_in
 
 
-def _split(text: str) -> tuple[str, str]:
+def split_case(text: str) -> tuple[str, str]:
     """The workload and the rest. A file's path may hold colons of its own."""
     match = re.fullmatch(r"(.+\.py|[^:]*)(?::(.*))?", text, re.S)
     assert match
@@ -19,7 +19,7 @@ def _split(text: str) -> tuple[str, str]:
 
 def workload_files(settings: Settings) -> list[str]:
     return list(
-        dict.fromkeys(name for name, _ in map(_split, _texts(settings)) if name.endswith(".py"))
+        dict.fromkeys(name for name, _ in map(split_case, _texts(settings)) if name.endswith(".py"))
     )
 
 
@@ -56,7 +56,7 @@ def parse_case(
     files: Mapping[str, Workload] | None = None,
     queries: Matrix | None = None,
 ) -> list[Case]:
-    name, rest = _split(text)
+    name, rest = split_case(text)
     if not (workload := (files or {}).get(name) or built_in().get(name)):
         raise InputError(
             f"no workload {name!r}: choose from {', '.join(built_in())}, or a .py file"
@@ -80,13 +80,13 @@ def parse_case(
 
 def _texts(settings: Settings) -> list[str]:
     if settings.preset == "scale" and settings.cases:
-        split = [_split(text) for text in settings.cases]
+        split = [split_case(text) for text in settings.cases]
         if any(rest and "=" not in rest.split(":")[0] for _, rest in split):
             raise InputError("--preset scale chooses the shapes: name workloads without one")
         return [f"{name}:{presets.SCALE_SIZES}:{rest}".rstrip(":") for name, rest in split]
     if settings.preset == "pitfalls":
-        name = _split(presets.PRESETS["pitfalls"][0])[0]
-        if any(_split(text)[0] != name for text in settings.cases):
+        name = split_case(presets.PRESETS["pitfalls"][0])[0]
+        if any(split_case(text)[0] != name for text in settings.cases):
             raise InputError(f"--preset pitfalls is about {name}, and takes no other workload")
         named = [text for text in settings.cases if text != name]
         return named or ([name] if settings.data else presets.PRESETS["pitfalls"])

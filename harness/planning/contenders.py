@@ -76,7 +76,8 @@ class DiscoveredContender:
         return Failure("unavailable", f"it has no {device}{why}")
 
 
-def parse_contender(text: str) -> ContenderSpec:
+def split_contender(text: str) -> ContenderSpec:
+    """Without looking for its interpreter, which may be another machine's."""
     label, equals, rest = text.partition("=")
     if not equals or Path(text).is_file():
         label, rest = "", text
@@ -88,6 +89,11 @@ def parse_contender(text: str) -> ContenderSpec:
     spec = ContenderSpec(text, label or Path(adapter).stem, adapter, python, labelled=bool(label))
     if spec.is_file and not Path(spec.location).is_file():
         raise InputError(f"there is no adapter file {adapter}")
-    if python and not spec.interpreter:
-        raise InputError(f"{python} is not a program: give the path of an environment's python")
+    return spec
+
+
+def parse_contender(text: str) -> ContenderSpec:
+    if (spec := split_contender(text)).python and not spec.interpreter:
+        remedy = "give the path of an environment's python"
+        raise InputError(f"{spec.python} is not a program: {remedy}")
     return spec

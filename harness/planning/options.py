@@ -135,6 +135,10 @@ OPTIONS = {
     "min_recall": Option(
         _recall, "SHARE", "Let approximate search join, if it finds this share, as in 0.98.", float
     ),
+    "cluster": Option(
+        str, "ADDRESS", "Run on each machine of this Dask scheduler, or of its file."
+    ),
+    "spread": Option(bool, None, "With --cluster: share the cases out among like machines.", bool),
 }
 
 

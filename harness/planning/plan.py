@@ -90,12 +90,14 @@ def plan(found: Discovery) -> list[PlannedCase]:
 
 
 def require_possible(found: Discovery) -> None:
-    """What was asked for by name must exist for at least one contender."""
+    """What was named must exist for some contender. On a cluster, one device will do."""
     settings, gpus = found.settings, found.gpus
-    for device in settings.devices:
-        if device != "cpu" and not (gpus if device == "gpu" else device in gpus):
-            why = f"the GPUs are {', '.join(gpus)}" if gpus else found.machine.no_gpu
-            raise InputError(f"--devices {device}: {why}")
+    lacking = [
+        d for d in settings.devices if d != "cpu" and not (gpus if d == "gpu" else d in gpus)
+    ]
+    if lacking and (lacking == settings.devices or not settings.cluster):
+        why = f"the GPUs are {', '.join(gpus)}" if gpus else found.machine.no_gpu
+        raise InputError(f"--devices {lacking[0]}: {why}")
     modes = dict.fromkeys([EAGER, COMPILED, *(m for each in found.contenders for m in each.modes)])
     for mode in settings.modes:
         if mode not in modes:

@@ -54,6 +54,10 @@ class Comparer:
 
     def __call__(self, *cases: Any, **options: Any) -> Comparison:
         __tracebackhide__ = True
+        if options.get("cluster") and not options.get("spread"):
+            raise harness.InputError(
+                "harness_compare judges one run: give cluster= with spread=True"
+            )
         results = harness.compare(*cases, **options)
         self._record(results)
         if results.exit_status or any(cell.status == "out_of_memory" for cell in results.cells):

@@ -32,10 +32,10 @@ Spares = list[tuple[messages.Description, set[str]]]
 
 
 class Progress(Protocol):
-    def __call__(self, step: str, detail: str = "") -> None: ...
+    def __call__(self, step: str, detail: str = "", machine: str = "") -> None: ...
 
 
-def silent(step: str, detail: str = "") -> None:
+def silent(step: str, detail: str = "", machine: str = "") -> None:
     pass
 
 
@@ -222,6 +222,8 @@ def _specs(pool: Pool, workloads: Sequence[Workload], history: int) -> list[Cont
     for text in named:
         specs += _unnamed(pool, workloads, True) if text == ALL else [parse_contender(text)]
     _require_distinct([spec for spec in specs if spec.labelled or not spec.is_file])
+    if pool.settings.cluster:  # each machine runs those that it has
+        specs = [replace(spec, named=False) for spec in specs]
     return [replace(spec, history=history and history + n) for n, spec in enumerate(specs)]
 
 

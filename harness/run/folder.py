@@ -74,14 +74,15 @@ def claim(out: Path | None, resume: bool = False) -> Iterator[Folder]:
     try:
         written = (storage.RESULTS, REPORT, BENCHMARK)
         taken = [name for name in written if (folder.path / name).exists()]
-        if taken and not (resume and storage.RESULTS in taken):
+        by_machine = storage.runs_in(folder.path) != [folder.path]
+        if taken and not (resume and (storage.RESULTS in taken or by_machine)):
             raise InputError(
                 f"{out} already holds {taken[0]}: choose another --out, "
                 "or --resume an unfinished run"
             )
         shutil.rmtree(folder.scratch, ignore_errors=True)  # what a killed run left
         folder.scratch.mkdir()
-        earlier = storage.load(folder.path) if taken else None
+        earlier = storage.load(folder.path) if storage.RESULTS in taken else None
         yield Folder(folder.path, earlier, folder.started - (earlier.wall_s if earlier else 0))
     finally:
         shutil.rmtree(folder.scratch, ignore_errors=True)

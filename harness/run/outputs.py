@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from harness.agreement.outcome import finite_max
-from harness.model.results import Distance
+from harness.agreement.sketch import sketch
+from harness.model.results import Distance, Sketch
 from harness.run.cell import Measurement
 from harness.wire.arrays import Stored, blocks
 
@@ -28,6 +29,14 @@ def distances(cells: Sequence[Measurement]) -> list[Distance]:
                 largest = finite_max(np.abs(np.subtract(ours, theirs, out=ours), out=ours))
             found.append(Distance(cells=(first.remote.id, second.remote.id), largest=largest))
     return found
+
+
+def sketch_of(cell: Measurement) -> Sketch | None:
+    """Only where another machine runs the same cell."""
+    remote, settings = cell.remote, cell.remote.run.settings
+    if not settings.cluster or settings.spread or remote.task.approximate:
+        return None
+    return sketch(remote.reference[remote.key.dtype][0].check.comparable(cell.judged[0].outputs))
 
 
 def _file_name(text: str) -> str:

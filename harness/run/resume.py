@@ -22,29 +22,31 @@ def settings_for(earlier: Results | None, given: dict[str, Any]) -> Settings:
     if earlier.kind != "compare":
         raise InputError(f"cannot resume: these are the results of an {earlier.kind}")
     for name, value in given.items():
-        if (was := getattr(earlier.settings, name)) != value:
+        if (was := getattr(earlier.settings, name)) != value and not (name == "cluster" and was):
             option = name.replace("_", "-")
             raise InputError(f"cannot resume: the run began with {option} {was}, not {value}")
-    return earlier.settings
+    return earlier.settings.model_copy(update=given)  # a scheduler may have moved
 
 
-def _conditions(results: Results) -> dict[str, Any]:
-    machine = results.machine.model_dump(exclude={"no_gpu"})
-    conditions = {f"the machine's {name}": value for name, value in machine.items()}
-    conditions["the harness's version"] = results.harness
-    conditions["the timing method"] = results.timing
-    conditions["the list of frameworks"] = [contender.label for contender in results.contenders]
+def conditions(results: Results) -> dict[str, Any]:
+    """All that two parts of one run must share."""
+    machine = results.machine.model_dump(exclude={"name", "no_gpu", "memory_bytes"})
+    machine["memory"] = f"{results.machine.memory_bytes / 2**30:.0f} GiB"  # boots differ a little
+    found = {f"the machine's {name}": value for name, value in machine.items()}
+    found["the harness's version"] = results.harness
+    found["the timing method"] = results.timing
+    found["the list of frameworks"] = [contender.label for contender in results.contenders]
     for contender in results.contenders:
-        conditions[f"{contender.label}'s version"] = contender.version
-        conditions[f"{contender.label}'s build"] = contender.details
-        conditions[f"{contender.label}'s devices"] = contender.devices
-        conditions[f"the hash of {contender.label}'s adapter"] = contender.sha256
+        found[f"{contender.label}'s version"] = contender.version
+        found[f"{contender.label}'s build"] = contender.details
+        found[f"{contender.label}'s devices"] = contender.devices
+        found[f"the hash of {contender.label}'s adapter"] = contender.sha256
         for name, version in contender.modules.items():
-            conditions[f"{contender.label}'s module {name}"] = version
+            found[f"{contender.label}'s module {name}"] = version
     for place, file in enumerate(results.inputs, start=1):
-        conditions[f"the hash of input {place} ({file.name})"] = file.sha256
-    conditions["the list of cases"] = list(results.by_case())
-    return conditions
+        found[f"the hash of input {place} ({file.name})"] = file.sha256
+    found["the list of cases"] = list(results.by_case())
+    return found
 
 
 def require_same_conditions(run: Run, earlier: Results, now: Results) -> None:
@@ -57,8 +59,8 @@ def require_same_conditions(run: Run, earlier: Results, now: Results) -> None:
                     worker.request(ReadSource(next(iter(tasks.values()))))
             found = worker.request(ListModules(list(before.modules)))
             contender.record.modules = before.modules | found
-    after = _conditions(now)
-    for what, was in _conditions(earlier).items():
+    after = conditions(now)
+    for what, was in conditions(earlier).items():
         if after.get(what) != was:
             raise InputError(
                 f"cannot resume: {what} changed from {was} to {after.get(what)}; "

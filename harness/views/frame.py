@@ -13,9 +13,9 @@ from harness.views.sections import main_tables
 from harness.views.terminal import show
 
 
-def plain_text(results: Results) -> str:
+def plain_text(*runs: Results) -> str:
     text = StringIO()
-    show(results, Console(file=text, force_terminal=False, force_jupyter=False))
+    show(runs, Console(file=text, force_terminal=False, force_jupyter=False))
     return text.getvalue()
 
 

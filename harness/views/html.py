@@ -10,23 +10,22 @@ from harness.views.charts import breakeven, costs, speed
 from harness.views.charts.plot import Gallery
 from harness.views.page import template
 from harness.views.palette import Palette, palette
-from harness.views.sections import sections, side_by_side
+from harness.views.sections import sections
+from harness.views.several import opening
 
 
 def render(results: Sequence[Results]) -> str:
     colours = palette(results)
-    galleries = [_galleries(run, colours) for run in results]
-    charted = any(any(charts.values()) for charts in galleries)
-    runs = [
-        {"name": name, "results": run, "galleries": charts}
-        for name, run, charts in zip(run_names(results), results, galleries, strict=True)
-    ]
+    first, names = opening(results) if len(results) > 1 else None, run_names(results)
+    galleries = {n: _galleries(results[n], colours) for n in (first.in_full if first else [0])}
+    charted = any(any(charts.values()) for charts in galleries.values())
+    runs = [{"name": names[n], "results": results[n], "galleries": galleries[n]} for n in galleries]
     plotly = files("plotly") / "package_data" / "plotly.min.js"
     return template("report.html").render(
         runs=runs,
         answer=answer,
         sections=sections,
-        side_by_side=side_by_side(results) if len(results) > 1 else None,
+        opening=first,
         colours=colours,
         plotly=plotly.read_text(encoding="utf-8") if charted else None,
     )

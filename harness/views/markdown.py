@@ -7,18 +7,24 @@ from harness.analysis.across import run_names
 from harness.analysis.answer import answer
 from harness.analysis.wording import Statement
 from harness.model.results import Results
-from harness.views.sections import Section, sections, side_by_side
+from harness.views.sections import Section, sections
+from harness.views.several import opening
 from harness.views.table import Table, filled
 
 # Beyond CommonMark's own: GitHub makes maths of $, mentions of @, issue links of # and links of ://.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
-_OPEN = ("What to use", "Findings", "Side by side")
+_OPEN = ("What to use", "Findings", "Machines", "Side by side")
 
 
 def render(runs: Sequence[Results]) -> str:
     several = len(runs) > 1
-    blocks = list(_section(side_by_side(runs))) if several else []
-    for name, run in zip(run_names(runs), runs, strict=True):
+    blocks, names, in_full = [], run_names(runs), [0]
+    if several:
+        first = opening(runs)
+        blocks = [f"## {_text(first.title)}", _list(first.statements)]
+        blocks += [block for section in first.sections for block in _section(section)]
+        in_full = first.in_full
+    for name, run in ((names[place], runs[place]) for place in in_full):
         blocks += [f"## {_text(name if several else f'harness {run.kind}')}", _list(answer(run))]
         blocks += [block for section in sections(run) for block in _section(section)]
         blocks += ["To repeat the run:", _fenced(run.command, "sh")]

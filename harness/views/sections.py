@@ -1,6 +1,6 @@
 """The report's outline, which HTML and Markdown both follow."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from harness.analysis.grouping import grouped
@@ -11,7 +11,6 @@ from harness.model.results import Results
 from harness.views.table import Table, filled
 from harness.views.tables import (
     accuracy,
-    across,
     audit,
     breakeven,
     costs,
@@ -69,10 +68,6 @@ def main_tables(results: Results) -> list[Table]:
     makers = speed.timings, costs.latency, costs.dtypes, costs.thread_scaling, costs.compiling
     last = pitfalls.ladder, training.at_their_best
     return filled([*audit.findings(results), *(make(results) for make in (*makers, *last))])
-
-
-def side_by_side(runs: Sequence[Results]) -> Section:
-    return Section("Side by side", filled([across.side_by_side(runs), across.setups(runs)]))
 
 
 def _code(results: Results) -> Iterator[Listing]:

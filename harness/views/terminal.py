@@ -1,7 +1,7 @@
 """A run as text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import rich.table
 from rich.cells import cell_len
@@ -12,18 +12,24 @@ from rich.text import Text
 from harness.analysis.answer import answer
 from harness.analysis.concerns import reasons
 from harness.analysis.grouping import grouped
+from harness.analysis.machines import across_machines
 from harness.analysis.wording import Statement
 from harness.model.results import Results
 from harness.views.sections import main_tables
 from harness.views.table import Table, filled
+from harness.views.tables import machines
 
 _STYLES = {"plain": "", "good": "green", "quiet": "dim", "warn": "yellow", "bad": "bold red"}
 _LONG_WORD = len("unsupported")
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
-def show(results: Results, console: Console) -> None:
-    draw(main_tables(results), [*reasons(results), *answer(results)], console)
+def show(runs: Sequence[Results], console: Console) -> None:
+    """One run, or those of a cluster's machines."""
+    if len(runs) > 1:
+        return draw([machines.at_their_best(runs)], across_machines(runs), console)
+    (results,) = runs
+    return draw(main_tables(results), [*reasons(results), *answer(results)], console)
 
 
 def draw(

@@ -112,7 +112,9 @@ class PlainWorkload(OwnWorkload):
 
     def __init__(self, entries: Mapping[str, Functions], keeps_dtypes: bool) -> None:
         super().__init__()
-        self.entries, self.keeps_dtypes = entries, keeps_dtypes
+        self.entries = {key: list(functions) for key, functions in entries.items()}
+        self.keeps_dtypes = keeps_dtypes
+        self.python, self.search_path, self.prefix = sys.version_info[:2], own_path(), sys.prefix
         self.arguments: dict[Shape, list[Arguments]] = {}
         """For each shape, those that are timed, and perhaps a second set."""
         self.packed = {
@@ -177,7 +179,7 @@ class PlainWorkload(OwnWorkload):
         if (key := next((key for key in keys if key in self.entries), None)) is None:
             raise Failure("unsupported", f"there is no function for {label}")
         arguments = self.arguments[case.shape][0]
-        caller = sys.version_info[:2], [os.path.abspath(entry) for entry in _own_path()], sys.prefix
+        caller = self.python, self.search_path, self.prefix
         tasks: dict[str | None, messages.Task] = {}
         for name in self.entries[key]:
             function, source = self.packed[key, name]
@@ -193,11 +195,11 @@ class PlainWorkload(OwnWorkload):
         return None
 
 
-def _own_path() -> list[str]:
+def own_path() -> list[str]:
     """Without Python's own library and installed packages, which are each interpreter's own."""
     theirs = (sys.prefix, sys.base_prefix)
     return [
-        entry
+        os.path.abspath(entry)
         for entry in sys.path
         if "-packages" not in entry
         and not any(entry.startswith(f"{top}{os.sep}lib") for top in theirs)

@@ -13,7 +13,9 @@ def idle_cores():
     return SimpleNamespace(idle=os.cpu_count() * time.monotonic())
 
 
-if __name__ == "sitecustomize" and "harness" in sys.orig_argv:
+if __name__ == "sitecustomize" and any(
+    word == "harness" or "harness.cluster" in word for word in sys.orig_argv
+):
     import psutil
 
     psutil.cpu_times = idle_cores

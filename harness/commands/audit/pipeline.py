@@ -29,7 +29,7 @@ def run_audit(
     out: Path | None,
     progress: Progress,
     announce: Callable[[str], None],
-) -> tuple[Results, Path]:
+) -> tuple[list[Results], Path]:
     given = parse_options(options)
     # A user's numbers need not fit the half types, so those are audited on them only when named.
     if "data" not in given:
@@ -47,13 +47,13 @@ def run_audit(
             results = run.new_results(
                 kind="audit", command=command, inputs=describe_inputs(data, [])
             )
-            with publishing(results, folder):
+            with publishing({folder.path: results}, folder):
                 rows = rows_by_norm(data[0]) if data else None
                 for subject in _subjects(run, results):
                     progress(f"auditing {subject.key.spec.label} on {subject.key.device}")
                     results.findings += _findings(subject, settings, rows)
                     run.pool.close(subject.key.spec)  # its three workers hold memory while paused
-    return results, folder.path
+    return [results], folder.path
 
 
 def _subjects(run: Run, results: Results) -> Iterator[Subject]:

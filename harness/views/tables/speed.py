@@ -22,18 +22,19 @@ def choices(results: Results) -> Table:
             each.fastest.case,
             each.fastest.dtype if several_dtypes else None,
             entries.who(each.fastest, name),
-            _how_sure(each),
+            how_sure(each),
             number(each.fastest.median_s, duration),
             entries.who(each.next_cell, name) if each.next_cell else None,
             entries.ratio(each.gap) if each.gap else None,
+            each.fastest.machine if results.settings.spread else None,
         ]
         for each in standings(results)
     ]
-    columns = ["case", "dtype", "use", "verdict", "time", "next", "next takes"]
+    columns = ["case", "dtype", "use", "verdict", "time", "next", "next takes", "machine"]
     return table("What to use", columns, rows)
 
 
-def _how_sure(each: Standing) -> Entry:
+def how_sure(each: Standing) -> Entry:
     words = {"winner": "surely fastest", "alone": "the only one timed", "unsure": "unsure"}
     return entries.verdict(
         words.get(each.outcome, f"surely within {bound(each.within)} of the fastest")

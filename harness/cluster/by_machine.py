@@ -1,0 +1,28 @@
+"""What harness.compare returns from a cluster on whose every machine it ran everything."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from harness.analysis.machines import exit_status
+from harness.model.results import Results
+from harness.views.frame import plain_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class ByMachine(dict[str, Results]):
+    @property
+    def exit_status(self) -> int:
+        """1 if any machine's is, or if their outputs differ."""
+        return exit_status(list(self.values()))
+
+    def to_dataframe(self) -> pd.DataFrame:
+        import pandas as pd
+
+        frames = (run.to_dataframe().assign(machine=name) for name, run in self.items())
+        return pd.concat(frames, ignore_index=True)
+
+    def __repr__(self) -> str:
+        return plain_text(*self.values())
