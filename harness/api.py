@@ -46,6 +46,7 @@ def compare(
     unsure: str | None = None,
     gpu_memory: str | int | None = None,
     save_outputs: bool = False,
+    name: str | None = None,
     cluster: Any = None,
     spread: bool = False,
     out: str | os.PathLike[str] | None = None,
@@ -65,9 +66,9 @@ def compare(
     a dict of each machine's.
     """
     options = {
-        name: value
-        for name, value in locals().items()
-        if name in OPTIONS.keys() - {"data", "queries"}
+        key: value
+        for key, value in locals().items()
+        if key in OPTIONS.keys() - {"data", "queries"}
     }
     if save_outputs and out is None:
         raise InputError("save_outputs needs out, a folder to keep them in")

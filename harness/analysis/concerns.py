@@ -12,6 +12,7 @@ from harness.model.units import counted
 from harness.stats.verdicts import too_busy
 
 MOST_OF_A_KIND = 4
+GAPS = "Gaps and warnings"
 
 
 def alarms(results: Results) -> Iterator[Statement]:
@@ -22,8 +23,13 @@ def alarms(results: Results) -> Iterator[Statement]:
         yield Statement("Gate fired", line, "bad")
     failed = (cell for cell in cells if cell.status in FAILURES)
     topics = {"mismatch": "Wrong answer", "invalid": "Invalid timing", "timeout": "Timed out"}
-    for status, alike in grouped(failed, lambda cell: cell.status).items():
-        yield Statement(topics.get(status, "Error"), f"{_places(alike, name)}.", "bad")
+    plain = namer(cells, dtype=False)
+    for (status, who), own in grouped(failed, lambda cell: (cell.status, plain(cell))).items():
+        where = f"{who} at {listed((cell.case for cell in own), 3)}"
+        where += f", in {listed(cell.dtype for cell in own)}" * (name(own[0]) != who)
+        first = ". In the first" * (len({cell.reason for cell in own}) > 1)
+        text = f"{where}{first}: {own[0].reason}"
+        yield Statement(topics.get(status, "Error"), text, "bad", see=GAPS)
     for pitfall in results.ways:
         if pitfall.status in FAILURES:
             yield Statement(
@@ -124,11 +130,12 @@ def caveats(results: Results) -> Iterator[Statement]:
         yield Statement("No GPU", results.machine.no_gpu, "quiet")
 
 
-def reasons(results: Results) -> Iterator[Statement]:
+def reasons(results: Results, failures: bool = True) -> Iterator[Statement]:
     """Why each cell has no time, for views with no room for a table of that."""
-    cells = [cell for cell in present(results) if cell.case not in results.pending]
+    pending, said = set(results.pending), {"ok", *(() if failures else FAILURES)}
+    cells = [cell for cell in present(results) if cell.case not in pending]
     name = namer(cells)
-    untimed = (cell for cell in cells if cell.status != "ok")
+    untimed = (cell for cell in cells if cell.status not in said)
     for (status, reason), alike in grouped(untimed, lambda c: (c.status, c.reason)).items():
         topic, text = status.replace("_", " ").capitalize(), f"{_places(alike, name)}: {reason}"
         yield Statement(topic, text, "bad" if status in FAILURES else "quiet")

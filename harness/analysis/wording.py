@@ -15,6 +15,8 @@ class Statement:
     topic: str
     text: str
     tone: Tone = "plain"
+    see: str = ""
+    """The title of the report's section that has more."""
 
 
 def listed(items: Iterable[str], most: int = 6) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from harness.cli.options import Out, last, takes
+from harness.cli.options import Out, Verbose, last, takes
 from harness.planning.options import OPTIONS
 
 
@@ -16,11 +16,12 @@ def compare(
         Argument(
             metavar="[CASE]...",
             help="WORKLOAD[:SHAPE,...][:KEY=VALUE,...], such as matmul:256,64x4096x1024. WORKLOAD "
-            "is matmul, cosine, gram, cosine_topk, sparse_matmul or a .py file.",
+            "is matmul, cosine, gram, cosine_topk, sparse_matmul, train or a .py file.",
         ),
     ] = None,
     out: Out = None,
     resume: Annotated[bool, Option("--resume", help="Finish the run in --out.")] = False,
+    verbose: Verbose = False,
     **options: Any,
 ) -> None:
     """Check and time each framework on each device."""
@@ -28,19 +29,19 @@ def compare(
     from harness.cluster.compare import compare_anywhere
 
     conclude(
-        partial(compare_anywhere, options | {"cases": cases}, options["data"] or [], out, resume)
+        partial(compare_anywhere, options | {"cases": cases}, options["data"] or [], out, resume), verbose
     )
 
 
 @takes(
-    *("frameworks", "devices", "timeout"),
+    *("frameworks", "devices", "timeout", "name"),
     dtypes="float64, float32, float16, bfloat16.",
     data="Also try each built-in cosine on these rows.",
 )
-def audit(out: Out = None, **options: Any) -> None:
+def audit(out: Out = None, verbose: Verbose = False, **options: Any) -> None:
     """Try each framework's own functions on inputs with known answers."""
     from harness.cli.progress import conclude
     from harness.commands.audit.pipeline import run_audit
 
     options["data"] = [last("data", options["data"])] if options["data"] else None
-    conclude(partial(run_audit, options, out))
+    conclude(partial(run_audit, options, out), verbose)

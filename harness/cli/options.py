@@ -18,6 +18,7 @@ Out = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Folder for the results. Default: a new one under reports/."),
 ]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Print every table, however long.")]
 
 
 def last(name: str, values: list[str]) -> str:

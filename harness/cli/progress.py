@@ -17,7 +17,7 @@ from harness.model.results import Results
 from harness.planning.options import quoted
 from harness.run.discovery import Progress
 from harness.run.folder import REPORT
-from harness.views.terminal import show
+from harness.views.screen import show
 
 
 def plain(message: str) -> Text:
@@ -61,6 +61,7 @@ def progress_line() -> Iterator[Progress]:
 
 def conclude(
     run: Callable[[Progress, Callable[[str], None]], tuple[Sequence[Results], Path]],
+    verbose: bool,
 ) -> NoReturn:
     """Make a run that writes a folder. Print its table and where its report is, and exit."""
     try:
@@ -69,7 +70,7 @@ def conclude(
         status = exit_status(runs)
     except Interrupted as stop:
         runs, folder, status = stop.runs, stop.folder, 130
-    show(runs, Console())
+    show(runs, Console(), verbose)
     announce(f"Report: {folder / REPORT}")
     if runs[0].kind == "compare" and not all(each.complete for each in runs):
         again = f"python -m harness compare --resume --out {quoted(str(folder))}"

@@ -42,9 +42,8 @@ def report(
     from harness.model import storage
     from harness.views import html, markdown, spreadsheet
 
-    runs = [
-        storage.load(each) for path in results for each in storage.runs_in(storage.shipped(path))
-    ]
+    places = [each for path in results for each in storage.runs_in(storage.shipped(path))]
+    runs = [storage.named(storage.load(place), place) for place in places]
     if out is None and form in (None, Format.HTML):
         out = _default_page(results)
     if out and out.is_dir():

@@ -61,7 +61,8 @@ def publishing(runs: Mapping[Path, Results], folder: Folder) -> Iterator[None]:
         with uninterrupted():
             for place, results in runs.items():
                 save(results, place, folder)
-            storage.write_atomically(folder.path / REPORT, html.render([*runs.values()]))
+            page = html.render([storage.named(each, folder.path) for each in runs.values()])
+            storage.write_atomically(folder.path / REPORT, page)
             for place, results in runs.items():
                 if results.kind == "compare":
                     storage.write_atomically(place / BENCHMARK, benchmark_json.render(results))

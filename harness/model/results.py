@@ -78,6 +78,8 @@ class Settings(Record):
     """The options that say how to read `data`."""
     queries: str | None = None
     min_recall: float | None = None
+    name: str | None = None
+    """The run's name in reports. Null: its folder's."""
     cluster: str | None = None
     """The scheduler's address or file."""
     spread: bool = False

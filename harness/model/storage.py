@@ -65,6 +65,14 @@ def runs_in(path: Path) -> list[Path]:
     return inside if inside and not (path / RESULTS).exists() else [path]
 
 
+def named(results: Results, path: Path) -> Results:
+    """For a report: a run that was given no name takes that of its folder, or of its own file."""
+    whole = Path(os.path.abspath(path))
+    place = whole.parent.name if whole.name == RESULTS else whole.name.removesuffix(".json")
+    name = results.settings.name or place.encode(errors="replace").decode()
+    return results.model_copy(update={"settings": results.settings.model_copy(update={"name": name})})
+
+
 def save(results: Results, folder: Path) -> None:
     write_atomically(folder / RESULTS, results.model_dump_json(indent=1) + "\n")
 

@@ -135,6 +135,7 @@ OPTIONS = {
     "min_recall": Option(
         _recall, "SHARE", "Let approximate search join, if it finds this share, as in 0.98.", float
     ),
+    "name": Option(str, "TEXT", "The run's name in reports. Default: its folder's."),
     "cluster": Option(
         str, "ADDRESS", "Run on each machine of this Dask scheduler, or of its file."
     ),

@@ -83,9 +83,10 @@ def settle(cells: Sequence[Cell]) -> None:
     ok = [cell for cell in cells if cell.status == "ok"]
     for cell in ok[1:]:
         cell.versus = versus(cell, ok[0])
-    first = None
+    level: list[Cell] = []
     for place, cell in enumerate([] if too_busy(ok) else fastest_first(ok), start=1):
         if len(cell.rounds) >= MIN_ROUNDS or len(ok) == 1:
-            if not first or versus(cell, first).verdict == "slower":
-                first, rank = cell, place
+            if not level or any(versus(cell, each).verdict == "slower" for each in level):
+                level, rank = [], place
+            level.append(cell)
             cell.rank = rank

@@ -10,7 +10,7 @@ from harness.model.results import Results
 from harness.views.bars import bars
 from harness.views.page import template
 from harness.views.sections import main_tables
-from harness.views.terminal import show
+from harness.views.screen import show
 
 
 def plain_text(*runs: Results) -> str:
@@ -21,7 +21,7 @@ def plain_text(*runs: Results) -> str:
 
 def notebook_table(results: Results) -> str:
     return template("notebook.html").render(
-        answer=[*answer(results), *reasons(results)],
+        answer=[*answer(results), *reasons(results, failures=False)],
         tables=main_tables(results),
         charts=bars(results),
     )

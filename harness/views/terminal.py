@@ -1,4 +1,4 @@
-"""A run as text."""
+"""Tables and statements as text."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -22,14 +22,6 @@ from harness.views.tables import machines
 _STYLES = {"plain": "", "good": "green", "quiet": "dim", "warn": "yellow", "bad": "bold red"}
 _LONG_WORD = len("unsupported")
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-
-
-def show(runs: Sequence[Results], console: Console) -> None:
-    """One run, or those of a cluster's machines."""
-    if len(runs) > 1:
-        return draw([machines.at_their_best(runs)], across_machines(runs), console)
-    (results,) = runs
-    return draw(main_tables(results), [*reasons(results), *answer(results)], console)
 
 
 def draw(

@@ -18,6 +18,10 @@ from harness.workloads.gram import Gram
 
 class Cosine(Gram):
     name = "cosine"
+    about = (
+        "Finds the cosine similarity of every pair of rows of a matrix: how alike their directions "
+        "are, from −1 to 1. The shape is ROWSxFEATURES."
+    )
     defaults = ("128x128", "943x1682")
     known_answers = staticmethod(partial(edge_cases.known_answers, edge_cases.from_all_pairs))
     too_big = "cosine_topk finds each row's nearest neighbours without the matrix of all pairs"

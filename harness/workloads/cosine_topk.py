@@ -55,6 +55,10 @@ def _in_columns_of(corpus: Matrix, queries: Matrix) -> Matrix:
 
 class CosineTopk(Workload):
     name = "cosine_topk"
+    about = (
+        "Finds the k rows that are most like each query, by cosine similarity. The shape is the "
+        "ROWSxFEATURES searched, and every row is a query unless queries= says how many."
+    )
     axes = ("ROWS", "FEATURES")
     defaults = ("20000x384",)
     known_answers = staticmethod(partial(edge_cases.known_answers, edge_cases.from_search))

@@ -43,6 +43,7 @@ def precision_probe(context: InputContext, operands: Sequence[Operand]) -> Check
 
 class Matmul(Workload):
     name = "matmul"
+    about = "Multiplies two matrices: M×K by K×N for the shape MxKxN, and two N×N ones for N."
     axes = ("M", "K", "N")
     defaults = ("64", "256", "1000", "1500")
     known_answers = staticmethod(edge_cases.known_answers)

@@ -36,6 +36,10 @@ def _stored(context: InputContext, pattern: Any, values: Array) -> StoredCsr:
 
 class SparseMatmul(Workload):
     name = "sparse_matmul"
+    about = (
+        "Multiplies an M×K matrix that is mostly zeros by a full K×N one, for the shape MxKxN. "
+        "The density is the share that is not zero, and the mode dense stores the zeros too."
+    )
     axes = ("M", "K", "N")
     # A bag-of-words classifier: documents × vocabulary, times vocabulary × hidden units.
     defaults = tuple(f"1000x10000x64:density={d}" for d in (0.001, 0.01, 0.03, 0.1, 0.3))

@@ -38,6 +38,10 @@ class Model(UserWorkload):
 
 class Train(Workload):
     name = "train"
+    about = (
+        "Takes one training step of a text classifier: forward pass, loss, gradients and update. "
+        "The shape is the number of texts, then their greatest length in words."
+    )
     axes = ("TEXTS", "LENGTH")
     defaults = tuple(f"{texts.TEXTS}:model={name}" for name in MODELS)
     parameters = {"model": model, "vocabulary": count, "width": count}  # noqa: RUF012

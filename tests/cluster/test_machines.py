@@ -21,12 +21,12 @@ def inputs(shape, rng): return (rng.standard_normal(shape),)
 def scaled(x): return x * (1.001 if os.environ["MACHINE"] == "right" else 1)
 FUNCTIONS = {"numpy": scaled}
 """
-WITHOUT_HARNESS = """
+WITHOUT = """
 import sys
 class Absent:
     def find_spec(name, *rest):
-        if name == "harness":
-            raise ModuleNotFoundError("No module named 'harness'", name=name)
+        if name == %r:
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
 sys.meta_path.insert(0, Absent)
 """
 LOGGED = """
@@ -165,9 +165,8 @@ def test_machines_that_cannot_join_are_named_and_the_others_go_on(
     empty, other_release, run_compare, run_harness, tmp_path_factory
 ):
     bare, old = tmp_path_factory.mktemp("bare"), tmp_path_factory.mktemp("old")
-    (bare / "sitecustomize.py").write_text(WITHOUT_HARNESS)
-    (old / "harness").mkdir()
-    (old / "harness" / "__init__.py").touch()
+    (bare / "sitecustomize.py").write_text(WITHOUT % "harness")
+    (old / "sitecustomize.py").write_text(WITHOUT % "harness.cluster")
     for name, path in {"bare": bare, "old": old, "new": other_release}.items():
         empty.add({name: CORES}, env={"PYTHONPATH": str(path)})
     empty.add({"left": CORES[:1], "right": CORES[1:], "wide": CORES})

@@ -1,31 +1,32 @@
 """Several runs in one table."""
 
+from harness.stats.verdicts import waited_for_a_core
 from collections.abc import Sequence
 
-from harness.analysis.across import matched, parted_by_threads, run_names
+from harness.analysis.across import matched, run_names
 from harness.analysis.changes import machine_facts
 from harness.analysis.naming import namer
 from harness.analysis.wording import times
 from harness.model.results import Cell, Results
-from harness.model.units import duration
+from harness.model.units import counted, duration
 from harness.views.table import Entry, Table, number, table
 from harness.views.tables import entries
 
 
 def side_by_side(runs: Sequence[Results]) -> Table:
-    found = matched(runs)
-    firsts = [next(cell for cell in cells if cell) for cells in found]
-    name = namer(firsts, threads=parted_by_threads(runs))
-    rows = [
-        (first, [*map(_time, cells), *(_ratio(cell, cells[0]) for cell in cells[1:])])
-        for first, cells in zip(firsts, found, strict=True)
-    ]
-    numbers = range(1, len(runs) + 1)
-    columns = [f"run {n}" for n in numbers] + [f"{n} over 1 (unpaired)" for n in numbers[1:]]
+    found, (first, *later) = matched(runs), run_names(runs)
+    cells = [cell for row in found for cell in row if cell]
+    name, rows = namer(cells, threads=False), []
+    threads = len({cell.threads for cell in cells}) > 1
+    for row in found:
+        spent = [_time(cell, threads) for cell in row]
+        rows.append((next(filter(None, row)), [*spent, *(_ratio(c, row[0]) for c in row[1:])]))
+    columns = [first, *later, *(f"{each} against {first} (unpaired)" for each in later)]
     note = (
         "These ratios are not paired: the runs shared no rounds, so they have no interval and no "
         "verdict. A shared machine alone can move a time by 2× within minutes."
     )
+    note += " * Other programs disturbed it." * any(map(waited_for_a_core, cells))
     return entries.cell_table("Times", name, columns, rows, note)
 
 
@@ -42,13 +43,20 @@ def setups(runs: Sequence[Results]) -> Table:
     return table("Machines and versions", ["what", *run_names(runs)], rows)
 
 
-def _time(cell: Cell | None) -> Entry:
-    if cell and cell.status != "ok":
-        return entries.status(cell.status)
-    return number(cell.median_s if cell else None, duration)
+def _marked(text: str, value: float, *cells: Cell) -> Entry:
+    return Entry(f"{text}*", value, "warn") if any(map(waited_for_a_core, cells)) else Entry(text, value)
+
+
+def _time(cell: Cell | None, threads: bool) -> Entry:
+    if not (cell and cell.median_s):
+        return entries.status(cell.status) if cell else Entry()
+    given = f" on {counted(cell.threads, 'thread')}" * (threads and cell.device == "cpu")
+    return _marked(duration(cell.median_s) + given, cell.median_s, cell)
 
 
 def _ratio(cell: Cell | None, first: Cell | None) -> Entry:
-    if cell and first and cell.median_s and first.median_s:
-        return number(cell.median_s / first.median_s, times)
-    return Entry()
+    if not (cell and first and cell.median_s and first.median_s):
+        return Entry()
+    ratio = cell.median_s / first.median_s
+    text = f"{times(ratio)} as long" if ratio >= 1 else f"{times(1 / ratio)} as fast"
+    return _marked(text, ratio, cell, first)

@@ -1,13 +1,14 @@
 """Who is fastest, and every cell's time."""
 
+from operator import attrgetter
 from collections import Counter
 from collections.abc import Iterator
 
 from harness.analysis.grouping import grouped, present, timed
 from harness.analysis.naming import Namer, namer
-from harness.analysis.standings import Standing, standings
+from harness.analysis.standings import Standing, standings, undisturbed
 from harness.analysis.wording import bound
-from harness.model.results import Agreement, Cell, Results
+from harness.model.results import FAILURES, Agreement, Cell, Results, seconds
 from harness.model.units import counted, duration, figure
 from harness.stats.verdicts import fastest_first
 from harness.views.table import Entry, Row, Table, number, table
@@ -34,6 +35,33 @@ def choices(results: Results) -> Table:
     return table("What to use", columns, rows)
 
 
+def at_a_glance(results: Results) -> Table:
+    """A row for each case: every contender's best time, or with several dtypes the best in each."""
+    found = {(each.fastest.case, each.fastest.dtype): each for each in standings(results)}
+    pending, rows = set(results.pending), list[Row]()
+    cells = [cell for cell in present(results) if cell.case not in pending]
+    name, several = namer(cells, dtype=False), len({cell.dtype for cell in cells}) > 1
+    column = attrgetter("dtype" if several else "contender")
+    columns = list(dict.fromkeys(map(column, timed(cells))))
+
+    def entry(own: list[Cell]) -> Entry:
+        if not timed(own):
+            return entries.status(max((cell.status for cell in own), key=FAILURES.__contains__))
+        cell = fastest_first(own)[0]
+        choice = found.get((cell.case, cell.dtype))
+        marks = {"winner": " *", "close": " ~"} if choice and choice.fastest is cell else {}
+        mark = marks.get(choice.outcome, "") if choice else ""
+        who = name(cell).removeprefix("" if several else cell.contender).strip()
+        text = f"{who} {duration(seconds(cell))}{mark or '  '}".lstrip()
+        return Entry(text, cell.median_s, "good" if mark else "plain")
+
+    for case, own in grouped(cells, lambda cell: cell.case).items():
+        parts = grouped(own, column)
+        rows.append([case, *(entry(parts[each]) if each in parts else None for each in columns)])
+    note = "The time of one call. * surely the fastest; ~ the least time, but another may be as fast."
+    return table("Times", ["case", *columns], rows if columns else [], note)
+
+
 def how_sure(each: Standing) -> Entry:
     words = {"winner": "surely fastest", "alone": "the only one timed", "unsure": "unsure"}
     return entries.verdict(
@@ -42,8 +70,9 @@ def how_sure(each: Standing) -> Entry:
 
 
 def timings(results: Results) -> Table:
-    cells = [cell for cell in present(results) if cell.case not in results.pending]
-    name = namer(cells)
+    pending = set(results.pending)
+    cells = [cell for cell in present(results) if cell.case not in pending]
+    name, best = namer(cells), _best_rates(results)
     cases = grouped(cells, lambda cell: cell.case).values() if timed(cells) else []
     note = (
         "Time is one call, with the data on the device. The ratio is to the baseline's time, "
@@ -51,6 +80,10 @@ def timings(results: Results) -> Table:
     )
     if any(cell.gflops for cell in cells):
         note += " GFLOP/s counts the textbook's operations, whatever a library saves."
+    if best:
+        note += " Of best is its share of the best rate measured here on that device in that dtype"
+        holders = [f"{figure(c.gflops or 0)}, by {name(c)} at {c.case}" for c in best.values()]
+        note += f": {holders[0]}." if len(best) == 1 else "."
     if any(cell.queued_call_s for cell in cells):
         note += " Queued is a call's time when many are queued and waited for once, as in a model."
     columns = [
@@ -60,12 +93,27 @@ def timings(results: Results) -> Table:
         "time",
         "queued",
         "GFLOP/s",
+        "of best",
         "time ratio",
         "verdict",
         "agrees",
     ]
-    rows = (row for case in cases for row in _case_rows(case, name))
+    rows = (row for case in cases for row in _case_rows(case, name, best))
     return table("Times", columns, rows, note, grouped=True)
+
+
+def _best_rates(results: Results) -> dict[tuple[str, str], Cell]:
+    """By device and dtype. An approximate search skips most of the operations counted."""
+    rated = (c for c in timed(undisturbed(results).cells) if c.gflops and not c.approximate)
+    alike = grouped(rated, lambda cell: (cell.device, cell.dtype))
+    return {key: max(own, key=lambda cell: cell.gflops or 0) for key, own in alike.items()}
+
+
+def _share(cell: Cell, best: Cell | None) -> Entry:
+    if not (cell.gflops and best and best.gflops) or cell.approximate or cell.gflops > best.gflops:
+        return Entry()
+    share = cell.gflops / best.gflops
+    return Entry(f"{share:.0%}" if share >= 0.01 else "<1%", share)
 
 
 def _agrees(found: Agreement, approximate: bool) -> Entry:
@@ -76,7 +124,7 @@ def _agrees(found: Agreement, approximate: bool) -> Entry:
     return Entry("with split sums" if found.split_sums else "yes")
 
 
-def _case_rows(cells: list[Cell], name: Namer) -> Iterator[Row]:
+def _case_rows(cells: list[Cell], name: Namer, best: dict[tuple[str, str], Cell]) -> Iterator[Row]:
     holders = Counter(cell.rank for cell in cells)
     ranked = fastest_first(cells)
     for cell in ranked:
@@ -89,6 +137,7 @@ def _case_rows(cells: list[Cell], name: Namer) -> Iterator[Row]:
             number(cell.median_s, duration),
             number(cell.queued_call_s, duration),
             number(cell.gflops, figure),
+            _share(cell, best.get((cell.device, cell.dtype))),
             entries.ratio(gap) if gap else Entry("1", 1, "quiet"),
             entries.verdict(gap.verdict) if gap else Entry("baseline", tone="quiet"),
             _agrees(cell.agreement, cell.approximate) if cell.agreement else None,
@@ -97,7 +146,7 @@ def _case_rows(cells: list[Cell], name: Namer) -> Iterator[Row]:
         if cell.status != "ok":
             agrees = Entry("no", tone="bad") if cell.status == "mismatch" else None
             why = entries.status(cell.status)
-            yield [cell.case, None, entries.who(cell, name), *[None] * 4, why, agrees]
+            yield [cell.case, None, entries.who(cell, name), *[None] * 5, why, agrees]
 
 
 def not_timed(results: Results) -> Table:

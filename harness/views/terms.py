@@ -1,0 +1,75 @@
+"""Saying in words what a run computed, and what the report's terms mean."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from harness.analysis.wording import Statement
+from harness.model.results import Results
+from harness.workloads.base import built_in
+
+TERMS = {
+    "contender": ("contenders?", "A framework, or a function, that takes part."),
+    "baseline": ("baseline", "The first contender, against which the others are measured."),
+    "case": ("cases?", "One computation at one size, such as matmul:256."),
+    "cell": ("cells?", "One case run one way: by one contender, on one device, in one dtype."),
+    "dtype": (r"dtypes?|b?float\d\d|tf32", "The kind of number. float32 keeps about 7 digits, float64 16, float16 and tf32 3, bfloat16 2."),
+    "surely": ("surely|told apart|unsure|tie", "At 99% confidence. Times that noise could have swapped are not told apart: a tie if within 5%, or else unsure."),
+    "reference": ("reference", "The same computation in float64, which stands for the true answer."),
+    "error bound": ("(error )?bound", "The most by which rounding alone could move an answer. Beyond it, the answer is wrong."),
+    "eager, compiled": ("eager|compiled|xla", "Run operation by operation, or first turned into one program. xla is TensorFlow's stronger compiler."),
+    "round": ("rounds?", "One sample of every cell of a case, in shuffled order, so that all meet the same load."),
+    "unpaired": ("unpaired", "Not timed in the same rounds, so a change of load looks like a change of speed."),
+    "batch": ("batch", "So many products in one call."),
+    "pass=backward": ("pass=backward", "The computation together with the gradients of its inputs, as training needs."),
+    "values": ("values=", "How the random inputs were drawn."),
+    "GFLOP/s": ("GFLOP/s", "Billions of arithmetic operations a second."),
+    "recall": ("recall", "The share of the true nearest rows that a search found."),
+    "projected": ("projected", "Worked out from a sample or a smaller size, and not measured."),
+    "ε": ("ε", "The gap between 1 and the next number of a dtype."),
+    "subnormal": ("subnormal", "So near zero that a number has lost digits."),
+    "host": ("host", "The computer's own memory, as opposed to a GPU's."),
+}  # fmt: skip
+
+
+class Glossary:
+    """Gives each term once, for the first part of a page that uses it."""
+
+    def __init__(self) -> None:
+        self.left = dict(TERMS)
+
+    def new_in(self, texts: Iterable[str]) -> dict[str, str]:
+        text, found = " ".join(texts), {}
+        for term, (pattern, meaning) in TERMS.items():
+            if term in self.left and re.search(rf"(?<!\w)({pattern})(?:(?<==)|(?!\w))", text, re.I):
+                found[term] = meaning
+                del self.left[term]
+        return found | (self.new_in(found.values()) if found else {})
+
+
+def _docstrings(source: str, names: Iterable[str] | None = None) -> Iterator[tuple[str, str]]:
+    """The first paragraphs: the module's, and those of these functions or of all."""
+    with suppress(SyntaxError, ValueError):  # a lambda's source is part of a line
+        module = ast.parse(source)
+        for node in (module, *(each for each in module.body if isinstance(each, ast.FunctionDef))):
+            name, text = getattr(node, "name", ""), ast.get_docstring(node)
+            if text and (names is None or name in names):
+                yield name, " ".join(text.partition("\n\n")[0].split())
+
+
+def computed(results: Results) -> Iterator[Statement]:
+    """A user's own workload is described by its docstrings."""
+    files = {each.name for each in results.inputs if each.shape is None}
+    for name in dict.fromkeys(cell.workload for cell in results.cells):
+        if name in built_in() and f"{name}.py" not in files:
+            yield Statement(name, built_in()[name].about)
+        elif source := results.sources.get(f"{name}.py"):
+            said = dict(_docstrings(source, ("", "inputs")))
+            shape = said.get("inputs") or "The shape is what its inputs() is given."
+            yield Statement(name, f"{said.get('') or f'Defined in {name}.py.'} {shape}")
+        else:
+            code = (each.code.get(name, "") for each in results.contenders)
+            lines = (f"{n}: {text}" for each in code for n, text in _docstrings(each))
+            usual = "Your own functions. The shape is that of their input."
+            yield Statement(name, "\n".join([usual, *dict.fromkeys(lines)]))
