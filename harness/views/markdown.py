@@ -7,6 +7,7 @@ from harness.analysis.across import run_names
 from harness.analysis.answer import answer
 from harness.analysis.wording import Statement
 from harness.model.results import Results
+from harness.views.escapes import visible
 from harness.views.sections import Section, sections, side_by_side
 from harness.views.table import Table, filled
 
@@ -59,9 +60,9 @@ def _table(table: Table) -> Iterator[str]:
 
 
 def _text(text: str) -> str:
-    return " ".join(_MARKUP.sub(r"\\\g<0>", text).split())
+    return " ".join(_MARKUP.sub(r"\\\g<0>", visible(text)).split())
 
 
 def _fenced(code: str, language: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-    return f"{fence}{language}\n{code.rstrip()}\n{fence}"
+    return f"{fence}{language}\n{visible(code.rstrip())}\n{fence}"

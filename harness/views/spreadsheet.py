@@ -5,6 +5,7 @@ import io
 from collections.abc import Sequence
 
 from harness.model.results import Results
+from harness.views.escapes import visible
 from harness.views.records import records
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -25,6 +26,6 @@ def render(runs: Sequence[Results]) -> str:
 
 def _inert(value: object) -> object:
     """A leading apostrophe stops a spreadsheet from running text as a formula."""
-    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
-        return f"'{value}"
-    return value
+    if not isinstance(value, str):
+        return value
+    return "'" * value.lstrip().startswith(_FORMULA_STARTS) + visible(value)
