@@ -311,6 +311,8 @@ class Finding(Record):
     outcome: Literal["right", "wrong", "unsupported", "error"]
     adapter_got: str | None = None
     """What the adapter's safe recipe gave for the same question."""
+    function: str | None = None
+    """The function that was asked, such as torch.nn.functional.cosine_similarity."""
 
 
 class Results(Record):

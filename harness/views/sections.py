@@ -76,8 +76,8 @@ def side_by_side(runs: Sequence[Results]) -> Section:
 
 
 def _code(results: Results) -> Iterator[Listing]:
-    workloads = [cell.workload for cell in results.cells] or ["cosine"]  # an audit's recipes
-    for workload in dict.fromkeys(workloads):
+    recorded = [workload for contender in results.contenders for workload in contender.code]
+    for workload in dict.fromkeys([cell.workload for cell in results.cells] or recorded):
         for contender in results.contenders:
             if workload in contender.code:
                 title = f"{workload} in {contender.label}"

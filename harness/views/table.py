@@ -13,7 +13,7 @@ class Entry:
     """The figure behind the text, which sorts it."""
     tone: Tone = "plain"
     contender: str | None = None
-    """Whose colour marks it."""
+    """Whose colour marks it: a contender's label, or a cell's way."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Table:
     note: str = ""
     grouped: bool = False
     """Whether the first column is a heading that runs of rows share."""
+    rivals: Sequence[str] = ()
+    """The columns that answer one question. A filter that names one looks in no other."""
 
     @property
     def numeric(self) -> list[bool]:

@@ -168,6 +168,12 @@ class ReadSource(Request[str]):
     task: Task
 
 
+class WriteRecipe(Request[str]):
+    """These methods of the adapter, as a script that runs without it."""
+
+    methods: list[str]
+
+
 class Evaluate(Request[Outputs]):
     """One call, for its output."""
 

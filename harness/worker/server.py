@@ -6,7 +6,7 @@ from typing import IO, Any
 from harness.wire import messages
 from harness.wire.errors import WriteFailed
 from harness.wire.pipe import as_text, receive, send
-from harness.worker import adapters, cells, layout, pitfalls, sources, user
+from harness.worker import adapters, cells, layout, pitfalls, recipes, sources, user
 from harness.worker.state import State, explain
 
 HANDLERS = dict[type, Any](
@@ -16,6 +16,7 @@ HANDLERS = dict[type, Any](
         messages.ImportFramework.handled_by(adapters.setup),
         messages.DescribeBuild.handled_by(adapters.build),
         messages.ReadSource.handled_by(sources.source),
+        messages.WriteRecipe.handled_by(recipes.recipe),
         messages.ReadOwnModules.handled_by(sources.own_modules),
         messages.ListModules.handled_by(sources.modules),
         messages.Evaluate.handled_by(cells.evaluate),

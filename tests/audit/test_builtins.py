@@ -1,5 +1,7 @@
 """What the pinned releases' own functions really return. A new release may mend a row."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,12 +14,17 @@ RIGHT, UNSUPPORTED = "right", "unsupported"
 
 
 @pytest.fixture(scope="module")
-def findings(require, run_harness, tmp_path_factory):
+def audit(require, run_harness, tmp_path_factory):
     require(*FRAMEWORKS)
     options = ["--frameworks", ",".join(FRAMEWORKS), "--dtypes", "float64,float32,float16"]
     done = run_harness("audit", *options, "--devices", "cpu", out=tmp_path_factory.mktemp("audit"))
     assert done.status == 0, done.stdout
-    return done.results["findings"]
+    return done.results
+
+
+@pytest.fixture(scope="module")
+def findings(audit):
+    return audit["findings"]
 
 
 def asked(findings, question, dtype):
@@ -63,6 +70,30 @@ def test_a_layout_that_a_framework_refuses_is_a_finding(findings):
     torch, tensorflow, _ = asked(findings, "reversed", "float32")
     assert (torch["outcome"], tensorflow["outcome"]) == ("wrong", RIGHT)
     assert "stride" in torch["got"]
+
+
+def test_each_finding_names_the_frameworks_function(findings):
+    assert [finding["function"] for finding in asked(findings, "ordinary", "float32")] == [
+        "torch.nn.functional.cosine_similarity",
+        "tf.keras.losses.cosine_similarity",
+        "paddle.nn.functional.cosine_similarity",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("label", "tensor"),
+    [("torch", "torch.tensor"), ("tensorflow", "tf.constant"), ("paddle", "paddle.to_tensor")],
+)
+def test_a_safe_recipe_runs_when_pasted(audit, label, tensor, tmp_path):
+    (recipe,) = (each["code"]["cosine"] for each in audit["contenders"] if each["label"] == label)
+    use = f"""
+for scale in (1.0, 1e-30, 1e30):
+    print(float(cosine({tensor}([[3 * scale, 4 * scale], [4 * scale, 3 * scale]]))[0, 1]))
+"""
+    command = [sys.executable, "-I", "-c", recipe + use]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert "frameworks" not in recipe
+    assert list(map(float, done.stdout.split())) == pytest.approx([0.96] * 3), done.stderr
 
 
 def test_an_audit_in_format_1_still_loads_and_draws():

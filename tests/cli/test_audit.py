@@ -67,6 +67,11 @@ def test_the_terminal_and_the_report_show_it(done):
     assert "def unit_rows" in report
 
 
+def test_a_function_that_is_more_than_one_call_goes_by_its_methods_name(done):
+    assert "builtin_cosine in floored fails" in done.stdout
+    assert "a @ b in numpy" in done.stdout
+
+
 def test_the_safe_range_starts_at_the_floor(done):
     assert found(done, "floored", "norms at") == ("wrong", "1e-06 to 2e+38", "2e-38 to 2e+38")
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from harness.analysis.findings import SAFE_NORMS
 from harness.analysis.grouping import grouped
 from harness.commands.audit.subject import Subject
 from harness.model.dtypes import Dtype
@@ -22,7 +23,7 @@ def cosines(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Finding]:
             yield subject.cosine_finding("Cosine", pair.name, pair.dtype, pair.expected, pair.ask)
     for dtype in dtypes:
         question, ask = "norms at which the cosine is right", partial(_safe_norms, dtype)
-        yield subject.cosine_finding("Safe norms", question, dtype, _span(cosine.norms(dtype)), ask)
+        yield subject.cosine_finding(SAFE_NORMS, question, dtype, _span(cosine.norms(dtype)), ask)
 
 
 def products(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Finding]:
@@ -36,7 +37,7 @@ def products(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Finding]:
         for dtype in chosen:
             for product in make(dtype):
                 ask = partial(product.ask, subject.as_it_comes())
-                yield subject.finding(topic, product.name, dtype, product.expected, ask)
+                yield subject.finding("matmul", topic, product.name, dtype, product.expected, ask)
 
 
 def _safe_norms(dtype: Dtype, function: cosine.Cosines) -> Observed:

@@ -7,6 +7,7 @@ from typing import Any
 from harness.commands.audit.answers import cosines, products
 from harness.commands.audit.own_data import own_data, rows_by_norm
 from harness.commands.audit.repeats import same_bits
+from harness.commands.audit.sources import safe_recipe
 from harness.commands.audit.subject import Subject
 from harness.commands.publish import publishing
 from harness.model.dtypes import DTYPES
@@ -52,6 +53,7 @@ def run_audit(
                 for subject in _subjects(run, results):
                     progress(f"auditing {subject.key.spec.label} on {subject.key.device}")
                     results.findings += _findings(subject, settings, rows)
+                    _note_recipe(subject, results)
                     run.pool.close(subject.key.spec)  # its three workers hold memory while paused
     return results, folder.path
 
@@ -81,6 +83,14 @@ def _subjects(run: Run, results: Results) -> Iterator[Subject]:
             else:
                 why = failure.reason if failure else f"it has no {device}"
                 results.warnings.append(f"{label} was not audited: {why}")
+
+
+def _note_recipe(subject: Subject, results: Results) -> None:
+    """That of the last device stays, and one for a GPU serves the CPU too."""
+    recipe = safe_recipe(subject.pool[subject.key])
+    for contender in results.contenders:
+        if contender.label == subject.key.spec.label:
+            contender.code = {COSINE.name: recipe} if recipe else {}
 
 
 def _findings(subject: Subject, settings: Settings, rows: Array | None) -> list[Finding]:

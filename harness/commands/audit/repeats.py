@@ -73,7 +73,7 @@ def same_bits(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Finding]:
     def findings(circumstance: str, call: Caller, alone: bool = False) -> Iterator[Finding]:
         for each in functions:
             question, ask = f"{each.title}, {circumstance}", partial(each.ask, call, alone)
-            yield subject.finding("Same bits", question, each.dtype, SAME, ask)
+            yield subject.finding(each.method, "Same bits", question, each.dtype, SAME, ask)
 
     yield from findings("a row alone as in a batch", usual, alone=True)
     usual.worker.close()  # its next call starts a new process

@@ -1,17 +1,17 @@
 """One contender on one device, and turning what it answers into findings."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from textwrap import shorten
 from typing import Literal
 
+from harness.commands.audit.sources import audited_function, has_cosine
 from harness.model.dtypes import Dtype
 from harness.model.results import Finding
 from harness.run.caller import Caller
 from harness.run.workers import Pool, WorkerKey
 from harness.wire.errors import Failure
-from harness.workloads.cosine import WORKLOAD as COSINE
 from harness.workloads.edge_cases import cosine
 from harness.workloads.edge_cases.judging import Observed
 
@@ -30,15 +30,25 @@ class Subject:
     pool: Pool
     key: WorkerKey
     """Of the worker that has the adapter's own settings."""
+    functions: dict[str, str] = field(default_factory=dict)
+    """By the adapter's method, what that calls."""
 
     def as_it_comes(self, threads: int | None = None) -> Caller:
         key = replace(self.key, precision="default", threads=threads or self.key.threads)
         return Caller(self.pool[key])
 
     def finding(
-        self, topic: str, question: str, dtype: Dtype, expected: str, ask: Callable[[], Observed]
+        self,
+        method: str,
+        topic: str,
+        question: str,
+        dtype: Dtype,
+        expected: str,
+        ask: Callable[[], Observed],
     ) -> Finding:
         outcome, got = self._answer(ask)
+        if method not in self.functions:
+            self.functions[method] = audited_function(self.as_it_comes().worker, method)
         label, device = self.key.spec.label, self.key.device
         return Finding(
             id=f"{topic}/{question}/{label}/{device}/{dtype.name}",
@@ -50,6 +60,7 @@ class Subject:
             expected=expected,
             got=got,
             outcome=outcome,
+            function=None if outcome == "unsupported" else self.functions[method],
         )
 
     def cosine_finding(
@@ -62,11 +73,10 @@ class Subject:
     ) -> Finding:
         """The built-in's answer, and beside it that of the adapter's recipe."""
         built_in = partial(ask, cosine.built_in(self.as_it_comes()))
-        found = self.finding(topic, question, dtype, expected, built_in)
+        found = self.finding("builtin_cosine", topic, question, dtype, expected, built_in)
         worker = self.pool[self.key]
-        described = self.as_it_comes().worker.description
-        has_cosine = not described or COSINE.runs_in(described)
-        route = cosine.from_all_pairs if has_cosine else cosine.from_search
+        all_pairs = has_cosine(self.as_it_comes().worker)
+        route = cosine.from_all_pairs if all_pairs else cosine.from_search
         outcome, got = self._answer(partial(ask, route(Caller(worker))))
         if outcome != "unsupported":
             found.adapter_got = got if outcome == "right" else f"{got} ({outcome})"
