@@ -5,18 +5,19 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 
 from harness.analysis import variants
-from harness.analysis.crossover import COUNTINGS, capacities, crossovers
+from harness.analysis.crossover import COUNTINGS, capacities, curves
 from harness.analysis.grouping import grouped, present, series, work
 from harness.analysis.ladder import ladders, projection
 from harness.analysis.naming import Namer, namer, owner, shape_name, size_name
 from harness.analysis.search import approximate_search
 from harness.analysis.standings import Standing, standings, undisturbed
 from harness.analysis.training import training
-from harness.analysis.wording import Statement, bound, factor, listed, times
+from harness.analysis.wording import Statement, bound, listed, times
 from harness.model.results import Cell, Results
 from harness.model.units import counted, duration
 
 MOST_SENTENCES = 5  # for one workload; past that, a count reads better
+MOST_SIZES = 4  # in one sentence; past that, it gives the ends of their range
 
 
 def advice(results: Results) -> list[Statement]:
@@ -36,7 +37,7 @@ def advice(results: Results) -> list[Statement]:
         *(Statement(subject, _what_to_use(found, name)) for subject, found in by_topic.items()),
         *approximate_search(results, namer(cells)),
         *_gpu(results, name, topic),
-        *_sparse(quiet, name, topic),
+        *_sparse(results, name, topic),
         *_compiling(quiet, namer(cells)),
         *_pitfalls(results),
     ]
@@ -63,7 +64,7 @@ def _sentence(alike: list[Standing], name: Namer) -> str:
     sizes = [size_name(each.fastest) for each in alike]
     at = (
         listed(sizes)
-        if len(sizes) <= 4
+        if len(sizes) <= MOST_SIZES
         else f"the {len(sizes)} sizes from {sizes[0]} to {sizes[-1]}"
     )
     use = name(first.fastest)
@@ -75,9 +76,7 @@ def _sentence(alike: list[Standing], name: Namer) -> str:
         return (
             f"At {at}, use {use}: surely within {within} of the fastest; {rivals} may be as fast."
         )
-    gaps = [each.gap for each in alike if each.gap]
-    least, most = min(gap.ratio for gap in gaps), max(gap.ratio for gap in gaps)
-    lead = times(most) if factor(least) == factor(most) else f"{factor(least)}–{times(most)}"
+    lead = _leads(sizes, [each.gap.ratio for each in alike if each.gap])
     nexts = {name(each.next_cell) for each in alike if each.next_cell}
     rival = nexts.pop() if len(nexts) == 1 else "the next"
     if first.outcome == "unsure":
@@ -86,14 +85,25 @@ def _sentence(alike: list[Standing], name: Namer) -> str:
     return f"At {at}, use {use}: {lead} as fast as {rival} (surely at least {surely})."
 
 
+def _leads(sizes: list[str], ratios: list[float]) -> str:
+    """In the order of the sizes. Of many, the least and the most, each with its size."""
+    figures = [times(ratio) for ratio in ratios]
+    if len(set(figures)) == 1:
+        return figures[0]
+    if len(figures) <= MOST_SIZES:
+        return f"{', '.join(figures[:-1])} and {figures[-1]}"
+    ends = sorted(ratios.index(end(ratios)) for end in (min, max))
+    return " to ".join(f"{figures[end]} (at {sizes[end]})" for end in ends)
+
+
 def _gpu(results: Results, name: Namer, topic: Callable[[Cell], str]) -> Iterator[Statement]:
     def subject(cell: Cell) -> str:
         return " ".join(filter(None, [topic(cell), series(cell)[1]]))
 
-    for about, found in grouped(crossovers(results), lambda c: subject(c.pairs[0].gpu)).items():
+    for about, found in grouped(curves(results), lambda c: subject(c.pairs[0].gpu)).items():
         texts = grouped(found, lambda c: "; ".join(f"{how}, {c.where(how)}" for how in COUNTINGS))
         sentences = (
-            f"For {listed(name(each.pairs[0].gpu) for each in alike)}: {text}."
+            f"For {listed(each.name(name) for each in alike)}: {text}."
             for text, alike in texts.items()
         )
         yield Statement(f"Where the GPU pays, {about}", "\n".join(sentences))
@@ -118,10 +128,10 @@ def _sparse(results: Results, name: Namer, topic: Callable[[Cell], str]) -> Iter
     sentences = []
     for about, found in shapes.items():
         parts = (
-            f"{where} in {listed(name(pairs[0].cell) for pairs in alike)}"
+            f"in {listed(name(pairs[0].cell) for pairs in alike)}, {where}"
             for where, alike in grouped(found, variants.where_sparse_wins).items()
         )
-        sentences.append(f"For {about}, sparse surely wins {'; '.join(parts)}.")
+        sentences.append(f"For {about}: {'; '.join(parts)}.")
     if sentences:
         yield Statement("Sparse or dense", "\n".join(sentences))
 
@@ -136,6 +146,10 @@ def _compiling(results: Results, name: Namer) -> Iterator[Statement]:
             f"It surely pays in {len(repaid)} of {counted(len(found), 'cell')}, soonest for "
             f"{name(cell)} at {cell.case}: after {counted(calls, 'call')}.",
         )
+    elif unsure := sum(each.gap.verdict == "unsure" for each in found):
+        cells = f"{unsure} of {counted(len(found), 'cell')}"
+        rest = " In the rest it does not." * (unsure < len(found))
+        yield Statement("Compiling", f"This run could not tell whether it pays in {cells}.{rest}")
     elif found:
         yield Statement("Compiling", "No compiled cell is surely faster than its eager one.")
 

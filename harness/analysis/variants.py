@@ -52,16 +52,23 @@ def density(cell: Cell) -> float:
 
 
 def where_sparse_wins(pairs: list[Variant]) -> str:
-    """Ends the sentence "Sparse surely wins ..."."""
-    found = bracket([(percent(density(pair.cell)), pair.gap.verdict) for pair in pairs])
+    """A clause. Where no win is sure, it says that sparse loses only where that is sure."""
+    steps = [(percent(density(pair.cell)), pair.gap.verdict) for pair in pairs]
+    found = bracket(steps)
     if found.wins_from and found.loses_at:
-        return f"under a density between {found.wins_from} and {found.loses_at}"
+        return f"sparse surely wins under a density between {found.wins_from} and {found.loses_at}"
     if found.wins_from:
-        densest = found.wins_from == percent(density(pairs[0].cell))
-        above = "the densest measured" if densest else "unsure above"
-        return f"at {found.wins_from} and under ({above})"
-    text = f"only at {listed(found.stray_wins)}" if found.stray_wins else "at no density measured"
-    return f"{text} (unsure at {listed(found.unsure, 3)})" if found.unsure else text
+        above = "the densest measured" if found.wins_from == steps[0][0] else "unsure above"
+        return f"sparse surely wins at {found.wins_from} and under ({above})"
+    unsure = listed((step for step, verdict in steps if verdict == "unsure"), 4)
+    if not found.loses_at:
+        return "this run could not tell whether sparse wins"
+    if not unsure:
+        wins = listed(found.stray_wins)
+        return f"sparse wins only at {wins}" if wins else "sparse wins at no density measured"
+    losses = listed((step for step, verdict in steps if verdict in ("slower", "tie")), 4)
+    wins = f"surely wins at {listed(found.stray_wins)} and " if found.stray_wins else ""
+    return f"sparse {wins}does not win at {losses}, but this run could not tell at {unsure}"
 
 
 def more_threads(results: Results) -> list[Variant]:

@@ -23,7 +23,7 @@ def test_sizes_with_one_outcome_share_a_sentence_in_order_of_size():
     assert said(run(cells))["matmul"] == (
         "At 16, use b: 2.00× as fast as a (surely at least 1.92×).\n"
         "At 64, use a: surely within 5% of the fastest; b may be as fast.\n"
-        "At 256 and 1000, use a: 2.00–3.00× as fast as b (surely at least 1.92×)."
+        "At 256 and 1000, use a: 2.00× and 3.00× as fast as b (surely at least 1.92×)."
     )
 
 
@@ -118,7 +118,10 @@ def test_an_audit_counts_only_the_checks_that_a_framework_supports():
         finding("b", "0.96", question="ordinary"),
         finding("b", "", "unsupported", question="half"),
     ]
-    assert said(run(findings=findings)) == {"Cosine": "b fails 1 of 2 checks; a passes all."}
+    assert said(run(findings=findings)) == {
+        "Cosine": "b fails 1 of 2 checks: “small norms”. "
+        "For “small norms” in float32 it gives 0.24, not 0.96.\na passes all."
+    }
 
 
 def test_lists():

@@ -14,9 +14,9 @@ def test_only_a_sure_gain_repays_compiling(compiled_s, calls):
 @pytest.mark.parametrize(
     ("dense_s", "where"),
     [
-        (0.03, "under a density between 1% and 10%"),
-        (1, "at 10% and under (the densest measured)"),
-        (1e-5, "at no density measured"),
+        (0.03, "sparse surely wins under a density between 1% and 10%"),
+        (1, "sparse surely wins at 10% and under (the densest measured)"),
+        (1e-5, "sparse wins at no density measured"),
     ],
 )
 def test_the_density_under_which_sparse_wins(dense_s, where):
