@@ -7,7 +7,7 @@ from harness.analysis.naming import namer
 from harness.model.results import Results, seconds
 from harness.model.units import duration
 from harness.stats.verdicts import fastest_first
-from harness.views.palette import palette
+from harness.views.palette import palette, way
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def bars(results: Results) -> dict[str, list[Bar]]:
                 name(c),
                 seconds(c) / max(map(seconds, cells)),
                 duration(seconds(c)),
-                colours[c.contender],
+                colours[way(c)],
             )
             for c in fastest_first(cells)
         ]

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from harness.model import storage
+from harness.model.results import Contender
 from harness.model.units import duration
 from harness.views import html
 from tests.views.constructed import cell, everything, finding, large, run
@@ -56,12 +57,12 @@ def test_every_chart_draws_dark_and_narrow_and_users_text_stays_text(visit):
         html.render([results]), color_scheme="dark", viewport={"width": 380, "height": 700}
     )
     titles = page.locator(".gallery h3").all_text_contents()
-    assert len(titles) == 6
+    assert len(titles) == 7
     for title in titles:
         drawn(page, title)
     assert page.locator("#mark, main a:not([href^='#']), svg a").count() == 0
     assert MARKUP in page.locator(".answer").inner_text()
-    for place in (".legend", ".ytick"):
+    for place in (".legend", ".annotation"):
         assert any(
             MARKUP in t.replace("\u200b", "") for t in page.locator(place).all_text_contents()
         )
@@ -102,12 +103,13 @@ def test_runs_side_by_side_keep_each_contenders_colour(visit):
 
 def test_an_audit_has_its_findings_and_recipes_and_no_charts(visit):
     findings = [finding("a", "0.96"), finding("b", "0.24", "wrong", adapter_got="0.96")]
-    page = visit(html.render([run(findings=findings)]))
+    contenders = [Contender(label=each, adapter=each, code={"any": "return 1"}) for each in "ab"]
+    page = visit(html.render([run(findings=findings, contenders=contenders)]))
     assert rows(page, "Cosine") == [
         ["small norms", "float32", "0.96", "0.96", "0.24 (wrong)", "0.96"]
     ]
     assert page.locator("h2").all_text_contents() == ["Findings", "Safe recipes", "Set-up"]
-    assert page.locator("details code").all_text_contents() == ["return unit @ unit.T"] * 2
+    assert page.locator("details code").all_text_contents() == ["return 1"] * 2
     assert page.evaluate("typeof Plotly") == "undefined"
 
 

@@ -1,6 +1,6 @@
 """The GPU's speed-up against size, and the pitfalls ladder."""
 
-from harness.analysis.crossover import COUNTINGS, crossovers
+from harness.analysis.crossover import COUNTINGS, curves
 from harness.analysis.grouping import present
 from harness.analysis.ladder import ladders, projection
 from harness.analysis.naming import namer, owner, series_name, shape_name
@@ -10,28 +10,36 @@ from harness.model.units import duration
 from harness.views.charts import plot
 from harness.views.charts.plot import Gallery, Point
 from harness.views.charts.speed import sizes
-from harness.views.palette import Palette
+from harness.views.palette import Palette, way
 from harness.views.tables.pitfalls import projected
 
 
 def crossover(results: Results, colours: Palette) -> Gallery:
     name = namer(present(results))
     sets = {}
-    for each in crossovers(results):
+    for each in curves(results):
         first = each.pairs[0].gpu
         along, data = sizes([pair.gpu for pair in each.pairs]), []
         for index, counting in enumerate(COUNTINGS):
-            points = [
-                Point(along.places[pair.gpu.case], gain, f"{shape_name(pair.gpu)}: {times(gain)}")
-                for pair in each.pairs
-                if (gain := pair.speed_up(counting))
-            ]
+            points, hollow = [], []
+            for pair in each.pairs:
+                if gain := pair.speed_up(counting):
+                    text = f"{shape_name(pair.gpu)}: {times(gain)}" + " projected" * pair.projected
+                    points.append(Point(along.places[pair.gpu.case], gain, text))
+                    hollow.append(pair.projected)
             colour, mode = colours[first.contender], "lines+markers"
-            data.append(plot.trace(counting, colour, points, mode=mode, symbol=index, dash=index))
+            line = plot.trace(counting, colour, points, mode=mode, symbol=index, dash=index)
+            if any(hollow):
+                shape = line["marker"]["symbol"]
+                line["marker"]["symbol"] = [shape + "-open" * projected for projected in hollow]
+            data.append(line)
         gains = plot.log_axis([1, *(y for line in data for y in line["y"])], times)
         chart = plot.chart("Speed-up", data, along.axis, gains, shapes=plot.line_at_one())
-        sets[f"{series_name(first)}, {name(first)}"] = [chart]
-    return Gallery("The GPU's speed-up over the CPU", "Above the dotted line, the GPU leads.", sets)
+        sets[f"{series_name(first)}, {each.name(name)}"] = [chart]
+    note = "Above the dotted line, the GPU leads."
+    if any(pair.projected for each in curves(results) for pair in each.pairs):
+        note += " Hollow dots rest on a projected time."
+    return Gallery("The GPU's speed-up over the CPU", note, sets)
 
 
 def ladder(results: Results, colours: Palette) -> Gallery:
@@ -47,7 +55,7 @@ def ladder(results: Results, colours: Palette) -> Gallery:
                 )
         for cell in each.vectorised:
             label, time_s = f"vectorised, {name(cell)}", seconds(cell)
-            rungs.append((label, cell.contender, time_s, duration(time_s), "circle"))
+            rungs.append((label, way(cell), time_s, duration(time_s), "circle"))
         if not rungs:
             continue
         labels, owners, times_s, texts, symbols = zip(*rungs, strict=True)

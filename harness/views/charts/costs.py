@@ -6,7 +6,7 @@ from harness.model.results import Cell, Results, seconds
 from harness.model.units import duration, size
 from harness.views.charts import plot
 from harness.views.charts.plot import Gallery, Point, Spec
-from harness.views.palette import Palette
+from harness.views.palette import Palette, way
 
 _STEPS = ["import", "start-up", "first call", "upload", "compute", "download", "end to end"]
 
@@ -23,7 +23,7 @@ def phases(results: Results, colours: Palette) -> Gallery:
 
 
 def _steps(cells: list[Cell], name: Namer, colours: Palette) -> Spec:
-    data = []
+    data, markers = [], colours.markers(cells)
     for index, cell in enumerate(cells):
         p = cell.phases
         assert p
@@ -33,7 +33,8 @@ def _steps(cells: list[Cell], name: Namer, colours: Palette) -> Spec:
             for row, (step, time_s) in enumerate(zip(_STEPS, [*steps, p.end_to_end_s], strict=True))
             if time_s > 0
         ]
-        data.append(plot.trace(name(cell), colours[cell.contender], points, symbol=index))
+        colour, shape = markers[index]
+        data.append(plot.trace(name(cell), colour, points, symbol=shape))
     times_s = plot.log_axis((x for each in data for x in each["x"]), duration)
     rows, stripes = plot.rows_axis(_STEPS), plot.stripes(len(_STEPS))
     return plot.chart("Time of each phase", data, times_s, rows, shapes=stripes)
@@ -41,7 +42,7 @@ def _steps(cells: list[Cell], name: Namer, colours: Palette) -> Spec:
 
 def _memory(cells: list[Cell], name: Namer, colours: Palette) -> Spec:
     bars = [
-        (f"{name(cell)}{place}", peak, colours[cell.contender])
+        (f"{name(cell)}{place}", peak, colours[way(cell)])
         for cell in cells
         for place, peak in (("", cell.host_peak_bytes), (" (device)", cell.device_peak_bytes))
         if peak is not None
@@ -72,18 +73,19 @@ def accuracy(results: Results, colours: Palette) -> Gallery:
         dtypes = list(dict.fromkeys(cell.dtype for cell in inexact))
         if len(dtypes) < 2:
             continue
-        data = []
-        for index, (label, own) in enumerate(grouped(inexact, name).items()):
+        data, series = [], grouped(inexact, name)
+        markers = colours.markers(own[0] for own in series.values())
+        for index, (label, own) in enumerate(series.items()):
             texts = (f"{c.dtype}: {duration(seconds(c))}, {errors[c.id]:.2g}" for c in own)
             points = [Point(seconds(c), errors[c.id], t) for c, t in zip(own, texts, strict=True)]
-            colour = colours[own[0].contender]
-            spec = plot.trace(label, colour, points, mode="markers+text", symbol=index)
+            colour, shape = markers[index]
+            spec = plot.trace(label, colour, points, mode="markers+text", symbol=shape)
             labels = [plot.plain(cell.dtype) for cell in own]
             place = "bottom center" if index % 2 else "top center"
             data.append(spec | {"text": labels, "textposition": place, "cliponaxis": False})
         x = plot.log_axis(map(seconds, inexact), duration, "time of one call")
         sets[case] = [
-            plot.chart("Largest error", data, x, plot.log_axis(errors.values(), "{:.0e}".format))
+            plot.chart("Largest error", data, x, plot.log_axis(errors.values(), "{:.2g}".format))
         ]
     note = (
         "Down and to the left is better. The error leaves out the rounding of the inputs to each "

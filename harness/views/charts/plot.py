@@ -8,15 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.model.units import duration
+from harness.views.palette import SHAPES
 
 Spec = dict[str, Any]
 
-_SYMBOLS = [
-    "circle",
-    "square",
-    "diamond",
-    *(f"triangle-{pitfall}" for pitfall in ("up", "down", "right", "left")),
-]
 _DASHES = ["solid", "6px,3px", "2px,3px", "8px,3px,2px,3px", "12px,4px"]
 
 
@@ -62,7 +57,7 @@ def trace(
         "y": [point.y for point in points],
         "hovertext": [plain(f"{name}, {point.text}") for point in points],
         "hoverinfo": "text",
-        "marker": {"color": colour, "size": 8, "symbol": _SYMBOLS[symbol % len(_SYMBOLS)]},
+        "marker": {"color": colour, "size": 8, "symbol": SHAPES[symbol % len(SHAPES)]},
         "line": {"color": colour, "width": 1.75, "dash": _DASHES[dash % len(_DASHES)]},
     }
     if any(point.interval for point in points):
@@ -99,18 +94,17 @@ def log_axis(values: Iterable[float], written: Callable[[float], str], title: st
 
 
 def named_axis(names: Sequence[str], title: str = "") -> Spec:
-    """Evenly spaced names, at 0, 1, 2..."""
-    every = math.ceil(len(names) / 30)
+    """Evenly spaced names, at 0, 1, 2... The page labels as many of them as it has room for."""
     return {
         "range": [-0.5, len(names) - 0.5],
-        "tickvals": list(range(len(names)))[::every],
-        "ticktext": [plain(name) for name in names[::every]],
+        "names": [plain(name) for name in names],
         "showgrid": False,
         "title": {"text": title, "font": {"size": 12}},
     }
 
 
 def rows_axis(names: Sequence[str]) -> Spec:
+    """From the top down. The page makes the chart tall enough to label every row."""
     return named_axis(names) | {"range": [len(names) - 0.5, -0.5]}
 
 

@@ -84,11 +84,10 @@ def samples(results: Results, colours: Palette) -> Gallery:
     sets = {}
     for case, cells in grouped(timed(results.cells), lambda cell: cell.case).items():
         data = []
-        for index, cell in enumerate(cells):
+        for cell, (colour, shape) in zip(cells, colours.markers(cells), strict=True):
             rounds = zip(cell.rounds, cell.samples_s, strict=True)
             points = [Point(number, time_s, duration(time_s)) for number, time_s in rounds]
-            colour = colours[cell.contender]
-            data.append(plot.trace(name(cell), colour, points, mode="lines+markers", symbol=index))
+            data.append(plot.trace(name(cell), colour, points, mode="lines+markers", symbol=shape))
             data[-1]["marker"]["size"], data[-1]["line"]["width"] = 5, 1
         times_s = plot.log_axis((s for cell in cells for s in cell.samples_s), duration)
         step = 1 + max(cell.rounds[-1] for cell in cells) // 10
@@ -111,7 +110,9 @@ def _chart(
     kind = same_but("case", "contender")
     kinds = list(dict.fromkeys(map(kind, cells)))
     data, ends = [], []
-    for index, label in enumerate(dict.fromkeys(map(name, cells))):
+    firsts = {label: own[0] for label, own in grouped(cells, name).items()}
+    markers = colours.markers(firsts.values())
+    for index, (label, first) in enumerate(firsts.items()):
         offset = 0 if along.continuous else plot.dodged(index, len(lines))
         points = []
         for cell in lines[label]:
@@ -121,11 +122,10 @@ def _chart(
                 points.append(Point(along.places[cell.case] + offset, value, text, (low, high)))
                 ends += [low, high]
         if points:
-            first = lines[label][0]
             mode = "lines+markers" if along.continuous else "markers"
             dash = kinds.index(kind(first))
-            colour = colours[first.contender]
-            data.append(plot.trace(label, colour, points, mode=mode, symbol=index, dash=dash))
+            colour, shape = markers[index]
+            data.append(plot.trace(label, colour, points, mode=mode, symbol=shape, dash=dash))
     return plot.chart(title, data, along.axis, plot.log_axis(ends, written))
 
 
@@ -153,10 +153,10 @@ def recall_against_time(results: Results, colours: Palette) -> Gallery:
         if not (results.settings.min_recall or any(search.recall(cell) != 1 for cell in cells)):
             continue
         data, shares = [], [search.recall(cell) or 0.0 for cell in cells]
-        for index, (cell, share) in enumerate(zip(cells, shares, strict=True)):
+        for cell, share, (colour, shape) in zip(cells, shares, colours.markers(cells), strict=True):
             text = ", ".join(filter(None, [cell.tuned, duration(seconds(cell)), f"{share:.2%}"]))
             point = Point(seconds(cell), share, text)
-            data.append(plot.trace(name(cell), colours[cell.contender], [point], symbol=index))
+            data.append(plot.trace(name(cell), colour, [point], symbol=shape))
         room = max(1 - min(*shares, results.settings.min_recall or 1), 0.001)
         y = {"range": [1 - 1.1 * room, 1 + 0.1 * room], "tickformat": ".2~%"}
         x = plot.log_axis(map(seconds, cells), duration, "time of one call")

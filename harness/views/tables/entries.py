@@ -7,13 +7,14 @@ from harness.analysis.wording import Tone, factor, times
 from harness.model.results import FAILURES, Cell, Finding, Pitfall, Status, Verdict, Versus
 from harness.model.units import counted
 from harness.stats.estimates import MIN_ROUNDS
+from harness.views.palette import way
 from harness.views.table import Entry, Table, table
 
 _VERDICT_TONES: dict[str, Tone] = {"faster": "good", "unsure": "warn"}
 
 
 def who(cell: Cell, name: Namer) -> Entry:
-    return Entry(name(cell), contender=cell.contender)
+    return Entry(name(cell), contender=way(cell))
 
 
 def whose(of: Finding | Pitfall) -> Entry:
