@@ -66,9 +66,7 @@ def compare(
     a dict of each machine's.
     """
     options = {
-        key: value
-        for key, value in locals().items()
-        if key in OPTIONS.keys() - {"data", "queries"}
+        key: value for key, value in locals().items() if key in OPTIONS.keys() - {"data", "queries"}
     }
     if save_outputs and out is None:
         raise InputError("save_outputs needs out, a folder to keep them in")

@@ -81,11 +81,22 @@ def against_baseline(results: Results) -> Iterator[Statement]:
             how = how.removeprefix(duel.cell.contender).strip()
             return f"{duel.place} ({', '.join(filter(None, [times(duel.factor), how]))})"
 
-        sides, total = grouped(each.duels, lambda d: d.gap.verdict), len(each.duels) + len(each.missed)
+        sides, total = (
+            grouped(each.duels, lambda d: d.gap.verdict),
+            len(each.duels) + len(each.missed),
+        )
         level = [*sides.get("tie", []), *sides.get("unsure", [])]
         sentences = [
-            *(f"{side} {_where(sides[side], total, at)}" for side in ("faster", "slower") if side in sides),
-            *([f"not told apart {_where(level, total, lambda d: d.place, False)}"] if level else []),
+            *(
+                f"{side} {_where(sides[side], total, at)}"
+                for side in ("faster", "slower")
+                if side in sides
+            ),
+            *(
+                [f"not told apart {_where(level, total, lambda d: d.place, False)}"]
+                if level
+                else []
+            ),
             *_misses(each.missed),
             *_memory(each.duels),
         ]

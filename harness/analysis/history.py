@@ -113,7 +113,9 @@ def causes(found: History, step: Step) -> str:
     others = tuple(f"{c.label} " for c in after.contenders if c.label != step.after.cell.contender)
     own = (c for c in setup_changes(before, after) if not c.what.startswith(others))
     text = listed((f"{c.what} {c.old} → {c.new}" for c in own), 2)
-    return text or "nothing that results record" + ", and no later run confirms it" * (not step.confirmed)
+    return text or "nothing that results record" + ", and no later run confirms it" * (
+        not step.confirmed
+    )
 
 
 def direction(step: Step) -> str:

@@ -29,7 +29,8 @@ def compare(
     from harness.cluster.compare import compare_anywhere
 
     conclude(
-        partial(compare_anywhere, options | {"cases": cases}, options["data"] or [], out, resume), verbose
+        partial(compare_anywhere, options | {"cases": cases}, options["data"] or [], out, resume),
+        verbose,
     )
 
 

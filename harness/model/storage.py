@@ -70,7 +70,9 @@ def named(results: Results, path: Path) -> Results:
     whole = Path(os.path.abspath(path))
     place = whole.parent.name if whole.name == RESULTS else whole.name.removesuffix(".json")
     name = results.settings.name or place.encode(errors="replace").decode()
-    return results.model_copy(update={"settings": results.settings.model_copy(update={"name": name})})
+    return results.model_copy(
+        update={"settings": results.settings.model_copy(update={"name": name})}
+    )
 
 
 def save(results: Results, folder: Path) -> None:

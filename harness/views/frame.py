@@ -9,8 +9,8 @@ from harness.analysis.concerns import reasons
 from harness.model.results import Results
 from harness.views.bars import bars
 from harness.views.page import template
-from harness.views.sections import main_tables
 from harness.views.screen import show
+from harness.views.sections import main_tables
 
 
 def plain_text(*runs: Results) -> str:

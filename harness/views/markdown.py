@@ -7,9 +7,11 @@ from harness.analysis.across import run_names
 from harness.analysis.answer import answer
 from harness.analysis.wording import Statement
 from harness.model.results import Results
-from harness.views.sections import Section, sections
+from harness.views.escapes import visible
+from harness.views.sections import Section, sections, title
 from harness.views.several import opening
 from harness.views.table import Table, filled
+from harness.views.terms import computed
 
 # Beyond CommonMark's own: GitHub makes maths of $, mentions of @, issue links of # and links of ://.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
@@ -25,7 +27,8 @@ def render(runs: Sequence[Results]) -> str:
         blocks += [block for section in first.sections for block in _section(section)]
         in_full = first.in_full
     for name, run in ((names[place], runs[place]) for place in in_full):
-        blocks += [f"## {_text(name if several else f'harness {run.kind}')}", _list(answer(run))]
+        blocks += [f"## {_text(name if several else title(run))}", _list(answer(run))]
+        blocks += ["What was computed:", _list(computed(run))] * bool(run.cells)
         blocks += [block for section in sections(run) for block in _section(section)]
         blocks += ["To repeat the run:", _fenced(run.command, "sh")]
     return "\n\n".join(blocks) + "\n"
@@ -65,9 +68,9 @@ def _table(table: Table) -> Iterator[str]:
 
 
 def _text(text: str) -> str:
-    return " ".join(_MARKUP.sub(r"\\\g<0>", text).split())
+    return " ".join(_MARKUP.sub(r"\\\g<0>", visible(text)).split())
 
 
 def _fenced(code: str, language: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-    return f"{fence}{language}\n{code.rstrip()}\n{fence}"
+    return f"{fence}{language}\n{visible(code.rstrip())}\n{fence}"

@@ -54,7 +54,9 @@ def picture(results: Results, colours: Palette) -> Picture | None:
         name, sure = rivals[lane].name, duel.gap.verdict in ("faster", "slower")
         said = f"{times(duel.factor)} {duel.gap.verdict}" if sure else "not told apart"
         top = 100 * (lane + 1) / (len(rivals) + 1)
-        return Dot(left(1 / duel.gap.ratio), top, legend[name], sure, f"{name}, {duel.place}: {said}")
+        return Dot(
+            left(1 / duel.gap.ratio), top, legend[name], sure, f"{name}, {duel.place}: {said}"
+        )
 
     # Past what a screen holds, all the sizes of a workload share a row.
     together = len({duel.place for _, duel in duels}) > MOST_ROWS

@@ -42,7 +42,9 @@ def show(runs: Sequence[Results], console: Console, verbose: bool = False) -> No
     if verbose or (few_rows and height(tables, statements) <= LINES):
         return draw(tables, statements, console)
     brief = [_first_rows(each) for each in brief]
-    kept = _fitting(statements, decision, LINES - height(brief, []) - 2, lambda s: height([], [s]) - 1)
+    kept = _fitting(
+        statements, decision, LINES - height(brief, []) - 2, lambda s: height([], [s]) - 1
+    )
     rest = [each for each in statements if each not in kept]
     doubts = sum(each.tone in ("bad", "warn") for each in rest)
     more = f", and {counted(doubts, 'more warning')}" * bool(doubts)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from harness.analysis.concerns import GAPS
 from harness.analysis.grouping import grouped
 from harness.analysis.ladder import ladders
 from harness.analysis.naming import owner
@@ -34,6 +35,19 @@ class Section:
     tables: list[Table]
     listings: list[Listing] = field(default_factory=list)
 
+    @property
+    def words(self) -> list[str]:
+        """Its own, without the entries of its tables."""
+        return [text for each in self.tables for text in (each.title, each.note, *each.columns)]
+
+
+def title(results: Results) -> str:
+    questions = {
+        "compare": "Which framework to use, and whether they agree",
+        "audit": "Can the frameworks' own functions be trusted?",
+    }
+    return ": ".join(filter(None, [results.settings.name, questions[results.kind]]))
+
 
 def sections(results: Results) -> list[Section]:
     """Those that have something to say."""
@@ -55,7 +69,7 @@ def sections(results: Results) -> list[Section]:
         Section(
             "Agreement", [accuracy.errors(run), accuracy.distances(run), accuracy.methods(run)]
         ),
-        Section("Gaps and warnings", [speed.not_timed(run), setup.warnings(run)]),
+        Section(GAPS, [speed.not_timed(run), setup.warnings(run)]),
         Section(code, [], list(_code(run))),
         Section("Set-up", [setup.machine(run), setup.contenders(run), setup.inputs(run)]),
     ]
@@ -71,8 +85,8 @@ def main_tables(results: Results) -> list[Table]:
 
 
 def _code(results: Results) -> Iterator[Listing]:
-    workloads = [cell.workload for cell in results.cells] or ["cosine"]  # an audit's recipes
-    for workload in dict.fromkeys(workloads):
+    recorded = [workload for contender in results.contenders for workload in contender.code]
+    for workload in dict.fromkeys([cell.workload for cell in results.cells] or recorded):
         for contender in results.contenders:
             if workload in contender.code:
                 title = f"{workload} in {contender.label}"

@@ -39,7 +39,9 @@ def opening(runs: Sequence[Results]) -> Opening:
     for machine, own in ((machine, own) for machine, own in each_machine.items() if own[1:]):
         where = f" on {machine}" * several
         found.title = found.title if several else f"What changed over {len(own)} runs"
-        line = found.histories[f"History{where}"] = history(own, [names[places[id(r)]] for r in own])
+        line = found.histories[f"History{where}"] = history(
+            own, [names[places[id(r)]] for r in own]
+        )
         found.statements += [replace(each, topic=each.topic + where) for each in over_time(line)]
         told = filled([past.steps(line), past.changes(line), past.runs(line)])
         found.sections.append(Section(f"History{where}", told))

@@ -1,7 +1,7 @@
 """Tables and statements as text."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import rich.table
 from rich.cells import cell_len
@@ -9,15 +9,9 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from harness.analysis.answer import answer
-from harness.analysis.concerns import reasons
 from harness.analysis.grouping import grouped
-from harness.analysis.machines import across_machines
 from harness.analysis.wording import Statement
-from harness.model.results import Results
-from harness.views.sections import main_tables
 from harness.views.table import Table, filled
-from harness.views.tables import machines
 
 _STYLES = {"plain": "", "good": "green", "quiet": "dim", "warn": "yellow", "bad": "bold red"}
 _LONG_WORD = len("unsupported")

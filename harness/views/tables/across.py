@@ -1,6 +1,5 @@
 """Several runs in one table."""
 
-from harness.stats.verdicts import waited_for_a_core
 from collections.abc import Sequence
 
 from harness.analysis.across import matched, run_names
@@ -9,7 +8,8 @@ from harness.analysis.naming import namer
 from harness.analysis.wording import times
 from harness.model.results import Cell, Results
 from harness.model.units import counted, duration
-from harness.views.table import Entry, Table, number, table
+from harness.stats.verdicts import waited_for_a_core
+from harness.views.table import Entry, Table, table
 from harness.views.tables import entries
 
 
@@ -44,7 +44,11 @@ def setups(runs: Sequence[Results]) -> Table:
 
 
 def _marked(text: str, value: float, *cells: Cell) -> Entry:
-    return Entry(f"{text}*", value, "warn") if any(map(waited_for_a_core, cells)) else Entry(text, value)
+    return (
+        Entry(f"{text}*", value, "warn")
+        if any(map(waited_for_a_core, cells))
+        else Entry(text, value)
+    )
 
 
 def _time(cell: Cell | None, threads: bool) -> Entry:

@@ -1,8 +1,8 @@
 """Who is fastest, and every cell's time."""
 
-from operator import attrgetter
 from collections import Counter
 from collections.abc import Iterator
+from operator import attrgetter
 
 from harness.analysis.grouping import grouped, present, timed
 from harness.analysis.naming import Namer, namer
@@ -58,7 +58,9 @@ def at_a_glance(results: Results) -> Table:
     for case, own in grouped(cells, lambda cell: cell.case).items():
         parts = grouped(own, column)
         rows.append([case, *(entry(parts[each]) if each in parts else None for each in columns)])
-    note = "The time of one call. * surely the fastest; ~ the least time, but another may be as fast."
+    note = (
+        "The time of one call. * surely the fastest; ~ the least time, but another may be as fast."
+    )
     return table("Times", ["case", *columns], rows if columns else [], note)
 
 
