@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from harness.analysis.grouping import grouped, on_gpu, present, timed
-from harness.analysis.naming import namer
+from harness.analysis.naming import Namer, case_namer, namer
 from harness.analysis.standings import undisturbed
 from harness.analysis.wording import Statement, listed, times
 from harness.model.results import FAILURES, Cell, Results, Versus, seconds
@@ -53,8 +53,9 @@ def records(results: Results) -> tuple[str, list[Record]]:
     pending = set(results.pending)
     cells = [cell for cell in present(undisturbed(results)) if cell.case not in pending]
     several_dtypes = len({cell.dtype for cell in cells}) > 1
+    case = case_namer(cells)
     places = {
-        name: grouped(own, lambda cell: cell.case + f" in {cell.dtype}" * several_dtypes)
+        name: grouped(own, lambda cell: case(cell) + f" in {cell.dtype}" * several_dtypes)
         for name, own in grouped(cells, _rival(cells)).items()
     }
     best = {
@@ -68,35 +69,26 @@ def records(results: Results) -> tuple[str, list[Record]]:
         lacking = (c for place, c in places[name].items() if place in theirs and place not in ours)
         missed = [max(own, key=lambda cell: cell.status in FAILURES) for own in lacking]
         found.append(Record(name, duels, missed))
-    return baseline, [each for each in found if each.duels or each.missed]
+    return baseline, [r for r in found if r.duels or any(c.status in FAILURES for c in r.missed)]
 
 
 def against_baseline(results: Results) -> Iterator[Statement]:
     baseline, found = records(results)
     name = namer(present(results), dtype=False)
     for each in found:
-
-        def at(duel: Duel, rival: str = each.name) -> str:
-            how = " ".join(word for word in name(duel.cell).split() if word not in rival.split())
-            how = how.removeprefix(duel.cell.contender).strip()
-            return f"{duel.place} ({', '.join(filter(None, [times(duel.factor), how]))})"
-
         sides, total = (
             grouped(each.duels, lambda d: d.gap.verdict),
             len(each.duels) + len(each.missed),
         )
         level = [*sides.get("tie", []), *sides.get("unsure", [])]
+        by = partial(_by, name, each.name)
         sentences = [
             *(
-                f"{side} {_where(sides[side], total, at)}"
+                _sure(side, sides[side], total, by)
                 for side in ("faster", "slower")
                 if side in sides
             ),
-            *(
-                [f"not told apart {_where(level, total, lambda d: d.place, False)}"]
-                if level
-                else []
-            ),
+            *([f"not told apart {_where(level, total)}"] if level else []),
             *_misses(each.missed),
             *_memory(each.duels),
         ]
@@ -104,17 +96,26 @@ def against_baseline(results: Results) -> Iterator[Statement]:
         yield Statement(f"{each.name} against {baseline}", text)
 
 
-def _where(duels: list[Duel], total: int, at: Callable[[Duel], str], sure: bool = True) -> str:
-    """The largest ratio is often at a size too small to matter, so the costliest is named too."""
+def _by(name: Namer, rival: str, duel: Duel) -> str:
+    """With the mode or device that did it, where there is a choice."""
+    how = name(duel.cell).removeprefix(duel.cell.contender).strip().removeprefix(rival).strip()
+    return f"{times(duel.factor)} at {duel.place}" + f" ({how})" * bool(how)
+
+
+def _where(duels: Sequence[Duel], total: int) -> str:
     if len(duels) <= MOST_NAMED:
-        return f"at {listed(map(at, duels))}"
-    count = f"in all {total} cases" if len(duels) == total else f"in {len(duels)} of {total} cases"
-    if not sure:
-        return count
+        return f"at {listed(duel.place for duel in duels)}"
+    return f"in all {total} cases" if len(duels) == total else f"in {len(duels)} of {total} cases"
+
+
+def _sure(side: str, duels: Sequence[Duel], total: int, by: Callable[[Duel], str]) -> str:
+    """The largest ratio is often at a size too small to matter, so the heaviest is named too."""
+    if len(duels) <= MOST_NAMED:
+        return f"{side} by {listed(map(by, duels))}"
     most = max(duels, key=lambda duel: duel.factor)
-    costliest = max(duels, key=lambda duel: abs(seconds(duel.cell) - seconds(duel.baseline)))
-    also = f", and by the most time at {at(costliest)}" * (costliest is not most)
-    return f"{count}: most at {at(most)}{also}"
+    heaviest = max(duels, key=lambda duel: min(seconds(duel.cell), seconds(duel.baseline)))
+    also = f", and by {by(heaviest)}, the heaviest of them" * (heaviest is not most)
+    return f"{side} {_where(duels, total)}: by up to {by(most)}{also}"
 
 
 def _misses(cells: Sequence[Cell]) -> Iterator[str]:

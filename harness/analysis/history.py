@@ -56,11 +56,14 @@ class History:
 def history(runs: Sequence[Results], names: Sequence[str]) -> History:
     """`runs` are oldest first."""
     quiet, lines = list(map(undisturbed, runs)), dict[str, list[Point]]()
+
+    def last_run(cell: Cell) -> int:
+        return lines[cell.id][-1].run if cell.id in lines else -1
+
     for number, run in enumerate(quiet):
-        by_last = grouped(timed(run.cells), lambda c: lines[c.id][-1].run if c.id in lines else -1)
-        for last, cells in by_last.items():
+        for last, cells in grouped(timed(run.cells), last_run).items():
             if last < 0:
-                lines |= {cell.id: [Point(number, cell, 1.0)] for cell in cells}
+                lines.update({cell.id: [Point(number, cell, 1.0)] for cell in cells})
                 continue
             wanted = {cell.id for cell in cells}
             for change, ratio, moved, changed in _moves(quiet[last], run):
@@ -97,7 +100,7 @@ def _moves(old: Results, new: Results) -> Iterator[tuple[CellChange, float, bool
 
 
 def _steps(line: Sequence[Point]) -> Iterator[Step]:
-    """Over many runs some cell moves by chance, and comes back. With the same code that is noise."""
+    """Over many runs, some unchanged cell moves by chance and comes back. That is no step."""
     for place, point in enumerate(line):
         if point.moved and point.shift:
             sign = math.copysign(1, math.log(point.shift.ratio))

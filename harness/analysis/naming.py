@@ -31,6 +31,13 @@ def namer(cells: Iterable[Cell], *, dtype: bool = True, threads: bool = True) ->
     return name
 
 
+def case_namer(cells: Iterable[Cell]) -> Namer:
+    """Cases that differ in their parameters alone go by those: model=lstm."""
+    cases = {cell.case: (cell.workload, *cell.shape) for cell in cells}
+    brief = len(cases) > 1 and len(set(cases.values())) == 1
+    return lambda cell: (brief and series(cell)[1]) or cell.case
+
+
 def owner(of: Finding | Pitfall) -> str:
     return of.contender if of.device == "cpu" else f"{of.contender} {of.device}"
 

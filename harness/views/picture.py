@@ -5,6 +5,7 @@ It is drawn in plain HTML, so that it prints, fits any width and needs no script
 
 import math
 from dataclasses import dataclass
+from itertools import product
 
 from harness.analysis.baseline import Duel, records
 from harness.analysis.grouping import grouped
@@ -13,7 +14,8 @@ from harness.model.results import Results
 from harness.views.palette import COLOURS, Palette
 
 MOST_ROWS = 16
-STEPS = 1.5, 2, 3, 5, 10, 30, 100, 1000, 10**4, 10**6, 10**9
+MARKS = 1.1, 1.25, 1.5, 2, 3, 5, 10, 30, *(10**power for power in range(2, 13))
+LEAST_REACH, MARKS_APART = 1.3, 13
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,11 @@ def picture(results: Results, colours: Palette) -> Picture | None:
         each.name: colours.get(each.name) or COLOURS[(lane + 1) % len(COLOURS)]
         for lane, each in enumerate(rivals)
     }
-    widest = max(duel.factor for _, duel in duels)
-    reach = next((step for step in STEPS if step >= widest), widest)
+    speeds = [1 / duel.gap.ratio for _, duel in duels]
+    low, high = math.log(min(*speeds, 1 / LEAST_REACH)), math.log(max(*speeds, LEAST_REACH))
 
     def left(speed: float) -> float:
-        return round(50 + 46 * math.log(speed) / math.log(reach), 1)
+        return round(5 + 90 * (math.log(speed) - low) / (high - low), 1)
 
     def dot(lane: int, duel: Duel) -> Dot:
         name, sure = rivals[lane].name, duel.gap.verdict in ("faster", "slower")
@@ -63,14 +65,15 @@ def picture(results: Results, colours: Palette) -> Picture | None:
 
     def row(pair: tuple[int, Duel]) -> str:
         cell, place = pair[1].cell, pair[1].place
-        return place.replace(cell.case, f"{cell.workload}, every size", 1) if together else place
+        return f"{cell.workload} in {cell.dtype}, every case" if together else place
 
     order = {case: number for number, case in enumerate(results.by_case())}
     rows = {}
     for label, own in grouped(sorted(duels, key=lambda p: order[p[1].cell.case]), row).items():
         dots = (dot(*pair) for pair in own)
         rows[label] = list({(each.left, each.top, each.sure): each for each in dots}.values())
-    half = min(STEPS, key=lambda step: abs(math.log(step * step / reach)))
-    marks = [reach, half] if half < reach else [reach]
-    ticks = {left(m**sign): f"{m:,g}×" for m in marks for sign in (-1, 1)} | {50.0: "same"}
+    ticks = {left(1): "same"}
+    for mark, sign in product(MARKS, (-1, 1)):
+        if 3 <= (at := left(mark**sign)) <= 97 and all(abs(at - t) > MARKS_APART for t in ticks):
+            ticks[at] = f"{mark:,}×"
     return Picture(baseline, legend, ticks, rows)

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from rich.console import Console
 
-from harness.analysis.answer import answer
-from harness.analysis.baseline import against_baseline
+from harness.analysis.answer import answer, decision
 from harness.analysis.concerns import reasons
 from harness.analysis.machines import across_machines
 from harness.analysis.wording import Statement
@@ -25,12 +24,12 @@ _DECISION = 1
 def show(runs: Sequence[Results], console: Console, verbose: bool = False) -> None:
     """One run, or those of a cluster's machines."""
     if len(runs) > 1:
-        statements, decision = across_machines(runs), []
+        statements, first = across_machines(runs), []
         tables = brief = [machines.at_their_best(runs)]
     else:
         (run,) = runs
         statements = [*answer(run), *reasons(run, failures=False)]
-        decision, tables = list(against_baseline(run)), main_tables(run)
+        first, tables = decision(run), main_tables(run)
         brief = filled([speed.at_a_glance(run)])
 
     def height(tables: Sequence[Table], statements: Sequence[Statement]) -> int:
@@ -42,13 +41,11 @@ def show(runs: Sequence[Results], console: Console, verbose: bool = False) -> No
     if verbose or (few_rows and height(tables, statements) <= LINES):
         return draw(tables, statements, console)
     brief = [_first_rows(each) for each in brief]
-    kept = _fitting(
-        statements, decision, LINES - height(brief, []) - 2, lambda s: height([], [s]) - 1
-    )
+    kept = _fitting(statements, first, LINES - height(brief, []) - 2, lambda s: height([], [s]) - 1)
     rest = [each for each in statements if each not in kept]
     doubts = sum(each.tone in ("bad", "warn") for each in rest)
-    more = f", and {counted(doubts, 'more warning')}" * bool(doubts)
-    note = Statement("More", f"The report has every table{more}. So has --verbose.", "quiet")
+    more = f", with {counted(doubts, 'more warning')}," * bool(doubts)
+    note = Statement("More", f"The rest{more} is in the report, and --verbose prints it.", "quiet")
     return draw(brief, [*kept, note], console)
 
 
@@ -61,14 +58,16 @@ def _first_rows(table: Table) -> Table:
 
 def _fitting(
     statements: Sequence[Statement],
-    decision: Sequence[Statement],
+    first: Sequence[Statement],
     room: int,
     height: Callable[[Statement], int],
 ) -> list[Statement]:
     """In their own order. Failures are printed whether they fit or not, up to a screen more."""
     kept = set()
-    for each in sorted(statements, key=lambda s: _DECISION if s in decision else _NEED[s.tone]):
-        if (lines := height(each)) <= room + LINES * (each.tone == "bad"):
-            room -= lines
-            kept.add(each)
+    for each in sorted(
+        statements, key=lambda s: min(_NEED[s.tone], _DECISION if s in first else 9)
+    ):
+        if (room := room - height(each)) + LINES * (each.tone == "bad") < 0:
+            break
+        kept.add(each)
     return [each for each in statements if each in kept]

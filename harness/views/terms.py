@@ -9,20 +9,48 @@ from harness.analysis.wording import Statement
 from harness.model.results import Results
 from harness.workloads.base import built_in
 
+# Each with the pattern of its uses.
 TERMS = {
     "contender": ("contenders?", "A framework, or a function, that takes part."),
     "baseline": ("baseline", "The first contender, against which the others are measured."),
     "case": ("cases?", "One computation at one size, such as matmul:256."),
     "cell": ("cells?", "One case run one way: by one contender, on one device, in one dtype."),
-    "dtype": (r"dtypes?|b?float\d\d|tf32", "The kind of number. float32 keeps about 7 digits, float64 16, float16 and tf32 3, bfloat16 2."),
-    "surely": ("surely|told apart|unsure|tie", "At 99% confidence. Times that noise could have swapped are not told apart: a tie if within 5%, or else unsure."),
-    "reference": ("reference", "The same computation in float64, which stands for the true answer."),
-    "error bound": ("(error )?bound", "The most by which rounding alone could move an answer. Beyond it, the answer is wrong."),
-    "eager, compiled": ("eager|compiled|xla", "Run operation by operation, or first turned into one program. xla is TensorFlow's stronger compiler."),
-    "round": ("rounds?", "One sample of every cell of a case, in shuffled order, so that all meet the same load."),
-    "unpaired": ("unpaired", "Not timed in the same rounds, so a change of load looks like a change of speed."),
+    "dtype": (
+        r"dtypes?|b?float\d\d|tf32",
+        "The kind of number. float32 keeps about 7 digits, float64 16, float16 and tf32 3, "
+        "bfloat16 2.",
+    ),
+    "surely": (
+        "surely|told apart|unsure|tie",
+        "At 99% confidence. Times that noise could have swapped are not told apart: a tie if "
+        "within 5%, or else unsure.",
+    ),
+    "reference": (
+        "reference",
+        "The same computation in float64, which stands for the true answer.",
+    ),
+    "error bound": (
+        "(error )?bound",
+        "The most by which rounding alone could move an answer. Beyond it, the answer is wrong.",
+    ),
+    "eager, compiled": (
+        "eager|compiled|xla",
+        "Run operation by operation, or first turned into one program. xla is TensorFlow's "
+        "stronger compiler.",
+    ),
+    "round": (
+        "rounds?",
+        "One sample of every cell of a case, in shuffled order, so that all meet the same load.",
+    ),
+    "unpaired": (
+        "unpaired",
+        "Not timed in the same rounds, so a change of load looks like a change of speed.",
+    ),
     "batch": ("batch", "So many products in one call."),
-    "pass=backward": ("pass=backward", "The computation together with the gradients of its inputs, as training needs."),
+    "pass=backward": (
+        "pass=backward",
+        "The computation together with the gradients of its inputs, as training needs.",
+    ),
     "values": ("values=", "How the random inputs were drawn."),
     "GFLOP/s": ("GFLOP/s", "Billions of arithmetic operations a second."),
     "recall": ("recall", "The share of the true nearest rows that a search found."),
@@ -30,7 +58,7 @@ TERMS = {
     "ε": ("ε", "The gap between 1 and the next number of a dtype."),
     "subnormal": ("subnormal", "So near zero that a number has lost digits."),
     "host": ("host", "The computer's own memory, as opposed to a GPU's."),
-}  # fmt: skip
+}
 
 
 class Glossary:
@@ -52,8 +80,9 @@ def _docstrings(source: str, names: Iterable[str] | None = None) -> Iterator[tup
     """The first paragraphs: the module's, and those of these functions or of all."""
     with suppress(SyntaxError, ValueError):  # a lambda's source is part of a line
         module = ast.parse(source)
-        for node in (module, *(each for each in module.body if isinstance(each, ast.FunctionDef))):
-            name, text = getattr(node, "name", ""), ast.get_docstring(node)
+        functions = [each for each in module.body if isinstance(each, ast.FunctionDef)]
+        found = {"": ast.get_docstring(module)} | {f.name: ast.get_docstring(f) for f in functions}
+        for name, text in found.items():
             if text and (names is None or name in names):
                 yield name, " ".join(text.partition("\n\n")[0].split())
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 from harness.analysis.grouping import grouped, present, timed
-from harness.analysis.naming import Namer, namer
+from harness.analysis.naming import Namer, case_namer, namer
 from harness.analysis.standings import Standing, standings, undisturbed
 from harness.analysis.wording import bound
 from harness.model.results import FAILURES, Agreement, Cell, Results, seconds
@@ -55,7 +55,7 @@ def at_a_glance(results: Results) -> Table:
         text = f"{who} {duration(seconds(cell))}{mark or '  '}".lstrip()
         return Entry(text, cell.median_s, "good" if mark else "plain")
 
-    for case, own in grouped(cells, lambda cell: cell.case).items():
+    for case, own in grouped(cells, case_namer(cells)).items():
         parts = grouped(own, column)
         rows.append([case, *(entry(parts[each]) if each in parts else None for each in columns)])
     note = (
