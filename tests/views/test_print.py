@@ -10,20 +10,30 @@ from harness.model.results import Contender
 from harness.views import html
 from tests.views.constructed import everything, finding, run
 
+MARGIN = 12 / 25.4 * 72  # in points
+
 
 def squeezed(text):
     return re.sub(r"\s", "", unicodedata.normalize("NFKC", text))
 
 
 def printed(page):
-    """Without spaces. Chromium leaves out what falls off the paper."""
+    """The text without its spaces. A PDF also holds what is off the paper, so that must be none."""
+    starts = []
+
+    def note(operator, operands, outer, inner):
+        if operator in (b"Tj", b"TJ"):
+            starts.append(inner[4] * outer[0] + inner[5] * outer[2] + outer[4])
+
     sheets = PdfReader(io.BytesIO(page.pdf(format="A4"))).pages
-    return squeezed("".join(sheet.extract_text() for sheet in sheets))
+    text = "".join(sheet.extract_text(visitor_operand_before=note) for sheet in sheets)
+    assert max(starts) < sheets[0].mediabox.width - MARGIN
+    return squeezed(text)
 
 
 def test_every_row_and_column_is_printed_whatever_the_screen_shows(visit):
     """The widths pass through those that fit as they are, that must wrap, and that cannot."""
-    shapes = [(230, 2), *((2, columns) for columns in range(3, 12)), (12, 24)]
+    shapes = [(230, 2), *((2, columns) for columns in range(3, 12)), (3, 40)]
     findings = [
         finding(
             f"f{c}", f"{columns}.{row}.{c}e-9", "wrong", f"question {row}", topic=f"of {columns}"
@@ -32,7 +42,7 @@ def test_every_row_and_column_is_printed_whatever_the_screen_shows(visit):
         for row in range(rows)
         for c in range(columns)
     ]
-    page = visit(html.render([run(findings=findings)]), viewport={"width": 500, "height": 400})
+    page = visit(html.render([run(findings=findings)]))
     page.locator("input").first.fill("question 7")
     text = printed(page)
     assert [each.got for each in findings if f"{each.got}(wrong)" not in text] == []
