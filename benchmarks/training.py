@@ -110,7 +110,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", default="bow,embedding,conv,lstm,attention")
     parser.add_argument(
-        "--cells", default="torch:eager,tensorflow:compiled,paddle:eager,jax:compiled"
+        "--cells",
+        default="torch:eager,tensorflow:compiled,tensorflow:xla,paddle:eager,jax:compiled",
     )
     parser.add_argument("--rounds", type=int, default=40)
     parser.add_argument("--script", nargs=3, help=argparse.SUPPRESS)

@@ -58,13 +58,15 @@ class NumpyAdapter(Adapter):
         return a @ b, g @ b.swapaxes(-1, -2), a.swapaxes(-1, -2) @ g
 
     def cosine_backward(self, x: Host, g: Host) -> Any:
-        wide, g = (each.astype(np.float32) if x.itemsize < 4 else each for each in (x, g))
-        unit = self.unit_rows(wide)
-        pull = (g + g.T) @ unit
+        unit = self.unit_rows(x)
+        cosines, pull = unit @ unit.T, (g + g.T) @ unit
+        if x.itemsize < 4:  # as in the forward pass, only the products are in a half type
+            x, pull = x.astype(np.float32), pull.astype(np.float32)
+            unit = self.unit_rows(x)
         pull -= unit * np.vecdot(unit, pull)[:, None]
-        norms = np.vecdot(unit, wide)[:, None]  # with no square to overflow
+        norms = np.vecdot(unit, x)[:, None]  # with no square to overflow
         pull /= np.where(norms == 0, np.inf, norms)
-        return (unit @ unit.T).astype(x.dtype, copy=False), pull.astype(x.dtype, copy=False)
+        return cosines, pull.astype(g.dtype, copy=False)
 
     def cosine_index(self, corpus: Host) -> Any:
         return self.unit_rows(corpus)

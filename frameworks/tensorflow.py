@@ -93,7 +93,8 @@ class TensorFlowAdapter(Adapter):
         )
 
     def to_host(self, result: Any) -> Host:
-        return np.asarray(result)
+        # NumPy cannot take a bfloat16 scalar straight from a tensor.
+        return np.asarray(result.numpy() if hasattr(result, "numpy") else result)
 
     @whole_device
     def wait(self, result: Any) -> None:

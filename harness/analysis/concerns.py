@@ -91,12 +91,14 @@ def agreement(results: Results) -> Iterator[Statement]:
 
 
 def _workload_file_checks(results: Results) -> Iterator[str]:
-    """What stood for the reference and the bound in each workload file."""
+    """What stood for the reference and the bound in each workload file, as `train`'s are."""
     files = {each.name for each in results.inputs}
     methods = (
         (cell.workload, cell.agreement.method)
         for cell in timed(results.cells)
-        if cell.agreement and cell.agreement.checks and f"{cell.workload}.py" in files
+        if cell.agreement
+        and cell.agreement.checks
+        and (cell.texts or f"{cell.workload}.py" in files)
     )
     for workload, pairs in grouped(methods, lambda pair: pair[0]).items():
         first, *others = dict.fromkeys(method for _, method in pairs)
@@ -145,7 +147,9 @@ def reasons(results: Results, failures: bool = True) -> Iterator[Statement]:
 
 
 def _places(cells: list[Cell], name: Namer) -> str:
-    owners = list(grouped(cells, name).items())
-    parts = [f"{who} at {listed((c.case for c in own), 3)}" for who, own in owners[:MOST_OF_A_KIND]]
-    rest = sum(len(own) for _, own in owners[MOST_OF_A_KIND:])
+    """Those with the same cases share a part."""
+    owners = grouped(cells, name)
+    alike = list(grouped(owners, lambda who: tuple(cell.case for cell in owners[who])).items())
+    parts = [f"{listed(whos, 4)} at {listed(cases, 3)}" for cases, whos in alike[:MOST_OF_A_KIND]]
+    rest = sum(len(cases) * len(whos) for cases, whos in alike[MOST_OF_A_KIND:])
     return "; ".join([*parts, counted(rest, "more cell")] if rest else parts)

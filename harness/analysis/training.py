@@ -76,22 +76,24 @@ def _overall(own: Sequence[Sequence[Cell]]) -> Iterator[str]:
     wins = [race[0].contender for race in whole if standing(race).outcome == "winner"]
     sweep = len(wins) == len(whole) and len(set(wins)) == 1
     every = f"all {len(whole)} models" + " that they all ran" * (len(whole) < len(own))
-    yield f"{wins[0] if sweep else 'No framework'} is surely the fastest on {every}."
+    lean = [found[0].contender for race in whole if len(found := _leanest(race)) == 1]
+    weighed = all(memory(cell) for race in whole for cell in race)
+    text = f"{wins[0] if sweep else 'No framework'} is surely the fastest on {every}."
+    if weighed:
+        leanest = lean[0] if lean.count("".join(lean[:1])) == len(whole) else "No framework"
+        text += f" {leanest} is clearly the leanest on all of them."
+    yield text
     mine = {
         who: [(c, race) for race in whole for c in race if c.contender == who] for who in everyone
     }
     slower = {who: [versus(c, race[0]).ratio for c, race in pairs] for who, pairs in mine.items()}
     for who in sorted(everyone, key=lambda who: geometric_mean(slower[who])):
-        text = f"{who}: surely fastest on {wins.count(who)}; {_spread(slower[who])} the best time"
-        if all(memory(cell) for race in whole for cell in race):
+        text = f"{who} is surely fastest on {wins.count(who)}, and on average takes "
+        text += f"{times(geometric_mean(slower[who]))} as long as the fastest"
+        if weighed:
             larger = [(memory(c) or 0) / (memory(_leanest(race)[0]) or 1) for c, race in mine[who]]
-            lean = sum(_leanest(race) == [cell] for cell, race in mine[who])
-            text += f". Clearly leanest on {lean}; {_spread(larger)} the least memory"
+            text += f" and {times(geometric_mean(larger))} as much memory as the leanest"
         yield f"{text}."
-
-
-def _spread(ratios: Sequence[float]) -> str:
-    return f"on average {times(geometric_mean(ratios))} (at worst {times(max(ratios))})"
 
 
 def training(results: Results) -> Iterator[Statement]:

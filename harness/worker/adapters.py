@@ -105,7 +105,8 @@ def approximations(cls: type[Adapter]) -> Mapping[str, Approximate]:
 
 def _require_own_backward(adapter: Adapter, name: str) -> None:
     own, forward = _overridden(type(adapter), name) | vars(adapter), name.removesuffix("_backward")
-    if name not in own and (forward in own or forward in own.get("implementations", ())):
+    replaced = forward in own or forward in own.get("implementations", ())
+    if forward != name and name not in own and replaced:
         raise Unsupported(f"it has its own {forward}, and only its parent's {name}")
 
 

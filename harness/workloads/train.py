@@ -28,6 +28,14 @@ class Model(UserWorkload):
         super().__init__(str(FOLDER / f"{name}.py"), request)
         self.name, self.path = Train.name, None
 
+    def rehearse(self, case: Case) -> None:
+        try:
+            super().rehearse(case)
+        except InputError as error:  # the line and the exception are ours, not the user's
+            raise InputError(
+                f"{self.name}{case.options}: {str(error).rpartition('Error: ')[2]}"
+            ) from None
+
     def texts(self, case: Case) -> int:
         return case.shape[0]
 
@@ -65,7 +73,9 @@ class Train(Workload):
         assert chosen
         usual = chosen.described.keys
         if odd := case.params.keys() - {"model", *usual}:
-            raise InputError(f"model={case.params['model']} has no {min(odd)}")
+            raise InputError(
+                f"model={case.params['model']} has no {min(odd)}: name a model that has"
+            )
         params = {key: value for key, value in case.params.items() if value != usual.get(key)}
         return replace(case, workload=chosen, params=params)
 

@@ -47,6 +47,7 @@ def test_overall_counts_only_the_models_that_all_ran():
     both = [("a", "eager", 1, 300), ("b", "eager", 4, 100)]
     overall, *_ = statements(bow=both, conv=both, lstm=[("b", "eager", 1, 100)])
     first, a, b = overall.splitlines()
-    assert first == "a is surely the fastest on all 2 models that they all ran."
-    assert "fastest on 2" in a and "3.00×" in a
-    assert "on average 4.00×" in b and "leanest on 2" in b
+    assert first.startswith(
+        "a is surely the fastest on all 2 models that they all ran. b is clearly"
+    )
+    assert "fastest on 2" in a and "3.00× as much memory" in a and "4.00× as long" in b

@@ -84,3 +84,19 @@ def test_a_plugins_own_product_is_not_credited_with_its_parents_gradients(plugin
     product, cosine = harness.compare(*CASES, frameworks=plugin(body), **QUICK).cells
     assert (product.status, cosine.status) == ("unsupported", "ok")
     assert "its own matmul" in product.reason
+
+
+def test_a_subclass_with_implementations_keeps_its_parents_forward_pass():
+    from frameworks.numpy import NumpyAdapter
+    from harness.worker.adapters import method
+
+    class Ways(NumpyAdapter):
+        implementations = {"matmul": {"dot": lambda self, a, b: a.dot(b)}}  # noqa: RUF012
+
+    adapter = Ways.__new__(Ways)
+    assert method(adapter, "matmul") == adapter.matmul
+
+
+def test_numpys_half_types_are_as_supported_backward_as_forward(run_compare):
+    run = run_compare("cosine:40x30", "cosine:40x30:pass=backward", "--dtypes", "float16,bfloat16")
+    assert [cell["status"] for cell in run.cells] == ["ok", "unsupported"] * 2

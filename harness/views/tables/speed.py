@@ -157,12 +157,12 @@ def not_timed(results: Results) -> Table:
     untimed = (cell for cell in cells if cell.status != "ok")
     rows: list[Row] = []
     for (status, reason), alike in grouped(untimed, lambda c: (c.status, c.reason)).items():
-        for label, own in grouped(alike, name).items():
+        for own in grouped(alike, name).values():
             cases = ", ".join(
                 f"{c.case} (projected: {duration(c.projected_s)})" if c.projected_s else c.case
                 for c in own
             )
-            who = Entry(label, contender=own[0].contender)
+            who = entries.who(own[0], name)
             rows.append([who, entries.status(status), Entry(cases), Entry(reason or "")])
     absent = len(results.cells) - len(cells)
     note = f"{counted(absent, 'more cell')} had no framework or GPU to run on." if absent else ""

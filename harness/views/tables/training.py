@@ -28,6 +28,7 @@ def at_their_best(results: Results) -> Table:
     note = (
         "Each contender's fastest mode, which is eager where none is named. The first step counts "
         "from the import, in a new process, and is timed once. Memory is the peak in steady "
-        "training: of the whole process, or on a GPU of the device's tensors."
+        "training: of the whole process with all that its framework imports, "
+        "or on a GPU of the device's tensors."
     )
     return entries.cell_table("Training", namer(present(results)), columns, rows, note)

@@ -54,7 +54,11 @@ def in_paddle(*arrays: Tensor, compile: Call, note: Call) -> Training:
     import paddle
 
     words, _, labels, table, bias = arrays
-    note("Paddle has no sparse product on the CPU, so it looks the words up and adds them")
+    note("it looks the words up and adds them, as Paddle's sparse product does not run on a CPU")
+    if steps.compiles(compile):
+        note(
+            "Paddle's compiled embedding has a dense gradient, so each step updates the whole table"
+        )
     paddle.set_default_dtype(table.dtype)
     lookup = steps.paddle_layer(paddle.nn.Embedding(*table.shape, sparse=True), weight=table)
     lookup.bias = lookup.create_parameter(bias.shape, is_bias=True)

@@ -49,11 +49,15 @@ def in_keras(*arrays: Tensor, compile: Call) -> Training:
     return step, lambda: steps.named(NAMES, *(each.value for each in model.weights))
 
 
-def in_paddle(*arrays: Tensor, compile: Call) -> Training:
+def in_paddle(*arrays: Tensor, compile: Call, note: Call) -> Training:
     import paddle
     from paddle import nn
 
     words, _, labels, table, head, bias = arrays
+    if steps.compiles(compile):
+        note(
+            "Paddle's compiled embedding has a dense gradient, so each step updates the whole table"
+        )
     paddle.set_default_dtype(table.dtype)
     lookup = steps.paddle_layer(nn.Embedding(*table.shape, sparse=True), weight=table)
     linear = steps.paddle_layer(nn.Linear(*head.shape), weight=head, bias=bias)

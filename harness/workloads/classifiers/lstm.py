@@ -94,11 +94,14 @@ def in_paddle(*arrays: Tensor, compile: Call) -> Training:
     return steps.paddle_step(model, weights, batch, labels, compile), state
 
 
-def in_jax(*arrays: Tensor, compile: Call) -> Training:
+def in_jax(*arrays: Tensor, compile: Call, note: Call) -> Training:
     import jax
     from jax import numpy as jnp
 
     words, _, labels, *weights = arrays
+
+    if not steps.compiles(compile):
+        note("without jax.jit, JAX compiles the loop's gradient again in every step")
 
     def one_word(carried: Any, word: Any) -> Any:
         (hidden, cell, recurrent), (given, real) = carried, word

@@ -17,6 +17,10 @@ def named(names: Sequence[str], *weights: Tensor) -> dict[str, Tensor]:
     return dict(zip(names, weights, strict=True))
 
 
+def compiles(compile: Call) -> bool:
+    return compile(named) is not named
+
+
 def torch_step(
     model: Call, weights: Sequence[Tensor], texts: Sequence[Tensor], labels: Tensor, compile: Call
 ) -> Call:
