@@ -88,7 +88,11 @@ def _moves(old: Results, new: Results) -> Iterator[tuple[CellChange, float, bool
             for change, raw, shift in own
             if change.speed(NOTABLE) in ("slower", "faster")
             # When its only witness moves, an unchanged cell seems to, though its own time stays.
-            and (change.cell.id not in same_code or math.log(raw) / math.log(shift.ratio) > 0.5)
+            and not (
+                change.cell.id in same_code
+                and shift.witnesses == 1
+                and math.log(raw) / math.log(shift.ratio) < 0.5
+            )
         }
         steady = {c.cell.id: raw for c, raw, _ in own if c.cell.id in same_code - moved}
         for change, raw, _ in own:

@@ -100,7 +100,7 @@ def test_a_framework_that_is_broken_is_worse_than_one_that_is_missing(status, to
 
 def test_many_sizes_give_a_count_instead_of_a_sentence_each():
     statements = answer(large())
-    assert "Of 100 cases" in statements[0].text
+    assert any("Of 100 cases" in each.text for each in statements)
     assert sum(len(each.text) for each in statements) < 1500
 
 

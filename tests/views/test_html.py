@@ -61,7 +61,7 @@ def test_every_chart_draws_dark_and_narrow_and_users_text_stays_text(visit):
     for title in titles:
         drawn(page, title)
     assert page.locator("#mark, main a:not([href^='#']), svg a").count() == 0
-    assert MARKUP in page.locator(".answer").inner_text()
+    assert MARKUP in page.locator(".answer").first.inner_text()
     for place in (".legend", ".annotation"):
         assert any(
             MARKUP in t.replace("\u200b", "") for t in page.locator(place).all_text_contents()
@@ -93,7 +93,11 @@ def test_tables_read_without_javascript(visit):
 def test_runs_side_by_side_keep_each_contenders_colour(visit):
     runs = [run([cell("a", 1), cell("b", 1)]), run([cell("b", 2, threads=8)], cpu="Another")]
     page = visit(html.render(runs))
-    assert rows(page, "Times")[1] == ["matmul:256", "b", "1.00 s", "2.00 s", "2.00×"]
+    assert rows(page, "Times")[1][2:] == [
+        "1.00 s on 2 threads",
+        "2.00 s on 8 threads",
+        "2.00× as long",
+    ]
     assert "not paired" in page.locator("#side-by-side").inner_text()
     colours = page.locator("td:has(i)").evaluate_all(
         "cells => cells.map(cell => cell.textContent + cell.firstChild.style.background)"

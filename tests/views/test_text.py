@@ -10,13 +10,13 @@ from markdown_it import MarkdownIt
 from rich.console import Console
 
 from harness.model.results import Contender
-from harness.views import html, markdown, spreadsheet, terminal
+from harness.views import html, markdown, screen, spreadsheet
 from tests.views.constructed import cell, everything, finding, run
 
 
 def printed(results, width=80):
     console = Console(file=io.StringIO(), width=width)
-    terminal.show(results, console)
+    screen.show([results], console, verbose=True)
     return console.file.getvalue()
 
 
