@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from tests import forked
 from tests.calm.sitecustomize import idle_cores
 
 ROOT = Path(__file__).parent.parent
@@ -74,17 +75,17 @@ class Finished:
 def run_harness(tmp_path_factory, python_path):
     """run_harness("doctor"): the command, in a folder of its own."""
 
-    def run(*arguments, out=None, env=None, **options):
-        options.setdefault("cwd", tmp_path_factory.mktemp("cwd"))
-        finished = subprocess.run(
-            [sys.executable, "-m", "harness", *map(str, arguments)]
-            + (["--out", str(out)] if out else []),
-            env=os.environ | {"PYTHONPATH": python_path, "COLUMNS": "200"} | (env or {}),
-            capture_output=True,
-            encoding="utf-8",
-            timeout=600,
-            **options,
-        )
+    def run(*arguments, out=None, env=None, cwd=None, **options):
+        words = [*map(str, arguments), *(["--out", str(out)] if out else [])]
+        usual = os.environ | {"PYTHONPATH": python_path, "COLUMNS": "200"}
+        where = {"cwd": cwd or tmp_path_factory.mktemp("cwd"), "env": usual | (env or {})}
+        if forked.AVAILABLE and not (env or cwd or options):
+            finished = forked.run(words, **where, timeout=600)
+        else:
+            line, options = [sys.executable, "-m", "harness", *words], where | options
+            finished = subprocess.run(
+                line, capture_output=True, encoding="utf-8", timeout=600, **options
+            )
         assert "Traceback" not in finished.stderr, finished.stderr
         return Finished(finished.returncode, finished.stdout, finished.stderr, out)
 

@@ -26,7 +26,7 @@ def test_it_takes_every_option_of_the_command():
         "inputs",
         "shapes",
     }
-    assert ours | set(READING) == inspect.signature(command).parameters.keys()
+    assert ours | set(READING) | {"verbose"} == inspect.signature(command).parameters.keys()
 
 
 def as_ratings(rows):

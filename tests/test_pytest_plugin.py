@@ -111,7 +111,10 @@ def test_a_run_that_does_not_use_it_imports_nothing_slow():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="the recipe is for a POSIX shell")
-@pytest.mark.parametrize("main_s, branch_s, status", [(0.001, 0.02, 1), (0.02, 0.001, 0)])
+@pytest.mark.parametrize(
+    "main_s, branch_s, status",
+    [(0.001, 0.02, 1), pytest.param(0.02, 0.001, 0, marks=pytest.mark.thorough)],
+)
 def test_the_documented_recipe_gates_a_branch_against_main(
     tmp_path, python_path, main_s, branch_s, status
 ):

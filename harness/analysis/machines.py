@@ -5,10 +5,10 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from harness.agreement.sketch import agree
 from harness.analysis import concerns
 from harness.analysis.grouping import grouped, timed, work
 from harness.analysis.naming import Namer, namer, size_name
+from harness.analysis.sketches import agree
 from harness.analysis.wording import Statement, listed, times
 from harness.model.results import Cell, Results, seconds
 from harness.model.units import counted

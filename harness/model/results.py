@@ -203,6 +203,8 @@ class Sketch(Record):
     elements: int
     not_finite: int
     rms: float
+    eps: float
+    """One unit in the last place of its dtype."""
 
 
 class Cell(Record):

@@ -11,6 +11,7 @@ import numpy as np
 
 from harness.agreement.outcome import finite_max
 from harness.agreement.sketch import sketch
+from harness.model.dtypes import DTYPES
 from harness.model.results import Distance, Sketch
 from harness.run.cell import Measurement
 from harness.wire.arrays import Stored, blocks
@@ -36,7 +37,8 @@ def sketch_of(cell: Measurement) -> Sketch | None:
     remote, settings = cell.remote, cell.remote.run.settings
     if not settings.cluster or settings.spread or remote.task.approximate:
         return None
-    return sketch(remote.reference[remote.key.dtype][0].check.comparable(cell.judged[0].outputs))
+    values = remote.reference[remote.key.dtype][0].check.comparable(cell.judged[0].outputs)
+    return sketch(values, DTYPES[remote.key.dtype].eps)
 
 
 def _file_name(text: str) -> str:

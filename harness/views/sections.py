@@ -79,9 +79,10 @@ def sections(results: Results) -> list[Section]:
 
 def main_tables(results: Results) -> list[Table]:
     """The few that a terminal or a notebook has room for."""
-    makers = speed.timings, costs.latency, costs.dtypes, costs.thread_scaling, costs.compiling
+    times = speed.timings(results, shares=False)
+    makers = costs.latency, costs.dtypes, costs.thread_scaling, costs.compiling
     last = pitfalls.ladder, training.at_their_best
-    return filled([*audit.findings(results), *(make(results) for make in (*makers, *last))])
+    return filled([*audit.findings(results), times, *(make(results) for make in (*makers, *last))])
 
 
 def _code(results: Results) -> Iterator[Listing]:

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Sequence
 
+from harness.analysis.across import run_names
 from harness.model.results import Results
 from harness.views.escapes import visible
 from harness.views.records import records
@@ -13,8 +14,10 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 def render(runs: Sequence[Results]) -> str:
     rows = [
-        {"run": number, "started": run.started.isoformat(), "cpu": run.machine.cpu, **row}
-        for number, run in enumerate(runs, 1)
+        {"run": number, "started": run.started.isoformat(), "cpu": run.machine.cpu}
+        | row
+        | {"run_name": name}
+        for number, (run, name) in enumerate(zip(runs, run_names(runs), strict=True), 1)
         for row in records(run)
     ]
     text = io.StringIO()

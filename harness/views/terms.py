@@ -4,10 +4,10 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from importlib.resources import files
 
 from harness.analysis.wording import Statement
 from harness.model.results import Results
-from harness.workloads.base import built_in
 
 # Each with the pattern of its uses.
 TERMS = {
@@ -88,11 +88,12 @@ def _docstrings(source: str, names: Iterable[str] | None = None) -> Iterator[tup
 
 
 def computed(results: Results) -> Iterator[Statement]:
-    """A user's own workload is described by its docstrings."""
-    files = {each.name for each in results.inputs if each.shape is None}
+    """From docstrings. Ours are read and not imported, since a report needs no NumPy."""
+    theirs = {each.name for each in results.inputs if each.shape is None}
+    ours = {file.name: file for file in files("harness.workloads").iterdir()}
     for name in dict.fromkeys(cell.workload for cell in results.cells):
-        if name in built_in() and f"{name}.py" not in files:
-            yield Statement(name, built_in()[name].about)
+        if (file := ours.get(f"{name}.py")) and file.name not in theirs:
+            yield Statement(name, dict(_docstrings(file.read_text("utf-8"), [""]))[""])
         elif source := results.sources.get(f"{name}.py"):
             said = dict(_docstrings(source, ("", "inputs")))
             shape = said.get("inputs") or "The shape is what its inputs() is given."

@@ -117,8 +117,6 @@ class Workload:
     """A computation: its shapes, its inputs, its cost, and how its output is judged."""
 
     name: str
-    about = ""
-    """For the report: what it computes, and what its shape means."""
     path: str | None = None
     file: str | None = None
     """The user's file that defines it: `path` as typed, `file` in full."""

@@ -1,4 +1,6 @@
-"""The cosine similarity of all pairs of rows."""
+"""Finds the cosine similarity of every pair of rows of a matrix: how alike their directions are,
+from −1 to 1. The shape is ROWSxFEATURES.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -18,10 +20,6 @@ from harness.workloads.gram import Gram
 
 class Cosine(Gram):
     name = "cosine"
-    about = (
-        "Finds the cosine similarity of every pair of rows of a matrix: how alike their directions "
-        "are, from −1 to 1. The shape is ROWSxFEATURES."
-    )
     defaults = ("128x128", "943x1682")
     known_answers = staticmethod(partial(edge_cases.known_answers, edge_cases.from_all_pairs))
     too_big = "cosine_topk finds each row's nearest neighbours without the matrix of all pairs"

@@ -1,4 +1,6 @@
-"""Each query's k nearest rows by cosine. The queries are the user's, or the corpus's own rows."""
+"""Finds the k rows that are most like each query, by cosine similarity. The shape is the
+ROWSxFEATURES searched, and every row is a query unless queries= says how many.
+"""
 
 import math
 from collections.abc import Sequence
@@ -55,10 +57,6 @@ def _in_columns_of(corpus: Matrix, queries: Matrix) -> Matrix:
 
 class CosineTopk(Workload):
     name = "cosine_topk"
-    about = (
-        "Finds the k rows that are most like each query, by cosine similarity. The shape is the "
-        "ROWSxFEATURES searched, and every row is a query unless queries= says how many."
-    )
     axes = ("ROWS", "FEATURES")
     defaults = ("20000x384",)
     known_answers = staticmethod(partial(edge_cases.known_answers, edge_cases.from_search))

@@ -1,4 +1,4 @@
-"""A·Aᵀ."""
+"""Multiplies a matrix by its own transpose. The shape is ROWSxFEATURES, or N for N×N."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,6 @@ from harness.workloads.matmul import exact_probe, product_check
 
 class Gram(Workload):
     name = "gram"
-    about = "Multiplies a matrix by its own transpose. The shape is ROWSxFEATURES, or N for N×N."
     axes = ("ROWS", "FEATURES")
     defaults: tuple[str, ...] = ("1500:values=uniform",)
     conformance: tuple[str, ...] = ("37x50",)

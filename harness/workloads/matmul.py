@@ -1,4 +1,4 @@
-"""A·B."""
+"""Multiplies two matrices: M×K by K×N for the shape MxKxN, and two N×N ones for N."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -43,7 +43,6 @@ def precision_probe(context: InputContext, operands: Sequence[Operand]) -> Check
 
 class Matmul(Workload):
     name = "matmul"
-    about = "Multiplies two matrices: M×K by K×N for the shape MxKxN, and two N×N ones for N."
     axes = ("M", "K", "N")
     defaults = ("64", "256", "1000", "1500")
     known_answers = staticmethod(edge_cases.known_answers)

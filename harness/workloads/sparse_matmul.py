@@ -1,4 +1,6 @@
-"""Sparse × dense, beside the same product with the sparse operand made dense."""
+"""Multiplies an M×K matrix that is mostly zeros by a full K×N one, for the shape MxKxN. The
+density is the share that is not zero, and the mode dense stores the zeros too.
+"""
 
 import math
 from collections.abc import Sequence
@@ -36,10 +38,6 @@ def _stored(context: InputContext, pattern: Any, values: Array) -> StoredCsr:
 
 class SparseMatmul(Workload):
     name = "sparse_matmul"
-    about = (
-        "Multiplies an M×K matrix that is mostly zeros by a full K×N one, for the shape MxKxN. "
-        "The density is the share that is not zero, and the mode dense stores the zeros too."
-    )
     axes = ("M", "K", "N")
     # A bag-of-words classifier: documents × vocabulary, times vocabulary × hidden units.
     defaults = tuple(f"1000x10000x64:density={d}" for d in (0.001, 0.01, 0.03, 0.1, 0.3))

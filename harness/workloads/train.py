@@ -1,4 +1,8 @@
-"""One training step of a text classifier. Each model is a workload file in `classifiers`."""
+"""Takes one training step of a text classifier: forward pass, loss, gradients and update. The
+shape is the number of texts, then their greatest length in words.
+
+Each model is a workload file in `classifiers`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -46,10 +50,6 @@ class Model(UserWorkload):
 
 class Train(Workload):
     name = "train"
-    about = (
-        "Takes one training step of a text classifier: forward pass, loss, gradients and update. "
-        "The shape is the number of texts, then their greatest length in words."
-    )
     axes = ("TEXTS", "LENGTH")
     defaults = tuple(f"{texts.TEXTS}:model={name}" for name in MODELS)
     parameters = {"model": model, "vocabulary": count, "width": count}  # noqa: RUF012

@@ -26,7 +26,7 @@ CASES = [
 def judged(run_compare, kernel):
     def run(product, cases=CASES, methods="", devices="gpu"):
         adapter = kernel("x", product, ON_A_GPU + methods)
-        options = "--dtypes", "float16,bfloat16", "--threads", 1
+        options = "--dtypes", "float16,bfloat16", "--threads", 1, "--verbose"
         return run_compare(*cases, *options, frameworks=[adapter], devices=devices, budget=0.001)
 
     return run

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
-from harness.agreement.sketch import agree, sketch
+from harness.agreement.sketch import sketch
 from harness.analysis.machines import across_machines, exit_status
+from harness.analysis.sketches import agree
+from harness.model.dtypes import DTYPES
 from harness.model.results import InputFile
 from tests.views.constructed import agreement, cell, run
 
@@ -19,7 +21,8 @@ def said(*runs):
 
 def output(values, truth, dtype="float32"):
     error = float(np.nanmax(np.abs(values - truth)))
-    return cell("numpy", 1e-3, dtype=dtype, sketch=sketch(values), agreement=agreement(error=error))
+    sums = sketch(values, DTYPES[dtype].eps)
+    return cell("numpy", 1e-3, dtype=dtype, sketch=sums, agreement=agreement(error=error))
 
 
 def test_only_a_lead_that_load_cannot_explain_names_a_machine():

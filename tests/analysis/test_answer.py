@@ -1,6 +1,6 @@
 import pytest
 
-from harness.analysis.answer import answer
+from harness.analysis.answer import answer, decision, in_detail
 from harness.analysis.wording import listed
 from harness.model.results import Contender
 from tests.views.constructed import cell, finding, large, run, way
@@ -99,7 +99,8 @@ def test_a_framework_that_is_broken_is_worse_than_one_that_is_missing(status, to
 
 
 def test_many_sizes_give_a_count_instead_of_a_sentence_each():
-    statements = answer(large())
+    statements = in_detail(large())
+    assert max(len(each.text) for each in decision(large())) < 300
     assert any("Of 100 cases" in each.text for each in statements)
     assert sum(len(each.text) for each in statements) < 1500
 
@@ -135,5 +136,5 @@ def test_warnings_that_differ_only_in_their_figures_are_told_once():
         for label, busy in zip("abc", (9.5, 10.1, 2.0), strict=True)
     ]
     assert [each.text for each in answer(run(cells)) if each.topic == "Warning"] == [
-        "a at matmul:256; b at matmul:256; c at matmul:256: it kept 2.0–10.1 of its 32 cores busy."
+        "a, b and c at matmul:256: it kept 2.0–10.1 of its 32 cores busy."
     ]

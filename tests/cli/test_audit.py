@@ -42,7 +42,7 @@ def done(audit, plugin, tmp_path_factory):
     rows[1234] *= 1e-9
     np.save(data, rows)
     adapters = plugin("floored", FLOORED), plugin("restless", RESTLESS)
-    return audit(*adapters, "numpy", options=["--data", data])
+    return audit(*adapters, "numpy", options=["--data", data, "--verbose"])
 
 
 def found(done, contender, question):

@@ -100,4 +100,5 @@ def test_a_row_across_machines_does_not_claim_one_machines_threads(tmp_path, cap
     for path, cells in zip(paths, runs, strict=True):
         path.write_text(run(cells).model_dump_json())
     report(paths, Format.MARKDOWN)
-    assert "| matmul:256 | a | 2.00 s | 1.00 s | 0.50× |" in capsys.readouterr().out
+    row = "| matmul:256 | a | 2.00 s on 2 threads | 1.00 s on 8 threads | 2.00× as fast |"
+    assert row in capsys.readouterr().out

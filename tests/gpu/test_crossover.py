@@ -40,7 +40,7 @@ def test_a_small_call_in_a_queue_costs_only_its_launch(scale):
     on_cpu, on_gpu = (scale.cell(case="matmul:16", device=each) for each in ("cpu", "gpu:0"))
     assert (on_gpu["median_s"], on_gpu["queued_call_s"]) == pytest.approx((4e-4, 1e-4), rel=0.05)
     assert on_cpu["queued_call_s"] is None
-    assert "queued" in scale.stdout
+    assert "Queued is a call" in (scale.out / "report.html").read_text("utf-8")
 
 
 def test_a_size_far_past_the_card_is_not_tried(scale):

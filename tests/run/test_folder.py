@@ -85,7 +85,7 @@ def test_ctrl_c_while_the_report_is_written_does_not_lose_it(run_compare, tmp_pa
     monkeypatch.setattr(storage, "save", lambda *_: signal.raise_signal(signal.SIGINT))
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        with suppress(KeyboardInterrupt), publishing(results, Folder(tmp_path)):
+        with suppress(KeyboardInterrupt), publishing({tmp_path: results}, Folder(tmp_path)):
             pass
     finally:
         assert signal.signal(signal.SIGINT, inherited) is signal.default_int_handler

@@ -99,6 +99,7 @@ def test_csv_has_raw_figures_and_no_formulas():
         ("", "130.0"),
         ("", "9000.0"),
     ]
+    assert {row["run_name"] for row in rows} == {f"{results.started:%Y-%m-%d %H:%M}"}
     assert ways[1]["way"] == '\'-2, "two"\nlines'
     assert not any(value.startswith(("=", "+", "-", "@")) for r in rows for value in r.values())
 

@@ -25,11 +25,11 @@ class Mine(NumpyAdapter):
 
 
 @pytest.fixture
-def plugin(tmp_path):
+def subclass(tmp_path):
     """A subclass of NumPy's adapter with this body."""
 
-    def plugin(body):
+    def subclass(body):
         (path := tmp_path / "mine.py").write_text(PLUGIN + body)
         return str(path)
 
-    return plugin
+    return subclass

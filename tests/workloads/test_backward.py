@@ -13,10 +13,17 @@ def saved(folder, cell, place):
     return np.load(folder / cell.output.replace(".npy", f".{place}.npy"))
 
 
-@pytest.mark.parametrize("name", ["torch", "tensorflow", "paddle", "jax"])
-def test_automatic_gradients_pass_eager_and_compiled(require, name):
+@pytest.mark.parametrize(
+    ("name", "modes"),
+    [
+        *((name, "eager,compiled") for name in ("tensorflow", "paddle", "jax")),
+        ("torch", "eager"),
+        pytest.param("torch", "compiled", marks=pytest.mark.thorough),
+    ],
+)
+def test_automatic_gradients_pass(require, name, modes):
     require(name)
-    cells = harness.compare(*CASES, frameworks=name, modes="eager,compiled", **QUICK).cells
+    cells = harness.compare(*CASES, frameworks=name, modes=modes, **QUICK).cells
     assert [(cell.id, cell.reason) for cell in cells if cell.status != "ok"] == []
     assert {cell.agreement.bits for cell in cells} == {24}
 
@@ -61,9 +68,9 @@ SLIPS = {
 
 
 @pytest.mark.parametrize(("workload", "slip"), [(w, s) for w in SLIPS for s in SLIPS[w]])
-def test_a_wrong_gradient_is_caught(plugin, workload, slip):
+def test_a_wrong_gradient_is_caught(subclass, workload, slip):
     takes, gives = ("a, b, g", "c, da, db") if workload == "matmul" else ("x, g", "s, dx")
-    file = plugin(f"""
+    file = subclass(f"""
     def {workload}_backward(self, {takes}):
         {gives} = super().{workload}_backward({takes})
         return {SLIPS[workload][slip]}
@@ -80,8 +87,8 @@ def test_a_wrong_gradient_is_caught(plugin, workload, slip):
         "    def setup(self, settings): self.matmul = np.matmul",
     ],
 )
-def test_a_plugins_own_product_is_not_credited_with_its_parents_gradients(plugin, body):
-    product, cosine = harness.compare(*CASES, frameworks=plugin(body), **QUICK).cells
+def test_a_plugins_own_product_is_not_credited_with_its_parents_gradients(subclass, body):
+    product, cosine = harness.compare(*CASES, frameworks=subclass(body), **QUICK).cells
     assert (product.status, cosine.status) == ("unsupported", "ok")
     assert "its own matmul" in product.reason
 

@@ -2,14 +2,19 @@
 
 from collections import Counter
 
+import pytest
+
 from benchmarks.port_checks import FRAMEWORKS, status, trials
 from benchmarks.ports import PROBLEMS
 
 
-def test_no_right_port_is_refused_and_every_wrong_one_is_caught(require):
+@pytest.mark.parametrize(
+    "names", [[*PROBLEMS][::4], pytest.param([*PROBLEMS], marks=pytest.mark.thorough)], ids=len
+)
+def test_no_right_port_is_refused_and_every_wrong_one_is_caught(require, names):
     require(*FRAMEWORKS)
-    found = list(trials(list(PROBLEMS), [20], ["float32"], in_every_order=[]))
+    found = list(trials(names, [20], ["float32"], in_every_order=[]))
     counts = Counter((right, status(cell)) for *_, right, cell in found)
     odd = [cell.remote.id for *_, right, cell in found if (status(cell) == "ok") != right]
     assert counts.keys() == {(True, "ok"), (False, "mismatch")}, odd
-    assert min(counts.values()) >= 40
+    assert min(counts.values()) >= len(names)

@@ -53,8 +53,8 @@ def test_nothing_approximate_joins_unasked(require):
     assert (cell.status, cell.implementation, cell.approximate) == ("ok", None, False)
 
 
-def test_it_is_tuned_to_the_cheapest_and_judged_by_recall_and_scores(plugin):
-    file = plugin("""
+def test_it_is_tuned_to_the_cheapest_and_judged_by_recall_and_scores(subclass):
+    file = subclass("""
     def some(self, queries, index, k, tenths):
         rows, scores = self.cosine_topk(queries, index, k)
         rows[:, tenths:] = -1
@@ -76,8 +76,8 @@ def test_it_is_tuned_to_the_cheapest_and_judged_by_recall_and_scores(plugin):
     assert boastful.status == "mismatch"
 
 
-def test_single_queries_rotate_and_all_are_checked(plugin, tmp_path):
-    file = plugin(f"""
+def test_single_queries_rotate_and_all_are_checked(subclass, tmp_path):
+    file = subclass(f"""
     def cosine_topk(self, queries, index, k):
         with open({str(tmp_path / "asked")!r}, "a") as log:
             print(round(float(queries[0, 1]), 2), file=log)
@@ -89,7 +89,7 @@ def test_single_queries_rotate_and_all_are_checked(plugin, tmp_path):
     counts = [(asked == n).sum() for n in range(10, 30)]
     assert cell.status == "ok" and min(counts) > len(asked) / 40
 
-    file = plugin("""
+    file = subclass("""
     def cosine_topk(self, queries, index, k):
         return super().cosine_topk(np.where(queries > 28.5, 0, queries).astype("f4"), index, k)
 """)
@@ -118,8 +118,8 @@ def test_what_cannot_be_is_refused(case, options, cause):
 
 
 @pytest.mark.parametrize("workload", ["cosine", "cosine_topk"])
-def test_one_that_is_right_at_the_scale_of_the_data_is_timed(plugin, workload):
-    file = plugin("""
+def test_one_that_is_right_at_the_scale_of_the_data_is_timed(subclass, workload):
+    file = subclass("""
     def unit_rows(self, x):
         return x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), np.float32(1e-8))
 """)
@@ -149,8 +149,8 @@ def test_a_plugin_called_sklearn_wins(tmp_path, python_path):
     assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == "ok\n"
 
 
-def test_recall_is_that_of_calls_of_the_timed_size_and_a_setting_may_be_a_fraction(plugin):
-    file = plugin("""
+def test_recall_is_that_of_calls_of_the_timed_size_and_a_setting_may_be_a_fraction(subclass):
+    file = subclass("""
     def lazy(self, queries, index, k, share):
         some = index[: int(share * 2000)] if len(queries) == 1 else index
         return self.cosine_topk(queries, some, k)

@@ -76,13 +76,18 @@ FIVE = ["numpy", "torch", "jax", "tensorflow", "paddle"]
 QUICK = {"frameworks": "numpy", "devices": "cpu", "budget": 0.02}
 
 
-def test_training_agrees_in_five_frameworks_eager_and_compiled(require, run_compare, workload):
-    require(*FIVE)
-    run = run_compare(workload(MODEL), "--modes", "eager,compiled", "--threads", 1, frameworks=FIVE)
+@pytest.mark.parametrize(
+    "names", [["numpy", "jax", "paddle"], pytest.param(FIVE, marks=pytest.mark.thorough)], ids=len
+)
+def test_training_agrees_eager_and_compiled(require, run_compare, workload, names):
+    require(*names)
+    run = run_compare(
+        workload(MODEL), "--modes", "eager,compiled", "--threads", 1, frameworks=names
+    )
     lacking = {(c["contender"], c["mode"]): c["reason"] for c in run.cells if c["status"] != "ok"}
     assert lacking == {("numpy", "compiled"): "it has no compiled mode"}
     broken = [c["contender"] for c in run.cells if "graph breaks" in " ".join(c["warnings"])]
-    assert broken == ["torch"]
+    assert broken == ["torch"] * ("torch" in names)
     assert all(c["phases"]["setup_s"] is not None for c in run.cells if c["status"] == "ok")
 
 

@@ -71,10 +71,10 @@ def how_sure(each: Standing) -> Entry:
     )
 
 
-def timings(results: Results) -> Table:
+def timings(results: Results, shares: bool = True) -> Table:
     pending = set(results.pending)
     cells = [cell for cell in present(results) if cell.case not in pending]
-    name, best = namer(cells), _best_rates(results)
+    name, best = namer(cells), _best_rates(results) if shares else {}
     cases = grouped(cells, lambda cell: cell.case).values() if timed(cells) else []
     note = (
         "Time is one call, with the data on the device. The ratio is to the baseline's time, "
