@@ -12,7 +12,7 @@ from harness.analysis.naming import Namer, namer, owner, shape_name, size_name
 from harness.analysis.search import approximate_search
 from harness.analysis.standings import Standing, standings, undisturbed
 from harness.analysis.training import training
-from harness.analysis.wording import Statement, bound, listed, times
+from harness.analysis.wording import Statement, closeness, listed, times
 from harness.model.results import Cell, Results
 from harness.model.units import counted, duration
 
@@ -53,7 +53,7 @@ def _what_to_use(found: list[Standing], name: Namer) -> str:
     outcomes = Counter(each.outcome for each in found)
     parts = [f"use {winner} in {count}" for winner, count in wins.most_common()]
     if close := [each.within for each in found if each.outcome == "close"]:
-        parts[-1] += f" (each surely within {bound(max(close))} of the fastest)"
+        parts[-1] += f" (each {closeness(max(close))})"
     others = {"unsure": "the run is unsure", "alone": "one ran alone"}
     parts += [f"{others[key]} in {count}" for key, count in outcomes.items() if key in others]
     return f"It depends on the size. Of {len(found)} cases, {listed(parts)}."
@@ -71,11 +71,9 @@ def _sentence(alike: list[Standing], name: Namer) -> str:
     if first.outcome == "alone":
         return f"At {at}, only {use} was timed."
     if first.outcome == "close":
-        within = bound(max(each.within for each in alike))
+        within = closeness(max(each.within for each in alike))
         rivals = listed(name(cell) for each in alike for cell in each.rivals)
-        return (
-            f"At {at}, use {use}: surely within {within} of the fastest; {rivals} may be as fast."
-        )
+        return f"At {at}, use {use}: {within}; {rivals} may be as fast."
     lead = _leads(sizes, [each.gap.ratio for each in alike if each.gap])
     nexts = {name(each.next_cell) for each in alike if each.next_cell}
     rival = nexts.pop() if len(nexts) == 1 else "the next"

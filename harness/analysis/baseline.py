@@ -12,7 +12,10 @@ from harness.model.results import FAILURES, Cell, Results, Versus, seconds
 from harness.model.units import counted, size
 from harness.stats.verdicts import fastest_first, versus
 
+LEVEL = "not told apart"
+SIDES = "faster", "slower", "perhaps faster", "perhaps slower", LEVEL
 MOST_NAMED = 2
+WIDE_GAP = 1.25  # an unsure gap beyond this is named, lest it be taken for a tie
 LEAST_MEMORY = 1e6  # a smaller peak is mostly the allocator's own steps
 
 
@@ -38,25 +41,34 @@ class Record:
     name: str
     duels: list[Duel]
     missed: list[Cell]
-    """One for each case and dtype that the baseline ran and it did not."""
+    """One for each case and dtype where it failed, or did not run though the baseline did."""
+    alone: list[str]
+    """Where it was timed, and the baseline was not."""
 
 
 def _rival(cells: Sequence[Cell]) -> Callable[[Cell], str]:
-    """The contenders. If there is only one, its implementations."""
-    if len({cell.contender for cell in cells}) > 1:
-        return lambda cell: cell.contender
-    return lambda cell: cell.implementation or cell.contender
+    """The contenders, or a lone one's implementations. An approximate search stands apart."""
+    several = len({cell.contender for cell in cells}) > 1
+
+    def rival(cell: Cell) -> str:
+        name = cell.contender if several else cell.implementation or cell.contender
+        return name + " (approximate)" * cell.approximate
+
+    return rival
 
 
 def records(results: Results) -> tuple[str, list[Record]]:
     """The baseline is the first that was timed."""
     pending = set(results.pending)
-    cells = [cell for cell in present(undisturbed(results)) if cell.case not in pending]
+    cells = [cell for cell in present(results) if cell.case not in pending]
+    quiet = undisturbed(results).by_case()
     several_dtypes = len({cell.dtype for cell in cells}) > 1
     case = case_namer(cells)
+    counting = (cell for cell in cells if cell.case in quiet or cell.status in FAILURES)
+    exact_first = sorted(counting, key=lambda cell: cell.approximate)
     places = {
         name: grouped(own, lambda cell: case(cell) + f" in {cell.dtype}" * several_dtypes)
-        for name, own in grouped(cells, _rival(cells)).items()
+        for name, own in grouped(exact_first, _rival(cells)).items()
     }
     best = {
         name: {place: fastest_first(c)[0] for place, c in own.items() if timed(c)}
@@ -64,64 +76,84 @@ def records(results: Results) -> tuple[str, list[Record]]:
     }
     baseline = next((name for name in best if best[name]), "")
     theirs, found = best.pop(baseline, {}), []
-    for name, ours in best.items():
+    for name, ours in best.items() if baseline else ():
         duels = [Duel(place, ours[place], theirs[place]) for place in theirs if place in ours]
-        lacking = (c for place, c in places[name].items() if place in theirs and place not in ours)
-        missed = [max(own, key=lambda cell: cell.status in FAILURES) for own in lacking]
-        found.append(Record(name, duels, missed))
-    return baseline, [r for r in found if r.duels or any(c.status in FAILURES for c in r.missed)]
+        worst = {
+            place: max(own, key=lambda cell: cell.status in FAILURES)
+            for place, own in places[name].items()
+            if place not in ours
+        }
+        missed = [c for place, c in worst.items() if place in theirs or c.status in FAILURES]
+        if ours or any(cell.status in FAILURES for cell in missed):
+            found.append(Record(name, duels, missed, [p for p in ours if p not in theirs]))
+    return baseline, found
 
 
 def against_baseline(results: Results) -> Iterator[Statement]:
     baseline, found = records(results)
     name = namer(present(results), dtype=False)
+    asked = {(cell.case, cell.dtype) for cell in results.cells}
+    noun = "comparison" if len({dtype for _, dtype in asked}) > 1 else "case"
+
+    def where(places: Sequence[str]) -> str:
+        if len(places) <= MOST_NAMED:
+            return f"at {listed(places)}"
+        share = "all" if len(places) == len(asked) else f"{len(places)} of"
+        return f"in {share} {counted(len(asked), noun)}"
+
     for each in found:
-        sides, total = (
-            grouped(each.duels, lambda d: d.gap.verdict),
-            len(each.duels) + len(each.missed),
-        )
-        level = [*sides.get("tie", []), *sides.get("unsure", [])]
         by = partial(_by, name, each.name)
+        sides = grouped(each.duels, _side)
         sentences = [
-            *(
-                _sure(side, sides[side], total, by)
-                for side in ("faster", "slower")
-                if side in sides
-            ),
-            *([f"not told apart {_where(level, total)}"] if level else []),
-            *_misses(each.missed),
+            *(_gaps(side, sides[side], where, by) for side in SIDES if side in sides),
+            *([f"runs {where(each.alone)}, where {baseline} has no time"] if each.alone else []),
+            *_misses(each.missed, noun),
             *_memory(each.duels),
         ]
         text = " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences)
         yield Statement(f"{each.name} against {baseline}", text)
 
 
+def _side(duel: Duel) -> str:
+    if duel.gap.verdict in SIDES:
+        return duel.gap.verdict
+    if duel.factor <= WIDE_GAP:
+        return LEVEL
+    return f"perhaps {'slower' if duel.gap.ratio > 1 else 'faster'}"
+
+
 def _by(name: Namer, rival: str, duel: Duel) -> str:
     """With the mode or device that did it, where there is a choice."""
-    how = name(duel.cell).removeprefix(duel.cell.contender).strip().removeprefix(rival).strip()
-    return f"{times(duel.factor)} at {duel.place}" + f" ({how})" * bool(how)
+    cell = duel.cell
+    how = [name(cell).removeprefix(cell.contender).strip().removeprefix(rival).strip()]
+    if cell.approximate and cell.agreement:
+        how.append(f"{cell.agreement.recall or 0:.1%} recall")
+    text = ", ".join(filter(None, how))
+    return f"{times(duel.factor)} at {duel.place}" + f" ({text})" * bool(text)
 
 
-def _where(duels: Sequence[Duel], total: int) -> str:
-    if len(duels) <= MOST_NAMED:
-        return f"at {listed(duel.place for duel in duels)}"
-    return f"in all {total} cases" if len(duels) == total else f"in {len(duels)} of {total} cases"
-
-
-def _sure(side: str, duels: Sequence[Duel], total: int, by: Callable[[Duel], str]) -> str:
+def _gaps(
+    side: str,
+    duels: Sequence[Duel],
+    where: Callable[[Sequence[str]], str],
+    by: Callable[[Duel], str],
+) -> str:
     """The largest ratio is often at a size too small to matter, so the heaviest is named too."""
+    places = where([duel.place for duel in duels])
+    if side == LEVEL:
+        return f"{side} {places}"
     if len(duels) <= MOST_NAMED:
         return f"{side} by {listed(map(by, duels))}"
     most = max(duels, key=lambda duel: duel.factor)
     heaviest = max(duels, key=lambda duel: min(seconds(duel.cell), seconds(duel.baseline)))
     also = f", and by {by(heaviest)}, the heaviest of them" * (heaviest is not most)
-    return f"{side} {_where(duels, total)}: by up to {by(most)}{also}"
+    return f"{side} {places}: by up to {by(most)}{also}"
 
 
-def _misses(cells: Sequence[Cell]) -> Iterator[str]:
+def _misses(cells: Sequence[Cell], noun: str) -> Iterator[str]:
     words = {"mismatch": "wrong", **dict.fromkeys(FAILURES - {"mismatch"}, "failed")}
     for word, own in grouped(cells, lambda cell: words.get(cell.status, "did not run")).items():
-        yield f"{word} in {counted(len(own), 'case')}"
+        yield f"{word} in {counted(len(own), noun)}"
 
 
 def _peaks(duel: Duel) -> tuple[int, int]:

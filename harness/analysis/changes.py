@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from harness.model.results import Contender, Gpu, Results
+from harness.model.results import Cell, Contender, Gpu, Results
 from harness.model.units import size
 
 
@@ -31,6 +31,17 @@ def setup_changes(old: Results, new: Results) -> list[Change]:
         for what in before | after
         if before.get(what) != after.get(what)
     ]
+
+
+def changes_for(cell: Cell, old: Results, new: Results) -> list[Change]:
+    """Without those of other contenders and other workload files."""
+
+    def narrowed(run: Results) -> Results:
+        own = [each for each in run.contenders if each.label == cell.contender]
+        files = [f for f in run.inputs if f.shape is not None or f.name == f"{cell.workload}.py"]
+        return run.model_copy(update={"contenders": own, "inputs": files})
+
+    return setup_changes(narrowed(old), narrowed(new))
 
 
 def unchanged_cells(old: Results, new: Results) -> set[str]:

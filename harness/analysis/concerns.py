@@ -27,7 +27,7 @@ def alarms(results: Results) -> Iterator[Statement]:
     for (status, who), own in grouped(failed, lambda cell: (cell.status, plain(cell))).items():
         where = f"{who} at {listed((cell.case for cell in own), 3)}"
         where += f", in {listed(cell.dtype for cell in own)}" * (name(own[0]) != who)
-        first = ". In the first" * (len({cell.reason for cell in own}) > 1)
+        first = f". At {own[0].case}" * (len({cell.reason for cell in own}) > 1)
         text = f"{where}{first}: {own[0].reason}"
         yield Statement(topics.get(status, "Error"), text, "bad", see=GAPS)
     for pitfall in results.ways:

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise
 from statistics import geometric_mean
 
-from harness.analysis.changes import Change, setup_changes, unchanged_cells
+from harness.analysis.changes import Change, changes_for, setup_changes, unchanged_cells
 from harness.analysis.diff import NOTABLE, CellChange, cell_changes
 from harness.analysis.grouping import grouped, timed
 from harness.analysis.naming import namer
@@ -40,6 +41,8 @@ class Step:
     before: Point
     after: Point
     confirmed: bool
+    gradual: bool = False
+    """From a cell's first run to its last, with no step on the way."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,13 @@ class History:
     steps: list[Step]
     changes: dict[int, list[Change]]
     """By the first run to have them."""
+
+    @property
+    def unwitnessed(self) -> list[str]:
+        """The runs in which some cell's drift could not be taken out."""
+        points = (point for line in self.lines.values() for point in line)
+        places = {point.run for point in points if point.shift and not point.shift.witnesses}
+        return [self.names[place] for place in sorted(places)]
 
 
 def history(runs: Sequence[Results], names: Sequence[str]) -> History:
@@ -73,8 +83,10 @@ def history(runs: Sequence[Results], names: Sequence[str]) -> History:
                     lines[change.cell.id].append(point)
     steps = [step for line in lines.values() for step in _steps(line)]
     changes = {n: setup_changes(*pair) for n, pair in enumerate(pairwise(runs), start=1)}
+    stepped = {step.after.cell.id for step in steps}
+    steps += _creeps(quiet, [line for key, line in lines.items() if key not in stepped])
     steps.sort(key=lambda step: -step.after.run)
-    return History(runs, names, lines, steps, {n: own for n, own in changes.items() if own})
+    return History(runs, names, lines, steps, {n: c for n, c in changes.items() if c})
 
 
 def _moves(old: Results, new: Results) -> Iterator[tuple[CellChange, float, bool, bool]]:
@@ -114,15 +126,31 @@ def _steps(line: Sequence[Point]) -> Iterator[Step]:
                 yield Step(line[place - 1], point, point.changed or len(after) == LASTING)
 
 
+def _creeps(runs: Sequence[Results], lines: Sequence[Sequence[Point]]) -> Iterator[Step]:
+    """The second run and the last but one must show it too, so that one odd run is none."""
+
+    @cache
+    def moved(old: int, new: int) -> dict[str, Shift]:
+        found = _moves(runs[old], runs[new])
+        return {c.cell.id: c.shift for c, _, surely, _ in found if surely and c.shift}
+
+    for line in (line for line in lines if len(line) >= 2 * LASTING):
+        whole, inner = (moved(line[n].run, line[-1 - n].run).get(line[0].cell.id) for n in (0, 1))
+        if whole and inner and (whole.ratio > 1) == (inner.ratio > 1):
+            yield Step(line[0], replace(line[-1], shift=whole), confirmed=True, gradual=True)
+
+
 def causes(found: History, step: Step) -> str:
-    """What changed in the set-up between its two runs, less other contenders' changes."""
-    before, after = found.runs[step.before.run], found.runs[step.after.run]
-    others = tuple(f"{c.label} " for c in after.contenders if c.label != step.after.cell.contender)
-    own = (c for c in setup_changes(before, after) if not c.what.startswith(others))
-    text = listed((f"{c.what} {c.old} → {c.new}" for c in own), 2)
-    return text or "nothing that results record" + ", and no later run confirms it" * (
-        not step.confirmed
-    )
+    """The changes between its two runs that can reach its cell."""
+    runs = found.runs[step.before.run], found.runs[step.after.run]
+    own = changes_for(step.after.cell, *runs)
+    text = listed((f"{c.what} {c.old} → {c.new}" for c in own), 4) or "nothing that results record"
+    return text + ", and no later run confirms the step" * (not step.confirmed)
+
+
+def when(found: History, step: Step) -> str:
+    first, last = (found.names[point.run] for point in (step.before, step.after))
+    return f"Little by little, from {first} to {last}" if step.gradual else f"In {last}"
 
 
 def direction(step: Step) -> str:
@@ -131,27 +159,49 @@ def direction(step: Step) -> str:
     return f"{times(ratio)} slower" if ratio > 1 else f"{times(1 / ratio)} faster"
 
 
+def _failing(found: History) -> Iterator[Statement]:
+    """In the latest run, since the first failure after the cell was last timed."""
+    since: dict[str, int] = {}
+    for number, run in enumerate(found.runs):
+        for cell in run.cells:
+            if cell.status in FAILURES:
+                since.setdefault(cell.id, number)
+            elif cell.status == "ok":
+                since.pop(cell.id, None)
+    cells = found.runs[-1].cells
+    name, failed = namer(cells), (cell for cell in cells if cell.status in FAILURES)
+    for number, own in grouped(failed, lambda cell: since[cell.id]).items():
+        places = listed((f"{name(cell)} at {cell.case}" for cell in own), 4)
+        yield Statement(f"Failing since {found.names[number]}", f"{places}.", "bad")
+
+
 def over_time(found: History) -> Iterator[Statement]:
+    yield from _failing(found)
     name = namer(line[0].cell for line in found.lines.values())
-    *_, before, latest = found.runs
-    ran = {cell.id for cell in timed(before.cells)}
-    if broken := [cell for cell in latest.cells if cell.status in FAILURES and cell.id in ran]:
-        places = listed((f"{name(cell)} at {cell.case}" for cell in broken), 4)
-        yield Statement(f"Newly failing in {found.names[-1]}", f"{places}.", "bad")
-    events = grouped(found.steps, lambda s: (s.after.run, name(s.after.cell), direction(s)[-6:]))
-    for (run, who, side), steps in list(events.items())[:MOST_SENTENCES]:
+
+    def event(step: Step) -> tuple[str, str, bool, str]:
+        return (
+            when(found, step),
+            name(step.after.cell),
+            direction(step).endswith("slower"),
+            causes(found, step),
+        )
+
+    events = grouped(found.steps, event)
+    for (topic, who, slower, why), steps in list(events.items())[:MOST_SENTENCES]:
         cases = listed((f"{direction(step)} at {step.after.cell.case}" for step in steps), 3)
-        text = f"{who} became {cases}. What changed: {causes(found, steps[0])}."
-        yield Statement(f"In {found.names[run]}", text, "warn" if side == "slower" else "good")
+        text = f"{who} became {cases}. What changed: {why}."
+        yield Statement(topic, text, "warn" if slower else "good")
     span = f"{counted(len(found.runs), 'run')} from {found.names[0]} to {found.names[-1]}"
-    if not any(line[1:] for line in found.lines.values()):
+    if not (followed := sum(bool(line[1:]) for line in found.lines.values())):
         text = f"No cell was timed twice on a quiet machine in the {span}."
-    elif found.steps:
-        text = f"{counted(len(found.steps), 'step')} more than noise, over {span}."
     else:
-        text = f"No cell made a step that is more than noise, over {span}."
-    blind = (p for line in found.lines.values() for p in line if p.shift and not p.shift.witnesses)
-    if runs := listed((found.names[n] for n in sorted({point.run for point in blind})), 3):
+        steps_made = counted(len(found.steps), "step") if found.steps else "no step"
+        text = (
+            f"In the {span}, the {counted(followed, 'cell')} timed more than once made "
+            f"{steps_made} beyond noise."
+        )
+    if runs := listed(found.unwitnessed, 3):
         text += (
             f" In {runs}, some cells had no unchanged contender beside them, or too few rounds, "
             "so only a change of over 2× would show."

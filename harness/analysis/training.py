@@ -6,7 +6,7 @@ from statistics import geometric_mean
 from harness.analysis.grouping import grouped, on_gpu, timed
 from harness.analysis.naming import Namer, namer, size_name
 from harness.analysis.standings import Standing, standing
-from harness.analysis.wording import Statement, bound, listed, times
+from harness.analysis.wording import Statement, closeness, listed, times
 from harness.model.key import EAGER
 from harness.model.results import Cell, Results, seconds
 from harness.model.units import duration, size
@@ -47,7 +47,7 @@ def _faster(found: Standing, name: Namer) -> str:
         return f"Only {best.contender} was timed, and {name(best)} does {pace}."
     if found.outcome == "close":
         rivals = listed(map(name, found.rivals))
-        within = f"surely within {bound(found.within)} of the fastest"
+        within = closeness(found.within)
         return f"No clear winner: {name(best)} ({pace}) is {within}, and {rivals} may be as fast."
     lead = f"{times(found.gap.ratio)} as fast as {name(found.next_cell)}"
     if found.outcome == "unsure":

@@ -8,6 +8,7 @@ from typing import Literal
 from harness.model.units import figure
 
 Tone = Literal["plain", "good", "quiet", "warn", "bad"]
+WIDEST_PERCENTAGE = 0.3
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ def percent(share: float) -> str:
     return f"{share * 100:.3g}%"
 
 
-def bound(share: float) -> str:
-    """Rounded up, so that it still holds."""
-    return f"{max(math.ceil(share * 100), 1)}%"
+def closeness(share: float) -> str:
+    """Rounded up, so that it still holds. "Within 97%" would be read as "97% as fast"."""
+    if share > WIDEST_PERCENTAGE:
+        return f"surely at most {math.ceil(10 + 10 * share) / 10:g}× as slow as the fastest"
+    return f"surely within {max(math.ceil(share * 100), 1)}% of the fastest"

@@ -140,6 +140,7 @@ def _reproduction(remote: RemoteCell) -> str:
         "modes": [remote.task.mode],
         "threads": [key.threads],
         "preset": None,
+        "name": None,
         **({} if remote.search else {"queries": None, "min_recall": None}),
         "fail_slower": None,
         "unsure": "pass",

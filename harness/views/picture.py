@@ -5,7 +5,7 @@ It is drawn in plain HTML, so that it prints, fits any width and needs no script
 
 import math
 from dataclasses import dataclass
-from itertools import product
+from itertools import cycle, product
 
 from harness.analysis.baseline import Duel, records
 from harness.analysis.grouping import grouped
@@ -42,10 +42,9 @@ def picture(results: Results, colours: Palette) -> Picture | None:
     duels = [(lane, duel) for lane, each in enumerate(rivals) for duel in each.duels]
     if not duels:
         return None
-    legend = {
-        each.name: colours.get(each.name) or COLOURS[(lane + 1) % len(COLOURS)]
-        for lane, each in enumerate(rivals)
-    }
+    taken = [baseline, results.contenders[0].label, *(each.name for each in rivals)]
+    spare = cycle([each for each in COLOURS if each not in map(colours.get, taken)] or COLOURS)
+    legend = {each.name: colours.get(each.name) or next(spare) for each in rivals}
     speeds = [1 / duel.gap.ratio for _, duel in duels]
     low, high = math.log(min(*speeds, 1 / LEAST_REACH)), math.log(max(*speeds, LEAST_REACH))
 
@@ -54,7 +53,7 @@ def picture(results: Results, colours: Palette) -> Picture | None:
 
     def dot(lane: int, duel: Duel) -> Dot:
         name, sure = rivals[lane].name, duel.gap.verdict in ("faster", "slower")
-        said = f"{times(duel.factor)} {duel.gap.verdict}" if sure else "not told apart"
+        said = f"{times(duel.factor)} {duel.gap.verdict}" if sure else duel.gap.verdict
         top = 100 * (lane + 1) / (len(rivals) + 1)
         return Dot(
             left(1 / duel.gap.ratio), top, legend[name], sure, f"{name}, {duel.place}: {said}"

@@ -12,26 +12,28 @@ from harness.model.results import Results
 # Each with the pattern of its uses.
 TERMS = {
     "contender": ("contenders?", "A framework, or a function, that takes part."),
-    "baseline": ("baseline", "The first contender, against which the others are measured."),
+    "baseline": ("baseline", "What the others are measured against: the first that was timed."),
     "case": ("cases?", "One computation at one size, such as matmul:256."),
     "cell": ("cells?", "One case run one way: by one contender, on one device, in one dtype."),
     "dtype": (
         r"dtypes?|b?float\d\d|tf32",
-        "The kind of number. float32 keeps about 7 digits, float64 16, float16 and tf32 3, "
-        "bfloat16 2.",
+        "The kind of number. The digits kept are about 16 in float64, 7 in float32, 3 in float16 "
+        "and tf32, and 2 in bfloat16.",
     ),
     "surely": (
-        "surely|told apart|unsure|tie",
-        "At 99% confidence. Times that noise could have swapped are not told apart: a tie if "
-        "within 5%, or else unsure.",
+        "surely|told apart|unsure|tie|perhaps",
+        "At 99% confidence. A tie is surely within 5%. Any other gap that the run could not "
+        "prove is unsure, and may be real.",
     ),
     "reference": (
         "reference",
-        "The same computation in float64, which stands for the true answer.",
+        "The same computation in float64, which stands for the true answer. For your own code, it "
+        "is only as right as that code.",
     ),
     "error bound": (
         "(error )?bound",
-        "The most by which rounding alone could move an answer. Beyond it, the answer is wrong.",
+        "How far rounding may move an answer: derived for the built-in workloads, estimated for "
+        "others. Beyond it, the answer counts as wrong.",
     ),
     "eager, compiled": (
         "eager|compiled|xla",
@@ -46,7 +48,7 @@ TERMS = {
         "unpaired",
         "Not timed in the same rounds, so a change of load looks like a change of speed.",
     ),
-    "batch": ("batch", "So many products in one call."),
+    "batch": ("batch=", "So many products in one call."),
     "pass=backward": (
         "pass=backward",
         "The computation together with the gradients of its inputs, as training needs.",
@@ -84,7 +86,8 @@ def _docstrings(source: str, names: Iterable[str] | None = None) -> Iterator[tup
         found = {"": ast.get_docstring(module)} | {f.name: ast.get_docstring(f) for f in functions}
         for name, text in found.items():
             if text and (names is None or name in names):
-                yield name, " ".join(text.partition("\n\n")[0].split())
+                first = " ".join(text.partition("\n\n")[0].split())
+                yield name, first + "." * (not first.endswith((".", "?", "!")))
 
 
 def computed(results: Results) -> Iterator[Statement]:

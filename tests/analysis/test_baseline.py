@@ -2,7 +2,7 @@ from harness.analysis.answer import answer
 from harness.views.palette import palette
 from harness.views.picture import picture
 from harness.views.tables.speed import timings
-from tests.views.constructed import cell, run
+from tests.views.constructed import agreement, cell, run
 
 
 def said(*cells):
@@ -71,3 +71,36 @@ def test_a_cell_shares_no_rank_with_one_that_is_surely_faster():
     cells = run([cell("vague", 1e-3, noise=0.7), cell("a", 1.2e-3), cell("b", 1.45e-3)]).cells
     a, b = cells[1:]
     assert cells[2].versus.verdict == "unsure" and a.rank < b.rank
+
+
+def test_a_line_counts_the_cases_that_the_baseline_lacks():
+    cells = [cell(who, s, size) for size in (1, 2, 3) for who, s in (("a", 2), ("b", 1), ("c", 4))]
+    cells += [cell("a", None, 4, status="out_of_memory"), cell("c", 1, 4)]
+    found = said(*cells, cell("b", None, 4, status="mismatch"))
+    assert found["b against a"].startswith("Faster in 3 of 4 cases")
+    assert found["b against a"].endswith("Wrong in 1 case.")
+    assert found["c against a"].endswith("Runs at matmul:4, where a has no time.")
+
+
+def test_a_wide_gap_that_is_unsure_does_not_read_as_a_tie():
+    found = said(cell("a", 1, count=5), cell("b", 3, count=5))
+    assert found["b against a"] == "Perhaps slower by 3.00× at matmul:256."
+
+
+def test_an_approximate_search_has_a_line_of_its_own_with_its_recall():
+    index = {"implementation": "ivf", "approximate": True, "agreement": agreement(recall=0.925)}
+    found = said(cell("numpy", 4), cell("faiss", 1, **index), cell("faiss", 8))
+    assert found["faiss against numpy"].startswith("Slower by 2.00×")
+    assert found["faiss (approximate) against numpy"] == (
+        "Faster by 4.00× at matmul:256 (ivf, 92.5% recall)."
+    )
+
+
+def test_a_busy_case_has_no_share_of_the_best_rate():
+    times = timings(run([cell("a", 1e-3), cell("a", 1, 512, core_wait=1.0)]))
+    assert [row[times.columns.index("of best")].text for row in times.rows] == ["100%", ""]
+
+
+def test_a_wide_bound_is_a_factor():
+    text = said(cell("a", 1, noise=0.9), cell("b", 1.1, noise=0.9))["matmul"]
+    assert "× as slow as the fastest" in text and "%" not in text

@@ -5,6 +5,7 @@ import pytest
 
 from harness.analysis.across import run_names
 from harness.analysis.history import history, over_time
+from harness.model.results import InputFile
 from harness.views.several import opening
 from harness.views.tables.across import side_by_side
 from tests.views.constructed import cell, run
@@ -87,3 +88,29 @@ def test_side_by_side_has_names_a_direction_and_marks_and_matches_other_thread_c
         "2.00 ms on 16 threads*",
         "3.00× as fast*",
     ]
+
+
+def told(runs):
+    return {each.topic: each.text for each in over_time(history(runs, run_names(runs)))}
+
+
+def test_a_slow_creep_is_told_once():
+    found = told(nightly(12, lambda n: 1.05**n, upgraded=range(12)))
+    text = found["Little by little, from night-0 to night-11"]
+    assert len(found) == 2 and text.startswith("torch became 1.") and "2.1 → 2.12" in text
+
+
+def test_a_failure_is_told_for_as_long_as_it_lasts():
+    runs = nightly(5, lambda n: 1)
+    for number in (0, 2, 3, 4):
+        runs[number].cells[1].status = "mismatch"
+    assert told(runs)["Failing since night-2"] == "torch at matmul:500."
+
+
+def test_only_changes_that_reach_a_cell_are_given_as_its_cause():
+    runs = nightly(4, lambda n: 3 if n == 3 else 1)
+    runs[3].inputs = [InputFile(name="other.py", sha256="ab" * 32)]
+    runs[2].contenders.append(runs[2].contenders[0].model_copy(update={"label": "gone"}))
+    assert told(runs)["In night-3"].endswith(
+        "What changed: nothing that results record, and no later run confirms the step."
+    )

@@ -59,7 +59,7 @@ def run_audit(
 
 
 def _subjects(run: Run, results: Results) -> Iterator[Subject]:
-    """Those that can be asked. The others leave a warning, or if they are broken an error."""
+    """Those that can be asked. A broken one leaves an error."""
     for contender in run.contenders:
         label, failure = contender.spec.label, contender.failure
         if failure and failure.status != "unavailable":
@@ -80,9 +80,8 @@ def _subjects(run: Run, results: Results) -> Iterator[Subject]:
         for device in devices_for(run, contender):
             if device in contender.record.devices:
                 yield Subject(run.pool, WorkerKey(contender.spec, device, run.pool.threads))
-            else:
-                why = failure.reason if failure else f"it has no {device}"
-                results.warnings.append(f"{label} was not audited: {why}")
+            elif not failure:
+                results.warnings.append(f"{label} was not audited: it has no {device}")
 
 
 def _note_recipe(subject: Subject, results: Results) -> None:

@@ -3,7 +3,7 @@
 from harness.analysis.grouping import grouped
 from harness.analysis.history import History
 from harness.analysis.naming import namer
-from harness.analysis.wording import times
+from harness.analysis.wording import listed, times
 from harness.model.results import seconds
 from harness.model.units import duration
 from harness.views.charts import plot
@@ -49,4 +49,6 @@ def over_time(found: History, colours: Palette) -> Gallery:
         "Up is slower. Each time is taken relative to the contenders that had not changed, which "
         "removes the machine's drift. A dashed line marks a change of versions or code."
     )
+    if runs_named := listed(found.unwitnessed, 3):
+        note += f" In {runs_named}, some had none to go by, so the drift of that step stays in."
     return Gallery("Each cell over time", note, sets)

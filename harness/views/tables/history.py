@@ -1,6 +1,6 @@
 """The steps in one machine's runs, and what changed between the runs."""
 
-from harness.analysis.history import History, causes, direction
+from harness.analysis.history import History, causes, direction, when
 from harness.analysis.naming import namer
 from harness.analysis.standings import undisturbed
 from harness.model.results import FAILURES
@@ -15,9 +15,9 @@ def steps(found: History) -> Table:
         assert shift
         became = Entry(direction(step), shift.ratio, "warn" if shift.ratio > 1 else "good")
         figures = [became, entries.interval(shift.ratio, shift.low, shift.high)]
-        named: Row = [found.names[step.after.run], cell.case, entries.who(cell, name)]
+        named: Row = [when(found, step), cell.case, entries.who(cell, name)]
         rows.append([*named, *figures, causes(found, step)])
-    columns = ["run", "case", "contender", "became", "time over before", "what changed"]
+    columns = ["when", "case", "contender", "became", "time over before", "what changed"]
     return table("Steps that are more than noise", columns, rows, grouped=True)
 
 

@@ -7,10 +7,10 @@ from operator import attrgetter
 from harness.analysis.grouping import grouped, present, timed
 from harness.analysis.naming import Namer, case_namer, namer
 from harness.analysis.standings import Standing, standings, undisturbed
-from harness.analysis.wording import bound
+from harness.analysis.wording import closeness
 from harness.model.results import FAILURES, Agreement, Cell, Results, seconds
 from harness.model.units import counted, duration, figure
-from harness.stats.verdicts import fastest_first
+from harness.stats.verdicts import fastest_first, too_busy
 from harness.views.table import Entry, Row, Table, number, table
 from harness.views.tables import entries
 
@@ -59,16 +59,15 @@ def at_a_glance(results: Results) -> Table:
         parts = grouped(own, column)
         rows.append([case, *(entry(parts[each]) if each in parts else None for each in columns)])
     note = (
-        "The time of one call. * surely the fastest; ~ the least time, but another may be as fast."
+        "The time of one call. * surely the fastest; ~ the least time, but another may be as fast. "
+        "With no mark, the run could not rank them."
     )
     return table("Times", ["case", *columns], rows if columns else [], note)
 
 
 def how_sure(each: Standing) -> Entry:
     words = {"winner": "surely fastest", "alone": "the only one timed", "unsure": "unsure"}
-    return entries.verdict(
-        words.get(each.outcome, f"surely within {bound(each.within)} of the fastest")
-    )
+    return entries.verdict(words.get(each.outcome, closeness(each.within)))
 
 
 def timings(results: Results, shares: bool = True) -> Table:
@@ -83,7 +82,7 @@ def timings(results: Results, shares: bool = True) -> Table:
     if any(cell.gflops for cell in cells):
         note += " GFLOP/s counts the textbook's operations, whatever a library saves."
     if best:
-        note += " Of best is its share of the best rate measured here on that device in that dtype"
+        note += " Of best is its share of the best undisturbed rate on that device in that dtype"
         holders = [f"{figure(c.gflops or 0)}, by {name(c)} at {c.case}" for c in best.values()]
         note += f": {holders[0]}." if len(best) == 1 else "."
     if any(cell.queued_call_s for cell in cells):
@@ -100,7 +99,7 @@ def timings(results: Results, shares: bool = True) -> Table:
         "verdict",
         "agrees",
     ]
-    rows = (row for case in cases for row in _case_rows(case, name, best))
+    rows = (r for own in cases for r in _case_rows(own, name, {} if too_busy(own) else best))
     return table("Times", columns, rows, note, grouped=True)
 
 
@@ -112,7 +111,7 @@ def _best_rates(results: Results) -> dict[tuple[str, str], Cell]:
 
 
 def _share(cell: Cell, best: Cell | None) -> Entry:
-    if not (cell.gflops and best and best.gflops) or cell.approximate or cell.gflops > best.gflops:
+    if not (cell.gflops and best and best.gflops) or cell.approximate:
         return Entry()
     share = cell.gflops / best.gflops
     return Entry(f"{share:.0%}" if share >= 0.01 else "<1%", share)
