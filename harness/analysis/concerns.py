@@ -50,6 +50,10 @@ def alarms(results: Results) -> Iterator[Statement]:
         yield Statement("Unfinished run", left + remedy or "It was interrupted.", "warn")
 
 
+def run_warnings(results: Results) -> Iterator[Statement]:
+    return (Statement("Warning", warning, "warn") for warning in results.warnings)
+
+
 def left_out(results: Results) -> Iterator[Statement]:
     for why, machines in grouped(sorted(results.left_out), results.left_out.__getitem__).items():
         yield Statement("Left out", f"{listed(machines)}: {why}.", "warn")
@@ -115,8 +119,7 @@ def caveats(results: Results) -> Iterator[Statement]:
             yield Statement("Unsure", f"In {listed((c for c, _ in cases), 4)}, {doubt}.", "warn")
     yield from left_out(results)
     yield from shared_out(results)
-    for warning in results.warnings:
-        yield Statement("Warning", warning, "warn")
+    yield from run_warnings(results)
     for warned, text in cell_warnings(cells):
         yield Statement("Warning", f"{_places(warned, name)}: {text}.", "warn")
     for contender in results.contenders:

@@ -1,5 +1,6 @@
 """Which machine is fastest at each case, and whether the machines give the same answer."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +9,6 @@ from itertools import groupby
 from harness.analysis import concerns
 from harness.analysis.grouping import grouped, timed, work
 from harness.analysis.naming import Namer, namer, size_name
-from harness.analysis.sketches import agree
 from harness.analysis.wording import Statement, listed, times
 from harness.model.results import Cell, Results, seconds
 from harness.model.units import counted
@@ -42,6 +42,7 @@ class Entrant:
     cells: list[Cell]
     """Its timed cells of one case and dtype, from the fastest."""
     barred: str | None
+    seed: int
 
     @property
     def best(self) -> Cell:
@@ -79,26 +80,50 @@ def _question(run: Results, cell: Cell) -> Hashable:
     return cell.case, cell.dtype, run.timing, *files
 
 
+def _editions(runs: Sequence[Results]) -> dict[int, int]:
+    """By a run's id, a number that it shares with those whose helper modules are not others."""
+    editions: list[dict[str, str]] = []
+    found = {}
+    for run in runs:
+        own = {name: text for name, text in run.sources.items() if name.startswith("module ")}
+        fitting = (n for n, each in enumerate(editions) if own | each == each | own)
+        found[id(run)] = number = next(fitting, len(editions))
+        editions += [{}] * (number == len(editions))
+        editions[number] |= own
+    return found
+
+
 def races(runs: Sequence[Results]) -> list[Race]:
     """For each case and dtype, each machine's latest times."""
     found: dict[Hashable, dict[str, Entrant]] = {}
-    seeds = {run.settings.seed for run in runs}
+    editions = _editions(runs)
     for machine, own in by_machine(runs).items():
         for run, cells in [(r, cells) for r in own for cells in r.by_case().values()]:
             for alike in grouped(timed(cells), lambda cell: cell.dtype).values():
-                entrant = Entrant(machine, fastest_first(alike), BUSY if too_busy(cells) else None)
-                found.setdefault(_question(run, alike[0]), {})[machine] = entrant
-    return [_race([*each.values()], same_inputs=len(seeds) == 1) for each in found.values()]
+                busy = BUSY if too_busy(cells) else None
+                entrants = found.setdefault((_question(run, alike[0]), editions[id(run)]), {})
+                entrants[machine] = Entrant(machine, fastest_first(alike), busy, run.settings.seed)
+    return [_race([*each.values()]) for each in found.values()]
 
 
-def _race(entrants: list[Entrant], same_inputs: bool) -> Race:
+def agree(one: Cell, other: Cell) -> bool:
+    """Whether they are no further apart than their errors allow, if their truth is the same."""
+    return len(one.sketches) == len(other.sketches) and all(
+        (a.shape, a.not_finite) == (b.shape, b.not_finite)
+        and math.dist(a.sums, b.sums) <= a.leeway + b.leeway
+        for a, b in zip(one.sketches, other.sketches, strict=True)
+    )
+
+
+def _race(entrants: list[Entrant]) -> Race:
     """A machine's cells were held to one reference, so its most exact stands for them all."""
     camps: list[dict[str, Cell]] = []
-    for each in entrants if same_inputs else ():
-        if sketched := [cell for cell in each.cells if cell.sketch and cell.agreement]:
-            cell = min(sketched, key=lambda c: (c.agreement and c.agreement.error) or 0.0)
-            camp = next((c for c in camps if agree(next(iter(c.values())), cell)), None)
-            camp.update({each.machine: cell}) if camp else camps.append({each.machine: cell})
+    sketched = (each for each in entrants if any(cell.sketches for cell in each.cells))
+    for each in max(grouped(sketched, lambda e: e.seed).values(), key=len, default=[]):
+        own = (cell for cell in each.cells if cell.sketches)
+        cell = min(own, key=lambda c: (c.agreement and c.agreement.error) or 0.0)
+        camp = next((c for c in camps if agree(next(iter(c.values())), cell)), None)
+        camp.update({each.machine: cell}) if camp else camps.append({each.machine: cell})
     voters = sum(map(len, camps))
     outvoted = {machine for camp in camps if 2 * len(camp) <= voters for machine in camp}
     judged = [replace(e, barred=DIFFERS) if e.machine in outvoted else e for e in entrants]
@@ -136,7 +161,11 @@ def across_machines(runs: Sequence[Results]) -> list[Statement]:
 def _troubles(runs: Sequence[Results]) -> Iterator[Statement]:
     """Each once, with the machines that it is about."""
     latest = {machine: own[-1] for machine, own in by_machine(runs).items()}
-    said = [(each, machine) for machine, run in latest.items() for each in concerns.alarms(run)]
+    said = [
+        (each, machine)
+        for machine, run in latest.items()
+        for each in (*concerns.alarms(run), *concerns.run_warnings(run))
+    ]
     for each, pairs in grouped(said, lambda pair: pair[0]).items():
         yield replace(each, topic=f"{each.topic} on {listed((m for _, m in pairs), 3)}")
     yield from dict.fromkeys(each for run in latest.values() for each in concerns.left_out(run))
@@ -147,14 +176,14 @@ def _agreement(found: Sequence[Race]) -> Iterator[Statement]:
         cases = listed((race.entrants[0].best.case for race in apart), 4)
         odd = listed(sorted(e.machine for r in apart for e in r.entrants if e.barred == DIFFERS))
         text = (
-            f"At {cases}, the outputs of {odd} are further from another machine's than rounding "
+            f"At {cases}, the outputs of {odd} differ from another machine's by more than rounding "
             "explains, so they are not ranked. Each passed its own machine's check: the function "
             "or its inputs must depend on the machine."
         )
         yield Statement("The machines disagree", text, "bad")
     elif compared := {race.entrants[0].best.case for race in found if race.compared}:
         cases = counted(len(compared), "case")
-        text = f"Their outputs are the same, but for rounding, in the {cases} compared."
+        text = f"The timed outputs are the same, but for rounding, in the {cases} compared."
         yield Statement("The machines agree", text, "good")
     else:
         text = "Only a --cluster run that times a case on two machines compares their outputs."

@@ -110,7 +110,9 @@ def _prepare(
         results.settings = settings.model_copy(update={"threads": results.settings.threads})
         results.command = asked.command(settings)
         if results.pending and place not in places.values():
-            fleet.left_out[place.name] = "it is no longer in the cluster, so its part is unfinished"
+            fleet.left_out.setdefault(
+                place.name, "its part is unfinished: start a worker with that --name, and --resume"
+            )
     for results in runs.values():
         results.left_out = fleet.left_out
     return dict(sorted(runs.items()))

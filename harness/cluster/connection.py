@@ -47,7 +47,7 @@ def core_list(cores: tuple[int, ...]) -> str:
 
 
 def _cause(error: BaseException) -> str:
-    return " ".join(str(error).split()) or "no answer"
+    return " ".join(re.sub(r"in <.*?>:", "", str(error)).split()).rstrip(".") or "no answer"
 
 
 class Cluster:
@@ -136,7 +136,7 @@ def address_of(cluster: Any) -> str:
 def _from_file(text: str) -> str:
     """Dask itself would wait for ever for a missing file."""
     if ":" in Path(text).name and not os.path.exists(text):
-        return text
+        return text.rstrip("/")
     try:
         return str(json.loads(Path(text).read_bytes())["address"])
     except (OSError, ValueError, LookupError, TypeError) as error:

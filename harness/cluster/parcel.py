@@ -133,11 +133,13 @@ def _imported(source: bytes) -> Iterator[str]:
 def _named_in(pickles: Iterable[str]) -> Iterator[str]:
     """The modules among a pickle's strings: those that it loads, and that its code imports."""
     opcodes = (each for text in pickles for each in pickletools.genops(base64.b64decode(text)))
-    for name in {text.partition(".")[0] for _, text, _ in opcodes if isinstance(text, str)}:
-        if name in sys.modules or (
-            name.isidentifier() and getattr(importlib.util.find_spec(name), "origin", None)
-        ):
+    for text in {text for _, text, _ in opcodes if isinstance(text, str)}:
+        name, dotted, _ = text.partition(".")
+        if name in sys.modules:
             yield name
+        # Any folder passes for a package, so one with no __init__.py counts only in a dotted name.
+        elif name.isidentifier() and (spec := importlib.util.find_spec(name)):
+            yield from [name] * bool(spec.origin or dotted)
 
 
 def _modules(names: Iterable[str], roots: Sequence[Path]) -> Iterator[Path]:

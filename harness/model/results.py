@@ -198,13 +198,13 @@ class Clocks(Record):
 class Sketch(Record):
     """An output in a few numbers, by which it can be compared with another machine's."""
 
+    shape: list[int]
     sums: list[float]
     """Each of a share of its finite elements, under signs that are the same everywhere."""
-    elements: int
     not_finite: int
-    rms: float
-    eps: float
-    """One unit in the last place of its dtype."""
+    """A checksum of the places and kinds of the others."""
+    leeway: float
+    """How far rounding may have moved the sums, taken as one point."""
 
 
 class Cell(Record):
@@ -245,7 +245,7 @@ class Cell(Record):
     rank: int | None = None
     """Within the case. Those not told apart share one. Null if busy, or under 8 rounds."""
     agreement: Agreement | None = None
-    sketch: Sketch | None = None
+    sketches: list[Sketch] = []
     """Where a cluster runs the same cell on several machines."""
     phases: Phases | None = None
     latency: Latency | None = None

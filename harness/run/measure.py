@@ -14,7 +14,7 @@ from harness.run import checking, device_memory, limits, phases, recall, scales
 from harness.run.cell import Measurement, RemoteCell
 from harness.run.discovery import Run
 from harness.run.machine import free_memory
-from harness.run.outputs import distances, save_outputs, sketch_of
+from harness.run.outputs import distances, save_outputs, sketches_of
 from harness.run.reference import Reference
 from harness.run.rounds import sample_in_rounds
 from harness.stats.estimates import typical_times
@@ -165,7 +165,7 @@ def record(cell: Measurement, time_s: float | None = None, output: str | None = 
         median_s=median_s,
         queued_call_s=cell.queued_call_s,
         gflops=flops / median_s / 1e9 if flops else None,
-        sketch=sketch_of(cell),
+        sketches=sketches_of(cell),
         phases=cell.phases,
         process_bytes=cell.first and cell.first.process_bytes,
         latency=cell.latency,

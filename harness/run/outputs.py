@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from harness.agreement.outcome import finite_max
-from harness.agreement.sketch import sketch
-from harness.model.dtypes import DTYPES
+from harness.agreement.sketch import sketches
 from harness.model.results import Distance, Sketch
 from harness.run.cell import Measurement
 from harness.wire.arrays import Stored, blocks
@@ -32,13 +31,13 @@ def distances(cells: Sequence[Measurement]) -> list[Distance]:
     return found
 
 
-def sketch_of(cell: Measurement) -> Sketch | None:
+def sketches_of(cell: Measurement) -> list[Sketch]:
     """Only where another machine runs the same cell."""
     remote, settings = cell.remote, cell.remote.run.settings
     if not settings.cluster or settings.spread or remote.task.approximate:
-        return None
-    values = remote.reference[remote.key.dtype][0].check.comparable(cell.judged[0].outputs)
-    return sketch(values, DTYPES[remote.key.dtype].eps)
+        return []
+    first, check = cell.judged[0], remote.reference[remote.key.dtype][0].check
+    return sketches(check, first.outputs, first.outcome, remote.dtype)
 
 
 def _file_name(text: str) -> str:

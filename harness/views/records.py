@@ -21,7 +21,7 @@ _LEFT_OUT = {
     "checks",
     "operations",
     "notes",
-    "sketch",
+    "sketches",
 }
 
 

@@ -2,9 +2,7 @@ import numpy as np
 import pytest
 
 from harness.agreement.sketch import sketch
-from harness.analysis.machines import across_machines, exit_status
-from harness.analysis.sketches import agree
-from harness.model.dtypes import DTYPES
+from harness.analysis.machines import across_machines, agree, exit_status
 from harness.model.results import InputFile
 from tests.views.constructed import agreement, cell, run
 
@@ -21,8 +19,8 @@ def said(*runs):
 
 def output(values, truth, dtype="float32"):
     error = float(np.nanmax(np.abs(values - truth)))
-    sums = sketch(values, DTYPES[dtype].eps)
-    return cell("numpy", 1e-3, dtype=dtype, sketch=sums, agreement=agreement(error=error))
+    sums = [sketch(values, error)]
+    return cell("numpy", 1e-3, dtype=dtype, sketches=sums, agreement=agreement(error=error))
 
 
 def test_only_a_lead_that_load_cannot_explain_names_a_machine():
@@ -53,7 +51,7 @@ def test_the_majority_stays_ranked_when_one_machine_differs():
     runs = [machine(name, output(truth, truth)) for name in "ab"]
     assert exit_status(runs) == 0
     runs.append(machine("odd", output(truth * 1.001, truth * 1.001)))
-    assert "the outputs of odd are" in said(*runs)["The machines disagree"]
+    assert "the outputs of odd differ" in said(*runs)["The machines disagree"]
     assert "odd" not in said(*runs)["matmul"] and exit_status(runs) == 1
 
 
@@ -69,3 +67,45 @@ def test_rounding_agrees_and_another_truth_does_not(dtype):
         assert not agree(output(a, truth, dtype), output(other, other, dtype))
         if size > 50:
             assert not agree(output(a, truth, dtype), output(b[::-1], truth[::-1], dtype))
+
+
+LONG = np.ones(2**22 + 5, np.float32)
+IDS = np.arange(4096) + 10**6
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (LONG, np.r_[LONG[:-1], np.float32(9)]),
+        (IDS, IDS + (IDS[7] == IDS)),
+        (np.array([1, np.inf]), np.array([1, -np.inf])),
+        (np.array([0, np.nan]), np.array([np.nan, 0])),
+        (np.ones((4, 4)), np.ones(16)),
+        (np.array([1j]), np.array([-1j])),
+    ],
+    ids=["last element", "integer", "infinity", "place of NaN", "shape", "complex"],
+)
+def test_any_part_of_an_output_can_differ(one, other):
+    a, twin, b = (cell("numpy", 1, sketches=[sketch(x, 0)]) for x in (one, one.copy(), other))
+    assert agree(a, twin) and not agree(a, b)
+
+
+def test_a_run_with_another_seed_hides_no_disagreement():
+    runs = [machine(str(n), output(np.full(9, n), np.full(9, n))) for n in (1.0, 2.0)]
+    runs.append(machine("unrelated", cell("numpy", 1e-3)))
+    runs[-1].settings.seed = 1
+    assert "The machines disagree" in said(*runs)
+
+
+def test_runs_with_other_helper_modules_are_not_raced():
+    old, new, more = (
+        machine(str(n), cell("numpy", 10.0**n), sources=sources)
+        for n, sources in enumerate([{"module a": "1"}, {"module a": "2"}, {"module b": "1"}])
+    )
+    assert said(old, new)["Which machine"].startswith("No case was ranked on two machines")
+    assert "clearly the fastest" in said(old, more)["Which machine"]
+
+
+def test_a_machines_warnings_are_told_with_its_name():
+    runs = machine("a", cell("numpy", 1), warnings=["undecided"]), machine("b", cell("numpy", 1))
+    assert said(*runs)["Warning on a"] == "undecided"

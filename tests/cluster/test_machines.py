@@ -18,7 +18,9 @@ import os
 import numpy as np
 SHAPES = [64]
 def inputs(shape, rng): return (rng.standard_normal(shape),)
-def scaled(x): return x * (1.001 if os.environ["MACHINE"] == "right" else 1)
+def scaled(x):
+    loss = x.mean() * (1.001e-3 if os.environ["MACHINE"] == "right" else 1e-3)
+    return {"loss": loss, "weights": x * 1e4}
 FUNCTIONS = {"numpy": scaled}
 """
 WITHOUT = """
@@ -86,7 +88,7 @@ def test_machines_whose_outputs_differ_are_not_ranked(pair, run_compare, run_har
     assert run.status == 1
     redrawn = run_harness("report", run.out, "--format", "markdown").stdout
     for text in (run.stdout, redrawn):
-        assert "At scaled:64, the outputs of left and right are further" in text
+        assert "At scaled:64, the outputs of left and right differ from" in text
         assert text.count("its output differs") == 2
 
 
@@ -112,13 +114,18 @@ def test_plain_functions_travel_with_their_modules(pair, tmp_path, monkeypatch):
         "import os\nONE = 1\n"
         f"assert 'MACHINE' not in os.environ or not __file__.startswith({str(tmp_path)!r})\n"
     )
+    (tmp_path / "bare").mkdir()
+    (tmp_path / "bare" / "late.py").write_text("ONE = 1\n")
     monkeypatch.syspath_prepend(tmp_path)
     from travelling import f
 
+    def g(x):
+        from bare.late import ONE
+
+        return ONE + x
+
     with Client(pair.address, set_as_default=False) as client:
-        found = harness.compare(
-            f, lambda x: 1 + x, args=(np.arange(9.0),), budget=0.02, cluster=client
-        )
+        found = harness.compare(f, g, args=(np.arange(9.0),), budget=0.02, cluster=client)
         assert client.status == "running"
     assert list(found) == ["left", "right"] and found.exit_status == 0
     assert list(found.to_dataframe()["machine"]) == ["left", "left", "right", "right"]
