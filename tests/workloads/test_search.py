@@ -9,6 +9,7 @@ import pytest
 
 import harness
 from harness.views import html
+from harness.views.tables.speed import at_a_glance
 from tests.workloads.conftest import PLUGIN
 
 RNG = np.random.default_rng(0)
@@ -43,8 +44,11 @@ def test_batch_and_single_queries_come_from_one_run(require, tmp_path):
         if cell.params["queries"] == 200:
             found = true_recall(np.load(tmp_path / cell.output), QUERIES)
             assert found == pytest.approx(cell.agreement.recall, abs=0.03 if cell.tuned else 0.001)
-    assert "Recall against time" in html.render([results])
-    assert "of the true neighbours" in str(results)
+    page = html.render([results])
+    assert "Recall against time" in page and "of the true neighbours" in page
+    results.cells[:] = [cell for cell in results.cells if cell.implementation == "ivf"]
+    for (_, shown), cell in zip(at_a_glance(results).rows, results.cells, strict=True):
+        assert f"({cell.agreement.recall:.1%} recall)" in shown.text
 
 
 def test_nothing_approximate_joins_unasked(require):

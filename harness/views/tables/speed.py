@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from harness.analysis.grouping import grouped, present, timed
 from harness.analysis.naming import Namer, case_namer, namer
+from harness.analysis.search import recall
 from harness.analysis.standings import Standing, standings, undisturbed
 from harness.analysis.wording import closeness
 from harness.model.results import FAILURES, Agreement, Cell, Results, seconds
@@ -52,6 +53,7 @@ def at_a_glance(results: Results) -> Table:
         marks = {"winner": " *", "close": " ~"} if choice and choice.fastest is cell else {}
         mark = marks.get(choice.outcome, "") if choice else ""
         who = name(cell).removeprefix("" if several else cell.contender).strip()
+        who += f" ({recall(cell) or 0:.1%} recall)" * cell.approximate
         text = f"{who} {duration(seconds(cell))}{mark or '  '}".lstrip()
         return Entry(text, cell.median_s, "good" if mark else "plain")
 
