@@ -11,7 +11,7 @@ from harness.analysis.ladder import ladders, projection
 from harness.analysis.naming import Namer, namer, owner, shape_name, size_name
 from harness.analysis.search import approximate_search
 from harness.analysis.standings import Standing, standings, undisturbed
-from harness.analysis.training import training
+from harness.analysis.training import model_by_model
 from harness.analysis.wording import Statement, closeness, listed, times
 from harness.model.results import Cell, Results
 from harness.model.units import counted, duration
@@ -33,7 +33,7 @@ def advice(results: Results) -> list[Statement]:
         (s for s in standings(results) if not s.fastest.texts), lambda each: topic(each.fastest)
     )
     return [
-        *training(results),
+        *model_by_model(results),
         *(Statement(subject, _what_to_use(found, name)) for subject, found in by_topic.items()),
         *approximate_search(results, namer(cells)),
         *_gpu(results, name, topic),

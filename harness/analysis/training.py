@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 
 from harness.analysis.grouping import grouped, on_gpu, timed
-from harness.analysis.naming import Namer, namer, size_name
+from harness.analysis.naming import Namer, case_namer, namer
 from harness.analysis.standings import Standing, standing
 from harness.analysis.wording import Statement, closeness, listed, times
 from harness.model.key import EAGER
@@ -96,20 +96,29 @@ def _overall(own: Sequence[Sequence[Cell]]) -> Iterator[str]:
         yield f"{text}."
 
 
-def training(results: Results) -> Iterator[Statement]:
+def _rankable(results: Results) -> dict[str, list[list[Cell]]]:
+    """The races of each dtype and device, under the words that tell those apart."""
     by_case = results.by_case()
     found = [race for race in races(results) if not too_busy(by_case[race[0].case])]
-    cells = [cell for race in found for cell in race]
-    plain = namer(cells, dtype=False)
+    groups = grouped(found, lambda race: f" in {race[0].dtype} on {race[0].device}")
+    return {where * (len(groups) > 1): own for where, own in groups.items()}
+
+
+def over_all_models(results: Results) -> Iterator[Statement]:
+    for where, own in _rankable(results).items():
+        if lines := list(_overall(own)):
+            yield Statement(f"Training{where}, each at its best", "\n".join(lines))
+
+
+def model_by_model(results: Results) -> Iterator[Statement]:
+    groups = _rankable(results)
+    plain = namer((cell for own in groups.values() for race in own for cell in race), dtype=False)
+    case = case_namer(results.cells)
 
     def name(cell: Cell) -> str:
         return plain(cell) + f" {EAGER}" * (cell.mode == EAGER)
 
-    groups = grouped(found, lambda race: (race[0].dtype, race[0].device))
-    for (dtype, device), own in groups.items():
-        where = f" in {dtype} on {device}" * (len(groups) > 1)
-        if lines := list(_overall(own)):
-            yield Statement(f"Training{where}, each at its best", "\n".join(lines))
+    for where, own in groups.items():
         for race in own:
             text = _faster(standing(race), name) + _leaner(race, name)
-            yield Statement(f"{race[0].workload}:{size_name(race[0])}{where}", text)
+            yield Statement(case(race[0]) + where, text)

@@ -14,7 +14,7 @@ from harness.model.units import counted
 from harness.views.sections import main_tables
 from harness.views.table import Table, filled
 from harness.views.tables import machines, speed
-from harness.views.terminal import draw
+from harness.views.terminal import draw, fits
 
 LINES, ROWS = 48, 16
 _NEED = {"bad": 0, "good": 2, "warn": 3, "plain": 4, "quiet": 5}
@@ -30,7 +30,10 @@ def show(runs: Sequence[Results], console: Console, verbose: bool = False) -> No
         (run,) = runs
         statements = [*answer(run), *reasons(run, failures=False)]
         first, tables = decision(run), main_tables(run)
-        brief = filled([speed.at_a_glance(run)])
+        brief = [
+            each if fits(each, console) else speed.at_a_glance(run, stacked=True)
+            for each in filled([speed.at_a_glance(run)])
+        ]
 
     def height(tables: Sequence[Table], statements: Sequence[Statement]) -> int:
         with console.capture() as captured:

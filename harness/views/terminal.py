@@ -1,6 +1,7 @@
 """Tables and statements as text."""
 
 import re
+import sys
 from collections.abc import Iterable
 
 import rich.table
@@ -38,6 +39,11 @@ def draw(
         if statement.tone not in ("bad", "quiet"):
             line = Text("\n  ").join(line.wrap(console, max(console.width - 2, 1)))
         console.print(line, soft_wrap=True)
+
+
+def fits(table: Table, console: Console) -> bool:
+    """Whether it can be drawn with nothing wrapped."""
+    return _layout(table, 0, console.width)[0] == _layout(table, 0, sys.maxsize)[0]
 
 
 def _draw_table(table: Table, console: Console) -> None:

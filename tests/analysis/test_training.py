@@ -1,11 +1,11 @@
 """The answer for training, from results alone."""
 
-from harness.analysis.training import training
+from harness.analysis.training import model_by_model, over_all_models
 from harness.model.results import Cell, Results
 from harness.stats.verdicts import settle
 
 
-def statements(**models):
+def trained(**models):
     """Each model has a (contender, mode, milliseconds, megabytes) for each cell."""
     cells = []
     for model, rows in models.items():
@@ -22,7 +22,12 @@ def statements(**models):
         ]
         settle(own)
         cells += own
-    return [each.text for each in training(Results.model_construct(cells=cells))]
+    return cells
+
+
+def statements(**models):
+    run = Results.model_construct(cells=trained(**models))
+    return [each.text for each in (*over_all_models(run), *model_by_model(run))]
 
 
 def test_a_frameworks_own_modes_do_not_hide_its_lead():

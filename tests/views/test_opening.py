@@ -8,6 +8,7 @@ import harness
 from harness.views import html, screen
 from harness.views.terms import computed
 from tests.analysis.test_history import nightly
+from tests.analysis.test_training import trained
 from tests.views.constructed import cell, everything, large, run
 
 DTYPES = "float32", "float64", "float16", "bfloat16"
@@ -82,3 +83,18 @@ def test_a_run_is_named_and_described_in_its_users_words(run_compare, run_harnes
     (tmp_path / "runs" / "b").rename(tmp_path / "runs" / "renamed")
     both = run_harness("report", tmp_path / "runs", "--format", "markdown").stdout
     assert "## renamed" in both and r"## \<i\>new" in both
+
+
+def test_a_training_run_opens_with_who_is_faster_and_leaner_and_breaks_no_figure():
+    frameworks = "torch", "tensorflow", "paddle", "jax"
+    rows = [
+        (who, mode, ms * (n + 1), 300 * (n + 1))
+        for n, who in enumerate(frameworks)
+        for mode, ms in (("eager", 50), ("compiled", 11))
+    ]
+    results = run(trained(**dict.fromkeys(("bow", "embedding", "conv", "lstm", "attention"), rows)))
+    text = printed(results)
+    assert "--verbose" in text and "torch is surely the fastest on all 5 models" in text
+    assert "model=embedding" in text and text.count("44.0 ms") == 5
+    page = html.render([results])
+    assert page.index("fastest on all 5 models") < page.index("tensorflow against torch")

@@ -36,8 +36,11 @@ def choices(results: Results) -> Table:
     return table("What to use", columns, rows)
 
 
-def at_a_glance(results: Results) -> Table:
-    """A row for each case: every contender's best time, or with several dtypes the best in each."""
+def at_a_glance(results: Results, stacked: bool = False) -> Table:
+    """A row for each case: every contender's best time, or with several dtypes the best in each.
+
+    `stacked` makes it narrower, by putting whose time it is under the time.
+    """
     found = {(each.fastest.case, each.fastest.dtype): each for each in standings(results)}
     pending, rows = set(results.pending), list[Row]()
     cells = [cell for cell in present(results) if cell.case not in pending]
@@ -54,7 +57,8 @@ def at_a_glance(results: Results) -> Table:
         mark = marks.get(choice.outcome, "") if choice else ""
         who = name(cell).removeprefix("" if several else cell.contender).strip()
         who += f" ({recall(cell) or 0:.1%} recall)" * cell.approximate
-        text = f"{who} {duration(seconds(cell))}{mark or '  '}".lstrip()
+        time = duration(seconds(cell)) + (mark or "  ")
+        text = f"{time}\n{who.strip()}" if stacked and who else f"{who} {time}".lstrip()
         return Entry(text, cell.median_s, "good" if mark else "plain")
 
     for case, own in grouped(cells, case_namer(cells)).items():
