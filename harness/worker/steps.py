@@ -14,13 +14,14 @@ from harness.wire.messages import CallTimes, TakeTurn, Turn
 from harness.worker.functions import FunctionProgram, from_file
 from harness.worker.program import EndToEndCall, clock
 from harness.worker.stepper import CHECKED_STEPS, Stepper
-from harness.worker.timer import SAMPLE_S, WARM_S, Batches, Timer
+from harness.worker.timer import SAMPLE_S, Batches, Timer
 from harness.worker.user_files import takes, with_keys
 
 # The most steps from one set-up. Unseen state that is halved at every step is normal for 126.
 WATCHED_STEPS, UNWATCHED_STEPS = 1000, 120
 TURNS_A_SETUP = 8
 SAMPLED_VALUES = 2**12
+WARM_S = 0.012  # after a pause, PyTorch's 2.3 ms step ran 49, 14, 7 and 4% slow
 WARMED_STEP_S = 0.2  # a step runs in a loop, and the first after a pause is slower
 
 
