@@ -65,8 +65,8 @@ def at_a_glance(results: Results, stacked: bool = False) -> Table:
         parts = grouped(own, column)
         rows.append([case, *(entry(parts[each]) if each in parts else None for each in columns)])
     note = (
-        "The time of one call. * surely the fastest; ~ the least time, but another may be as fast. "
-        "With no mark, the run could not rank them."
+        "The time of one call. * surely the fastest; ~ the least time, but another may be as fast, "
+        "perhaps a variant that is not shown. With no mark, the run could not rank them."
     )
     return table("Times", ["case", *columns], rows if columns else [], note)
 
