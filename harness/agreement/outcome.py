@@ -89,9 +89,6 @@ def number(value: Any) -> Any:
 def worst_of(wrong: int, checked: int, total: int, place: Any, *figures: Any) -> str:
     """`figures` are the value at `place`, the true value and the tolerance."""
     got, expected, allowed = map(number, figures)
-    if isinstance(got, float) and isinstance(expected, float):
-        digits = next((n for n in range(6, 17) if f"{got:.{n}g}" != f"{expected:.{n}g}"), 16) + 1
-        got, expected = (float(f"{each:.{digits}g}") for each in (got, expected))
     of = f"{checked:,} elements" if checked == total else f"the {checked:,} elements checked"
     return (
         f"element {[int(i) for i in place]} is {got!r}, expected {expected!r} "
