@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
 from harness.model.results import Cell, Settings
+from harness.planning.experiment import Experiment
 from harness.planning.plan import plan
 from harness.run.cell import Measurement, RemoteCell
 from harness.run.discovery import Run, discover
@@ -17,7 +18,9 @@ def started(
     frameworks: Sequence[str], threads: int = 1, device: str = "cpu"
 ) -> AbstractContextManager[Run]:
     return discover(
-        Settings(frameworks=list(frameworks), devices=[device], threads=[threads], budget=0.001)
+        Experiment(
+            Settings(frameworks=list(frameworks), devices=[device], threads=[threads], budget=0.001)
+        )
     )
 
 

@@ -6,9 +6,9 @@ It times an adapter whose matmul does nothing, so the figure includes that empty
 from statistics import median
 
 from frameworks import Adapter
-from harness.wire.messages import Task
+from harness.wire.tasks import MethodTask
 from harness.worker.operands import Operands
-from harness.worker.program import Program
+from harness.worker.program import MethodProgram
 from harness.worker.timer import Timer
 
 CALLS = 10_000
@@ -20,7 +20,7 @@ class Idle(Adapter):
 
 
 if __name__ == "__main__":
-    program = Program(Idle(), Task("matmul"))
+    program = MethodProgram(Idle(), MethodTask("matmul"))
     timer = Timer(Operands(program, []), output_bytes=0)
     timer.operands, timer.wait = [None, None], program.waiter(None)
     print(f"{median(timer.run(CALLS) for _ in range(100)) / CALLS * 1e6:.3f} µs a call")

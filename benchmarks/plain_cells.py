@@ -16,10 +16,10 @@ from functools import cache
 import numpy as np
 
 from frameworks import Settings
-from harness.wire.messages import Task
+from harness.wire.tasks import MethodTask
 from harness.worker.adapters import find
-from harness.worker.history import make_history
-from harness.worker.program import Program
+from harness.worker.program import MethodProgram
+from harness.worker.variation import vary_process
 
 CELLS = json.loads(os.environ.get("CELLS", "[]"))
 THREADS = len(os.sched_getaffinity(0))
@@ -35,11 +35,11 @@ def started(framework):
 
 
 def call_of(framework, workload, shape, history):
-    KEPT.append(history and make_history(history))
+    KEPT.append(history and vary_process(history))
     adapter, rng = started(framework), np.random.default_rng(0)
     shapes = [shape[:2], shape[1:]] if workload == "matmul" else [(shape[0], shape[-1])]
     operands = [adapter.to_device(rng.standard_normal(each, np.float32)) for each in shapes]
-    function = Program(adapter, Task(workload)).function
+    function = MethodProgram(adapter, MethodTask(workload)).function
     return lambda: adapter.wait(function(*operands))
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from benchmarks.ports import PROBLEMS, write_workload
 from harness.model.results import Settings
+from harness.planning.experiment import Experiment
 from harness.planning.plan import plan
 from harness.run.cell import Measurement, RemoteCell
 from harness.run.discovery import discover
@@ -46,7 +47,7 @@ def trials(names, seeds, dtypes, in_every_order):
         settings = Settings(
             cases=cases, frameworks=FRAMEWORKS, devices=["cpu"], dtypes=dtypes, threads=[1]
         )
-        with discover(settings) as started:
+        with discover(Experiment(settings)) as started:
             for name, planned in zip(names, plan(started), strict=True):
                 for seed, dtype in product(seeds, dtypes):
                     run = replace(

@@ -88,6 +88,7 @@ def beside_its_script(cell, rounds):
 
 def main(options):
     from harness.model.results import Settings
+    from harness.planning.experiment import Experiment
     from harness.planning.plan import plan
     from harness.run import checking, phases
     from harness.run.cell import Measurement, RemoteCell
@@ -97,7 +98,7 @@ def main(options):
     cases = [f"train:model={model}" for model in options.models.split(",")]
     for framework, _, mode in (each.partition(":") for each in options.cells.split(",")):
         settings = Settings(cases=cases, frameworks=[framework], devices=["cpu"], modes=[mode])
-        with discover(settings) as run:
+        with discover(Experiment(settings)) as run:
             for planned in plan(run):
                 with reference_for(run, planned) as reference:
                     cell = Measurement(RemoteCell(run, planned.cells[0], reference))

@@ -3,18 +3,19 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from numbers import Number
 from pathlib import Path
 from typing import Any, Literal, overload
 
-from harness.cluster.by_machine import ByMachine
-from harness.cluster.compare import compare_anywhere
-from harness.commands.functions import plain_cases, sent_accept
+from harness.by_machine import ByMachine
+from harness.comparison import run_comparison
 from harness.model.results import Results
+from harness.planning.functions import ArgumentOptions, with_accept_function, with_functions
 from harness.planning.options import OPTIONS
+from harness.planning.request import CompareRequest
 from harness.run.folder import temporary_folder
 from harness.wire.errors import InputError
-from harness.workloads.base import Case
 from harness.workloads.sending import Outbox
 
 Names = str | Sequence[str]
@@ -71,44 +72,66 @@ def compare(
     `cluster` is a Dask Client, address or scheduler file. Without `spread`, the results are then
     a dict of each machine's.
     """
-    options = {
-        key: value for key, value in locals().items() if key in OPTIONS.keys() - {"data", "queries"}
-    }
+    options = {name: value for name, value in locals().items() if name in OPTIONS} | reading
     if save_outputs and out is None:
         raise InputError("save_outputs needs out, a folder to keep them in")
-    texts = [c for case in cases for c in (case if isinstance(case, (list, tuple)) else [case])]
-    # A loop over `np.arange` gives NumPy's numbers, which are taken as Python's.
-    options = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in (options | reading).items()}
+    arguments = ArgumentOptions(args, kwargs, inputs, shapes)
+    texts, functions = _texts_and_functions(cases, arguments, has_data=data is not None)
+    options = _with_python_numbers(options) | {"cases": texts, "data": _operands(data)}
+    if callable(accept):
+        del options["accept"]  # it is no text to parse, and is added below
+    request = CompareRequest.parse(options, None if out is None else Path(out), resume)
+
     with temporary_folder() as temporary, closing(Outbox(temporary)) as outbox:
         if callable(accept):
-            options["accept"] = sent_accept(accept, outbox)
-        plain: list[Case] = []
-        if any(callable(each) or isinstance(each, Mapping) for each in texts):
-            if data is not None:
-                raise InputError("functions take their arrays as args=, not as data=")
-            plain, options = plain_cases(texts, args, kwargs, inputs, shapes, options, outbox)
-        elif not all(isinstance(text, (str, os.PathLike)) for text in texts):
-            raise InputError('a case is text, such as "matmul:256", and an array goes in data=')
-        elif any(each is not None for each in (args, kwargs, inputs, shapes)):
-            raise InputError(
-                "args, kwargs, inputs and shapes go with functions, as in compare(f, g, args=(x,))"
-            )
-        else:
-            options["cases"] = texts or None
+            request = with_accept_function(request, accept, outbox)
+        if functions:
+            request = with_functions(request, functions, arguments, outbox)
         if out is None and not resume:
-            out = temporary / "out"
-        folder = None if out is None else Path(out)
-        runs, _ = compare_anywhere(
-            options | {"queries": queries}, _sources(data), folder, resume, plain=plain
-        )
+            request = replace(request, out=temporary / "out")
+        runs, _ = run_comparison(request)
     by_machine = ByMachine({run.machine.name: run for run in runs if run.machine.name})
     return by_machine or runs[0]
 
 
-def _sources(data: Any) -> list[Any]:
-    """A list holds the operands, unless it is a matrix written out as rows of numbers."""
+def _texts_and_functions(
+    cases: Sequence[Any], arguments: ArgumentOptions, has_data: bool
+) -> tuple[list[Any], list[Any]]:
+    """Return the cases that are named by text, and the functions. One of the two is empty."""
+    items: list[Any] = []
+    for case in cases:
+        items += case if isinstance(case, (list, tuple)) else [case]
+    if any(callable(item) or isinstance(item, Mapping) for item in items):
+        if has_data:
+            raise InputError("functions take their arrays as args=, not as data=")
+        return [], items
+    if not all(isinstance(item, (str, os.PathLike)) for item in items):
+        raise InputError('a case is text, such as "matmul:256", and an array goes in data=')
+    if arguments.any_given:
+        raise InputError(
+            "args, kwargs, inputs and shapes go with functions, as in compare(f, g, args=(x,))"
+        )
+    return items, []
+
+
+def _with_python_numbers(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn NumPy's numbers, such as a loop over `np.arange` gives, into Python's."""
+    converted = dict(options)
+    for name, value in options.items():
+        if hasattr(value, "tolist") and name not in ("data", "queries"):
+            converted[name] = value.tolist()
+    return converted
+
+
+def _operands(data: Any) -> list[Any]:
+    """Return the files or arrays that `data` holds.
+
+    A list holds several of them, unless it is itself a matrix, written out as rows of numbers.
+    """
+    if data is None:
+        return []
     if not isinstance(data, (list, tuple)):
-        return [] if data is None else [data]
+        return [data]
     first = data[0] if data else 0
-    corner = first[0] if isinstance(first, (list, tuple)) and first else first
-    return [data] if isinstance(corner, Number) else list(data)
+    first_element = first[0] if isinstance(first, (list, tuple)) and first else first
+    return [data] if isinstance(first_element, Number) else list(data)

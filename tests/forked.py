@@ -12,7 +12,7 @@ _IMPORTED = [
     __name__,
     "harness.cli.app",
     "harness.cli.progress",
-    "harness.cluster.compare",
+    "harness.comparison",
     "harness.views.html",
 ]
 

@@ -26,12 +26,11 @@ def compare(
 ) -> None:
     """Check and time each framework on each device."""
     from harness.cli.progress import conclude
-    from harness.cluster.compare import compare_anywhere
+    from harness.comparison import run_comparison
+    from harness.planning.request import CompareRequest
 
-    conclude(
-        partial(compare_anywhere, options | {"cases": cases}, options["data"] or [], out, resume),
-        verbose,
-    )
+    request = CompareRequest.parse(options | {"cases": cases}, out, resume)
+    conclude(partial(run_comparison, request), verbose)
 
 
 @takes(

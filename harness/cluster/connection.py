@@ -132,18 +132,6 @@ class Cluster:
         return sorted(found.values(), key=lambda each: each.name), unable
 
 
-def address_of(cluster: Any) -> str:
-    """Of what `cluster=` takes: an address, a scheduler file, or a Client."""
-    if isinstance(cluster, (str, os.PathLike)):
-        return os.fspath(cluster)
-    if (
-        not (hasattr(cluster, "run") and getattr(cluster, "scheduler", None))
-        or cluster.asynchronous
-    ):
-        raise InputError("cluster takes an address, a scheduler file, or an open, blocking Client")
-    return str(cluster.scheduler.address)
-
-
 def _from_file(text: str) -> str:
     """Dask itself would wait for ever for a missing file."""
     if ":" in Path(text).name and not os.path.exists(text):

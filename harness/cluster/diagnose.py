@@ -8,9 +8,9 @@ from harness.cluster.connection import core_list
 from harness.cluster.fleet import Fleet, fleet_for
 from harness.cluster.jobs import Calibrate, Diagnose
 from harness.commands.calibrate import Comparison, summary
-from harness.commands.compare import Asked
 from harness.model.results import Settings
 from harness.model.units import counted
+from harness.planning.experiment import Experiment
 from harness.run.discovery import Progress
 from harness.views.table import Table, table
 
@@ -20,7 +20,7 @@ Findings = tuple[list[Table], list[Statement]]
 def _on_each(
     settings: Settings, progress: Progress, work: Callable[[Fleet], Mapping[str, Findings]]
 ) -> Findings:
-    with fleet_for(settings.cluster, Asked(settings), progress) as fleet:
+    with fleet_for(settings.cluster, Experiment(settings), progress) as fleet:
         found = work(fleet)
     rows = [
         [name, core_list(each.cores), counted(len(each.workers), "Dask worker")]

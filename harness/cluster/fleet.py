@@ -18,8 +18,8 @@ from harness.cluster.connection import ANSWER_S, Cluster, Lost, SchedulerLost, c
 from harness.cluster.jobs import Delivery, Job, Measure, Prepare, R
 from harness.cluster.parcel import pack
 from harness.cluster.session import Session
-from harness.commands.compare import Asked
 from harness.commands.publish import uninterrupted
+from harness.planning.experiment import Experiment
 from harness.run.discovery import Progress
 from harness.wire.errors import InputError
 
@@ -146,9 +146,9 @@ class Fleet:
 
 
 @contextmanager
-def fleet_for(cluster: Any, asked: Asked, progress: Progress) -> Iterator[Fleet]:
+def fleet_for(cluster: Any, experiment: Experiment, progress: Progress) -> Iterator[Fleet]:
     """Nothing of ours is left on the machines after the context."""
-    parcel = pack(asked)
+    parcel = pack(experiment)
     with connect(cluster) as connected, tempfile.TemporaryDirectory(prefix="harness-") as folder:
         with (packed := Path(folder, "parcel")).open("wb") as file:
             pickle.dump(parcel, file, protocol=5)

@@ -20,8 +20,8 @@ from harness.analysis.wording import Statement
 from harness.cluster import locks, relay
 from harness.cluster.parcel import Parcel
 from harness.commands.calibrate import Comparison, trial
-from harness.commands.compare import discovered, measure_case, unmeasured
 from harness.commands.doctor import diagnose
+from harness.commands.local import measure_case, pending_results, start_run
 from harness.commands.publish import Measured
 from harness.model.results import Results, Settings
 from harness.planning.plan import PlannedCase, plan
@@ -69,10 +69,10 @@ class Desk:
         waiting = partial(self.progress, "waiting for another measurement on its GPU")
         try:
             if not self.root.exists():
-                self.asked = self.parcel.unpack(self.root)
+                self.experiment = self.parcel.unpack(self.root)
             has_gpu = self.run.gpus if hasattr(self, "run") else gpus.nvidia().cards
             with locks.held(
-                ["gpu"] * bool(has_gpu and self.asked.settings.devices != ["cpu"]), waiting
+                ["gpu"] * bool(has_gpu and self.experiment.settings.devices != ["cpu"]), waiting
             ):
                 text = "done " + reply_form(type(job).do).dump_json(job.do(self)).decode()
         except (InputError, OSError) as error:
@@ -98,10 +98,10 @@ class Prepare(Job[Results]):
 
     def do(self, desk: Desk) -> Results:
         desk.run = run = desk.stack.enter_context(
-            discovered(desk.asked, desk.progress, desk.folder)
+            start_run(desk.experiment, desk.progress, desk.folder)
         )
         desk.cases = {each.case.text: each for each in plan(run)}
-        desk.results = outline(unmeasured(run, [], desk.asked))
+        desk.results = outline(pending_results(run, [], desk.experiment))
         if self.earlier:
             earlier = Results.model_validate_json(self.earlier)
             resume.require_same_conditions(run, earlier, desk.results)
@@ -111,7 +111,7 @@ class Prepare(Job[Results]):
 @dataclass(frozen=True)
 class Plan(Job[Results]):
     def do(self, desk: Desk) -> Results:
-        return unmeasured(desk.run, [*desk.cases.values()], desk.asked)
+        return pending_results(desk.run, [*desk.cases.values()], desk.experiment)
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ class Measure(Job[Delivery]):
 @dataclass(frozen=True)
 class Diagnose(Job[tuple[list[Table], list[Statement]]]):
     def do(self, desk: Desk) -> tuple[list[Table], list[Statement]]:
-        return diagnose(desk.asked.settings, desk.progress)
+        return diagnose(desk.experiment.settings, desk.progress)
 
 
 @dataclass(frozen=True)
@@ -155,6 +155,6 @@ class Calibrate(Job[list[Comparison]]):
     """One trial of each framework."""
 
     def do(self, desk: Desk) -> list[Comparison]:
-        settings = desk.asked.settings.model_copy(update={"cluster": None})
+        settings = desk.experiment.settings.model_copy(update={"cluster": None})
         named = settings.frameworks or ["numpy"]
         return [each for name in named for each in trial(name, settings, random.Random())]

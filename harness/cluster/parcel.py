@@ -10,12 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness.commands.compare import Asked
 from harness.model.storage import shipped
 from harness.planning.cases import split_case
 from harness.planning.contenders import ALL, split_contender
+from harness.planning.experiment import Experiment
 from harness.wire.errors import InputError
-from harness.workloads.plain import PlainWorkload
 from harness.workloads.sending import Outbox, own_path
 
 ROOT = "<root>"
@@ -29,7 +28,7 @@ def _there(path: str | Path) -> str:
 
 @dataclass
 class Parcel:
-    asked: Asked
+    experiment: Experiment
     start: str
     """The folder that the command was given in."""
     search_path: list[str]
@@ -39,7 +38,7 @@ class Parcel:
     outbox: str = ""
     """The folder of the caller's pickles."""
 
-    def unpack(self, root: Path) -> Asked:
+    def unpack(self, root: Path) -> Experiment:
         """On the machine: write the files, go where the client was, and point the options there."""
 
         def here(text: str) -> str:
@@ -48,17 +47,17 @@ class Parcel:
         for name, contents in self.files.items():
             Path(here(name)).parent.mkdir(parents=True, exist_ok=True)
             Path(here(name)).write_bytes(contents)
-        settings, search_path = self.asked.settings, list(map(here, self.search_path))
+        settings, search_path = self.experiment.settings, list(map(here, self.search_path))
         frameworks = [_with_whole_python(here(text)) for text in settings.frameworks]
         Path(here(self.start)).mkdir(parents=True, exist_ok=True)
         os.chdir(here(self.start))
         own = [each for each in search_path if os.path.isdir(each) and each != here(self.start)]
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*own, os.getenv("PYTHONPATH")]))
-        if outbox := _outbox(self.asked):
+        if outbox := _outbox(self.experiment):
             outbox.folder = Path(here(self.outbox))
             outbox.search_path, outbox.prefix = search_path, sys.prefix
         located = {"cases": list(map(here, settings.cases)), "frameworks": frameworks}
-        return replace(self.asked, settings=settings.model_copy(update=located))
+        return replace(self.experiment, settings=settings.model_copy(update=located))
 
     def names(self, root: Path) -> list[tuple[str, str]]:
         """What to replace in all that goes home, so that it names the client's files."""
@@ -74,16 +73,15 @@ def _with_whole_python(text: str) -> str:
     return text
 
 
-def _outbox(asked: Asked) -> Outbox | None:
-    for case in asked.plain:
-        if isinstance(case.workload, PlainWorkload):
-            return case.workload.outbox
-    return asked.accept.outbox if asked.accept else None
+def _outbox(experiment: Experiment) -> Outbox | None:
+    """Return the caller's pickles, if the experiment has functions of the caller's."""
+    sender = experiment.functions or experiment.accept_function
+    return sender.outbox if sender else None
 
 
-def pack(asked: Asked) -> Parcel:
+def pack(experiment: Experiment) -> Parcel:
     roots = [Path.cwd(), *map(Path, own_path())]
-    parcel = Parcel(asked, _there(Path.cwd()), list(map(_there, own_path())))
+    parcel = Parcel(experiment, _there(Path.cwd()), list(map(_there, own_path())))
 
     def take(file: Path, roots: Sequence[Path]) -> None:
         if (name := _there(file)) not in parcel.files:
@@ -109,7 +107,7 @@ def pack(asked: Asked) -> Parcel:
         label, python = f"{spec.label}=" * spec.labelled, f"@{spec.python}" * bool(spec.python)
         return label + sent(spec.adapter, Path(spec.location)) + python
 
-    if outbox := _outbox(asked):
+    if outbox := _outbox(experiment):
         if outbox.problem:
             raise InputError(f"{outbox.problem}, so it cannot go to a cluster")
         parcel.outbox = _there(outbox.folder)
@@ -119,10 +117,10 @@ def pack(asked: Asked) -> Parcel:
         for helper in _modules(_named_in(pickles), roots):
             take(helper, roots)
     located = {
-        "cases": list(map(case, asked.settings.cases)),
-        "frameworks": list(map(contender, asked.settings.frameworks)),
+        "cases": list(map(case, experiment.settings.cases)),
+        "frameworks": list(map(contender, experiment.settings.frameworks)),
     }
-    parcel.asked = replace(asked, settings=asked.settings.model_copy(update=located))
+    parcel.experiment = replace(experiment, settings=experiment.settings.model_copy(update=located))
     return parcel
 
 

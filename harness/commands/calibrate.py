@@ -12,6 +12,7 @@ from harness.analysis.grouping import grouped
 from harness.analysis.wording import Statement
 from harness.model.results import Settings, Versus
 from harness.planning.contenders import ALL, parse_contender
+from harness.planning.experiment import Experiment
 from harness.planning.plan import plan
 from harness.run.discovery import Progress, discover
 from harness.run.measure import measure
@@ -74,7 +75,9 @@ def trial(
         "devices": settings.devices or ["cpu"],
         "frameworks": [f"{label}={target}" for label in handicaps],
     }
-    with discover(settings.model_copy(update=own), history=rng.randrange(1, 2**31)) as run:
+    with discover(
+        Experiment(settings.model_copy(update=own)), variation_seed=rng.randrange(1, 2**31)
+    ) as run:
         for each in run.contenders:
             each.spec = replace(each.spec, handicap=handicaps[each.spec.label])
         for planned in plan(run):

@@ -7,6 +7,7 @@ from harness.analysis.wording import Statement
 from harness.model.results import Machine, Settings
 from harness.model.units import counted, size
 from harness.planning.contenders import ALL, DiscoveredContender
+from harness.planning.experiment import Experiment
 from harness.run import gpus
 from harness.run.discovery import Progress, discover
 from harness.views.table import Entry, Row, Table, table
@@ -14,7 +15,7 @@ from harness.views.table import Entry, Row, Table, table
 
 def diagnose(settings: Settings, progress: Progress) -> tuple[list[Table], list[Statement]]:
     everything = settings.model_copy(update={"frameworks": settings.frameworks or [ALL]})
-    with discover(everything, progress) as run:
+    with discover(Experiment(everything), progress) as run:
         contenders, described = run.contenders, run.machine
     columns = ["framework", "version", "build", "BLAS", "threads", "devices"]
     listing = table("Frameworks", columns, map(_row, contenders))

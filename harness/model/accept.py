@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 from harness.wire.errors import InputError
 
@@ -11,12 +10,6 @@ FUNCTION = "the function "  # how one is recorded, before its name
 COSINE, TOP1, LARGEST_DIFFERENCE = "cosine", "top1", "largest difference"
 FORMS = '"cosine=0.99", "rtol=1e-3,atol=1e-5", "top1=0.99" or "any"'
 RANGES = {COSINE: (-1, 1), TOP1: (0, 1), "rtol": (0, math.inf), "atol": (0, math.inf)}
-
-
-class AcceptFunction(str):
-    """The option's value where it is a function: its name, with the function as it was sent."""
-
-    sent: Any = None
 
 
 def limits_of(text: str) -> dict[str, float]:

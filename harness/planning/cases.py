@@ -8,6 +8,8 @@ from harness.model.results import Parameters, Settings
 from harness.planning import presets
 from harness.wire.errors import InputError
 from harness.workloads.base import Case, Workload, built_in
+from harness.workloads.from_file import FileWorkload
+from harness.workloads.kinds import BuiltInWorkload, SearchWorkload
 
 
 def split_case(text: str) -> tuple[str, str]:
@@ -45,7 +47,7 @@ def _case(workload: Workload, shape: str, params: Parameters) -> Case:
             f"{shape!r} is not a shape: give whole numbers from 1 up, as in 256 or 64x4096x1024"
         )
     numbers = tuple(map(int, re.split("[x×X]", shape)))
-    if not workload.file:
+    if isinstance(workload, BuiltInWorkload):
         params = {k: value for k, value in params.items() if (k, value) != ("values", "normal")}
     return workload.complete(Case(workload, workload.shape_from(numbers), params))
 
@@ -63,10 +65,10 @@ def parse_case(
         )
     shapes, params = _shapes_and_params(workload, rest)
     if data:
-        asked = queries if workload.serves_queries else None
+        asked = queries if isinstance(workload, SearchWorkload) else None
         case = workload.complete(Case(workload, workload.shape_of(data), params, data, asked))
         # A parameter that follows from the data, such as density, may be repeated, not changed.
-        generated = not workload.file and params.keys() & {"values", "batch"}
+        generated = isinstance(workload, BuiltInWorkload) and params.keys() & {"values", "batch"}
         if shapes or generated or any(case.params.get(k, v) != v for k, v in params.items()):
             raise InputError(f"--data gives the shape and the values, so {text} cannot")
         return [case]
@@ -109,7 +111,7 @@ def named_cases(
     origins: dict[str, str | None] = {}
     for case in (case for text in texts for case in parse_case(text, data, files, queries)):
         workload = case.workload
-        origin = workload.path and workload.file
+        origin = workload.file if isinstance(workload, FileWorkload) and workload.path else None
         if origins.setdefault(workload.name, origin) != origin:
             raise InputError(f"two workloads are called {workload.name}: rename the file")
         cases.setdefault(case.text, case)
@@ -118,5 +120,5 @@ def named_cases(
 
 def require_search(settings: Settings, cases: Sequence[Case]) -> None:
     for option, value in (("--queries", settings.queries), ("--min-recall", settings.min_recall)):
-        if value and not any(case.workload.serves_queries for case in cases):
+        if value and not any(isinstance(case.workload, SearchWorkload) for case in cases):
             raise InputError(f"{option} is for cosine_topk: name that case")

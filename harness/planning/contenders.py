@@ -30,7 +30,7 @@ class ContenderSpec:
     labelled: bool = False
     handicap: float = field(default=0.0, compare=False)
     """The share by which `calibrate` slows it on purpose."""
-    history: int = 0
+    variation_seed: int = 0
     """The seed with which `calibrate` makes its processes unlike any other's."""
 
     @property

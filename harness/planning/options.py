@@ -15,7 +15,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from harness.data.options import ReadOptions
-from harness.model.accept import FORMS, AcceptFunction, limits_of
+from harness.model.accept import FORMS, limits_of
 from harness.planning.presets import PRESETS
 from harness.wire.errors import InputError
 from harness.wire.paths import without_home
@@ -92,12 +92,10 @@ def _recall(value: Any) -> float:
 
 
 def _accept(value: Any) -> str:
-    """A function stands here under its name."""
     if not isinstance(value, str):
         raise InputError(f"takes {FORMS}, or in Python a function, not {value!r}")
-    if not isinstance(value, AcceptFunction):
-        limits_of(value)
-    return str(value).strip()
+    limits_of(value)
+    return value.strip()
 
 
 def _dtypes(value: Any) -> list[str]:

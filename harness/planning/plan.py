@@ -1,7 +1,7 @@
 """The plan stage: a cell for each case × contender × device × dtype × mode × thread count."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -12,7 +12,7 @@ from harness.planning.cases import parse_case
 from harness.planning.contenders import ContenderSpec, DiscoveredContender
 from harness.planning.options import require_gate
 from harness.wire.errors import Failure, InputError
-from harness.wire.messages import Task
+from harness.wire.tasks import Task, approximation_of
 from harness.workloads.base import Case
 
 COMPILED = "compiled"
@@ -50,6 +50,7 @@ class PlannedCell:
         return " ".join(filter(None, [self.key.contender, self.key.implementation]))
 
     def record(self, failure: Failure | None, **measured: Any) -> Cell:
+        batch = self.case.workload.training_batch(self.case)
         return Cell(
             id=self.key.id,
             **self.key._asdict(),
@@ -57,9 +58,9 @@ class PlannedCell:
             shape=list(self.case.shape),
             params=self.case.params,
             subject=self.case.workload.subject(self.case, self.task),
-            approximate=bool(self.task.approximate),
+            approximate=approximation_of(self.task) is not None,
             operations=self.case.workload.flops(self.case),
-            texts=self.case.workload.texts(self.case),
+            texts=batch.count if batch else None,
             status=failure.status if failure else "ok",
             reason=failure.reason if failure else None,
             **measured,
@@ -145,11 +146,9 @@ def tasks_of(
     try:
         if adapter := contender.adapter:
             tasks = case.workload.tasks(case, mode, contender.spec.label, adapter)
-            joining = approximate and case.workload.serves_queries
-            for name, how in adapter.approximate.items() if joining else ():
-                task = case.workload.task(case.params, mode)
-                tasks[name] = replace(task, implementation=name, approximate=how)
+            if approximate:
+                tasks.update(case.workload.approximate_tasks(case, mode, adapter).items())
             return tasks, None
     except Failure as lacking:
         failure = lacking
-    return {None: case.workload.task(case.params, mode)}, failure
+    return {None: Task(mode=mode)}, failure

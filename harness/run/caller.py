@@ -8,7 +8,8 @@ from harness.model.key import EAGER
 from harness.run.workers import Worker
 from harness.wire.arrays import Array, store
 from harness.wire.errors import Failure
-from harness.wire.messages import Evaluate, Task
+from harness.wire.messages import Evaluate
+from harness.wire.tasks import Task
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,9 @@ from harness.wire import messages
 from harness.wire.arrays import Outputs
 from harness.wire.errors import Failure
 from harness.wire.messages import R
+from harness.wire.tasks import StepTask, Task, approximation_of
 from harness.workloads.base import Case, CheckedInput
-from harness.workloads.cosine_topk import CosineTopk
+from harness.workloads.kinds import BuiltInWorkload
 
 DISK_BYTES_S = 5e7  # a request also reads and writes arrays, which --timeout is not about
 
@@ -39,14 +40,14 @@ class RemoteCell:
         self.key, self.id, self.case = planned.key, planned.key.id, planned.case
         self.dtype, workload = DTYPES[self.key.dtype], self.case.workload
         device, threads = self.key.device, self.key.threads
-        alone = self.id * workload.own_processes
+        alone = self.id if self.case.is_training else ""
         worker_key = WorkerKey(planned.spec, device, threads, self.dtype.precision, alone)
         self.worker = run.pool.serving(worker_key, self.key.implementation)
         self.task = replace(planned.task, handicap=planned.spec.handicap)
         self.compiles = self.task.mode != EAGER
-        self.flops = None if self.task.approximate else workload.flops(self.case, self.key.mode)
-        self.search = workload if isinstance(workload, CosineTopk) else None
-        self.kind = self.task.method, self.key.dtype, self.key.mode, self.key.implementation or ""
+        self.approximation = approximation_of(self.task)
+        self.flops = None if self.approximation else workload.flops(self.case, self.key.mode)
+        self.kind = workload, self.key.dtype, self.key.mode, self.key.implementation or ""
         self.process: Process | None = None
         self.reopened: Outputs | None = None
         """The first outputs after a crash, which no check has seen."""
@@ -57,16 +58,23 @@ class RemoteCell:
     def may_split_sums(self) -> bool:
         """Known once its worker has started."""
         library = self.worker.description and self.worker.description.splits_half_sums
-        wanted = self.worker.on_gpu and self.dtype.is_half and self.case.workload.allows_split_sums
+        wanted = (
+            self.worker.on_gpu
+            and self.dtype.is_half
+            and isinstance(self.case.workload, BuiltInWorkload)
+        )
         return bool(library and wanted)
 
-    def task_at(self, smaller: Case, mode: str) -> messages.Task:
+    def task_at(self, smaller: Case, mode: str) -> Task:
+        assert isinstance(smaller.workload, BuiltInWorkload)
         task = smaller.workload.task(smaller.params, mode)
         return replace(task, implementation=self.task.implementation)
 
     def limit_s(self, calls: float) -> float:
         """Return how long a request may take that makes so many calls."""
-        if self.task.steps:  # any request may set it up again, compile it and take its first steps
+        if isinstance(
+            self.task, StepTask
+        ):  # any request may set it up again, compile it and take its first steps
             calls += 3 + self.run.pool.start_limit_s / self.run.pool.call_limit_s
         disk_s = limits.need(self.case, self.key).running / DISK_BYTES_S
         return calls * (self.run.pool.call_limit_s + disk_s) + 0.5
@@ -98,15 +106,14 @@ class RemoteCell:
         calls = 1 + (self.compiles and pool.start_limit_s / pool.call_limit_s)
         request = messages.OpenCell(self.id, self.task, operands, self.reference.stem())
         request.steady = bool(self.worker.key.cell)
-        if self.search:
-            request.rotation = self.reference.of_search(self.key.dtype, self.search.rotation)
+        request.rotation = self.reference.rotation(self.key.dtype)
         try:
             first, self.process = self.ask(request, calls), self.worker.process
         except Failure as failure:
             if failure.status == "timeout" and not self.compiles:
                 self.reference.hung[self.planned.function, self.worker] = failure
             raise
-        if not (self.timing or self.worker.on_gpu or self.task.approximate or pool.in_caller):
+        if not (self.timing or self.worker.on_gpu or self.approximation or pool.in_caller):
             load = messages.LoadFunction(self.task, first.traits)
             begin = messages.StartTiming(self.id, operands, first.outputs, request.rotation)
             stem = self.reference.stem
@@ -184,18 +191,18 @@ class Measurement:
     @property
     def checks(self) -> list[CheckedInput]:
         remote, dtype, reference = self.remote, self.remote.key.dtype, self.remote.reference
-        if remote.search and (how := remote.task.approximate):
-            half = 1 if how.values else None  # the other half tunes it
+        if approximation := remote.approximation:
+            half = 1 if approximation.values else None  # the other half tunes it
             return [
-                reference.of_search(dtype, remote.search.scores_check, how.score_error),
-                reference.of_search(dtype, remote.search.recall_check, half, how.score_error),
+                reference.scores_check(dtype, approximation),
+                reference.recall_check(dtype, approximation, half),
             ]
         name, checks = remote.planned.function, []
         for each in reference.checks(dtype, self.split):
             own = each.by_function.get(in_mode(name, remote.key.mode), each.by_function.get(name))
             checks.append(replace(each, check=own or each.check))
         if self.norms:
-            checks[1] = reference.at_norms(dtype, self.norms)
+            checks[1] = reference.scale_probe(dtype, self.norms)
         return checks
 
     @property

@@ -17,6 +17,7 @@ from harness.run.cell import Judged, Measurement, RemoteCell
 from harness.wire import messages
 from harness.wire.arrays import Outputs, Stored, values_in
 from harness.wire.errors import Failure
+from harness.wire.tasks import CallableTask, FileTask, SearchTask, StepTask
 from harness.workloads.base import CheckedInput
 from harness.workloads.edge_cases.matmul import precision_products
 
@@ -132,7 +133,7 @@ def judge_last(cell: Measurement) -> Measurement:
             continue
         last = _judge(replace(cell.checks[0], name="last", title=None), outputs)
         if last.outcome.failure:
-            if remote.task.file and not remote.task.steps:
+            if isinstance(remote.task, FileTask) and not isinstance(remote.task, StepTask):
                 advice = "If it keeps state, write it under SETUPS"
                 last.outcome.cause = f"{last.outcome.cause}. {advice}"
             break
@@ -144,14 +145,14 @@ def _reproduction(remote: RemoteCell) -> str:
     alone = [remote.planned.spec.text]
     only = {
         "cases": [remote.case.argument],
-        "frameworks": alone if workload.has_own_reference else settings.frameworks,
+        "frameworks": alone if workload.can_be_judged_alone() else settings.frameworks,
         "devices": [key.device],
         "dtypes": [key.dtype],
         "modes": [remote.task.mode],
         "threads": [key.threads],
         "preset": None,
         "name": None,
-        **({} if remote.search else {"queries": None, "min_recall": None}),
+        **({} if isinstance(remote.task, SearchTask) else {"queries": None, "min_recall": None}),
         "fail_slower": None,
         "unsure": "pass",
     }
@@ -163,7 +164,11 @@ def require_right(cell: Measurement) -> Measurement:
         best = max(failed, key=lambda each: each.outcome.evidence).outcome
         cause = f"{best.cause}. " if best.cause else ""
         remedy = f" {failed[0].outcome.remedy}." if failed[0].outcome.remedy else ""
-        again = "" if cell.remote.task.pickled else f" Reproduce with: {_reproduction(cell.remote)}"
+        again = (
+            ""
+            if isinstance(cell.remote.task, CallableTask)
+            else f" Reproduce with: {_reproduction(cell.remote)}"
+        )
         raise Failure(
             "mismatch",
             f"{cause}{failed[0].title}: {failed[0].outcome.failure}.{remedy}{again}",

@@ -11,11 +11,11 @@ from typing import Any, Protocol
 from harness import __version__
 from harness.analysis.grouping import grouped
 from harness.analysis.wording import listed
-from harness.data.matrix import Matrix
 from harness.model.accept import FUNCTION
 from harness.model.results import TIMING, Contender, Results, Settings
 from harness.planning.cases import named_cases, require_search, workload_files
 from harness.planning.contenders import ALL, ContenderSpec, DiscoveredContender, parse_contender
+from harness.planning.experiment import Experiment
 from harness.planning.plan import Discovery, tasks_of
 from harness.run import builds, gpus, machine
 from harness.run.folder import Folder, temporary_folder
@@ -24,9 +24,9 @@ from harness.run.workers import EVERY_DEVICE, Pool, WorkerKey
 from harness.wire import messages
 from harness.wire.errors import Failure, InputError
 from harness.workloads.base import Case, Workload, built_in
-from harness.workloads.own import OwnWorkload
+from harness.workloads.cross_checked import CrossCheckedWorkload
+from harness.workloads.from_file import FileWorkload
 from harness.workloads.sending import SentFunction
-from harness.workloads.user import UserWorkload
 
 Spares = list[tuple[messages.Description, set[str]]]
 
@@ -49,7 +49,7 @@ class Run(Discovery):
     def note_modules(self, results: Results) -> None:
         """Add what the running workers have loaded by now."""
         by_label = {record.label: record for record in results.contenders}
-        own = any(isinstance(case.workload, OwnWorkload) for case in self.cases)
+        own = any(isinstance(case.workload, CrossCheckedWorkload) for case in self.cases)
         for worker in list(self.pool.workers.values()):
             if worker.running and (record := by_label.get(worker.key.spec.label)):
                 with suppress(Failure):
@@ -75,32 +75,31 @@ class Run(Discovery):
 
 @contextmanager
 def discover(
-    settings: Settings,
+    experiment: Experiment,
     progress: Progress = silent,
     folder: Folder | None = None,
-    data: Sequence[Matrix] = (),
     workloads: Sequence[Workload] = (),
-    history: int = 0,
-    given: Sequence[Case] = (),
-    queries: Matrix | None = None,
-    accept_function: SentFunction | None = None,
+    variation_seed: int = 0,
 ) -> Iterator[Run]:
-    """`workloads` choose the contenders if no case is named or `given`.
+    """`workloads` choose the contenders if the experiment has no case.
 
     The workers end with the context.
     """
-    threads = settings.threads or [machine.physical_cores()]
-    settings = settings.model_copy(update={"threads": threads})
+    threads = experiment.settings.threads or [machine.physical_cores()]
+    settings = experiment.settings.model_copy(update={"threads": threads})
     with ExitStack() as stack:
         files = {
-            path: UserWorkload(path, stack.enter_context(closing(OnDemand())))
+            path: FileWorkload(path, stack.enter_context(closing(OnDemand())))
             for path in workload_files(settings)
         }
         asker = stack.enter_context(closing(OnDemand()))
-        ours = {name: workload.asking(asker) for name, workload in built_in().items()}
-        cases = [*given] or named_cases(settings, data, ours | files, queries)
+        ours = {name: workload.for_run(asker) for name, workload in built_in().items()}
+        if experiment.functions:
+            cases = list(experiment.functions.cases.values())
+        else:
+            cases = named_cases(settings, experiment.data, ours | files, experiment.queries)
         require_search(settings, cases)
-        _set_accept(settings, accept_function, cases)
+        _set_accept(settings, experiment.accept_function, cases)
         for case in cases:
             case.workload.rehearse(case)
         examples = [own[0] for own in grouped(cases, lambda case: case.workload).values()]
@@ -108,7 +107,7 @@ def discover(
         workloads = [case.workload for case in examples]
         scratch = folder.scratch if folder else stack.enter_context(temporary_folder())
         pool = stack.enter_context(Pool(scratch, folder.log if folder else None, settings))
-        specs = _specs(pool, workloads, history)
+        specs = _specs(pool, workloads, variation_seed)
         # Looking for unused GPUs starts workers, so it is done only for a report or an error.
         explains_gpus = settings.devices != ["cpu"] and bool(folder or settings.devices)
         progress(f"starting {listed((spec.label for spec in specs), 12)}")
@@ -133,7 +132,7 @@ def _set_accept(settings: Settings, function: SentFunction | None, cases: Sequen
         return
     if settings.accept.startswith(FUNCTION) and not function:
         raise InputError(f"the run was judged by {settings.accept}: give that as accept= again")
-    own = [case.workload for case in cases if isinstance(case.workload, OwnWorkload)]
+    own = [case.workload for case in cases if isinstance(case.workload, CrossCheckedWorkload)]
     if not own:
         raise InputError(
             "--accept is for your own functions and workload files: the built-in workloads have "
@@ -234,7 +233,7 @@ def _require_distinct(specs: Sequence[ContenderSpec]) -> None:
         raise InputError(f"two contenders are called {spec.label}: {remedy}")
 
 
-def _specs(pool: Pool, workloads: Sequence[Workload], history: int) -> list[ContenderSpec]:
+def _specs(pool: Pool, workloads: Sequence[Workload], variation_seed: int) -> list[ContenderSpec]:
     named = pool.settings.frameworks
     specs = [] if named else _unnamed(pool, workloads, everything=False)
     for text in named:
@@ -242,7 +241,10 @@ def _specs(pool: Pool, workloads: Sequence[Workload], history: int) -> list[Cont
     _require_distinct([spec for spec in specs if spec.labelled or not spec.is_file])
     if pool.settings.cluster:  # each machine runs those that it has
         specs = [replace(spec, named=False) for spec in specs]
-    return [replace(spec, history=history and history + n) for n, spec in enumerate(specs)]
+    return [
+        replace(spec, variation_seed=variation_seed and variation_seed + n)
+        for n, spec in enumerate(specs)
+    ]
 
 
 def _taking_part(pool: Pool, found: list[DiscoveredContender]) -> list[DiscoveredContender]:

@@ -26,8 +26,9 @@ class Folder:
     """A run's --out."""
 
     path: Path
-    earlier: Results | None = None
-    """The results being resumed. A run killed before its first save left none."""
+    earlier: dict[Path, Results] = field(default_factory=dict)
+    """The results being resumed, by their folders: this one, or one for each machine of a cluster.
+    A run that was killed before its first save left none."""
     started: float = field(default_factory=time.monotonic)
     """When the run would have begun, had it never been interrupted."""
 
@@ -78,6 +79,22 @@ def _new_folder() -> Path:
     raise AssertionError
 
 
+def machine_parts(path: Path) -> dict[Path, Results]:
+    """Return the results that a cluster's machines have in folders of their own under `path`."""
+    runs = {inner: storage.load(inner) for inner in storage.runs_in(path) if inner != path}
+    return {
+        inner: results
+        for inner, results in runs.items()
+        if results.settings.cluster and not results.settings.spread
+    }
+
+
+def _earlier_results(path: Path) -> dict[Path, Results]:
+    if (path / storage.RESULTS).exists():
+        return {path: storage.load(path)}
+    return machine_parts(path)
+
+
 @contextmanager
 def claim(out: Path | None, resume: bool = False) -> Iterator[Folder]:
     """Make the folder and prove it writable, before anything is measured."""
@@ -107,8 +124,9 @@ def claim(out: Path | None, resume: bool = False) -> Iterator[Folder]:
             )
         shutil.rmtree(folder.scratch, ignore_errors=True)  # what a killed run left
         folder.scratch.mkdir()
-        earlier = storage.load(folder.path) if storage.RESULTS in taken else None
-        yield Folder(folder.path, earlier, folder.started - (earlier.wall_s if earlier else 0))
+        earlier = _earlier_results(folder.path) if resume else {}
+        spent_s = max((results.wall_s for results in earlier.values()), default=0)
+        yield Folder(folder.path, earlier, folder.started - spent_s)
     finally:
         shutil.rmtree(folder.scratch, ignore_errors=True)
         with suppress(OSError):

@@ -1,6 +1,5 @@
 """The user's own inputs: data files, arrays passed from Python, and workload files."""
 
-import hashlib
 import json
 import os
 from collections.abc import Callable, Sequence
@@ -10,19 +9,11 @@ from typing import Any
 from harness.data.matrix import Matrix
 from harness.data.options import ReadOptions
 from harness.model.dtypes import DTYPES
-from harness.model.results import ARGUMENTS, InputFile, Settings
+from harness.model.results import InputFile, Settings
 from harness.model.storage import write_atomically
 from harness.planning.cases import workload_files
 from harness.wire.errors import InputError
 from harness.workloads.base import Case
-from harness.workloads.plain import PlainWorkload
-
-
-def source_names(sources: Sequence[Any]) -> list[str]:
-    return [
-        os.fspath(source) if isinstance(source, (str, os.PathLike)) else f"<array {place}>"
-        for place, source in enumerate(sources, start=1)
-    ]
 
 
 def read_data(
@@ -78,25 +69,15 @@ def read_queries(settings: Settings, source: Any, announce: Callable[[str], None
 
 def describe_inputs(data: Sequence[Matrix], cases: Sequence[Case]) -> list[InputFile]:
     """Names, shapes and hashes, and none of the contents."""
-    files = {c.workload.file: None for c in cases if c.workload.file}
-    plain = {c.workload for c in cases if isinstance(c.workload, PlainWorkload)}
-    return (
-        [
-            InputFile(
-                name=m.name,
-                sha256=m.sha256,
-                shape=list(m.shape or m.values.shape),
-                summary=m.summary,
-            )
-            for m in data
-        ]
-        + [
-            InputFile(name=path.name, sha256=hashlib.sha256(path.read_bytes()).hexdigest())
-            for path in map(Path, files)
-        ]
-        + [InputFile(name=f"{each.name}.py", sha256=each.digest) for each in plain]
-        + [InputFile(name=ARGUMENTS, sha256=each.arguments_digest) for each in plain]
-    )
+    described = []
+    for matrix in data:
+        shape = list(matrix.shape or matrix.values.shape)
+        described.append(
+            InputFile(name=matrix.name, sha256=matrix.sha256, shape=shape, summary=matrix.summary)
+        )
+    for workload in dict.fromkeys(case.workload for case in cases):
+        described += [file for file in workload.input_files() if file not in described]
+    return described
 
 
 def save_labels(data: Sequence[Matrix], folder: Path) -> None:

@@ -44,7 +44,7 @@ def need(case: Case, cell: CellKey) -> Need:
     itemsize = DTYPES[cell.dtype].storage.itemsize
     inputs, output = (count * itemsize for count in case.workload.elements(case, cell.mode))
     paused = inputs + output if cell.device == "cpu" else 0
-    host = paused + PROCESS_BYTES * case.workload.own_processes
+    host = paused + PROCESS_BYTES if case.is_training else paused
     return Need(host, 2 * (inputs + output), 4 * (inputs + output), inputs + output - paused)
 
 

@@ -10,7 +10,7 @@ from harness.analysis.warnings import EXTRA_CORES_SHARE, cell_warnings
 from harness.analysis.wording import listed
 from harness.model.results import Cell, Clocks, Distance
 from harness.planning.plan import PlannedCase
-from harness.run import checking, device_memory, limits, phases, recall, scales
+from harness.run import checking, device_memory, limits, phases, scales, search
 from harness.run.cell import Measurement, RemoteCell
 from harness.run.discovery import Run
 from harness.run.kept_memory import time_with_memory_kept
@@ -22,14 +22,14 @@ from harness.stats.estimates import typical_times
 from harness.stats.verdicts import settle, versus
 
 # These take times, so a cell has the machine to itself.
-START = (checking.require_tf32, phases.skip_if_too_slow, recall.tune, checking.make_first_call)
+START = (checking.require_tf32, phases.skip_if_too_slow, search.tune, checking.make_first_call)
 JUDGE = (
     checking.judge_first,
     checking.judge_probes,
     scales.allow_own_range,
     checking.allow_split_sums,
     checking.require_right,
-    recall.require_recall,
+    search.require_recall,
 )
 CHECK = (*START, checking.make_reference, *JUDGE)
 BEFORE_ROUNDS = (*CHECK, phases.time_phases)
@@ -49,7 +49,7 @@ def measure(
         cell = Measurement(RemoteCell(run, each, reference), refusal)
         done[each.key] = device_memory.planned(cell)
     waiting = [cell for cell in done.values() if not cell.failure]
-    workers = (cell.remote.worker for cell in waiting if not case.workload.own_processes)
+    workers = (cell.remote.worker for cell in waiting if not case.is_training)
     run.pool.start([worker for worker in workers if not worker.on_gpu], together=not run.gpus)
 
     # Paused workers keep their memory, so cells run in groups that fit and share a baseline.

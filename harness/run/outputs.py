@@ -21,7 +21,7 @@ ABOUT = AS_RETURNED, CHANGED, IS_SIMPLE
 def distances(cells: Sequence[Measurement]) -> list[Distance]:
     """Between each two cells of one dtype whose outputs have the right form, right or wrong."""
     judged = [cell for cell in cells if cell.judged and cell.judged[0].outcome.error is not None]
-    judged = [cell for cell in judged if not cell.remote.task.approximate]
+    judged = [cell for cell in judged if not cell.remote.approximation]
     found = []
     for first, second in combinations(judged, 2):
         if (dtype := first.remote.key.dtype) == second.remote.key.dtype:
@@ -36,7 +36,7 @@ def distances(cells: Sequence[Measurement]) -> list[Distance]:
 def sketches_of(cell: Measurement) -> list[Sketch]:
     """Only where another machine runs the same cell."""
     remote, settings = cell.remote, cell.remote.run.settings
-    if not settings.cluster or settings.spread or remote.task.approximate:
+    if not settings.cluster or settings.spread or remote.approximation:
         return []
     first, check = cell.judged[0], remote.reference[remote.key.dtype][0].check
     return sketches(check, first.outputs, first.outcome, remote.dtype)

@@ -13,7 +13,9 @@ from harness.run import limits
 from harness.run.cell import Measurement, RemoteCell
 from harness.wire.errors import Failure
 from harness.wire.messages import Pilot, TimeEndToEnd, TimeQueued
+from harness.wire.tasks import FunctionTask, SearchTask
 from harness.workloads.base import Case
+from harness.workloads.kinds import BuiltInWorkload
 
 LONG_PILOT_S = 0.05  # long enough that a call's fixed costs no longer inflate the projection
 QUEUE_S, LONGEST_QUEUE = 0.04, 200
@@ -22,8 +24,10 @@ QUEUE_S, LONGEST_QUEUE = 0.04, 200
 def pilots(remote: RemoteCell) -> Iterator[tuple[Case, float, float]]:
     """Smaller cases, growing: each with a call's time, and the full size's projected from it."""
     flops, workload = remote.flops or 0.0, remote.case.workload
+    if not isinstance(workload, BuiltInWorkload):  # the user's code may not take a smaller shape
+        return
     mode = EAGER if remote.compiles else remote.key.mode
-    for factor in limits.pilot_factors(flops) if workload.shrinks else []:
+    for factor in limits.pilot_factors(flops):
         small = workload.shrunk(remote.case, factor)
         operands = remote.reference.inputs(remote.key.dtype, small)
         calls = remote.ask(Pilot(remote.task_at(small, mode), operands), 3)
@@ -36,7 +40,9 @@ def skip_if_too_slow(cell: Measurement) -> Measurement:
     """Project the time of a call from smaller sizes, unless it is sure to be short."""
     remote, patience = cell.remote, limits.patience_s(cell.remote.run.settings)
     rate = remote.worker.rates.get(remote.kind, 1 / limits.SLOWEST_FLOPS)
-    if (remote.flops or 0) * rate <= patience or not remote.case.workload.shrinks:
+    if (remote.flops or 0) * rate <= patience or not isinstance(
+        remote.case.workload, BuiltInWorkload
+    ):
         return cell
     try:
         for small, seconds, projected in pilots(remote):
@@ -91,9 +97,9 @@ def time_phases(cell: Measurement) -> Measurement:
     )
     # An index was built before the peak was taken.
     kept = 0 if worker.on_gpu else first.index_bytes or 0
-    served = remote.case.workload.serves_queries and call_s < 0.1
+    served = isinstance(remote.task, SearchTask) and call_s < 0.1
     latency = _latency(remote) if served else None
-    if remote.timing and remote.task.own:
+    if remote.timing and isinstance(remote.task, FunctionTask):
         remote.leave_worker()
     return replace(
         cell,

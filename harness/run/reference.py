@@ -21,10 +21,12 @@ from harness.planning.plan import PlannedCase, PlannedCell
 from harness.run.discovery import Run
 from harness.run.placing import choose_process
 from harness.run.workers import Worker, WorkerKey
-from harness.wire.arrays import Outputs
+from harness.wire.arrays import Outputs, Stored
 from harness.wire.errors import Failure
 from harness.wire.messages import Evaluate
+from harness.wire.tasks import Approximation, FunctionTask
 from harness.workloads.base import Ask, Case, CheckedInput, InputContext, Operand
+from harness.workloads.kinds import CosineWorkload, SearchWorkload
 
 T = TypeVar("T")
 
@@ -82,7 +84,8 @@ class Reference:
         for name, own in grouped(self.cells, lambda pair: pair[0].function).items():
             cell, workers = own[0][0], dict.fromkeys(worker for _, worker in own)
             call = partial(self._evaluate, cell, sorted(workers, key=lambda w: w.key.device))
-            yield Function(name, call, (cell.task.entry, cell.task.implementation))
+            entry = cell.task.entry if isinstance(cell.task, FunctionTask) else ""
+            yield Function(name, call, (entry, cell.task.implementation))
 
     def _context(self, case: Case, dtype: str, split: bool = False) -> InputContext:
         checked_as = replace(DTYPES[dtype], split=split)
@@ -105,18 +108,40 @@ class Reference:
             lambda: workload.checked_inputs(self._context(self.case, dtype, split), operands),
         )
 
-    def at_norms(
-        self, dtype: str, norms: tuple[float, float], case: Case | None = None
-    ) -> CheckedInput:
-        """The probe of scales, with its rows kept to this range."""
-        context = replace(self._context(case or self.case, dtype), norms=norms)
-        key = ("norms", dtype, norms, bool(case))
-        return self._once(key, lambda: self.case.workload.probes(context, ())[0])
+    def rotation(self, dtype: str) -> Stored | None:
+        """Return rows that take the first operand's place in turn, if the workload has any."""
+        context = self._context(self.case, dtype)
+        return self._once(("rotation", dtype), lambda: self.case.workload.rotation(context))
 
-    def of_search(self, dtype: str, make: Callable[..., T], *options: Any) -> T:
-        """What a method of the workload makes of the context, the timed operands and `options`."""
-        arguments = self._context(self.case, dtype), self.inputs(dtype), *options
-        return self._once((make, dtype, *options), lambda: make(*arguments))
+    def scale_probe(
+        self, dtype: str, norms: tuple[float, float], smaller: Case | None = None
+    ) -> CheckedInput:
+        """Return a cosine's probe of scales, with its rows' lengths kept to this range."""
+        workload, context = self.case.workload, self._context(smaller or self.case, dtype)
+        assert isinstance(workload, CosineWorkload)
+        key = ("norms", dtype, norms, bool(smaller))
+        return self._once(key, lambda: workload.scale_probe(context, norms))
+
+    def scores_check(self, dtype: str, approximation: Approximation) -> CheckedInput:
+        """Return the check of an approximate search's scores for the timed queries."""
+        workload, context = self.case.workload, self._context(self.case, dtype)
+        assert isinstance(workload, SearchWorkload)
+        operands, error = self._stored_inputs(dtype), approximation.score_error
+        key = ("scores", dtype, error)
+        return self._once(key, lambda: workload.scores_check(context, operands, error))
+
+    def recall_check(
+        self, dtype: str, approximation: Approximation, half: int | None
+    ) -> CheckedInput:
+        """Return the check of an approximate search's recall, on one half of the queries or all."""
+        workload, context = self.case.workload, self._context(self.case, dtype)
+        assert isinstance(workload, SearchWorkload)
+        operands, error = self._stored_inputs(dtype), approximation.score_error
+        key = ("recall", dtype, error, half)
+        return self._once(key, lambda: workload.recall_check(context, operands, half, error))
+
+    def _stored_inputs(self, dtype: str) -> Sequence[Stored]:
+        return cast(Sequence[Stored], self.inputs(dtype))
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from harness.run.discovery import Run
 from harness.run.workers import WorkerKey
 from harness.wire.errors import Failure, InputError
 from harness.wire.messages import ListModules, ReadSource
+from harness.workloads.from_file import FileWorkload
 
 WORTH_RETRYING = ("error", "timeout", "out_of_memory")
 
@@ -55,7 +56,7 @@ def require_same_conditions(run: Run, earlier: Results, now: Results) -> None:
             worker = run.pool[WorkerKey(contender.spec, "cpu", run.pool.threads)]
             for case in run.cases:  # its modules are found through its file
                 tasks, lacking = tasks_of(contender, case)
-                if case.workload.file and not lacking:
+                if isinstance(case.workload, FileWorkload) and not lacking:
                     worker.request(ReadSource(next(iter(tasks.values()))))
             found = worker.request(ListModules(list(before.modules)))
             contender.record.modules = before.modules | found

@@ -26,6 +26,7 @@ from harness.stats.estimates import (
 from harness.stats.gate import gate_pairs
 from harness.stats.verdicts import MAX_CORE_WAIT, MAX_STOLEN
 from harness.wire.messages import Renewal
+from harness.wire.tasks import FunctionTask
 
 # The half-width to which a ratio's interval is to be narrowed.
 DEFAULT_WIDTH = 0.02
@@ -52,7 +53,7 @@ def _needs_processes(cell: Measurement, settings: Settings) -> bool:
         return False
     spent = sum(turn.wall_s for turn in cell.turns.values()) + sum(cell.starts.values())
     # Users' functions have temporaries, on which one process takes page faults and the next none.
-    return bool(settings.budget) or cell.remote.task.own or spent < QUICK_S
+    return bool(settings.budget) or isinstance(cell.remote.task, FunctionTask) or spent < QUICK_S
 
 
 def is_known(cell: Measurement, other: Measurement, settings: Settings, line: float = 1.0) -> bool:

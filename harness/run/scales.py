@@ -12,6 +12,7 @@ from harness.run.checking import judge_probes
 from harness.wire.arrays import Stored, blocks
 from harness.wire.errors import Failure
 from harness.wire.messages import Evaluate
+from harness.workloads.kinds import CosineWorkload
 
 STEP = 4.0
 
@@ -31,10 +32,11 @@ def _norms(remote: RemoteCell) -> tuple[float, float]:
 
 def _first_wrong(remote: RemoteCell, start: float, step: float) -> float | None:
     """The nearest norm at which a small case fails, going away from `start`."""
+    assert isinstance(remote.case.workload, CosineWorkload)
     small, dtype = remote.case.workload.shrunk(remote.case, 1e-12), remote.dtype
     norm = step * 2.0 ** min(round(math.log2(start)), 1000)
     while 4 * dtype.tiny < norm < dtype.largest / 2:
-        probe = remote.reference.at_norms(dtype.name, (norm, norm), small)
+        probe = remote.reference.scale_probe(dtype.name, (norm, norm), small)
         request = Evaluate(remote.task_at(small, EAGER), probe.operands, remote.reference.stem())
         with suppress(Failure):
             if not probe.check.judge(remote.ask(request)).failure:
@@ -48,7 +50,7 @@ def allow_own_range(cell: Measurement) -> Measurement:
     """Judge it again within the range of the timed rows, if only the probe of scales failed."""
     remote, failed = cell.remote, [each.name for each in cell.judged if each.outcome.failure]
     declared = remote.worker.description and not remote.worker.description.any_scale
-    lenient = remote.case.workload.probes_scales and (remote.case.data or declared)
+    lenient = isinstance(remote.case.workload, CosineWorkload) and (remote.case.data or declared)
     if failed != ["exact"] or not lenient:
         return cell
     low, high = _norms(remote)

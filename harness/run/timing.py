@@ -20,6 +20,7 @@ from harness.run.workers import Worker
 from harness.wire import messages
 from harness.wire.arrays import Outputs
 from harness.wire.messages import R
+from harness.wire.tasks import FunctionTask, SearchTask, StepTask
 
 MOST_LAST_OUTPUTS = 4  # of those that differ from the first in any bit: each has to be judged
 
@@ -55,7 +56,11 @@ class TimingProcesses:
         pool, task = self.worker.pool, self.load.task
         start = time.perf_counter()
         # A built-in method is ready as soon as its framework is, so the worker's template serves.
-        if self.can_have_template and not self.template and (task.own or task.mode != "eager"):
+        if (
+            self.can_have_template
+            and not self.template
+            and (isinstance(task, FunctionTask) or task.mode != "eager")
+        ):
             self.template = self._with_function()
         forking = time.perf_counter()
         if not self.template:
@@ -66,7 +71,7 @@ class TimingProcesses:
             self.process, self.template, self.can_have_template = self.template, None, False
         self.begin.layout, self.begin.kept_bytes = layout, KEPT_BYTES if keep_memory else 0
         # Compiling, building an index and setting up are given the time that importing is.
-        is_prepared = task.mode != "eager" or task.index or task.steps
+        is_prepared = task.mode != "eager" or isinstance(task, (SearchTask, StepTask))
         extra_s = pool.start_limit_s if is_prepared else 0.0
         self.process.send(self.begin)(
             self.limit_s(self.begin.MOST_CALLS) + self.begin.MOST_WARM_S + extra_s
@@ -88,7 +93,7 @@ class TimingProcesses:
         A step's output takes a new set-up, so only the last process is asked for that.
         """
         has_room = len(self.last_outputs) < MOST_LAST_OUTPUTS
-        if self.running and (is_last or (has_room and not self.load.task.steps)):
+        if self.running and (is_last or (has_room and not isinstance(self.load.task, StepTask))):
             request = messages.FetchLastOutput(self.begin.cell, self.stem())
             if outputs := self.ask(request, 2):
                 self.last_outputs.append(outputs)

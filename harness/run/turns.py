@@ -6,6 +6,7 @@ from dataclasses import replace
 from harness.run.cell import Measurement
 from harness.stats.estimates import MIN_PROCESSES, has_long_turn
 from harness.wire.messages import Renewal, TakeTurn, TestRemembering, TimeCollector
+from harness.wire.tasks import StepTask
 
 # Timed in each process, so that work done on every tenth call falls in one of them.
 LEAST_CALLS = 10
@@ -81,7 +82,7 @@ def finish(cell: Measurement, warm: bool, renewal: Renewal) -> Measurement:
 
 def _may_remember(cell: Measurement, warm: bool) -> bool:
     """Whether to test it: a quick cell always, and a slow one if a turn was suspiciously quick."""
-    if cell.remote.task.steps:  # no two steps have the same state
+    if isinstance(cell.remote.task, StepTask):  # no two steps have the same state
         return False
     return warm or SUSPICIOUS * min(cell.samples_s) < cell.believed_s
 

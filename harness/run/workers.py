@@ -67,7 +67,7 @@ class Worker:
         self.masks_gpus, self.import_s = True, 0.0
         self.import_alone = True
         self.startup_s: float | None = None
-        self.rates: dict[tuple[str, ...], float] = {}
+        self.rates: dict[tuple[object, ...], float] = {}
         """Seconds an operation at the latest size, by workload, dtype and mode."""
         self.alone = False
         """Whether it has its GPU to itself, and may take all of its memory."""
@@ -193,7 +193,7 @@ class Worker:
             gpu_total_memory=(self.card.record.memory_bytes or None) if self.card else None,
             cache=cache,
             alone=self.alone,
-            history=key.spec.history,
+            variation_seed=key.spec.variation_seed,
         )
         self.close()
         self.environment = environment | variables

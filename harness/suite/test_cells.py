@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 
 from harness.model.results import FAILURES, Settings
+from harness.planning.experiment import Experiment
 from harness.planning.options import parse_options
 from harness.planning.plan import PlannedCase, PlannedCell, plan
 from harness.planning.presets import DEFAULT
@@ -44,7 +45,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         given = {name: config.getoption(name, None) for name in ("cases", *LISTS)}
         # Only a framework's own worker knows its devices, so they start as tests are collected.
         run = stack.enter_context(
-            discover(Settings.model_validate({"cases": DEFAULT} | parse_options(given)))
+            discover(Experiment(Settings.model_validate({"cases": DEFAULT} | parse_options(given))))
         )
         config.stash[PLAN] = {c.key.id: (run, case, c) for case in plan(run) for c in case.cells}
     except InputError as error:

@@ -4,11 +4,12 @@ A `stem` is a path without an ending, from which the worker names the files that
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from harness.wire.arrays import Operand, Outputs, Pickle, Stored
 from harness.wire.errors import Status
+from harness.wire.tasks import Approximation, Keys, Pickled, Task
 
 if TYPE_CHECKING:
     from typing import dataclass_transform
@@ -19,7 +20,6 @@ ENTRY_POINTS = "harness.frameworks"
 R = TypeVar("R")
 Q = TypeVar("Q", bound="Request[Any]")
 Operands = Sequence[Operand]
-Keys = dict[str, int | float | str]
 Renewal = Literal["same", "unseen", "copied"]
 """The arguments of a call: those of the call before; ones that no cache can know; or those as
 copies throughout, for a function that changes them."""
@@ -50,67 +50,6 @@ class Reply(Message):
     write_failed: bool = False
     cpu_s: float = 0.0
     """All the CPU time that the process has used so far."""
-
-
-class Pickled(Message):
-    """A function of the caller's own."""
-
-    function: Pickle
-    """It, and then the calls that give its modules the state that they have in the caller."""
-    own_files: dict[str, str]
-    """The files of those modules, by name."""
-    marks: dict[str, str]
-    """A hash of each function and library setting that goes by name, under MODULE:NAME."""
-    python: Sequence[int]
-    path: Sequence[str]
-    """Where the caller's own modules are."""
-    prefix: str
-    """The caller's environment."""
-    source: str
-    modules: Sequence[str] = ()
-    """The installed ones that the arguments' classes come from."""
-    tracked: Sequence[int] = ()
-    """The operands whose gradients the framework is to record."""
-
-
-class Approximation(Message):
-    """What an approximate search declares of itself."""
-
-    setting: str
-    values: Sequence[int | float]
-    score_error: float
-
-
-class Task(Message):
-    """What an adapter is to compute: one of its methods, or a function of the user's."""
-
-    method: str
-    mode: str = "eager"
-    file: str | None = None
-    arguments: Sequence[int | float] = ()
-    index: str | None = None
-    """A method that turns the last operand into what stays on the device."""
-    shape: Sequence[int] = ()
-    """What the file's `inputs` was given, unless the operands are the user's data."""
-    densify: bool = False
-    handicap: float = 0.0
-    """The share by which `calibrate` slows it on purpose."""
-    implementation: str | None = None
-    entry: str = ""
-    """The key of the function in the workload `file`."""
-    keys: Keys = field(default_factory=dict)
-    steps: bool = False
-    """Whether that function sets up a step, which is what is timed."""
-    pickled: Pickled | None = None
-    keeps_result: bool = False
-    """Whether its outputs include the result as it was returned, for a function of `accept`."""
-    approximate: Approximation | None = None
-    queries: int | None = None
-    """How many a search takes in one call, however many it is asked."""
-
-    @property
-    def own(self) -> bool:
-        return bool(self.file or self.pickled)
 
 
 class Description(Message):
@@ -149,7 +88,7 @@ class LoadAdapter(Request[Description]):
     cache: str
     alone: bool = False
     borrowed: bool = False
-    history: int = 0
+    variation_seed: int = 0
     """For `calibrate`: the seed of some imports and allocations that make this process its own."""
 
 
@@ -418,6 +357,7 @@ class WorkloadFile(Message):
     keys: Keys
     has_reference: bool
     has_bound: bool
+    has_trains_on: bool
     accept: str | None
     """Its ACCEPT, if that is text."""
     has_accept_function: bool
@@ -450,6 +390,20 @@ class Rehearse(FileRequest[Rehearsal]):
     shape: Sequence[int]
     keys: Keys
     with_reference: bool
+
+
+class TrainingBatch(Message):
+    """What one training step takes, such as 128 "texts"."""
+
+    count: int
+    unit: str
+
+
+class DescribeBatch(FileRequest[TrainingBatch]):
+    """Call the file's `trains_on`."""
+
+    shape: Sequence[int]
+    keys: Keys
 
 
 class MakeInputs(FileRequest[list[Operand]]):

@@ -3,11 +3,11 @@
 import json
 from typing import IO, Any
 
-from harness.wire import arrays, changes, messages
+from harness.wire import arrays, changes, messages, tasks
 
 MARK = b"\x1eharness "
 CLASS = "\x1eclass"
-CLASSES = vars(arrays) | vars(changes) | vars(messages)
+CLASSES = vars(arrays) | vars(changes) | vars(messages) | vars(tasks)
 
 
 def as_text(value: object) -> str:

@@ -1,15 +1,10 @@
-"""Finding an adapter, describing it and starting its framework."""
+"""Finding an adapter's class, describing it, and looking up its methods."""
 
-import gc
 import hashlib
 import importlib.util
 import inspect
-import os
 import pkgutil
-import platform
-import re
 import sys
-import time
 from collections.abc import Callable, Mapping
 from importlib import import_module, metadata
 from numbers import Integral
@@ -18,13 +13,11 @@ from types import MethodType, ModuleType
 from typing import Any
 
 import frameworks
-from frameworks import Adapter, Approximate, Settings, Unsupported
+from frameworks import Adapter, Approximate, Unsupported
 from harness.wire import messages
 from harness.wire.errors import Failure
 from harness.wire.messages import ENTRY_POINTS
-from harness.wire.pipe import as_text
-from harness.worker.history import make_history
-from harness.worker.state import State
+from harness.wire.tasks import Approximation
 
 USER_MODULE = "harness_user_"
 YIELDING = {"sklearn"}  # a plugin could have these names before an adapter of ours did
@@ -140,7 +133,7 @@ def describe(cls: type[Adapter], variables: dict[str, str]) -> messages.Descript
         + [*cls.implementations],
         implementations={name: list(ways) for name, ways in implementations(cls).items()},
         approximate={
-            name: messages.Approximation(
+            name: Approximation(
                 way.setting,
                 [int(v) if isinstance(v, Integral) else float(v) for v in way.values],
                 way.score_error,
@@ -151,49 +144,3 @@ def describe(cls: type[Adapter], variables: dict[str, str]) -> messages.Descript
         sha256=hashlib.sha256(Path(inspect.getfile(cls)).read_bytes()).hexdigest(),
         environment={name: str(value) for name, value in variables.items()},
     )
-
-
-def catalog(state: State, request: messages.ListAdapters) -> list[messages.Description]:
-    """The built-in adapters, in the order of a default run."""
-    return sorted((describe(find(n), {}) for n in built_in()), key=lambda a: (a.position, a.name))
-
-
-def load(state: State, request: messages.LoadAdapter) -> messages.Description:
-    if request.history:
-        state.leftovers.append(make_history(request.history))
-    cls = find(request.adapter)
-    state.adapter = cls()
-    given = {k: v for k, v in vars(request).items() if k not in ("adapter", "history")}
-    state.adapter.settings = Settings(**given)
-    described = describe(cls, state.adapter.environment(state.adapter.settings) or {})
-    # A built-in adapter's variables are for its framework alone, so they need no new process.
-    built = cls.environment.__module__.startswith("frameworks.")
-    if built and not request.borrowed and not any(module in sys.modules for module in cls.requires):
-        os.environ.update(described.environment)
-        described.environment = {}
-    return described
-
-
-def setup(state: State, request: messages.ImportFramework) -> float:
-    adapter, settings = state.adapter, state.adapter.settings
-    if settings.gpu_memory and not adapter.limits_gpu_memory:
-        raise Failure("unsupported", "it cannot be held to --gpu-memory")
-    adapter.setup(settings)
-    seconds = time.perf_counter() - state.started
-    gc.collect()  # or the full collection that importing has made due would fall in every fork
-    return seconds
-
-
-def build(state: State, request: messages.DescribeBuild) -> messages.Build:
-    adapter = state.adapter
-    devices = {}
-    for device in adapter.devices():
-        if not re.fullmatch(r"cpu|gpu:[0-9]+", str(device)):
-            raise Failure("error", f"its devices() must give cpu or gpu:N, not {device!r}")
-        devices[device] = as_text(adapter.device_name(device) or "")
-    # An adapter that leaves `devices` alone never meant to use a GPU.
-    lacks_gpus = type(adapter).devices is not Adapter.devices and set(devices) <= {"cpu"}
-    details = {as_text(key): as_text(value) for key, value in adapter.details().items()}
-    details["python"] = platform.python_version()
-    why_no_gpu = as_text(adapter.why_no_gpu() or "") if lacks_gpus else None
-    return messages.Build(as_text(adapter.version()), details, devices, why_no_gpu)

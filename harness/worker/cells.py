@@ -3,35 +3,21 @@
 import gc
 import random
 from contextlib import nullcontext
-from dataclasses import dataclass
 
 from harness.wire import messages
 from harness.wire.arrays import Outputs, Stored, store
+from harness.wire.tasks import CallableTask, FunctionTask
 from harness.worker import allocator, meters, proofs
-from harness.worker.functions import FunctionProgram
 from harness.worker.loading import LOADED
 from harness.worker.operands import Operands
 from harness.worker.program import EndToEndCall, Program, clock
+from harness.worker.programs import new_program
 from harness.worker.rotation import RotatingTimer
-from harness.worker.state import State
+from harness.worker.state import LiveCell, State
 from harness.worker.steps import StepProgram, StepTimer
 from harness.worker.timer import Timer
 
 STEADY_STEPS = 4
-
-
-@dataclass
-class LiveCell:
-    program: Program
-    timer: Timer
-    first: Outputs
-
-
-def new_program(
-    state: State, task: messages.Task, traits: messages.Traits | None = None
-) -> Program:
-    kind = StepProgram if task.steps else FunctionProgram if task.own else Program
-    return kind(state.adapter, task, traits)
 
 
 def new_cell(
@@ -41,7 +27,9 @@ def new_cell(
     largest = max((each.nbytes for each in first.values() if not each.is_text), default=0)
     if rotation:
         return LiveCell(program, RotatingTimer(source, largest, rotation), first)
-    return LiveCell(program, (StepTimer if program.task.steps else Timer)(source, largest), first)
+    if isinstance(program, StepProgram):
+        return LiveCell(program, StepTimer(source, largest), first)
+    return LiveCell(program, Timer(source, largest), first)
 
 
 def take_up(state: State, name: str) -> None:
@@ -51,22 +39,24 @@ def take_up(state: State, name: str) -> None:
 
 
 def evaluate(state: State, request: messages.Evaluate) -> Outputs:
-    if request.task.own:
-        program = new_program(state, request.task)
+    if isinstance(request.task, FunctionTask):
+        program = new_program(state.adapter, request.task)
     else:  # kept, so that a compiled mode compiles once for each shape and not for each call
         key = repr(request.task)
-        program = state.programs[key] = state.programs.get(key) or new_program(state, request.task)
+        program = state.programs[key] = state.programs.get(key) or new_program(
+            state.adapter, request.task
+        )
     return store(program.run(request.operands, request.layout).outputs, request.stem)
 
 
 def pilot(state: State, request: messages.Pilot) -> list[messages.CallTimes]:
-    program = new_program(state, request.task)
+    program = new_program(state.adapter, request.task)
     return [program.run(request.operands).times for _ in range(3)]
 
 
 def open_cell(state: State, request: messages.OpenCell) -> messages.FirstCall:
     adapter, on_gpu = state.adapter, state.adapter.settings.on_gpu
-    program = new_program(state, request.task)
+    program = new_program(state.adapter, request.task)
     program.opens_a_cell = True
     if on_gpu:
         adapter.reset_peak_memory()
@@ -80,7 +70,7 @@ def open_cell(state: State, request: messages.OpenCell) -> messages.FirstCall:
     cell.timer.wait = program.waiter(call.result)
     state.cells[request.cell] = cell
     once = program.compile_s, call.index_s, call.setup_s
-    size = program.index_bytes(call.operands[-1], request.operands[-1]) if program.index else None
+    size = program.index_bytes(call, request.operands)
     steady = _steady_bytes(call) if request.steady else None
     return messages.FirstCall(
         outputs, program.traits, call.times, *once, device_peak, list(program.notes), size, steady
@@ -135,7 +125,7 @@ def time_end_to_end(state: State, request: messages.TimeEndToEnd) -> messages.En
 
 def close(state: State, request: messages.CloseCell) -> None:
     cell = state.cells.pop(request.cell, None)
-    if cell and cell.program.task.pickled and not state.cells:
+    if cell and isinstance(cell.program.task, CallableTask) and not state.cells:
         del cell
         LOADED.clear()
         gc.collect()  # a function and its globals are a cycle

@@ -24,6 +24,7 @@ from harness.wire.arrays import (
 from harness.wire.errors import Failure
 from harness.wire.fingerprints import Fingerprint
 from harness.wire.nests import filled, gradient_of, on_host, package_of
+from harness.wire.tasks import CallableTask, FileTask, FunctionTask, StepTask
 from harness.worker.arguments import Arguments, Given, split
 from harness.worker.loading import from_caller, from_file
 from harness.worker.program import EndToEndCall, Program
@@ -43,8 +44,12 @@ IS_CACHED = "it is wrapped in a cache, so every call but the first only looks it
 
 
 class FunctionProgram(Program):
+    """Runs a CallableTask or a FileTask."""
+
+    task: FunctionTask
+
     def __init__(
-        self, adapter: Adapter, task: messages.Task, traits: messages.Traits | None = None
+        self, adapter: Adapter, task: FunctionTask, traits: messages.Traits | None = None
     ) -> None:
         self.has_run = traits is not None
         self.arrays = ArrayFinder(adapter)
@@ -62,9 +67,10 @@ class FunctionProgram(Program):
         self.wait_for_own, self.wait = self.wait, self._wait_for_all
 
     def prepared(self) -> Callable[..., Any]:
-        if self.task.pickled:
+        if isinstance(self.task, CallableTask):
             self.uncompiled = from_caller(self.task.pickled, is_timed=self.has_run)
         else:
+            assert isinstance(self.task, FileTask)
             self.uncompiled = with_keys(from_file(self.task), self.task.keys)
         self.compiled_with.clear()
         return self.compiled(self.uncompiled)
@@ -136,7 +142,7 @@ class FunctionProgram(Program):
         self.is_checking = True
         try:
             call = super().run(operands, layout) if self.has_run else self._first_run(operands)
-            if not self.task.steps:
+            if not isinstance(self.task, StepTask):
                 call.outputs = self._inspected(call, operands)
             return call
         finally:
@@ -247,7 +253,7 @@ class FunctionProgram(Program):
             if isinstance(host, Csr) and package_of(operands[place]) == "scipy":
                 kind = self.arguments.call.sparse_classes.get(place)
                 operands[place] = kind(operands[place]) if kind else operands[place]
-        for place in self.task.pickled.tracked if self.task.pickled else ():
+        for place in self.task.pickled.tracked if isinstance(self.task, CallableTask) else ():
             operands[place] = self.adapter.tracked(operands[place])
         return operands
 

@@ -1,33 +1,29 @@
 """Loading a user's function: from a workload file, or as the caller of harness.compare has it."""
 
-import inspect
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import reduce
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
-from harness.wire import messages, pickles
+from harness.wire import pickles
 from harness.wire.errors import Failure
-from harness.worker.state import State, described
+from harness.wire.tasks import FileTask, Pickled
 from harness.worker.user_files import import_workload, table, yield_to_own_frameworks
 
 LOADED: dict[str, Callable[..., Any]] = {}
 """By the path of its pickle. Each is loaded once, and keeps its state as the caller's does."""
 
 
-def from_file(task: messages.Task) -> Callable[..., Any]:
-    assert task.file
+def from_file(task: FileTask) -> Callable[..., Any]:
     entry = table(import_workload(task.file))[task.entry]
     function: Callable[..., Any] = entry[task.implementation] if task.implementation else entry
     return function
 
 
-def from_caller(pickled: messages.Pickled, is_timed: bool = False) -> Callable[..., Any]:
+def from_caller(pickled: Pickled, is_timed: bool = False) -> Callable[..., Any]:
     """Return the caller's function, having imported what its arguments need too."""
     path = pickled.function.path
     function: Callable[..., Any] | None = pickles.KEPT.get(path, LOADED.get(path))
@@ -39,7 +35,7 @@ def from_caller(pickled: messages.Pickled, is_timed: bool = False) -> Callable[.
     return function
 
 
-def _unpickled(pickled: messages.Pickled, is_timed: bool) -> Callable[..., Any]:
+def _unpickled(pickled: Pickled, is_timed: bool) -> Callable[..., Any]:
     if list(sys.version_info[:2]) != list(pickled.python) or not find_spec("cloudpickle"):
         version = ".".join(map(str, pickled.python))
         reason = f"plain functions need cloudpickle and Python {version} in its interpreter too"
@@ -60,30 +56,3 @@ def _is_from(module: str, file: str) -> bool:
     """Whether it is the caller's own file, and not another version. A cluster moves its root."""
     parts = Path(file).parts[1:]
     return Path(import_module(module).__file__ or "").parts[-len(parts) :] == parts
-
-
-def try_function(state: State, request: messages.TryFunction) -> str | None:
-    state.adapter.allow_float64(False)
-    try:
-        from_caller(request.pickled)
-        if request.arguments:
-            pickles.new_copy(request.arguments)
-    except Failure:
-        raise
-    except (Exception, SystemExit) as error:
-        return f"a worker cannot load it ({described(error)})"
-    for place, mark in request.pickled.marks.items():
-        module, _, name = place.partition(":")
-        with suppress(ImportError):  # a library has made it up, so there is nothing to compare
-            if _mark_of(import_module(module), name) != mark:
-                return f"{module}.{name} is not what a new import makes it"
-    return None
-
-
-def _mark_of(module: ModuleType, name: str) -> str | None:
-    *outer, last = name.split(".")
-    with suppress(AttributeError):
-        if not outer:
-            return pickles.mark(getattr(module, last))
-        return pickles.mark(inspect.getattr_static(reduce(getattr, outer, module), last))
-    return None

@@ -11,9 +11,10 @@ from frameworks import Csr
 from harness.wire import messages
 from harness.wire.arrays import Array, Stored, blocks, is_float
 from harness.wire.changes import are_fractions
+from harness.wire.tasks import FileTask, FunctionTask
+from harness.worker.file_inputs import drawn, is_operand
 from harness.worker.layout import placed
 from harness.worker.program import EndToEndCall, Program
-from harness.worker.user import drawn, is_operand
 
 T = TypeVar("T")
 MOVED = 256  # values at each end of an operand, and as many between: enough to change any digest
@@ -23,7 +24,7 @@ class Operands:
     def __init__(self, program: Program, files: messages.Operands) -> None:
         self.program, self.given = program, files
         files = program.expect(files)
-        renewed = len(files) - bool(program.index)
+        renewed = len(files) - program.resident_count
         self.files, self.corpus = files[:renewed], files[renewed:]
         self.replaced: dict[int, Array] = {}
         """By place, values that stand in for a file's."""
@@ -35,7 +36,7 @@ class Operands:
     @cached_property
     def resident(self) -> list[Any]:
         """Those that stay on the device, such as an index, until they are released."""
-        return [self.program.build_index(corpus).value for corpus in self.corpus]
+        return [self.program.make_resident(corpus) for corpus in self.corpus]
 
     def release(self) -> None:
         vars(self).pop("resident", None)
@@ -68,8 +69,13 @@ class Operands:
         arrays = [host.data if isinstance(host, Csr) else host for host in hosts]
         flats = [array.reshape(-1) for array in arrays if is_float(array.dtype) and array.size]
         floats = [flat.view(flat.real.dtype) for flat in flats]
-        move = self._move_fractions if task.own else self._move_some
-        if self.movable and not sum(map(move, floats)) and task.file and task.shape:
+        move = self._move_fractions if isinstance(task, FunctionTask) else self._move_some
+        if (
+            self.movable
+            and not sum(map(move, floats))
+            and isinstance(task, FileTask)
+            and task.shape
+        ):
             made = drawn(task.file, task.shape, task.keys, int(self.rng.integers(2**63)))
             others = [each for each in made if is_operand(each)]
             if [each.shape for each in others] == [each.shape for each in arrays]:
@@ -82,7 +88,7 @@ class Operands:
         try:
             return calls()
         except Exception:
-            if not (self.movable and self.program.task.own):
+            if not (self.movable and isinstance(self.program.task, FunctionTask)):
                 raise
             self.movable = False
             return calls()

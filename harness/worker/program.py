@@ -1,10 +1,9 @@
 """A workload as one adapter runs it: upload, call, wait, download."""
 
-import os
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -14,6 +13,7 @@ import numpy as np
 from frameworks import Adapter, Csr
 from harness.wire import messages
 from harness.wire.arrays import LAYOUTS, Array, Operand, Pickle, Stored, StoredCsr
+from harness.wire.tasks import MethodTask, Task
 from harness.worker.adapters import method
 from harness.worker.allocator import LARGEST_IN_HEAP
 
@@ -52,23 +52,6 @@ class EndToEndCall:
     """One more, from the state that it reached."""
 
 
-@dataclass
-class Index:
-    value: Any
-    seconds: float
-    """For uploading the corpus and building it."""
-
-
-KEPT: dict[tuple[str, str | None], Index] = {}
-"""Approximate indexes, by corpus and name. Two builds differ, so one is judged and timed."""
-
-
-def forget_indexes() -> None:
-    """Those of cases that are over."""
-    for key in [key for key in KEPT if not os.path.exists(key[0])]:
-        del KEPT[key]
-
-
 def _needs_wait(adapter: Adapter) -> bool:
     """Whether the adapter's `wait` does anything on this device."""
     if hasattr(adapter.wait, "gpu_only"):
@@ -79,9 +62,10 @@ def _needs_wait(adapter: Adapter) -> bool:
 class Program:
     """A task made ready to call in one adapter, and compiled if its mode says so."""
 
-    def __init__(
-        self, adapter: Adapter, task: messages.Task, traits: messages.Traits | None = None
-    ) -> None:
+    resident_count = 0
+    """How many operands, at the end, stay on the device from call to call, as an index does."""
+
+    def __init__(self, adapter: Adapter, task: Task, traits: messages.Traits | None = None) -> None:
         """`traits` are those that the first call showed, if it was made in another process."""
         self.adapter, self.task, self.compile_s = adapter, task, 0.0
         self.traits = traits or messages.Traits()
@@ -93,7 +77,6 @@ class Program:
         self.kept_hosts: list[Array | Csr] = []
         """What a timing process has uploaded, and must not free: see `allocator`."""
         self.notes: dict[str, None] = {}
-        self.index = method(adapter, task.index, task.implementation) if task.index else None
         self.function = self.prepared()
         self.waits_for_all = hasattr(adapter.wait, "whole_device")
         self.needs_wait = _needs_wait(adapter)
@@ -101,10 +84,8 @@ class Program:
         self.wait = self._wait_for_each if each_part else adapter.wait
 
     def prepared(self) -> Callable[..., Any]:
-        function = method(self.adapter, self.task.method, self.task.implementation)
-        if arguments := self.task.arguments:
-            return self.compiled(lambda *operands: function(*operands, *arguments))
-        return self.compiled(function)
+        """Return the function that is timed."""
+        raise NotImplementedError
 
     def compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
         start = clock()
@@ -156,8 +137,6 @@ class Program:
         assert not isinstance(operand, Pickle)
         if isinstance(operand, Stored):
             return LAYOUTS[layout](operand.read())
-        if self.task.densify:
-            return densify(operand)
         rows, columns = operand.shape
         return Csr(
             operand.data.read(), operand.indices.read(), operand.indptr.read(), (rows, columns)
@@ -185,26 +164,6 @@ class Program:
     def download(self, result: Any) -> dict[str, Array]:
         return {name: self.adapter.to_host(part) for name, part in named(result).items()}
 
-    def build_index(self, corpus: Operand, layout: str = "plain") -> Index:
-        assert self.index and isinstance(corpus, Stored)
-        forget_indexes()
-        kept, key = KEPT if self.task.approximate else {}, (corpus.path, self.task.implementation)
-        if key not in kept:
-            hosts, start = [self.read(corpus, layout)], clock()
-            index = self.index(self.upload(hosts.pop()))
-            self.wait(index)
-            kept[key] = Index(index, clock() - start)
-        return kept[key]
-
-    def index_bytes(self, index: Any, corpus: Operand) -> int | None:
-        """A tensor that cannot say is the unit rows. A subclass's index may be of any kind."""
-        with suppress(Exception):
-            if (size := self.adapter.index_size(index)) is not None:
-                return int(size)
-            if isinstance(corpus, Stored) and tuple(index.shape) == corpus.mapped().shape:
-                return corpus.mapped().nbytes
-        return None
-
     def end_to_end(self, hosts: list[Array | Csr], resident: list[Any]) -> EndToEndCall:
         start = clock()
         operands = self.uploads(hosts) + resident
@@ -221,21 +180,27 @@ class Program:
         return EndToEndCall(operands, result, outputs, times)
 
     def run(self, operands: messages.Operands, layout: str = "plain") -> EndToEndCall:
-        operands = self.expect(operands)
-        if not self.index:
-            return self.end_to_end([self.read(operand, layout) for operand in operands], [])
-        hosts = [self.read(operand, layout) for operand in operands[:-1]]
-        index = self.build_index(operands[-1], layout)
-        return replace(self.in_batches(hosts[0], index.value), index_s=index.seconds)
+        """Read the operands from their files, and make one call from host to host."""
+        return self.end_to_end([self.read(each, layout) for each in self.expect(operands)], [])
 
-    def in_batches(self, queries: Any, index: Any) -> EndToEndCall:
-        """Each is as large as a timed one, since a search may treat other sizes otherwise."""
-        count, size = len(queries), self.task.queries or len(queries)
-        if count == size:
-            return self.end_to_end([queries], [index])
-        found = []
-        for start in range(0, count, size):
-            call = self.end_to_end([queries[np.arange(start, start + size) % count]], [index])
-            found.append({name: array.copy() for name, array in call.outputs.items()})
-        whole = {name: np.concatenate([each[name] for each in found])[:count] for name in found[0]}
-        return replace(call, outputs=whole)
+    def make_resident(self, operand: Operand) -> Any:
+        """Return what stays on the device for one of the last `resident_count` operands."""
+        raise NotImplementedError
+
+    def index_bytes(self, call: EndToEndCall, operands: messages.Operands) -> int | None:
+        """Return the size of the index that a call used, if it used one of a known size."""
+        return None
+
+
+class MethodProgram(Program):
+    """Runs a MethodTask."""
+
+    task: MethodTask
+
+    def prepared(self) -> Callable[..., Any]:
+        return self.compiled(method(self.adapter, self.task.method, self.task.implementation))
+
+    def read(self, operand: Operand, layout: str = "plain") -> Array | Csr:
+        if self.task.densify and isinstance(operand, StoredCsr):
+            return densify(operand)
+        return super().read(operand, layout)

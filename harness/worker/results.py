@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from frameworks import Adapter
-from harness.wire import messages, pickles
+from harness.wire import pickles
 from harness.wire.arrays import AS_RETURNED, Array, is_number
 from harness.wire.nests import package_of
+from harness.wire.tasks import CallableTask, Task
 from harness.worker.texts import is_scalar
 from harness.worker.values import MOST_NAMES, is_array_like, is_sparse
 
@@ -26,9 +27,9 @@ class _Kept:
         return pickles.kept, (self.key,)
 
 
-def as_returned(result: Any, task: messages.Task | None = None) -> dict[str, Array]:
+def as_returned(result: Any, task: Task | None = None) -> dict[str, Array]:
     """Return the output that carries a result whole, for a function of `accept`."""
-    if task and task.pickled and task.pickled.function.path in pickles.KEPT:
+    if isinstance(task, CallableTask) and task.pickled.function.path in pickles.KEPT:
         key = f"{task.pickled.function.path} result {len(pickles.KEPT)}"
         pickles.KEPT[key], result = pickles.copied(result), _Kept(key)
     if find_spec("cloudpickle"):

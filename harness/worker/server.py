@@ -7,22 +7,23 @@ from typing import IO, Any
 from harness.wire import messages
 from harness.wire.errors import WriteFailed
 from harness.wire.pipe import as_text, receive, send
-from harness.worker import adapters, cells, forks, loading, pitfalls, recipes, sources, timing, user
-from harness.worker.state import State, explain
+from harness.worker import callers, cells, forks, pitfalls, recipes, sources, startup, timing, user
+from harness.worker.failures import as_failure
+from harness.worker.state import State
 
 HANDLERS = dict[type, Any](
     [
-        messages.ListAdapters.handled_by(adapters.catalog),
-        messages.LoadAdapter.handled_by(adapters.load),
-        messages.ImportFramework.handled_by(adapters.setup),
+        messages.ListAdapters.handled_by(startup.catalog),
+        messages.LoadAdapter.handled_by(startup.load),
+        messages.ImportFramework.handled_by(startup.setup),
         messages.Fork.handled_by(forks.fork),
         messages.Reap.handled_by(forks.reap),
-        messages.DescribeBuild.handled_by(adapters.build),
+        messages.DescribeBuild.handled_by(startup.build),
         messages.ReadSource.handled_by(sources.source),
         messages.WriteRecipe.handled_by(recipes.recipe),
         messages.ReadOwnCode.handled_by(sources.own_code),
-        messages.TryFunction.handled_by(loading.try_function),
-        messages.CallAccept.handled_by(user.call_accept),
+        messages.TryFunction.handled_by(callers.try_function),
+        messages.CallAccept.handled_by(callers.call_accept),
         messages.ListModules.handled_by(sources.modules),
         messages.Evaluate.handled_by(cells.evaluate),
         messages.Pilot.handled_by(cells.pilot),
@@ -41,6 +42,7 @@ HANDLERS = dict[type, Any](
         messages.SampleSlowLoop.handled_by(pitfalls.sample),
         messages.DescribeFile.handled_by(user.describe),
         messages.Rehearse.handled_by(user.rehearse),
+        messages.DescribeBatch.handled_by(user.describe_batch),
         messages.MakeInputs.handled_by(user.inputs),
         messages.CallInFloat64.handled_by(user.in_float64),
     ]
@@ -70,5 +72,5 @@ def answer(state: State, request: messages.Request[Any]) -> messages.Reply:
     except WriteFailed as error:
         return messages.Reply(reason=as_text(error), write_failed=True)
     except Exception as error:
-        failure = explain(state, error)
+        failure = as_failure(state.adapter, error)
         return messages.Reply(status=failure.status, reason=as_text(failure.reason))

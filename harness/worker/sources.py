@@ -17,6 +17,7 @@ from frameworks import Unsupported
 from harness.wire import messages
 from harness.wire.paths import INSTALLED
 from harness.wire.source_text import source_of
+from harness.wire.tasks import CallableTask, FileTask, MethodTask, SearchTask
 from harness.worker.adapters import USER_MODULE, method
 from harness.worker.loading import from_file
 from harness.worker.state import State
@@ -88,13 +89,17 @@ def own_code(state: State, request: messages.ReadOwnCode) -> messages.OwnCode:
 def source(state: State, request: messages.ReadSource) -> str:
     """The user's function, or the task's methods and the adapter's others that they call."""
     task = request.task
-    if task.pickled:
-        return task.pickled.source
-    if task.file:
-        function = from_file(task)
-        return source_of(function)
+    match task:
+        case CallableTask():
+            return task.pickled.source
+        case FileTask():
+            return source_of(from_file(task))
+        case SearchTask():
+            names = [task.INDEX_METHOD, task.SEARCH_METHOD]
+        case MethodTask():
+            names = [task.method]
     texts: dict[str, str] = {}
-    queue = [(name, task.implementation) for name in (task.index, task.method) if name]
+    queue = [(name, task.implementation) for name in names]
     for name, implementation in queue:
         with suppress(Unsupported, OSError, TypeError):  # not there, or not with its source
             found = method(state.adapter, name, implementation)

@@ -1,21 +1,21 @@
-"""What a worker keeps between requests, and how it names a failure."""
+"""What a worker keeps between requests."""
 
-from __future__ import annotations
-
-import traceback
-from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-from frameworks import Adapter, Unsupported
-from harness.wire.errors import Failure
-from harness.wire.paths import without_folders
+from frameworks import Adapter
+from harness.wire.arrays import Outputs
+from harness.worker.program import Program
+from harness.worker.timer import Timer
 
-if TYPE_CHECKING:
-    from harness.worker.cells import LiveCell
-    from harness.worker.program import Program
 
-LONGEST_REASON = 600
+@dataclass
+class LiveCell:
+    """A cell that has made its first call, and is ready for further requests."""
+
+    program: Program
+    timer: Timer
+    first: Outputs
+    """The outputs of that call."""
 
 
 @dataclass
@@ -23,30 +23,15 @@ class State:
     """Every handler's first argument."""
 
     started: float
+    """When the worker began to import anything, by `time.perf_counter`."""
     adapter: Adapter = field(default_factory=Adapter)
     cells: dict[str, LiveCell] = field(default_factory=dict)
+    """The open cells, by id."""
     leftovers: list[object] = field(default_factory=list)
-    """Blocks that are held only so that later ones lie elsewhere."""
+    """Blocks of memory that are held only so that later ones lie elsewhere."""
     forks: list[int] = field(default_factory=list)
+    """The ids of the processes that were forked from this one."""
     loaded: Program | None = None
     """What a timing process is to time."""
     programs: dict[str, Program] = field(default_factory=dict)
-
-
-def described(error: BaseException) -> str:
-    """Return an exception in one line, with no folder's name. The log has the whole of it."""
-    line = " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")
-    return without_folders(line)[:LONGEST_REASON]
-
-
-def explain(state: State, error: Exception) -> Failure:
-    if isinstance(error, Failure):
-        return error
-    if isinstance(error, Unsupported):
-        return Failure("unsupported", str(error) or "the adapter declined it")
-    traceback.print_exception(error)
-    reason = described(error)
-    with suppress(Exception):  # its framework may not have been imported
-        if isinstance(error, MemoryError) or state.adapter.is_out_of_memory(error):
-            return Failure("out_of_memory", reason)
-    return Failure("error", reason)
+    """Those that `Evaluate` has used, by the `repr` of their tasks."""

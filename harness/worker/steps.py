@@ -11,6 +11,7 @@ import numpy as np
 from frameworks import Adapter, Csr, Unsupported
 from harness.wire.arrays import Array, is_float
 from harness.wire.messages import CallTimes, Renewal, TakeTurn, Turn
+from harness.wire.tasks import StepTask
 from harness.worker.arguments import split
 from harness.worker.functions import FunctionProgram
 from harness.worker.loading import from_file
@@ -29,6 +30,10 @@ WARMED_STEP_S = 0.2  # a step runs in a loop, and the first after a pause is slo
 
 
 class StepProgram(FunctionProgram):
+    """Runs a StepTask."""
+
+    task: StepTask
+
     def prepared(self) -> Callable[..., Any]:
         return with_keys(from_file(self.task), {"note": self.notes.setdefault, **self.task.keys})
 

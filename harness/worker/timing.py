@@ -12,7 +12,8 @@ from statistics import median
 from harness.wire import messages
 from harness.wire.arrays import Outputs, store
 from harness.worker import allocator, layout, proofs
-from harness.worker.cells import new_cell, new_program
+from harness.worker.cells import new_cell
+from harness.worker.programs import new_program
 from harness.worker.remembering import gain_from_memory
 from harness.worker.state import State
 from harness.worker.timer import clock, spread_threads
@@ -20,7 +21,7 @@ from harness.worker.timer import clock, spread_threads
 
 def load_function(state: State, request: messages.LoadFunction) -> None:
     modules = len(sys.modules)
-    state.loaded = new_program(state, request.task, request.traits)
+    state.loaded = new_program(state.adapter, request.task, request.traits)
     state.loaded.keeps_hosts = True
     if len(sys.modules) > modules:
         gc.collect()  # as after importing the framework

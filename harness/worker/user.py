@@ -1,10 +1,9 @@
 """A workload file's own NumPy code. Like a plugin, the file is only ever imported in a worker."""
 
 import math
-import pickle
 import traceback
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -25,11 +24,13 @@ from harness.wire.arrays import (
     store_operand,
 )
 from harness.wire.errors import Failure
-from harness.wire.nests import Call, Slot, package_of
+from harness.wire.nests import Call, Slot
+from harness.wire.tasks import Keys
 from harness.worker.arguments import Arguments, split
-from harness.worker.loading import from_caller
+from harness.worker.failures import as_failure
+from harness.worker.file_inputs import drawn, is_operand
 from harness.worker.results import as_returned
-from harness.worker.state import State, explain
+from harness.worker.state import State
 from harness.worker.stepper import Stepper, arrays_of_steps
 from harness.worker.user_files import import_workload, table, takes, with_keys
 from harness.worker.values import about, unfolded
@@ -42,7 +43,7 @@ def _located(state: State, file: str) -> Iterator[None]:
         yield
     except (Exception, SystemExit) as error:
         cause = error if isinstance(error, Exception) else RuntimeError("it called exit()")
-        failure = explain(state, cause)
+        failure = as_failure(state.adapter, cause)
         own = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
         line = f"line {own[-1].lineno}: " if own else ""
         raise Failure(failure.status, line + failure.reason) from None
@@ -78,7 +79,7 @@ def _entries(module: ModuleType) -> dict[str, list[str]]:
     return {key: [] if callable(value) else list(value) for key, value in entries.items()}
 
 
-def _keys(module: ModuleType) -> messages.Keys:
+def _keys(module: ModuleType) -> Keys:
     keys = getattr(module, "KEYS", None)
     if not isinstance(keys, dict):
         return {}
@@ -107,6 +108,7 @@ def describe(state: State, request: messages.DescribeFile) -> messages.WorkloadF
         _keys(module),
         has_reference=hasattr(module, "reference"),
         has_bound=hasattr(module, "bound"),
+        has_trains_on=_steps(module) and callable(getattr(module, "trains_on", None)),
         accept=accept if isinstance(accept, str) else None,
         has_accept_function=callable(accept),
     )
@@ -114,29 +116,6 @@ def describe(state: State, request: messages.DescribeFile) -> messages.WorkloadF
 
 def _steps(module: ModuleType) -> bool:
     return not hasattr(module, "FUNCTIONS")
-
-
-def is_operand(value: Any) -> bool:
-    """Whether an argument is given to each framework as one of its own arrays."""
-    return hasattr(value, "tocsr") or (isinstance(value, np.ndarray) and is_number(value.dtype))
-
-
-def _as_argument(value: Any) -> Any:
-    """Return numbers, and lists of them, as an array. Anything else stays as it is."""
-    if package_of(value) != "pandas" and not is_operand(value):
-        with suppress(ValueError, TypeError):
-            if is_number((array := np.asarray(value)).dtype):
-                return array
-    return value
-
-
-def drawn(file: str, shape: Sequence[int], keys: messages.Keys, seed: int) -> list[Any]:
-    made = with_keys(import_workload(file).inputs, keys)(tuple(shape), np.random.default_rng(seed))
-    if made is None:
-        raise TypeError("inputs must return the arguments, not None")
-    if isinstance(made, dict):
-        made = tuple(made.values())
-    return [_as_argument(each) for each in (made if isinstance(made, (tuple, list)) else [made])]
 
 
 def inputs(state: State, request: messages.MakeInputs) -> list[Operand]:
@@ -158,7 +137,7 @@ def _call(
     state: State,
     file: str,
     name: str,
-    keys: messages.Keys,
+    keys: Keys,
     arguments: list[Any],
     keep: bool = False,
 ) -> dict[str, Array]:
@@ -196,16 +175,6 @@ def in_float64(state: State, request: messages.CallInFloat64) -> Outputs:
     return store(outputs, request.stem)
 
 
-def call_accept(state: State, request: messages.CallAccept) -> bool:
-    module = import_workload(request.file) if request.file else None  # results may need its classes
-    accept = from_caller(request.pickled) if request.pickled else vars(module)["ACCEPT"]
-    got, expected = (pickle.loads(each.mapped().data) for each in (request.got, request.expected))
-    answer = accept(got, expected)
-    if answer is None or np.ndim(answer):
-        raise TypeError(f"it must return True or False, not {type(answer).__name__}")
-    return bool(answer)
-
-
 def rehearse(state: State, request: messages.Rehearse) -> messages.Rehearsal:
     with _located(state, file := request.file):
         made, operations = drawn(file, request.shape, request.keys, seed=0), None
@@ -220,6 +189,18 @@ def rehearse(state: State, request: messages.Rehearse) -> messages.Rehearsal:
     arrays = filter(is_operand, made)
     forms = [messages.Form(a.dtype.name, a.ndim, int(a.size), hasattr(a, "tocsr")) for a in arrays]
     return messages.Rehearsal(forms, operations)
+
+
+def describe_batch(state: State, request: messages.DescribeBatch) -> messages.TrainingBatch:
+    with _located(state, request.file):
+        trains_on = with_keys(import_workload(request.file).trains_on, request.keys)
+        returned = trains_on(tuple(request.shape))
+    match returned:
+        case (int() | np.integer() as count, str(unit)) if count > 0 and unit.strip():
+            return messages.TrainingBatch(int(count), unit.strip())
+    raise Failure(
+        "error", 'trains_on must return a count from 1 up and what it counts, as in (64, "images")'
+    )
 
 
 def _widest(dtype: np.dtype[Any]) -> Any:

@@ -14,8 +14,10 @@ from harness.agreement.products import Product
 from harness.model.key import EAGER
 from harness.model.results import Parameters
 from harness.wire.arrays import Array, Stored
-from harness.wire.messages import Description, Task
-from harness.workloads.base import Case, CheckedInput, InputContext, Shape, Workload
+from harness.wire.messages import Description
+from harness.wire.tasks import MethodTask, Task
+from harness.workloads.base import Case, CheckedInput, InputContext, Shape
+from harness.workloads.kinds import BuiltInWorkload
 from harness.workloads.values import generate
 
 PROBE_TERMS = 8
@@ -27,10 +29,12 @@ def passes(text: str) -> str:
     return text
 
 
-class Backward(Workload):
-    def __init__(self, forward: Workload) -> None:
+class Backward(BuiltInWorkload):
+    def __init__(self, forward: BuiltInWorkload) -> None:
         self.forward, self.name, self.method = forward, forward.name, f"{forward.name}_backward"
-        self.shortens_squares, self.too_big = forward.shortens_squares, "try a smaller shape"
+
+    def shape_text(self, shape: Shape) -> str:
+        return self.forward.shape_text(shape)
 
     def if_asked(self, case: Case) -> Case:
         """The forward pass keeps the name that it has without the key."""
@@ -42,7 +46,7 @@ class Backward(Workload):
         return self.method in adapter.methods
 
     def task(self, params: Parameters, mode: str = EAGER) -> Task:
-        return Task(self.method, mode)
+        return MethodTask(self.method, mode=mode)
 
     def flops(self, case: Case, mode: str = EAGER) -> float:
         return 3 * (self.forward.flops(case) or 0)

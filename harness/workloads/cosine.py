@@ -16,15 +16,14 @@ from harness.workloads.backward import CosineBackward, passes
 from harness.workloads.base import Case, CheckedInput, InputContext
 from harness.workloads.edge_cases import cosine as edge_cases
 from harness.workloads.gram import Gram
+from harness.workloads.kinds import CosineWorkload
 
 
-class Cosine(Gram):
+class Cosine(CosineWorkload, Gram):
     name = "cosine"
     defaults = ("128x128", "943x1682")
     known_answers = staticmethod(partial(edge_cases.known_answers, edge_cases.from_all_pairs))
     too_big = "cosine_topk finds each row's nearest neighbours without the matrix of all pairs"
-    shortens_squares = False
-    probes_scales = True
     conformance = (*Gram.conformance, "37x50:pass=backward")
     parameters = Gram.parameters | {"pass": passes}
 
@@ -45,9 +44,11 @@ class Cosine(Gram):
         slack = 2 * subnormal_share(operands[0], context.dtype.tiny)
         return BoundCheck(product, context.dtype, context.rng, bound, slack)
 
-    def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
+    def scale_probe(
+        self, context: InputContext, norms: tuple[float, float] | None = None
+    ) -> CheckedInput:
         shape, dtype, rng = context.case.shape, context.dtype, context.rng
-        signs = context.store(patterns.signed_rows(shape, dtype, rng, context.norms))
+        signs = context.store(patterns.signed_rows(shape, dtype, rng, norms))
         exact = ProbeCheck(
             Product(signs, transform=unit_rows),
             dtype,
@@ -55,10 +56,15 @@ class Cosine(Gram):
             partial(bounds.cosine_exact_tolerance, terms=shape[1], dtype=dtype),
             small=patterns.is_small(shape[0]),
         )
+        return CheckedInput("exact", [signs], exact)
+
+    def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
+        shape, dtype, rng = context.case.shape, context.dtype, context.rng
+        scale_probe = self.scale_probe(context)
         rows = context.store(patterns.sparse_rows(shape, np.resize([2, 0], shape[0]), dtype, rng))
         tolerance = partial(bounds.cosine_probe_tolerance, dtype=dtype)
         precision = PrecisionCheck(Product(rows, transform=unit_rows), dtype, rng, tolerance)
-        return [CheckedInput("exact", [signs], exact), CheckedInput("precision", [rows], precision)]
+        return [scale_probe, CheckedInput("precision", [rows], precision)]
 
 
 WORKLOAD = Cosine()

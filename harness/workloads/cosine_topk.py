@@ -20,9 +20,11 @@ from harness.model.key import EAGER
 from harness.model.results import Parameters
 from harness.wire.arrays import Array, Stored
 from harness.wire.errors import InputError
-from harness.wire.messages import Task
-from harness.workloads.base import Case, CheckedInput, InputContext, Workload, count
+from harness.wire.messages import Description
+from harness.wire.tasks import SearchTask, Task
+from harness.workloads.base import Case, CheckedInput, InputContext, parse_count
 from harness.workloads.edge_cases import cosine as edge_cases
+from harness.workloads.kinds import CosineWorkload, SearchWorkload
 from harness.workloads.values import rounded
 
 FULL_FLOPS = 5e11  # the float64 search takes about ten seconds here; past it, queries are sampled
@@ -55,16 +57,13 @@ def _in_columns_of(corpus: Matrix, queries: Matrix) -> Matrix:
     return queries
 
 
-class CosineTopk(Workload):
+class CosineTopk(CosineWorkload, SearchWorkload):
     name = "cosine_topk"
     axes = ("ROWS", "FEATURES")
     defaults = ("20000x384",)
     known_answers = staticmethod(partial(edge_cases.known_answers, edge_cases.from_search))
     conformance = ("150x24:k=5,queries=40",)
-    parameters = Workload.parameters | {"k": count, "queries": count}
-    serves_queries = probes_scales = True
-    index = "cosine_index"
-    shortens_squares = False
+    parameters = SearchWorkload.parameters | {"k": parse_count, "queries": parse_count}
 
     def complete(self, case: Case) -> Case:
         rows = case.shape[0]
@@ -79,9 +78,19 @@ class CosineTopk(Workload):
                 raise InputError(f"{key}={params[key]} is more than the {most[key]} rows")
         return replace(case, params=params)
 
-    def task(self, params: Parameters, mode: str = EAGER) -> Task:
-        k, queries = int(params.get("k", 1)), int(params.get("queries", 0)) or None
-        return Task(self.name, mode, arguments=[k], index=self.index, queries=queries)
+    def runs_in(self, adapter: Description) -> bool:
+        return {SearchTask.INDEX_METHOD, SearchTask.SEARCH_METHOD} <= set(adapter.methods)
+
+    def task(self, params: Parameters, mode: str = EAGER) -> SearchTask:
+        queries_per_call = int(params["queries"]) if "queries" in params else None
+        return SearchTask(int(params.get("k", 1)), queries_per_call, mode=mode)
+
+    def approximate_tasks(self, case: Case, mode: str, adapter: Description) -> dict[str, Task]:
+        exact = self.task(case.params, mode)
+        return {
+            name: replace(exact, implementation=name, approximation=approximation)
+            for name, approximation in adapter.approximate.items()
+        }
 
     def flops(self, case: Case, mode: str = "eager") -> float:
         return 2.0 * _queries(case) * math.prod(case.shape)
@@ -185,7 +194,7 @@ class CosineTopk(Workload):
             checks.append(self.recall_check(context, operands))
         return checks
 
-    def rotation(self, context: InputContext, operands: Sequence[Stored]) -> Stored | None:
+    def rotation(self, context: InputContext) -> Stored | None:
         """The queries that timed calls take in turn, if a call has at most half of them."""
         case = context.case
         count = (
@@ -195,12 +204,23 @@ class CosineTopk(Workload):
             return None
         return context.store(self.query_set(context, context.dtype))
 
-    def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
+    def scale_probe(
+        self, context: InputContext, norms: tuple[float, float] | None = None
+    ) -> CheckedInput:
         case, dtype, rng = context.case, context.dtype, context.rng
         shape, k = case.shape, int(case.params["k"])
 
         def exact(search: Search, queries: Array, rows: Array, scores: Array) -> Array:
             return bounds.cosine_exact_tolerance(scores, shape[1], dtype)
+
+        signs = self.stored(context, patterns.signed_rows(shape, dtype, rng, norms))
+        small = np.resize(patterns.is_small(shape[0]), max(shape[0], _queries(case)))
+        check = NeighbourCheck(signs, k, dtype, rng, PROBED_QUERIES, exact, small=small)
+        return CheckedInput("exact", signs, check)
+
+    def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
+        case, dtype, rng = context.case, context.dtype, context.rng
+        shape, k = case.shape, int(case.params["k"])
 
         def precise(search: Search, queries: Array, rows: Array, scores: Array) -> Array:
             return bounds.cosine_probe_tolerance(scores, dtype)
@@ -209,10 +229,7 @@ class CosineTopk(Workload):
             rows = patterns.sparse_rows((count, shape[1]), np.full(count, entries), dtype, rng)
             return context.store(rows)
 
-        signs = self.stored(context, patterns.signed_rows(shape, dtype, rng, context.norms))
-        small = np.resize(patterns.is_small(shape[0]), max(shape[0], _queries(case)))
-        check = NeighbourCheck(signs, k, dtype, rng, PROBED_QUERIES, exact, small=small)
-        probes = [CheckedInput("exact", signs, check)]
+        probes = [self.scale_probe(context)]
         for in_queries, in_corpus in ((2, 0), (0, 2)):
             pair = [rows_with(in_queries, _queries(case)), rows_with(in_corpus, shape[0])]
             check = NeighbourCheck(pair, k, dtype, rng, PROBED_QUERIES, precise, reads_bits=True)

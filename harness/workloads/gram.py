@@ -9,11 +9,12 @@ from harness.agreement.checks import PrecisionCheck
 from harness.agreement.outcome import Check
 from harness.agreement.products import Product
 from harness.wire.arrays import Stored
-from harness.workloads.base import Case, CheckedInput, InputContext, Workload
+from harness.workloads.base import Case, CheckedInput, InputContext
+from harness.workloads.kinds import BuiltInWorkload
 from harness.workloads.matmul import exact_probe, product_check
 
 
-class Gram(Workload):
+class Gram(BuiltInWorkload):
     name = "gram"
     axes = ("ROWS", "FEATURES")
     defaults: tuple[str, ...] = ("1500:values=uniform",)

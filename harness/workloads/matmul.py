@@ -14,8 +14,9 @@ from harness.agreement.outcome import Check
 from harness.agreement.products import Product, scipy_matrix
 from harness.wire.arrays import Array, Stored, StoredCsr
 from harness.workloads.backward import MatmulBackward, passes
-from harness.workloads.base import Case, CheckedInput, InputContext, Operand, Shape, Workload, count
+from harness.workloads.base import Case, CheckedInput, InputContext, Operand, Shape, parse_count
 from harness.workloads.edge_cases import matmul as edge_cases
+from harness.workloads.kinds import BuiltInWorkload
 
 
 def product_of(operands: Sequence[Any]) -> Product:
@@ -41,7 +42,7 @@ def precision_probe(context: InputContext, operands: Sequence[Operand]) -> Check
     return CheckedInput("precision", operands, check)
 
 
-class Matmul(Workload):
+class Matmul(BuiltInWorkload):
     name = "matmul"
     axes = ("M", "K", "N")
     defaults = ("64", "256", "1000", "1500")
@@ -50,7 +51,7 @@ class Matmul(Workload):
     conformance = ("33x70x17", "160x192x224", "9x20x7:batch=3", "33x70x17:pass=backward")
     # There it takes long sums, which outlast the download, and which cuBLAS splits.
     gpu_conformance = ("128x32768x128",)
-    parameters = Workload.parameters | {"batch": count, "pass": passes}
+    parameters = BuiltInWorkload.parameters | {"batch": parse_count, "pass": passes}
     operand_count = 2
 
     def __init__(self) -> None:

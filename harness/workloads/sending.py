@@ -12,12 +12,13 @@ from typing import Any
 
 import cloudpickle
 
-from harness.wire import messages, pickles
+from harness.wire import pickles
 from harness.wire.arrays import Pickle, Stored
 from harness.wire.errors import WriteFailed
 from harness.wire.nests import gradient_of
 from harness.wire.paths import without_folders
 from harness.wire.source_text import source_of
+from harness.wire.tasks import Pickled
 from harness.workloads.reach import Reach, can_be_imported, file_of
 
 
@@ -108,7 +109,7 @@ class SentFunction:
         reach = Reach([function, *beside])
         self.outbox, self.name, self.digest = outbox, name, reach.fingerprint.hash.hexdigest()
         files = {name: file_of(module) for name, module in reach.modules.items()}
-        self.sent = messages.Pickled(
+        self.sent = Pickled(
             outbox.put(f"the function {name}", [function, *reach.state], reach),
             own_files={n: str(f) for n, f in files.items() if can_be_imported(reach.modules[n])},
             marks=reach.marks,
@@ -119,7 +120,7 @@ class SentFunction:
         )
 
     @property
-    def pickled(self) -> messages.Pickled:
+    def pickled(self) -> Pickled:
         outbox = self.outbox
         function = outbox.located(self.sent.function)
         return replace(self.sent, function=function, path=outbox.search_path, prefix=outbox.prefix)

@@ -15,8 +15,9 @@ from harness.agreement.products import csr_array, scipy_matrix
 from harness.model.key import DENSE, EAGER
 from harness.model.results import Parameters
 from harness.wire.arrays import Array, StoredCsr
-from harness.wire.messages import Task
-from harness.workloads.base import Case, CheckedInput, InputContext, Operand, Workload
+from harness.wire.tasks import MethodTask, Task
+from harness.workloads.base import Case, CheckedInput, InputContext, Operand
+from harness.workloads.kinds import BuiltInWorkload
 from harness.workloads.matmul import exact_probe, precision_probe, product_check
 
 
@@ -36,13 +37,13 @@ def _stored(context: InputContext, pattern: Any, values: Array) -> StoredCsr:
     )
 
 
-class SparseMatmul(Workload):
+class SparseMatmul(BuiltInWorkload):
     name = "sparse_matmul"
     axes = ("M", "K", "N")
     # A bag-of-words classifier: documents × vocabulary, times vocabulary × hidden units.
     defaults = tuple(f"1000x10000x64:density={d}" for d in (0.001, 0.01, 0.03, 0.1, 0.3))
     conformance = ("40x300x9:density=0.02",)
-    parameters = Workload.parameters | {"density": density}
+    parameters = BuiltInWorkload.parameters | {"density": density}
     extra_modes = (DENSE,)
     operand_count = 2
 
@@ -53,7 +54,9 @@ class SparseMatmul(Workload):
         return replace(case, params={"density": float(f"{filled:.3g}")})
 
     def task(self, params: Parameters, mode: str = EAGER) -> Task:
-        return Task("matmul", densify=True) if mode == DENSE else Task(self.name, mode)
+        if mode == DENSE:
+            return MethodTask("matmul", densify=True)
+        return MethodTask(self.name, mode=mode)
 
     def flops(self, case: Case, mode: str = "eager") -> float:
         return 2.0 * math.prod(case.shape) * float(1 if mode == DENSE else case.params["density"])

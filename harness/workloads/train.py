@@ -11,9 +11,9 @@ from pathlib import Path
 
 from harness.data.matrix import Matrix
 from harness.wire.errors import InputError
-from harness.workloads.base import Ask, Case, Shape, Workload, count
+from harness.workloads.base import Ask, Case, Shape, Workload, parse_count
 from harness.workloads.classifiers import texts
-from harness.workloads.user import UserWorkload
+from harness.workloads.from_file import FileWorkload
 
 MODELS = ("bow", "embedding", "conv", "lstm", "attention")
 FOLDER = Path(texts.__file__).parent
@@ -25,9 +25,7 @@ def model(text: str) -> str:
     return text
 
 
-class Model(UserWorkload):
-    own_processes = True
-
+class Model(FileWorkload):
     def __init__(self, name: str, request: Ask) -> None:
         super().__init__(str(FOLDER / f"{name}.py"), request)
         self.name, self.path = Train.name, None
@@ -40,9 +38,6 @@ class Model(UserWorkload):
                 f"{self.name}{case.options}: {str(error).rpartition('Error: ')[2]}"
             ) from None
 
-    def texts(self, case: Case) -> int:
-        return case.shape[0]
-
     def sources(self) -> dict[str, str]:
         files = Path(self.file), FOLDER / "steps.py", FOLDER / "texts.py"
         return {each.name: each.read_text("utf-8").strip() for each in files}
@@ -52,13 +47,13 @@ class Train(Workload):
     name = "train"
     axes = ("TEXTS", "LENGTH")
     defaults = tuple(f"{texts.TEXTS}:model={name}" for name in MODELS)
-    parameters = {"model": model, "vocabulary": count, "width": count}  # noqa: RUF012
+    parameters = {"model": model, "vocabulary": parse_count, "width": parse_count}  # noqa: RUF012
 
     def __init__(self, request: Ask | None = None) -> None:
         self.model = cache(lambda name: request and Model(name, request))
 
-    def asking(self, request: Ask) -> Workload:
-        return Train(request)
+    def for_run(self, ask: Ask) -> Workload:
+        return Train(ask)
 
     def shape_from(self, numbers: Shape) -> Shape:
         return super().shape_from((*numbers, texts.LENGTH) if len(numbers) == 1 else numbers)

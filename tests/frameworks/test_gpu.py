@@ -11,6 +11,7 @@ import pytest
 
 from harness.model.results import Settings
 from harness.planning.contenders import parse_contender
+from harness.planning.experiment import Experiment
 from harness.run import gpus
 from harness.run.discovery import discover
 from harness.wire.errors import InputError
@@ -65,7 +66,7 @@ def contender(request):
     if sys.platform != "darwin" and (why := gpus.why_none()):  # Apple's GPU has no driver to ask
         stop(why)
     try:
-        with discover(Settings(frameworks=[request.param], threads=[1])) as run:
+        with discover(Experiment(Settings(frameworks=[request.param], threads=[1]))) as run:
             (contender,) = run.contenders
     except InputError as error:
         stop(str(error))

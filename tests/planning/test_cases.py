@@ -7,7 +7,7 @@ from harness.model.results import Settings
 from harness.planning.cases import named_cases, parse_case, workload_files
 from harness.run.process import ask_once
 from harness.wire.errors import InputError
-from harness.workloads.user import UserWorkload
+from harness.workloads.from_file import FileWorkload
 
 EYE = from_array(np.eye(4), "eye", ReadOptions())
 
@@ -15,7 +15,7 @@ EYE = from_array(np.eye(4), "eye", ReadOptions())
 def planned(*cases, data=(), **settings):
     names = [matrix.name for matrix in data]
     settings = Settings(cases=cases, data=names, **settings)
-    files = {path: UserWorkload(path, ask_once) for path in workload_files(settings)}
+    files = {path: FileWorkload(path, ask_once) for path in workload_files(settings)}
     return [case.text for case in named_cases(settings, data, files)]
 
 

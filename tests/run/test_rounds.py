@@ -14,6 +14,7 @@ from harness.run.cell import Measurement
 from harness.run.rounds import sample_in_rounds
 from harness.stats.estimates import MIN_ROUNDS, paired_ratio, typical_times
 from harness.wire.messages import TakeTurn, Turn
+from harness.wire.tasks import MethodTask
 
 
 class Scripted:
@@ -23,7 +24,7 @@ class Scripted:
         self.key, self.id = CellKey("matmul:8", name, "cpu", dtype, "eager", 1), name
         self.time_s, self.noise, self.order = time_s, noise, order
         self.rng, self.start_s, self.luck, self.factor = random.Random(name), start_s, luck, 1.0
-        self.worker, self.task = SimpleNamespace(card=None), SimpleNamespace(steps=False, own=False)
+        self.worker, self.task = SimpleNamespace(card=None), MethodTask("matmul")
         self.run = SimpleNamespace(pool=SimpleNamespace(cpu_s=lambda: 0.0))
         self.timing = start_s and SimpleNamespace(
             running=False,

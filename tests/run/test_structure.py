@@ -10,6 +10,7 @@ import pytest
 import harness
 from harness.model.key import Axis, CellKey, same_but
 from harness.model.results import Cell, Settings
+from harness.planning.experiment import Experiment
 from harness.planning.plan import plan
 from harness.run.discovery import discover
 from harness.run.process import Process
@@ -45,7 +46,9 @@ def test_a_failed_write_is_not_blamed_on_the_contender(tmp_path):
     """The worker's first write is the output in float64, which stands for the reference."""
     file = tmp_path / "double.py"
     file.write_text(DOUBLE)
-    with discover(Settings(cases=[f"{file}:4"], frameworks=["numpy"], devices=["cpu"])) as run:
+    with discover(
+        Experiment(Settings(cases=[f"{file}:4"], frameworks=["numpy"], devices=["cpu"]))
+    ) as run:
         cells = list(zip(plan(run)[0].cells, run.pool.workers.values(), strict=True))
         (function,) = Reference(run.cases[0], 0, tmp_path / "gone", cells)._functions()
         with pytest.raises(WriteFailed, match="cannot write"):
@@ -55,7 +58,9 @@ def test_a_failed_write_is_not_blamed_on_the_contender(tmp_path):
 def test_planning_starts_no_process(tmp_path, monkeypatch):
     file = tmp_path / "double.py"
     file.write_text(DOUBLE)
-    with discover(Settings(cases=[f"{file}:4,8"], frameworks=["numpy"], devices=["cpu"])) as run:
+    with discover(
+        Experiment(Settings(cases=[f"{file}:4,8"], frameworks=["numpy"], devices=["cpu"]))
+    ) as run:
         monkeypatch.delattr(subprocess, "Popen")
         assert [each.case.text for each in plan(run)] == ["double:4", "double:8"]
         assert len(plan(replace(run, cases=[]))) == 7

@@ -29,12 +29,12 @@ STEERING = """
 import random
 import numpy as np
 from harness.worker import layout
-from harness.worker.history import make_history
+from harness.worker.variation import vary_process
 
 rng, hits = random.Random(0), 0
 np.empty(2**20, "u1")  # freed, as a function's first output is, so that the next are in the heap
 for seed in range(1, 11):
-    kept = make_history(seed)
+    kept = vary_process(seed)
     for _ in range(20):
         side, offset = rng.randint(48, 400), rng.randrange(0, layout.LINE, layout.GRAIN)
         layout.steer(4 * side**2, offset)
@@ -45,9 +45,9 @@ THRESHOLD = """
 import random
 import numpy as np
 from harness.worker import layout
-from harness.worker.history import make_history
+from harness.worker.variation import vary_process
 
-kept = make_history(1), layout.scatter(random.Random(0))
+kept = vary_process(1), layout.scatter(random.Random(0))
 layout.steer(20_000_000, 32)
 print({np.empty(size, "u1").ctypes.data % layout.PAGE for size in (3_000_000, 19_000_000)})
 """

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness.model.results import Settings
+from harness.planning.experiment import Experiment
 from harness.planning.plan import plan
 from harness.run import machine, turns
 from harness.run.cell import Measurement, RemoteCell
@@ -69,7 +70,10 @@ def test_the_time_of_every_process_of_the_run_is_its_own(plugin):
             return a @ b
         """
     settings = Settings(cases=["matmul:8"], frameworks=[str(plugin("x", body))], devices=["cpu"])
-    with discover(settings) as run, reference_for(run, planned := plan(run)[0]) as reference:
+    with (
+        discover(Experiment(settings)) as run,
+        reference_for(run, planned := plan(run)[0]) as reference,
+    ):
         cell = Measurement(RemoteCell(run, planned.cells[0], reference)).then(*BEFORE_ROUNDS)
         before = run.pool.cpu_s()
         for number in range(3):

@@ -9,9 +9,9 @@ import pytest
 from frameworks import whole_device
 from frameworks.numpy import NumpyAdapter
 from harness.wire.errors import Failure
-from harness.wire.messages import Task
+from harness.wire.tasks import MethodTask
 from harness.worker import proofs
-from harness.worker.program import Program
+from harness.worker.program import MethodProgram
 
 
 def test_jax_without_its_wait_is_invalid(require, run_compare, tmp_path):
@@ -85,5 +85,5 @@ def test_a_wait_for_the_whole_device_serves_every_output(mark, waits):
     class Counting(NumpyAdapter):
         wait = mark(lambda self, result: waited.append(result))
 
-    Program(Counting(), Task("gram")).wait((1, 2, 3))
+    MethodProgram(Counting(), MethodTask("gram")).wait((1, 2, 3))
     assert len(waited) == waits

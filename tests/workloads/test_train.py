@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[2]
 def first_steps(name, folder):
     """Of every model at its default size, as a worker takes them."""
     from frameworks import Settings
-    from harness.wire.messages import Task
+    from harness.wire.tasks import StepTask
     from harness.worker.adapters import find
     from harness.worker.steps import StepProgram
 
@@ -31,7 +31,7 @@ def first_steps(name, folder):
         file = importlib.import_module(f"harness.workloads.classifiers.{model}")
         arrays = file.inputs(file.SHAPES[0], np.random.default_rng(0), **file.KEYS)
         mode = "compiled" if name in ("jax", "tensorflow") else "eager"
-        task = Task("train", mode, file.__file__, entry=name, steps=True)
+        task = StepTask(name, file.__file__, mode=mode)
         hosts = [each.astype("f4") if each.dtype.kind == "f" else each for each in arrays]
         outputs = StepProgram(adapter, task).end_to_end(hosts, []).outputs
         np.savez(f"{folder}/{model}-{name}", **outputs)

@@ -12,6 +12,7 @@ from harness.commands.audit.subject import Subject
 from harness.commands.publish import publishing
 from harness.model.dtypes import DTYPES
 from harness.model.results import Finding, Results, Settings
+from harness.planning.experiment import Experiment
 from harness.planning.options import command_line, parse_options
 from harness.planning.plan import devices_for, require_possible
 from harness.run.discovery import Progress, Run, discover
@@ -43,7 +44,7 @@ def run_audit(
         command += " --dtypes float32"  # which only `compare` takes for granted
     with claim(out) as folder:
         data = read_data(settings, settings.data, announce)
-        with discover(settings, progress, folder, workloads=[COSINE]) as run:
+        with discover(Experiment(settings), progress, folder, workloads=[COSINE]) as run:
             require_possible(run)
             results = run.new_results(
                 kind="audit", command=command, inputs=describe_inputs(data, [])

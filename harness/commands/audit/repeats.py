@@ -13,7 +13,7 @@ from harness.model.units import written
 from harness.run.caller import Caller
 from harness.wire.arrays import Array
 from harness.wire.errors import Failure
-from harness.wire.messages import Task
+from harness.wire.tasks import MethodTask
 from harness.workloads.edge_cases.judging import Observed, right_places
 
 # Few long sums, which are what a library splits between threads.
@@ -32,12 +32,14 @@ class Repeated:
     first: Array | Failure = field(init=False)
 
     def whole(self, call: Caller) -> Array:
-        return call(Task(self.method), self.x, self.y)
+        return call(MethodTask(self.method), self.x, self.y)
 
     def rows_alone(self, call: Caller) -> Array:
         def alone(row: slice) -> Array:
             return call(
-                Task(self.method), self.x[row], self.y if self.method == "matmul" else self.y[row]
+                MethodTask(self.method),
+                self.x[row],
+                self.y if self.method == "matmul" else self.y[row],
             )
 
         return np.concatenate([alone(slice(row, row + 1)) for row in range(ROWS_ALONE)])

@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from harness.run.workers import Worker
 from harness.wire.errors import Failure
-from harness.wire.messages import ReadSource, Task, WriteRecipe
+from harness.wire.messages import ReadSource, WriteRecipe
+from harness.wire.tasks import MethodTask
 from harness.workloads.cosine import WORKLOAD as COSINE
 
 ALL_PAIRS = "# cosine(x) gives the cosine of every pair of the rows of x."
@@ -15,7 +16,7 @@ ATTACHED = "# These methods use their adapter's state, so they run only as a par
 
 def audited_function(worker: Worker, method: str) -> str:
     with suppress(Failure, SyntaxError):
-        return called_by(worker.request(ReadSource(Task(method)))) or method
+        return called_by(worker.request(ReadSource(MethodTask(method)))) or method
     return method
 
 
@@ -51,6 +52,8 @@ def safe_recipe(worker: Worker) -> str | None:
     with suppress(Failure):
         return f"{use}\n{worker.request(WriteRecipe(methods))}"
     with suppress(Failure):
-        if code := "\n".join(filter(None, (worker.request(ReadSource(Task(m))) for m in methods))):
+        if code := "\n".join(
+            filter(None, (worker.request(ReadSource(MethodTask(m))) for m in methods))
+        ):
             return f"{ATTACHED}\n{code}"
     return None

@@ -9,6 +9,7 @@ from harness.model.dtypes import DTYPES
 from harness.model.key import CellKey
 from harness.model.results import Contender, Settings
 from harness.planning.contenders import ALL
+from harness.planning.experiment import Experiment
 from harness.planning.options import parse_options
 from harness.planning.plan import plan
 from harness.run.caller import Caller
@@ -19,11 +20,13 @@ from harness.run.reference import reference_for
 from harness.run.turns import take_turn
 from harness.wire.errors import Failure, InputError
 from harness.workloads.base import built_in
+from harness.workloads.kinds import BuiltInWorkload
 
 BUDGET_S = 0.01  # the times are thrown away
 ANSWERED = frozenset({"ok", "mismatch", "invalid"})  # an error would only repeat for each edge case
 DECLINED = frozenset({"unsupported", "unavailable", "skipped"})
-ON_GPUS = [f"{name}:{case}" for name, each in built_in().items() for case in each.gpu_conformance]
+WORKLOADS = {n: each for n, each in built_in().items() if isinstance(each, BuiltInWorkload)}
+ON_GPUS = [f"{name}:{case}" for name, each in WORKLOADS.items() for case in each.gpu_conformance]
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,11 @@ def run_suite(
     if adapter == ALL:
         raise InputError("check takes one adapter: a name or a .py file")
     given: dict[str, Any] = {"dtypes": list(DTYPES), "budget": BUDGET_S, **parse_options(options)}
-    cases = [f"{name}:{case}" for name, each in built_in().items() for case in each.conformance]
+    cases = [f"{name}:{case}" for name, each in WORKLOADS.items() for case in each.conformance]
     cases += ON_GPUS
-    with discover(Settings(cases=cases, frameworks=[adapter], **given), progress) as run:
+    with discover(
+        Experiment(Settings(cases=cases, frameworks=[adapter], **given)), progress
+    ) as run:
         contender = run.contenders[0].record
         return contender, [] if contender.problem else list(_checks(run))
 
@@ -82,6 +87,7 @@ def _checks(run: Run) -> Iterator[CheckResult]:
 
 def _known_answers(remote: RemoteCell) -> Iterator[CheckResult]:
     workload, key = remote.case.workload, remote.key
+    assert isinstance(workload, BuiltInWorkload)
     dtype = replace(remote.dtype, split=remote.may_split_sums)
     for name, expected, ask in workload.known_answers(
         dtype, Caller(remote.worker, key.mode, remote.task.implementation)

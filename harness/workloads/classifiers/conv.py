@@ -102,4 +102,9 @@ def in_jax(*arrays: Tensor, compile: Call) -> Training:
     return steps.jax_training(model, steps.named(NAMES, *weights), [words], labels, compile)
 
 
+def trains_on(shape: tuple[int, ...]) -> tuple[int, str]:
+    """Ask for the training figures, and say what one step trains on."""
+    return shape[0], "texts"
+
+
 SETUPS = {"torch": in_torch, "tensorflow": in_keras, "paddle": in_paddle, "jax": in_jax}

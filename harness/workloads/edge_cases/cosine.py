@@ -11,7 +11,7 @@ from harness.agreement.products import unit_rows
 from harness.model.dtypes import Dtype
 from harness.model.units import written
 from harness.wire.arrays import Array
-from harness.wire.messages import Task
+from harness.wire.tasks import MethodTask, SearchTask
 from harness.workloads.edge_cases.judging import Call, KnownAnswer, Observed, right_places, shaped
 
 Cosines = Callable[[Array, Array], Array]
@@ -21,12 +21,12 @@ SCALES = 24
 
 
 def built_in(call: Call) -> Cosines:
-    return lambda x, y: call(Task("builtin_cosine"), x, y)
+    return lambda x, y: call(MethodTask("builtin_cosine"), x, y)
 
 
 def from_all_pairs(call: Call) -> Cosines:
     def some(x: Array, y: Array) -> Array:
-        matrix = shaped(call(Task("cosine"), np.concatenate([x, y])), (2 * len(x),) * 2)
+        matrix = shaped(call(MethodTask("cosine"), np.concatenate([x, y])), (2 * len(x),) * 2)
         return matrix.diagonal(len(x))
 
     def cosines(x: Array, y: Array) -> Array:
@@ -38,7 +38,7 @@ def from_all_pairs(call: Call) -> Cosines:
 
 def from_search(call: Call) -> Cosines:
     def score(query: Array, row: Array) -> Array:
-        return call(Task("cosine_topk", index="cosine_index", arguments=[1]), query, row).ravel()
+        return call(SearchTask(k=1), query, row).ravel()
 
     return lambda x, y: np.concatenate(list(map(score, x[:, None], y[:, None])))
 

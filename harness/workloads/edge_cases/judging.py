@@ -9,7 +9,7 @@ import numpy as np
 from harness.model.dtypes import Dtype
 from harness.wire.arrays import Array
 from harness.wire.errors import Failure
-from harness.wire.messages import Task
+from harness.wire.tasks import Task
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from harness.agreement.bounds import product_bound
 from harness.model.dtypes import Dtype
 from harness.model.units import written
 from harness.wire.arrays import LAYOUTS, Array
-from harness.wire.messages import Task
+from harness.wire.tasks import MethodTask
 from harness.workloads.edge_cases.judging import Call, KnownAnswer, Observed, right_places
 
 THIN_SHAPES = ((1, 4099, 1), (257, 1, 129), (601, 3, 601))
@@ -29,7 +29,7 @@ class KnownProduct:
     layout: str = "plain"
 
     def ask(self, call: Call) -> Observed:
-        got = call(Task("matmul"), self.a, self.b, layout=self.layout)
+        got = call(MethodTask("matmul"), self.a, self.b, layout=self.layout)
         a, b = self.a.astype(np.float64), self.b.astype(np.float64)
         truth, tolerance = np.einsum("ik,kj->ij", a, b), np.zeros(())
         if self.bounded_as:

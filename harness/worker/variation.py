@@ -10,7 +10,7 @@ from harness.worker.allocator import LEAST_MAPPED
 UNRELATED = ["asyncio", "csv", "decimal", "difflib", "email.parser", "fractions", "html.parser"]
 
 
-def make_history(seed: int) -> object:
+def vary_process(seed: int) -> object:
     """Import some modules, and allocate blocks of all sizes. Returns those to keep.
 
     Only small ones are freed. Freeing a large one would truly change what later calls cost.

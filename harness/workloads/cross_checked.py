@@ -13,6 +13,7 @@ from harness.agreement.runs import Function, Inputs
 from harness.wire import messages
 from harness.wire.arrays import Operand, Pickle, Stored, values_in
 from harness.wire.errors import Failure
+from harness.wire.tasks import Pickled
 from harness.workloads.base import Ask, Case, CheckedInput, InputContext, Shape, Workload
 from harness.workloads.sending import SentFunction
 
@@ -46,7 +47,7 @@ def _is_another(first: Sample, second: Sample) -> bool:
     return [*map(form, first)] == [*map(form, second)] and not all(map(_is_same, first, second))
 
 
-def calling(ask: Ask, pickled: messages.Pickled | None, file: str | None) -> Any:
+def calling(ask: Ask, pickled: Pickled | None, file: str | None) -> Any:
     """Return what calls the user's function of `accept` on two stored results."""
 
     def call(got: Stored, expected: Stored) -> bool:
@@ -58,8 +59,11 @@ def calling(ask: Ask, pickled: messages.Pickled | None, file: str | None) -> Any
     return call
 
 
-class OwnWorkload(Workload):
-    shortens_squares = allows_split_sums = shrinks = has_own_reference = False
+class CrossCheckedWorkload(Workload):
+    """The user's functions. They have no proven bound, so they are checked against each other."""
+
+    file: str | None = None
+    """The full path of the workload file that defines it, if one does."""
     keeps_dtypes = False
     """Whether the inputs are timed in the dtypes that they come in."""
     spelling: str

@@ -1,5 +1,6 @@
 """A workload from a user's Python file. The file itself is only ever run in a worker."""
 
+import hashlib
 import math
 import typing
 from collections.abc import Callable, Sequence
@@ -18,12 +19,14 @@ from harness.agreement.result_check import Checks
 from harness.agreement.runs import Function, Inputs
 from harness.data.matrix import Matrix
 from harness.model.accept import ANY, FUNCTION, limits_of
+from harness.model.results import InputFile
 from harness.model.storage import shipped
 from harness.wire import messages
 from harness.wire.arrays import Operand, Outputs, store_operand
 from harness.wire.errors import Failure, InputError
+from harness.wire.tasks import FileTask, Keys, StepTask, Task
 from harness.workloads.base import Ask, Case, InputContext, Shape
-from harness.workloads.own import OwnWorkload, calling
+from harness.workloads.cross_checked import CrossCheckedWorkload, calling
 from harness.workloads.values import rounded
 
 
@@ -51,11 +54,12 @@ def _as_inputs_makes_it(matrix: Matrix, form: messages.Form | None) -> Any:
     return values
 
 
-class UserWorkload(OwnWorkload):
+class FileWorkload(CrossCheckedWorkload):
     """Runs the file's own NumPy code through `request`, which asks a process made for that."""
 
     file: str
     path: str | None
+    """The file as the user typed it. None for a file that is shipped as part of `train`."""
     spelling = "ACCEPT = {} in the file"
 
     def __init__(self, path: str, request: Ask) -> None:
@@ -76,13 +80,28 @@ class UserWorkload(OwnWorkload):
         self.parameters = {key: _parser(value) for key, value in self.described.keys.items()}
         self.operations: dict[str, float | None] = {}
         self.data: list[Any] = []
-        self.has_own_reference = self.described.has_reference and self.described.has_bound
+        self.batches: dict[str, messages.TrainingBatch] = {}
+        """What the file's `trains_on` returned, by the case's text."""
+
+    @property
+    def typed_name(self) -> str:
+        return self.path or self.name
+
+    def can_be_judged_alone(self) -> bool:
+        return self.described.has_reference and self.described.has_bound
+
+    def input_files(self) -> list[InputFile]:
+        file = Path(self.file)
+        return [InputFile(name=file.name, sha256=hashlib.sha256(file.read_bytes()).hexdigest())]
+
+    def training_batch(self, case: Case) -> messages.TrainingBatch | None:
+        return self.batches.get(case.text)
 
     def ask(self, request: messages.Request[messages.R]) -> messages.R:
         try:
             return typing.cast(messages.R, self.request(request))
         except Failure as failure:
-            raise Failure(failure.status, f"{self.path or self.name}: {failure.reason}") from None
+            raise Failure(failure.status, f"{self.typed_name}: {failure.reason}") from None
 
     def runs_in(self, adapter: messages.Description) -> bool:
         return adapter.name in self.described.entries
@@ -98,7 +117,7 @@ class UserWorkload(OwnWorkload):
     def complete(self, case: Case) -> Case:
         return replace(case, params=self.described.keys | case.params)
 
-    def keys(self, case: Case) -> messages.Keys:
+    def keys(self, case: Case) -> Keys:
         return self.described.keys | case.params
 
     def shape_of(self, data: Sequence[Matrix]) -> Shape:
@@ -106,17 +125,17 @@ class UserWorkload(OwnWorkload):
 
     def tasks(
         self, case: Case, mode: str, label: str, adapter: messages.Description
-    ) -> dict[str | None, messages.Task]:
+    ) -> dict[str | None, Task]:
         entries, steps = self.described.entries, self.described.steps
         key = next((key for key in (label, *adapter.lineage) if key in entries), None)
         if key is None:
             has = f"the workload's {'SETUPS' if steps else 'FUNCTIONS'} has no entry for"
             raise Failure("unsupported", f"{has} {label}, only for {', '.join(entries)}")
         shape = () if case.data else case.shape
-        task = messages.Task(
-            self.name, mode, self.file, shape=shape, entry=key, keys=self.keys(case), steps=steps
+        kind = StepTask if steps else FileTask
+        task = kind(
+            key, self.file, shape, self.keys(case), mode=mode, keeps_result=self.keeps_results
         )
-        task.keeps_result = self.keeps_results
         names: Sequence[str | None] = entries[key] or [None]
         return {name: replace(task, implementation=name) for name in names}
 
@@ -125,7 +144,17 @@ class UserWorkload(OwnWorkload):
 
     def rehearse(self, case: Case) -> None:
         if case.data:
-            return self._take_data(case)
+            self._take_data(case)
+        else:
+            self._try_inputs(case)
+        if self.described.has_trains_on:
+            try:
+                request = messages.DescribeBatch(self.file, case.shape, self.keys(case))
+                self.batches[case.text] = self.ask(request)
+            except Failure as failure:
+                raise InputError(failure.reason) from None
+
+    def _try_inputs(self, case: Case) -> None:
         try:
             # A reference may be slow, so it is tried at the first shape only.
             found = self.ask(
@@ -134,10 +163,10 @@ class UserWorkload(OwnWorkload):
         except Failure as failure:
             if failure.status == "error":  # a shape that is merely too large costs only its cells
                 raise InputError(f"{failure.reason} (at {self.shape_text(case.shape)})") from None
-            return None
+            return
         self.input_sizes[case.text] = sum(form.size for form in found.forms)
         self.operations[case.text] = found.operations
-        return None
+        return
 
     def _take_data(self, case: Case) -> None:
         """`inputs` is called only to see what kinds of array it makes, and need not work."""

@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from harness.model.dtypes import of_array
-from harness.model.results import Settings
+from harness.model.results import ARGUMENTS, InputFile, Settings
 from harness.wire import messages
 from harness.wire.arrays import Operand, Pickle, is_float, store_operand
 from harness.wire.errors import Failure, InputError
 from harness.wire.fingerprints import identity, short_hash
+from harness.wire.tasks import CallableTask, Task
 from harness.workloads.arguments import Arguments, taken_apart
 from harness.workloads.base import Case, InputContext, Shape
-from harness.workloads.own import OwnWorkload
+from harness.workloads.cross_checked import CrossCheckedWorkload
 from harness.workloads.reach import Reach
 from harness.workloads.sending import Outbox, SentFunction
 
@@ -63,7 +64,7 @@ def made_by(make: Callable[..., Any], shape: Any, seed: int) -> tuple[Shape, lis
     return sides, [tuple(each.values()) if isinstance(each, dict) else each for each in drawn]
 
 
-class PlainWorkload(OwnWorkload):
+class CallableWorkload(CrossCheckedWorkload):
     """Its cases are added first, and then its functions."""
 
     name = "functions"
@@ -78,6 +79,7 @@ class PlainWorkload(OwnWorkload):
         self.keeps_dtypes, self.converts = keeps_dtypes, converts
         self.arguments: dict[Shape, list[tuple[Arguments, Pickle]]] = {}
         """For each shape, those that are timed, and perhaps a second set."""
+        self.cases: dict[Shape, Case] = {}
         self.code_in_arguments: list[Any] = []
         self.functions: dict[str, dict[str, SentFunction]] = {}
         """By name, those of each label or adapter, or those of EVERY_CONTENDER."""
@@ -85,7 +87,7 @@ class PlainWorkload(OwnWorkload):
 
     def add_case(
         self, shape: Shape | None, calls: Sequence[Any], keywords: Mapping[str, Any]
-    ) -> Case:
+    ) -> None:
         """Without a shape, the case takes that of the first array."""
         sent = []
         for given in calls:
@@ -96,7 +98,7 @@ class PlainWorkload(OwnWorkload):
         case = Case(self, tuple(map(int, shape or (arrays[0].shape if arrays else ()))) or (1,))
         self.arguments[case.shape] = sent
         self.input_sizes[case.text] = sum(array.size for array in arrays)
-        return case
+        self.cases[case.shape] = case
 
     def add_functions(self, entries: Mapping[str, Functions]) -> None:
         beside, self.code_in_arguments = self.code_in_arguments, []
@@ -131,7 +133,15 @@ class PlainWorkload(OwnWorkload):
         hashes = [each[0][0].values for each in self.arguments.values()]
         return hashlib.sha256(repr(hashes).encode()).hexdigest()
 
-    def subject(self, case: Case, task: messages.Task) -> str | None:
+    def input_files(self) -> list[InputFile]:
+        return [
+            InputFile(name=f"{self.name}.py", sha256=self.digest),
+            InputFile(name=ARGUMENTS, sha256=self.arguments_digest),
+        ]
+
+    def subject(self, case: Case, task: Task) -> str | None:
+        if not isinstance(task, CallableTask):  # the contender has no function
+            return None
         function = self.identities.get((task.entry, task.implementation or ""))
         return function and short_hash(function, self.timed(case)[0].forms)
 
@@ -146,18 +156,19 @@ class PlainWorkload(OwnWorkload):
 
     def tasks(
         self, case: Case, mode: str, label: str, adapter: messages.Description
-    ) -> dict[str | None, messages.Task]:
+    ) -> dict[str | None, Task]:
         keys = (label, *adapter.lineage, EVERY_CONTENDER)
         if (key := next((key for key in keys if key in self.functions), None)) is None:
             raise Failure("unsupported", f"there is no function for {label}")
         arguments, _ = self.timed(case)
-        task = messages.Task(self.name, mode, entry=key, keeps_result=self.keeps_results)
-        tasks: dict[str | None, messages.Task] = {}
+        tasks: dict[str | None, Task] = {}
         for name, function in self.functions[key].items():
             pickled = replace(
                 function.pickled, modules=arguments.modules, tracked=arguments.tracked
             )
-            tasks[name] = replace(task, implementation=name, pickled=pickled)
+            tasks[name] = CallableTask(
+                key, pickled, mode=mode, implementation=name, keeps_result=self.keeps_results
+            )
         return tasks
 
     def sample(self, context: InputContext, second: bool) -> list[Operand] | None:

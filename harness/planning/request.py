@@ -1,0 +1,59 @@
+"""A request for a comparison. The command line and `harness.compare` each make one."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from harness.planning.options import parse_options
+from harness.wire.errors import InputError
+from harness.workloads.callables import CallableWorkload
+from harness.workloads.sending import SentFunction
+
+
+@dataclass(frozen=True)
+class CompareRequest:
+    """What the user asked for: checked, but with no file opened yet."""
+
+    options: Mapping[str, Any]
+    """The fields of `Settings` that were given. A resumed run supplies the others."""
+    data: Sequence[Any] = ()
+    """The path or the array of each --data."""
+    queries: Any = None
+    """The path or the array of --queries."""
+    cluster: Any = None
+    """A Dask Client, a scheduler's address, or a scheduler file."""
+    out: Path | None = None
+    resume: bool = False
+    functions: CallableWorkload | None = None
+    """The functions that were passed to `harness.compare` in place of cases."""
+    accept_function: SentFunction | None = None
+    """The function that was passed as `accept`."""
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any], out: Path | None, resume: bool) -> Self:
+        """Check the options as they were typed or passed, and raise InputError for a bad one."""
+        data, queries, cluster = given.get("data") or (), given.get("queries"), given.get("cluster")
+        # Settings are stored as JSON, so they hold a name in place of each array or Client.
+        names = {
+            "data": [_name(each, f"<array {n}>") for n, each in enumerate(data, start=1)] or None,
+            "queries": None if queries is None else _name(queries, "<queries>"),
+            "cluster": None if cluster is None else _address(cluster),
+        }
+        return cls(parse_options({**given, **names}), data, queries, cluster, out, resume)
+
+
+def _name(source: Any, if_array: str) -> str:
+    """Return the path of a file, or `if_array` for anything else."""
+    return os.fspath(source) if isinstance(source, (str, os.PathLike)) else if_array
+
+
+def _address(cluster: Any) -> str:
+    """Return an address or a scheduler file as it is, and for a Client its scheduler's address."""
+    if isinstance(cluster, (str, os.PathLike)):
+        return os.fspath(cluster)
+    is_open_client = hasattr(cluster, "run") and getattr(cluster, "scheduler", None)
+    if not is_open_client or cluster.asynchronous:
+        raise InputError("cluster takes an address, a scheduler file, or an open, blocking Client")
+    return str(cluster.scheduler.address)
