@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -28,6 +29,12 @@ def is_in_a_turn():
         frame = frame.f_back
     return bool(frame)
 """
+
+
+def pytest_configure():
+    """A shell starts a background job with Ctrl-C ignored, which our commands would inherit."""
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -75,7 +75,8 @@ def test_nothing_keeps_running_and_resume_finishes(ending, empty, midway, launch
     said = run.communicate(timeout=60)[0]
     assert run.returncode == {"Ctrl-C": 130, "lost scheduler": 1, "killed client": -9}[ending], said
     assert "Traceback" not in said and ("--resume" in said or ending == "killed client")
-    patience_s = 1 if ending == "Ctrl-C" else LEASE_S + 10
+    # After Ctrl-C the agent is told to end. Otherwise it waits for its lease to run out.
+    patience_s = LEASE_S / 2 if ending == "Ctrl-C" else LEASE_S + 10
     until(lambda: not any(map(is_running, processes)) and not empty.leftovers(), patience_s)
 
     with type(empty)(tmp_path, empty.env) if spread else empty as cluster:

@@ -80,13 +80,25 @@ def test_subnormal_inputs_or_products_are_named(scale, warned):
 
 
 def test_a_cache_of_part_of_the_work_is_seen_too(run_compare, plugin):
+    """The plugin gives the worker a clock of its own, which a busy machine cannot disturb."""
     body = """
-        seen = None
+        seen, now = None, 0.0
+
+        def setup(self, settings):
+            super().setup(settings)
+            for name, module in list(sys.modules.items()):
+                if name.startswith("harness.worker.") and hasattr(module, "clock"):
+                    module.clock = self.read_clock
+
+        def read_clock(self):
+            self.now += 1e-6
+            return self.now
 
         def gram(self, a):
-            time.sleep(0.004 if a is self.seen else 0.0056)
+            self.now += 0.004 if a is self.seen else 0.0056
             self.seen = a
             return a @ a.T
         """
     (cell,) = run_compare("gram:8", frameworks=[plugin("x", body)], budget=0.1).cells
-    assert min(cell["samples_s"]) >= 0.0056
+    assert cell["remembering"] == pytest.approx(1.4, rel=0.01)
+    assert cell["samples_s"] == pytest.approx([0.0056] * len(cell["samples_s"]), rel=0.01)
