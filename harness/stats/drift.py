@@ -1,7 +1,9 @@
-"""A cell's change in speed between two runs, with the machine's drift taken out.
+"""How a cell's speed changed between two runs, with the machine's drift removed.
 
-The cells of one case share their rounds, so whatever slowed the machine slowed them all. A cell is
-therefore judged by how its ratio to the unchanged contenders moved, case by case.
+A machine's speed drifts from one run to the next, so a cell's two times cannot simply be divided.
+But the cells of one case share their rounds, so whatever slowed the machine slowed them all. A cell
+is therefore judged against *controls*: the other cells of its case whose code did not change. If it
+took 1.0 times a control's time in the old run and 1.3 times in the new, it became 1.3 times slower.
 """
 
 import math
@@ -13,28 +15,39 @@ from harness.model.results import Cell, seconds
 from harness.stats.estimates import MIN_ROUNDS
 from harness.stats.verdicts import versus, waited_for_a_core
 
-# A busy machine does not slow all frameworks alike.
+# A busy machine does not slow all frameworks alike, so a cell may drift by this factor against a
+# control.
 UNEVEN_DRIFT = 1.06
 # Quick calls are mostly interpreter and hand-offs between threads, which drift in their own ways:
-# between unchanged runs, one in ten such cells at 64×64 moved over 1.42× against its witnesses.
-QUICK_CALL_S, QUICK_UNEVEN_DRIFT = 2e-3, 1.5
-MACHINE_DRIFT = 2.0  # a shared machine moves this much within minutes
-LEAST_POOLED = 3
-# A one-sided 95% bound, from 99% intervals. Over 16 runs, a true 10% fired a 10% gate 1 time in 50.
-ONE_SIDED = 0.64
-COMMON_DRIFT = 0.06  # what all of a contender's cases share, so that pooling does not remove it
+# between unchanged runs, one in ten such cells at 64×64 moved over 1.42× against its controls.
+QUICK_CALL_S = 2e-3
+QUICK_UNEVEN_DRIFT = 1.5
+MACHINE_DRIFT = 2.0  # a shared machine's speed changes by this factor within minutes
+MIN_POOLED_CASES = 3
+# This factor turns the half-width of a 99% interval into that of a one-sided 95% bound. With it,
+# over 16 runs, a true slowdown of 10% fired a 10% gate 1 time in 50.
+ONE_SIDED_FACTOR = 0.64
+# The drift that all of a contender's cases share, and that pooling therefore does not remove. It is
+# on a log scale, so it means about ±6%.
+COMMON_DRIFT = 0.06
 
 
 @dataclass(frozen=True)
 class Pair:
-    """One cell, timed in both runs."""
+    """One cell's results in the old run and in the new one."""
 
     old: Cell
     new: Cell
 
     @property
     def ratio(self) -> float:
+        """The new time divided by the old, with the machine's drift still in it."""
         return seconds(self.new) / seconds(self.old)
+
+    @property
+    def rounds(self) -> int:
+        """The number of samples in the run that took fewer."""
+        return min(len(self.old.samples_s), len(self.new.samples_s))
 
     @property
     def has_one_subject(self) -> bool:
@@ -42,63 +55,98 @@ class Pair:
         return self.old.subject == self.new.subject
 
     @property
-    def disturbed(self) -> bool:
+    def is_disturbed(self) -> bool:
+        """Whether other programs kept the cell waiting for a core in either run."""
         return waited_for_a_core(self.old) or waited_for_a_core(self.new)
 
 
 @dataclass(frozen=True)
 class Shift:
-    """New time over old, had the machine stood still."""
+    """An estimate of how a cell's time would have changed if the machine's speed had not."""
 
     ratio: float
+    """The new time divided by the old, so over 1 is slower."""
     low: float
     high: float
+    """`low` and `high` are the ends of the ratio's interval."""
     witnesses: int
+    """The number of unchanged cells that it was measured against. With 0, no drift was removed."""
     doubt: str | None
+    """Why the estimate should not be trusted, or None if there is no such reason."""
 
 
 def shift(pair: Pair, witnesses: Sequence[Pair]) -> Shift:
-    doubt = "threads waited for a core: run on a quieter machine" if pair.disturbed else None
-    usable = [each for each in witnesses if not each.disturbed and _rounds(each) >= MIN_ROUNDS]
-    if _rounds(pair) < MIN_ROUNDS or not usable:
-        low = min(pair.new.samples_s) / max(pair.old.samples_s)
-        high = max(pair.new.samples_s) / min(pair.old.samples_s)
-        low, high = min(low, pair.ratio / MACHINE_DRIFT), max(high, pair.ratio * MACHINE_DRIFT)
-        return Shift(pair.ratio, low, high, 0, doubt)
-    if not 1 / MACHINE_DRIFT <= median(each.ratio for each in usable) <= MACHINE_DRIFT:
-        doubt = doubt or "the witnesses moved over twofold too, which may be more than drift"
-    ratios, lows, highs = zip(*(_against(pair, each) for each in usable), strict=True)
-    return Shift(median(ratios), median_low(lows), median_high(highs), len(usable), doubt)
+    """Estimate how one cell's time changed. `witnesses` are the unchanged cells of its case.
+
+    Each usable one gives an estimate of its own, and the result is their median.
+    """
+    doubt = "threads waited for a core: run on a quieter machine" if pair.is_disturbed else None
+    usable = [witness for witness in witnesses if _is_usable(witness)]
+    if pair.rounds < MIN_ROUNDS or not usable:
+        return _uncorrected_shift(pair, doubt)
+
+    drift = median(witness.ratio for witness in usable)
+    if doubt is None and not 1 / MACHINE_DRIFT <= drift <= MACHINE_DRIFT:
+        doubt = "the witnesses moved over twofold too, which may be more than drift"
+    estimates = [_corrected_shift(pair, witness) for witness in usable]
+    return Shift(
+        ratio=median(estimate.ratio for estimate in estimates),
+        low=median_low(estimate.low for estimate in estimates),
+        high=median_high(estimate.high for estimate in estimates),
+        witnesses=len(usable),
+        doubt=doubt,
+    )
 
 
 def pooled(shifts: Sequence[Shift]) -> Shift | None:
-    """One contender's change over its cases, each weighted by how closely it is known.
+    """Combine one contender's shifts in several cases. Return None if too few can be trusted.
 
-    A case's own drift is often too large for a 30% slowdown to show, but it is not shared.
+    One case's uneven drift often hides even a 30% slowdown, but it averages out over the cases.
+    The result is a geometric mean, with each case weighted by the inverse of its variance.
     """
-    usable = [each for each in shifts if each.witnesses and not each.doubt]
-    if len(usable) < LEAST_POOLED:
+    usable = [case for case in shifts if case.witnesses and not case.doubt]
+    if len(usable) < MIN_POOLED_CASES:
         return None
-    weights = [(math.log(each.high / each.low) / 2) ** -2 for each in usable]
-    mean = fmean([math.log(each.ratio) for each in usable], weights)
-    spread = max(ONE_SIDED / math.sqrt(sum(weights)), COMMON_DRIFT)
-    ratio, low, high = (math.exp(mean + side * spread) for side in (0, -1, 1))
-    return Shift(ratio, low, high, min(each.witnesses for each in usable), None)
+    log_ratios = [math.log(case.ratio) for case in usable]
+    log_half_widths = [math.log(case.high / case.low) / 2 for case in usable]
+    weights = [half_width**-2 for half_width in log_half_widths]
+    log_mean = fmean(log_ratios, weights)
+    log_margin = max(ONE_SIDED_FACTOR / math.sqrt(sum(weights)), COMMON_DRIFT)
+    return Shift(
+        ratio=math.exp(log_mean),
+        low=math.exp(log_mean - log_margin),
+        high=math.exp(log_mean + log_margin),
+        witnesses=min(case.witnesses for case in usable),
+        doubt=None,
+    )
 
 
-def _rounds(pair: Pair) -> int:
-    return min(len(pair.old.samples_s), len(pair.new.samples_s))
+def _is_usable(witness: Pair) -> bool:
+    return not witness.is_disturbed and witness.rounds >= MIN_ROUNDS
 
 
-def _against(pair: Pair, witness: Pair) -> tuple[float, float, float]:
-    before, after = versus(pair.old, witness.old), versus(pair.new, witness.new)
+def _uncorrected_shift(pair: Pair, doubt: str | None) -> Shift:
+    """Return the raw ratio, in an interval that covers every sample and the machine's drift."""
+    lowest_sampled = min(pair.new.samples_s) / max(pair.old.samples_s)
+    highest_sampled = max(pair.new.samples_s) / min(pair.old.samples_s)
+    low = min(lowest_sampled, pair.ratio / MACHINE_DRIFT)
+    high = max(highest_sampled, pair.ratio * MACHINE_DRIFT)
+    return Shift(pair.ratio, low, high, witnesses=0, doubt=doubt)
+
+
+def _corrected_shift(pair: Pair, witness: Pair) -> Shift:
+    """Return how the cell's ratio to one unchanged cell moved from the old run to the new."""
+    before = versus(pair.old, witness.old)
+    after = versus(pair.new, witness.new)
     ratio = after.ratio / before.ratio
-    uneven = QUICK_UNEVEN_DRIFT if seconds(pair.new) < QUICK_CALL_S else UNEVEN_DRIFT
+    uneven_drift = QUICK_UNEVEN_DRIFT if seconds(pair.new) < QUICK_CALL_S else UNEVEN_DRIFT
+    # The quotient is lowest if `after` is at its low end and `before` at its high end.
+    factor_down = _combine_errors(after.ratio / after.low, before.high / before.ratio, uneven_drift)
+    factor_up = _combine_errors(after.high / after.ratio, before.ratio / before.low, uneven_drift)
+    return Shift(ratio, ratio / factor_down, ratio * factor_up, witnesses=1, doubt=None)
 
-    def spread(*factors: float) -> float:
-        """Independent errors add in quadrature."""
-        return math.exp(math.hypot(*map(math.log, (*factors, uneven))))
 
-    down = spread(after.ratio / after.low, before.high / before.ratio)
-    up = spread(after.high / after.ratio, before.ratio / before.low)
-    return ratio, ratio / down, ratio * up
+def _combine_errors(*factors: float) -> float:
+    """Combine independent errors, each a factor such as 1.06, in quadrature on a log scale."""
+    log_errors = [math.log(factor) for factor in factors]
+    return math.exp(math.hypot(*log_errors))

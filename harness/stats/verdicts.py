@@ -1,4 +1,11 @@
-"""Verdicts and ranks. Every ratio is the quotient of two cells' times."""
+"""Deciding whether one cell is faster than another, and ranking the cells of a case.
+
+A ratio is always the quotient of two cells' typical times. Its interval starts as the sampling
+interval from `estimates`, and is then widened by allowances for luck that the samples cannot show.
+The verdict is "faster" or "slower" if the whole interval lies to one side of 1, and otherwise "tie"
+if it lies within 5% of 1. In any other case, or if the measurement was unfair or too short, the
+verdict is "unsure", and comes with a *doubt*: a message that gives the reason and the remedy.
+"""
 
 import math
 from collections.abc import Sequence
@@ -8,17 +15,25 @@ from harness.model.results import Cell, Verdict, Versus, seconds
 from harness.stats.estimates import MIN_PROCESSES, MIN_ROUNDS, Ratio, paired_ratio
 
 TIE_MARGIN = 0.05
-MAX_CORE_WAIT = 0.25  # one busy neighbour measured 1.0; a quiet machine, under 0.1
-MAX_STOLEN = 0.1  # at 0.2 to 0.3, threaded calls took twice as long, and up to 40 times
+# The most time that a cell's threads may queue for a core, as a share of wall time. With one busy
+# neighbour it measured 1.0, and on a quiet machine under 0.1.
+MAX_CORE_WAIT = 0.25
+# The largest share of time that a hypervisor may give to other machines. At 0.2 to 0.3, threaded
+# calls took twice as long, and up to 40 times.
+MAX_STOLEN = 0.1
 # The allowance for cells with too few processes to show how those differ. 1 in 50 pairs of single
 # processes lay 3 to 5% apart, most of them TensorFlow's small products.
 PROCESS_BIAS = 0.04
-# The allowance for what all of a cell's processes share, being forks of one: where its code lies.
+# An interval with a smaller half-width is mostly that allowance, so more rounds would not help.
+MOSTLY_PROCESS_BIAS = 1.25 * PROCESS_BIAS
+# The allowance for the luck that all of a cell's processes share, because they are forks of one
+# template process: where its code lies in memory.
 TEMPLATE_BIAS = 0.015
-# Page faults can be a process's luck too: one in twelve took 1,400 a call in a PyTorch product,
-# where the others took none. Each cost about this much.
-LUCKY_FAULT_S = 2.5e-6
-MOST_FAULT_SHARE = 0.5
+# Page faults can be a process's luck too: one process in twelve took 1,400 a call in a PyTorch
+# product, where the others took none. Each fault cost about this many seconds.
+PAGE_FAULT_S = 2.5e-6
+MAX_PAGE_FAULT_SHARE = 0.5  # at most this share of a cell's time is put down to such faults
+
 OVER_THREADS = (
     "one used more cores than --threads allows: set its library's own thread count, or leave out "
     "--threads"
@@ -29,74 +44,15 @@ BESIDE_THREADS = (
 )
 
 
-def _interval(cell: Cell, other: Cell) -> Ratio:
-    """Of the sampling alone. Cells of different groups meet through their baseline."""
-    ours, theirs = cell.versus, other.versus
-    if paired := paired_ratio(cell, other):
-        return paired
-    if ours and theirs and ours.baseline == theirs.baseline:
-        low, high = ours.low / theirs.high, ours.high / theirs.low
-        return Ratio(ours.ratio / theirs.ratio, low, high, min(ours.rounds, theirs.rounds))
-    a, b = cell.samples_s, other.samples_s
-    return Ratio(seconds(cell) / seconds(other), min(a) / max(b), max(a) / min(b), rounds=0)
-
-
-def _widened(ratio: Ratio, value: float) -> Ratio:
-    """Return an interval around `value` that also covers the luck that no sample shows."""
-    allowance = TEMPLATE_BIAS if ratio.processes >= MIN_PROCESSES else PROCESS_BIAS
-    down, up = (max(math.log(factor), 0) for factor in (value / ratio.low, ratio.high / value))
-    down, up = (math.exp(math.hypot(side, allowance)) for side in (down, up))
-    return Ratio(value, value / down, value * up, ratio.rounds, ratio.processes)
-
-
-def _without_extra_faults(cell: Cell, other: Cell) -> float:
-    """Return the share of `cell`'s time that is left with no more page faults than `other`'s."""
-    extra = max((cell.page_faults or 0.0) - (other.page_faults or 0.0), 0.0)
-    return 1 - min(extra * LUCKY_FAULT_S / seconds(cell), MOST_FAULT_SHARE)
-
-
-def waited_for_a_core(cell: Cell) -> bool:
-    return (cell.core_wait or 0.0) > MAX_CORE_WAIT or (cell.stolen or 0.0) > MAX_STOLEN
-
-
-def too_busy(cells: Sequence[Cell]) -> bool:
-    """Whether other programs disturbed these cells of one case, so that none can be ranked."""
-    return any(map(waited_for_a_core, cells))
-
-
-def is_unfair(cells: Sequence[Cell]) -> bool:
-    """Whether these cells had unequal shares of the machine, whatever their samples say."""
-    return too_busy(cells) or any(cell.over_threads or cell.beside_threads for cell in cells)
-
-
 def versus(cell: Cell, baseline: Cell) -> Versus:
-    """Compare any two ok cells of one case."""
-    ratio = _widened(_interval(cell, baseline), seconds(cell) / seconds(baseline))
-    if ratio.processes < MIN_PROCESSES:
-        low = ratio.low * _without_extra_faults(cell, baseline)
-        ratio = replace(ratio, low=low, high=ratio.high / _without_extra_faults(baseline, cell))
+    """Compare the times of two cells of one case. Both must have the status "ok"."""
+    ratio = _ratio_with_allowances(cell, baseline)
     verdict: Verdict = "unsure"
-    doubt = None
-    if cell.beside_threads or baseline.beside_threads:
-        doubt = BESIDE_THREADS
-    elif too_busy([cell, baseline]):
-        doubt = "threads waited for a core: stop other programs, or lower --threads"
-    elif cell.over_threads or baseline.over_threads:
-        doubt = OVER_THREADS
-    elif not ratio.rounds:
-        doubt = "they did not fit in memory together, so they were timed apart"
-    elif ratio.rounds < MIN_ROUNDS:
-        doubt = f"fewer than {MIN_ROUNDS} rounds fitted in the budget: raise --budget"
-    elif ratio.low > 1:
-        verdict = "slower"
-    elif ratio.high < 1:
-        verdict = "faster"
-    elif max(ratio.high, 1 / ratio.low) <= 1 + TIE_MARGIN:  # whichever of the two is the baseline
-        verdict = "tie"
-    elif ratio.processes < MIN_PROCESSES and ratio.half_width < 1.25 * PROCESS_BIAS:
-        doubt = "the difference is no more than one process differs from another"
-    else:
-        doubt = "the difference is within this machine's noise: raise --budget"
+    doubt = _measurement_doubt(cell, baseline, ratio.rounds)
+    if doubt is None:
+        verdict = _verdict_from_interval(ratio)
+        if verdict == "unsure":
+            doubt = _wide_interval_doubt(ratio)
     return Versus(
         baseline=baseline.id,
         ratio=ratio.value,
@@ -108,20 +64,146 @@ def versus(cell: Cell, baseline: Cell) -> Versus:
     )
 
 
+def settle(cells: Sequence[Cell]) -> None:
+    """Fill in `versus` and `rank` for the cells of one case.
+
+    The cells must be in the order of the user's options: the first that is "ok" is the baseline.
+    """
+    ok_cells = [cell for cell in cells if cell.status == "ok"]
+    for cell in ok_cells[1:]:
+        cell.versus = versus(cell, ok_cells[0])
+    if not too_busy(ok_cells):
+        _assign_ranks([cell for cell in ok_cells if not _has_extra_threads(cell)])
+
+
 def fastest_first(cells: Sequence[Cell]) -> list[Cell]:
+    """Return the cells whose status is "ok", sorted by their time."""
     return sorted((cell for cell in cells if cell.status == "ok"), key=seconds)
 
 
-def settle(cells: Sequence[Cell]) -> None:
-    """Fill in `versus` and `rank` for the cells of one case, given in the options' order."""
-    ok = [cell for cell in cells if cell.status == "ok"]
-    for cell in ok[1:]:
-        cell.versus = versus(cell, ok[0])
-    level: list[Cell] = []
-    held = [cell for cell in ok if not (cell.over_threads or cell.beside_threads)]
-    for place, cell in enumerate([] if too_busy(ok) else fastest_first(held), start=1):
-        if len(cell.rounds) >= MIN_ROUNDS or len(held) == 1:
-            if not level or any(versus(cell, each).verdict == "slower" for each in level):
-                level, rank = [], place
-            level.append(cell)
-            cell.rank = rank
+def waited_for_a_core(cell: Cell) -> bool:
+    """Return whether other programs or a hypervisor took too much of the cell's cores."""
+    return (cell.core_wait or 0.0) > MAX_CORE_WAIT or (cell.stolen or 0.0) > MAX_STOLEN
+
+
+def too_busy(cells: Sequence[Cell]) -> bool:
+    """Return whether any of these cells of one case was disturbed, so that none can be ranked."""
+    return any(waited_for_a_core(cell) for cell in cells)
+
+
+def is_unfair(cells: Sequence[Cell]) -> bool:
+    """Return whether these cells had unequal shares of the machine, whatever their samples say."""
+    return too_busy(cells) or any(_has_extra_threads(cell) for cell in cells)
+
+
+def _has_extra_threads(cell: Cell) -> bool:
+    """Return whether the cell used more cores than allowed, or ran beside the caller's threads."""
+    return cell.over_threads or cell.beside_threads
+
+
+def _assign_ranks(cells: Sequence[Cell]) -> None:
+    """Rank the cells from the fastest, giving one rank to cells that cannot be told apart.
+
+    A cell shares the current rank unless it is slower than some cell that holds it. A new rank is
+    the cell's position, so ranks go 1, 1, 3. A cell with too few rounds gets none, unless alone.
+    """
+    rank = 0
+    rank_holders: list[Cell] = []
+    for position, cell in enumerate(fastest_first(cells), start=1):
+        if len(cell.rounds) < MIN_ROUNDS and len(cells) > 1:
+            continue
+        is_slower = any(versus(cell, holder).verdict == "slower" for holder in rank_holders)
+        if is_slower or not rank_holders:
+            rank = position
+            rank_holders = []
+        rank_holders.append(cell)
+        cell.rank = rank
+
+
+def _ratio_with_allowances(cell: Cell, baseline: Cell) -> Ratio:
+    """Return `cell`'s time divided by `baseline`'s, with an interval that allows for luck."""
+    sampled = _sampling_interval(cell, baseline)
+    value = seconds(cell) / seconds(baseline)
+    has_enough_processes = sampled.processes >= MIN_PROCESSES
+    allowance = TEMPLATE_BIAS if has_enough_processes else PROCESS_BIAS
+    low = value / _add_allowance(value / sampled.low, allowance)
+    high = value * _add_allowance(sampled.high / value, allowance)
+    if not has_enough_processes:
+        # Either cell's extra page faults may be bad luck, so reach the ratio without them.
+        low *= _time_share_without_extra_faults(cell, baseline)
+        high /= _time_share_without_extra_faults(baseline, cell)
+    return replace(sampled, value=value, low=low, high=high)
+
+
+def _sampling_interval(cell: Cell, other: Cell) -> Ratio:
+    """Return the ratio of the two cells' times, with an interval for sampling noise alone."""
+    paired = paired_ratio(cell, other)
+    if paired:
+        return paired
+
+    # Cells that do not fit in memory together are timed in separate groups, and share no round.
+    # Each group includes the baseline, so they can be compared through their ratios to it.
+    if cell.versus and other.versus and cell.versus.baseline == other.versus.baseline:
+        return Ratio(
+            value=cell.versus.ratio / other.versus.ratio,
+            low=cell.versus.low / other.versus.high,
+            high=cell.versus.high / other.versus.low,
+            rounds=min(cell.versus.rounds, other.versus.rounds),
+        )
+
+    # Nothing links the two cells, so the interval spans their extreme samples.
+    return Ratio(
+        value=seconds(cell) / seconds(other),
+        low=min(cell.samples_s) / max(other.samples_s),
+        high=max(cell.samples_s) / min(other.samples_s),
+        rounds=0,
+    )
+
+
+def _add_allowance(factor: float, allowance: float) -> float:
+    """Widen one side of an interval, by adding `allowance` in quadrature on a log scale.
+
+    `factor` is how far that side reaches from the estimate, such as 1.03. Under 1, it counts as 1.
+    """
+    log_distance = max(math.log(factor), 0)
+    return math.exp(math.hypot(log_distance, allowance))
+
+
+def _time_share_without_extra_faults(cell: Cell, other: Cell) -> float:
+    """Return the share of `cell`'s time that would remain with no more page faults than `other`."""
+    extra_faults = max((cell.page_faults or 0.0) - (other.page_faults or 0.0), 0.0)
+    fault_share = extra_faults * PAGE_FAULT_S / seconds(cell)
+    return 1 - min(fault_share, MAX_PAGE_FAULT_SHARE)
+
+
+def _measurement_doubt(cell: Cell, baseline: Cell, shared_rounds: int) -> str | None:
+    """Return why no verdict can be given whatever the interval is, or None if one can."""
+    if cell.beside_threads or baseline.beside_threads:
+        return BESIDE_THREADS
+    if too_busy([cell, baseline]):
+        return "threads waited for a core: stop other programs, or lower --threads"
+    if cell.over_threads or baseline.over_threads:
+        return OVER_THREADS
+    if shared_rounds == 0:
+        return "they did not fit in memory together, so they were timed apart"
+    if shared_rounds < MIN_ROUNDS:
+        return f"fewer than {MIN_ROUNDS} rounds fitted in the budget: raise --budget"
+    return None
+
+
+def _verdict_from_interval(ratio: Ratio) -> Verdict:
+    if ratio.low > 1:
+        return "slower"
+    if ratio.high < 1:
+        return "faster"
+    # Using the reciprocal makes a tie the same whichever of the two cells is the baseline.
+    if max(ratio.high, 1 / ratio.low) <= 1 + TIE_MARGIN:
+        return "tie"
+    return "unsure"
+
+
+def _wide_interval_doubt(ratio: Ratio) -> str:
+    """Return why an interval that includes 1 is too wide for a tie."""
+    if ratio.processes < MIN_PROCESSES and ratio.half_width < MOSTLY_PROCESS_BIAS:
+        return "the difference is no more than one process differs from another"
+    return "the difference is within this machine's noise: raise --budget"
