@@ -1,4 +1,8 @@
-"""A workload file's own `bound`, which takes the place of the cross-check."""
+"""Checking a user's functions with the `bound` function of their workload file.
+
+`bound` returns the absolute error allowed in each element. A file that defines it is not
+cross-checked: every output is simply compared with the truth, within that bound.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,20 +19,6 @@ from harness.wire.arrays import Outputs
 from harness.wire.errors import Failure
 
 
-def _fitted(bounds: Result, truth: Result) -> dict[str, Allowance]:
-    with suppress(OtherForm):
-        bounds = regrouped(bounds, truth)
-    allowed: dict[str, Allowance] = {}
-    for name, part in truth.items():
-        try:
-            limits = bounds[name if name in bounds else ""].dense()
-            least = float(limits.min(initial=np.inf))
-            allowed[name] = Bound(np.broadcast_to(limits, part.shape), part.places, least)
-        except (KeyError, ValueError):
-            raise Failure("error", f"its file's bound does not fit the output {name!r}") from None
-    return allowed
-
-
 def within_bound(
     inputs: Inputs,
     functions: Sequence[Function],
@@ -36,30 +26,68 @@ def within_bound(
     bound: Callable[[Sample], Outputs],
     spelling: str,
 ) -> Checks:
-    """The truth is the reference, or else the first function that runs in float64."""
-    runs = []
-    try:
-        runs = runs_of(functions, inputs) if inputs.second_is_invented or not reference else []
-    except Failure:
-        if not reference:
-            raise
+    """Return a check for each input, which holds an output to the truth within the file's `bound`.
+
+    The truth is the output of the file's `reference`. If that is None, it is the output of the
+    first function that runs in the widest precision, usually float64. `spelling` says how this
+    user writes an `accept` rule, for the advice that comes with a failure.
+    """
+    runs = _run_functions(functions, inputs, has_reference=reference is not None)
     if reference:
-        truth, against = Runs.of(reference, inputs, [DOUBLE]), "the file's float64 reference"
+        truth = Runs.of(reference, inputs, [DOUBLE])
+        truth_description = "the file's float64 reference"
     else:
-        truth = min(runs, key=lambda each: each.given.eps)
-        against = f"{truth.name} run in {truth.given.name}"
+        truth = min(runs, key=lambda run: run.given.eps)
+        truth_description = f"{truth.name} run in {truth.given.name}"
     drop_refused_input(inputs, runs, truth)
+
     checks: list[dict[str | None, ResultCheck]] = []
-    for place, outputs in enumerate(truth.outputs):
-        result = read(outputs)
+    for input_index, true_outputs in enumerate(truth.outputs):
+        true_result = read(true_outputs)
+        bounds = read(bound(inputs.cast(input_index, DOUBLE)))
         check = ResultCheck(
-            outputs,
-            _fitted(read(bound(inputs.cast(place, DOUBLE))), result),
+            true_outputs,
+            _allowances_from_bounds(bounds, true_result),
             inputs.dtype,
-            f"against {against}, within the file's bound",
-            unchecked(result),
-            remedy=Remedies(truth.outputs, [], spelling).for_input(place),
-            is_advisory=place not in inputs.users_own,
+            f"against {truth_description}, within the file's bound",
+            unchecked(true_result),
+            remedy=Remedies(truth.outputs, [], spelling).for_input(input_index),
+            is_advisory=input_index not in inputs.users_own,
         )
-        checks.append({None: check})
+        checks.append({None: check})  # the key None means that it applies to every function
     return checks
+
+
+def _run_functions(
+    functions: Sequence[Function], inputs: Inputs, has_reference: bool
+) -> list[Runs]:
+    """Run the user's functions on the inputs, if their outputs are needed.
+
+    Without a reference, one of them supplies the truth. With one, they are run only to learn
+    whether they accept a second input that the harness invented.
+    """
+    if not has_reference:
+        return runs_of(functions, inputs)
+    if not inputs.second_is_invented:
+        return []
+    try:
+        return runs_of(functions, inputs)
+    except Failure:
+        return []
+
+
+def _allowances_from_bounds(bounds: Result, truth: Result) -> dict[str, Allowance]:
+    """Return an allowance for each output, by broadcasting its bound to the output's shape."""
+    with suppress(OtherForm):
+        bounds = regrouped(bounds, truth)
+    allowances: dict[str, Allowance] = {}
+    for name, part in truth.items():
+        bound_name = name if name in bounds else ""  # a lone, unnamed bound serves every output
+        try:
+            limits = bounds[bound_name].dense()
+            smallest_limit = float(limits.min(initial=np.inf))
+            limits = np.broadcast_to(limits, part.shape)
+            allowances[name] = Bound(limits, part.places, smallest_limit)
+        except (KeyError, ValueError):
+            raise Failure("error", f"its file's bound does not fit the output {name!r}") from None
+    return allowances

@@ -1,4 +1,11 @@
-"""The three checks of a product: the error bound, the exact probe and the precision probe."""
+"""The three checks of a matrix product: the error bound, the exact probe and the precision probe.
+
+`BoundCheck` judges the output for the timed operands. Its tolerance must cover the worst case of
+rounding, so in a long sum it can hide a whole missing term. Two probes close that gap. The exact
+probe, a `ProbeCheck`, multiplies small integers, which need no rounding at all. The precision
+probe, a `PrecisionCheck`, multiplies values by 1, which shows whether a kernel drops their last
+bits. Cosine similarity is checked as a product of unit rows.
+"""
 
 import math
 from collections.abc import Callable
@@ -10,18 +17,23 @@ from harness.agreement import causes
 from harness.agreement.bounds import Bound
 from harness.agreement.elements import ElementCheck, Expected
 from harness.agreement.outcome import Evidence, Outcome, share
-from harness.agreement.precision import bits_used, explain_bits
+from harness.agreement.precision import bits_used, explain_lost_bits
 from harness.wire.arrays import Array, Stored
+
+# Lost bits are reported only if over this share of the values are not correctly rounded.
+MIN_IMPRECISE_SHARE = 0.25
 
 
 @dataclass
 class BoundCheck(ElementCheck):
-    """The timed output against the error bound."""
+    """Checks the output for the timed operands against the error bound."""
 
-    full_flops = 2e10  # past this, a whole float64 reference costs more than the timing
+    max_reference_flops = 2e10  # past this, a whole float64 reference costs more than the timing
+
     bound: Bound
-    slack: Array | None = None
-    """A further allowance for each row, and the same for each column."""
+    row_slack: Array | None = None
+    """A further absolute tolerance for each row of a square output. Element [i, j] gets that of
+    row i plus that of row j. None means that there is none."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -31,70 +43,105 @@ class BoundCheck(ElementCheck):
         if math.isinf(self.bound.relative):
             self.method = "the probes alone: the sums are too long for the error bound"
 
-    def expect(self, index: Array) -> Expected:
-        reference, magnitude = self.product.rows_and_sizes(index, self.bound.size)
+    def expect(self, row_indices: Array) -> Expected:
+        reference, magnitude = self.product.rows_and_sizes(row_indices, self.bound.size)
         tolerance = self.bound.tolerance(magnitude)
-        if self.slack is not None and self.slack.any():
-            tolerance += self.slack[index, None] + self.slack
-        return Expected(index, reference, tolerance, magnitude)
+        if self.row_slack is not None and self.row_slack.any():
+            tolerance += self.row_slack[row_indices, None] + self.row_slack
+        return Expected(row_indices, reference, tolerance, magnitude)
 
-    def blame(self, outcome: Outcome, got: Array, used: Array, expected: Expected) -> None:
-        assert expected.magnitude is not None
-        reach = np.abs(expected.reference) + np.minimum(expected.tolerance, expected.magnitude)
-        # A kernel that truncates overflows to the largest number, not to infinity.
-        too_large = ~(reach <= self.dtype.largest) & ~(np.abs(got) < self.dtype.largest)
-        too_large |= ~(expected.magnitude < np.finfo(self.dtype.accumulator).max)
-        if (used[~too_large] > 1).any():
-            super().blame(outcome, got, np.where(too_large, 0, used), expected)
+    def record_mismatch(
+        self, outcome: Outcome, got: Array, tolerance_used: Array, expected: Expected
+    ) -> None:
+        """Record a failure, or mark the dtype unsupported if overflow explains every error."""
+        overflows = self._overflow_mask(got, expected)
+        if (tolerance_used[~overflows] > 1).any():
+            super().record_mismatch(outcome, got, np.where(overflows, 0, tolerance_used), expected)
         else:
             outcome.unsupported = (
                 f"the true result, or a sum on the way to it, overflows {self.dtype.name}, whose "
                 f"largest number is {self.dtype.largest:.5g}: scale the data or use a wider dtype"
             )
 
+    def _overflow_mask(self, got: Array, expected: Expected) -> Array:
+        """Return a mask of the elements at which a correct kernel may have overflowed."""
+        assert expected.magnitude is not None
+        # The comparisons are negated, rather than reversed, so that a NaN counts as an overflow.
+        largest_correct = np.abs(expected.reference) + np.minimum(
+            expected.tolerance, expected.magnitude
+        )
+        output_may_overflow = ~(largest_correct <= self.dtype.largest)
+        # A kernel that truncates overflows to the largest number, not to infinity.
+        output_did_overflow = ~(np.abs(got) < self.dtype.largest)
+        sum_may_overflow = ~(expected.magnitude < np.finfo(self.dtype.accumulator).max)
+        return np.asarray((output_may_overflow & output_did_overflow) | sum_may_overflow)
+
 
 @dataclass
 class ProbeCheck(ElementCheck):
-    """A probe's output, within a tolerance that follows from the true value alone."""
+    """Checks a probe's output, within a tolerance that depends only on the true values."""
 
-    sampled_rows = 24
+    max_sampled_rows = 24
+
     tolerance: Callable[[Array], Array]
+    """Takes true values, and returns the absolute error allowed in each."""
     small: Array | None = None
-    """Marks a cosine probe's rows of tiny norm."""
+    """A mask of the operand's rows that have a tiny norm. None except in a cosine's exact probe."""
 
-    def expect(self, index: Array) -> Expected:
-        reference = self.product.rows(index)
-        return Expected(index, reference, self.tolerance(reference))
+    def expect(self, row_indices: Array) -> Expected:
+        reference = self.product.rows(row_indices)
+        return Expected(row_indices, reference, self.tolerance(reference))
 
-    def cause(self, got: Array, wrong: Array, expected: Expected) -> causes.Cause:
-        cause, evidence = super().cause(got, wrong, expected)
+    def diagnose(self, got: Array, wrong: Array, expected: Expected) -> causes.Cause:
+        """Try the usual causes, and then an epsilon in the norm if they give at best a guess."""
+        cause, evidence = super().diagnose(got, wrong, expected)
         if evidence < Evidence.PATTERN and self.small is not None:
-            small = self.small[expected.index, None] | self.small
-            guarded, strength = causes.epsilon(got, expected.reference, wrong, small)
-            if strength > evidence:
-                return guarded, strength
+            involves_tiny_row = self.small[expected.row_indices, None] | self.small
+            epsilon_cause, epsilon_evidence = causes.diagnose_norm_epsilon(
+                got, expected.reference, wrong, involves_tiny_row
+            )
+            if epsilon_evidence > evidence:
+                return epsilon_cause, epsilon_evidence
         return cause, evidence
 
 
 class PrecisionCheck(ProbeCheck):
-    """A probe whose output repeats full-significand values, and so shows the bits used."""
+    """Checks a precision probe's output, and reads from it how many bits the kernel used.
 
-    full_flops = 2e7
-    projects = False  # precision belongs to the kernel, not to a row
+    The probe multiplies values that need every significand bit by 1, so bits that are missing from
+    the output were dropped by the kernel.
+    """
+
+    max_reference_flops = 2e7
+    uses_projection = False  # a kernel has the same precision in every row, so a sample is enough
 
     def compare(self, output: Stored, expected: Expected) -> Outcome:
         outcome = super().compare(output, expected)
-        got, reference = output.rows(expected.index), expected.reference
-        shown = reference != 0
-        if self.product.right is None:  # selector rows and value rows alternate
-            shown &= expected.index[:, None] % 2 != np.arange(self.width) % 2
-        outcome.bits = bits_used(got[shown], reference[shown], self.dtype, not outcome.failure)
-        if cause := explain_bits(outcome.bits, self.dtype):
-            rounding = self.dtype.eps * np.abs(reference) / 2
-            used = share(np.abs(got - reference), rounding)
-            if (used[shown] > 1).mean() > 0.25:
-                if not outcome.failure:  # within a cosine's few ulp, yet its last bits are zero
-                    self.blame(outcome, got, used, replace(expected, tolerance=rounding))
-                if outcome.evidence < Evidence.MATCH:
-                    outcome.cause, outcome.evidence = cause, Evidence.MATCH
+        got, reference = output.rows(expected.row_indices), expected.reference
+        shows_bits = self._value_mask(expected)
+        outcome.bits = bits_used(
+            got[shows_bits], reference[shows_bits], self.dtype, within_tolerance=not outcome.failure
+        )
+        lost_bits_cause = explain_lost_bits(outcome.bits, self.dtype)
+        if not lost_bits_cause:
+            return outcome
+
+        half_ulp = self.dtype.eps * np.abs(reference) / 2
+        tolerance_used = share(np.abs(got - reference), half_ulp)
+        if (tolerance_used[shows_bits] > 1).mean() > MIN_IMPRECISE_SHARE:
+            # A cosine is allowed a few ulp, so it can be within its tolerance and still lack bits.
+            if not outcome.failure:
+                correctly_rounded = replace(expected, tolerance=half_ulp)
+                self.record_mismatch(outcome, got, tolerance_used, correctly_rounded)
+            if outcome.evidence < Evidence.MATCH:
+                outcome.cause, outcome.evidence = lost_bits_cause, Evidence.MATCH
         return outcome
+
+    def _value_mask(self, expected: Expected) -> Array:
+        """Return a mask of the elements that are one of the probe's values times 1."""
+        mask: Array = expected.reference != 0
+        if self.product.right is None:
+            # The one operand alternates rows of values with rows that hold a lone 1, so an element
+            # is a value times 1 only where an even row meets an odd one.
+            mask &= expected.row_indices[:, None] % 2 != np.arange(self.width) % 2
+        return mask

@@ -1,4 +1,9 @@
-"""Holding a product's output against its reference, element by element."""
+"""Comparing a matrix product's output with its float64 reference, element by element.
+
+A small output is compared whole. For a large one, the whole reference would cost too much time or
+memory, so a random sample of rows is compared. A random projection then looks for suspect rows in
+the rest of the output, and those are compared as well.
+"""
 
 import math
 from dataclasses import dataclass
@@ -12,103 +17,158 @@ from harness.agreement.random_projection import RandomProjection, sample_rows
 from harness.model.dtypes import Dtype
 from harness.wire.arrays import BLOCK, Array, Outputs, Stored, blocks
 
-PIECE = 2**15  # elements compared at once, so that every temporary stays in a core's own cache
+# The number of elements compared at once, so that every temporary stays in a core's own cache.
+COMPARED_AT_ONCE = 2**15
 
 
 @dataclass(frozen=True)
 class Expected:
-    """Some rows of the true output."""
+    """The true values of some rows of an output, and the error allowed in each element."""
 
-    index: Array
+    row_indices: Array
+    """Which rows these are, in ascending order."""
     reference: Array
     tolerance: Array
+    """The absolute error allowed."""
     magnitude: Array | None = None
+    """The same rows of |A|·|B|. None for a probe, whose tolerance does not depend on them."""
 
 
 @dataclass
 class ElementCheck:
-    """Checks all rows, or a sample and any other row that a random projection points at."""
+    """The base class of the checks of a product. A subclass supplies `expect`.
+
+    The output is treated as one matrix of `height` rows and `width` columns, with the matrices of
+    a batch stacked one under another.
+    """
 
     product: Product
     dtype: Dtype
     rng: np.random.Generator
-    full_flops = 2e8
-    """The costliest reference that is computed whole."""
-    sampled_rows = 64
-    projects = True
+
+    # Subclasses override these. They have no annotations, so they are not dataclass fields.
+    max_reference_flops = 2e8
+    """The reference is computed whole only if it takes at most this many operations."""
+    max_sampled_rows = 64
+    uses_projection = True
+    """Whether the rows outside the sample are searched with a random projection."""
 
     def __post_init__(self) -> None:
-        product, rng, self.shape = self.product, self.rng, self.product.shape
-        self.height, self.width = math.prod(self.shape[:-1]), self.shape[-1]
-        elements = self.height * self.width
-        cheap = elements <= BLOCK and 2 * elements * product.terms <= self.full_flops
-        # With neither operand fitting in a block, one would be read over and over.
-        cheap &= min(self.shape[-2:]) * product.terms <= BLOCK
-        self.most = min(self.sampled_rows, max(BLOCK // max(self.width, product.terms), 2))
-        index = sample_rows(self.height, self.height if cheap else self.most, rng)
-        full = len(index) == self.height
-        with np.errstate(all="ignore"):
-            self.sample = self.expect(index)
-            self.projection = RandomProjection(product, rng) if self.projects and not full else None
-        self.method = "every element" if full else f"{len(index)} sampled rows of {self.height:,}"
+        """Choose the rows to check, and compute their reference once for all later outputs."""
+        self.shape = self.product.shape
+        self.height = math.prod(self.shape[:-1])
+        self.width = self.shape[-1]
 
-    def expect(self, index: Array) -> Expected:
+        rows_in_a_block = BLOCK // max(self.width, self.product.terms)
+        self.sample_size = min(self.max_sampled_rows, max(rows_in_a_block, 2))
+        row_count = self.height if self._can_afford_whole_reference() else self.sample_size
+        row_indices = sample_rows(self.height, row_count, self.rng)
+        checks_every_row = len(row_indices) == self.height
+
+        self.projection: RandomProjection | None = None
+        with np.errstate(all="ignore"):
+            self.expected = self.expect(row_indices)
+            if self.uses_projection and not checks_every_row:
+                self.projection = RandomProjection(self.product, self.rng)
+
+        if checks_every_row:
+            self.method = "every element"
+        else:
+            self.method = f"{len(row_indices)} sampled rows of {self.height:,}"
+
+    def _can_afford_whole_reference(self) -> bool:
+        elements = self.height * self.width
+        flops = 2 * elements * self.product.terms
+        # If neither operand fitted in a block, one of them would be read over and over.
+        smaller_operand = min(self.shape[-2:]) * self.product.terms
+        return elements <= BLOCK and flops <= self.max_reference_flops and smaller_operand <= BLOCK
+
+    def expect(self, row_indices: Array) -> Expected:
+        """Compute the true values and the tolerances of these rows, given in ascending order."""
         raise NotImplementedError
 
     def comparable(self, outputs: Outputs) -> Array:
-        return outputs[""].rows(self.sample.index)
+        """Return the output's sampled rows in float64, to compare with another cell's."""
+        return outputs[""].rows(self.expected.row_indices)
 
     def judge(self, outputs: Outputs) -> Outcome:
-        if list(outputs) != [""]:
+        """Check the output's shape and dtype, then the sampled rows, then any suspect rows."""
+        if list(outputs) != [""]:  # a lone array has the empty name
             return Outcome(
                 f"it returned a tuple or dict of length {len(outputs)}, expected an array"
             )
         output = outputs[""]
-        if wrong := wrong_form(output.mapped(), self.shape, self.dtype.storage):
-            return wrong
+        form_problem = wrong_form(output.mapped(), self.shape, self.dtype.storage)
+        if form_problem:
+            return form_problem
+
         with np.errstate(all="ignore"):
-            outcome = self.compare(output, self.sample)
-            if self.projection and not outcome.failure:
-                index = self.projection.suspects(output, self.most)
-                other = self.compare(output, self.expect(index)) if len(index) else Outcome()
-                if other.failure or other.unsupported:
-                    return other
-        return outcome
+            sample_outcome = self.compare(output, self.expected)
+            if sample_outcome.failure or not self.projection:
+                return sample_outcome
+            suspect_rows = self.projection.find_suspect_rows(output, self.sample_size)
+            if len(suspect_rows):
+                suspects_outcome = self.compare(output, self.expect(suspect_rows))
+                if suspects_outcome.failure or suspects_outcome.unsupported:
+                    return suspects_outcome
+        return sample_outcome
 
     def compare(self, output: Stored, expected: Expected) -> Outcome:
+        """Compare the rows that `expected` covers with the same rows of `output`."""
         got = output.mapped().reshape(self.height, self.width)
-        if len(expected.index) < self.height:
-            got = got[expected.index]
-        maxima = []
-        for part in blocks(len(got), self.width, PIECE):
-            errors = np.abs(got[part].astype(np.float64) - expected.reference[part])
-            in_eps = np.nan
-            if expected.magnitude is not None:
-                # Under the smallest normal number, an error is no longer relative to anything.
-                unit = np.maximum(expected.magnitude[part], self.dtype.tiny)
-                in_eps = (errors / unit).max() / self.dtype.operand_eps
-            maxima.append((errors.max(), share(errors, expected.tolerance[part]).max(), in_eps))
-        error, used, error_eps = map(finite_max, np.transpose(maxima))
-        outcome = Outcome(error=error, bound_used=used, error_eps=error_eps)
-        if used is None or used > 1:
+        if len(expected.row_indices) < self.height:
+            got = got[expected.row_indices]
+        outcome = self._measure_errors(got, expected)
+        if outcome.bound_used is None or outcome.bound_used > 1:  # None: an error is not finite
             got = got.astype(np.float64)
-            shares = share(np.abs(got - expected.reference), expected.tolerance)
-            self.blame(outcome, got, shares, expected)
+            tolerance_used = share(np.abs(got - expected.reference), expected.tolerance)
+            self.record_mismatch(outcome, got, tolerance_used, expected)
         return outcome
 
-    def blame(self, outcome: Outcome, got: Array, used: Array, expected: Expected) -> None:
-        wrong = used > 1
-        # Where nothing is allowed, every wrong element uses an infinite share of it.
-        errors = np.where(used == used.max(), np.abs(got - expected.reference), 0)
-        at = np.unravel_index(np.argmax(errors), used.shape)
-        place = *np.unravel_index(expected.index[at[0]], self.shape[:-1]), at[1]
-        counts = int(wrong.sum()), wrong.size, self.height * self.width
-        outcome.failure = worst_of(
-            *counts, place, got[at], expected.reference[at], expected.tolerance[at]
+    def _measure_errors(self, got: Array, expected: Expected) -> Outcome:
+        """Return an outcome that holds only the largest error, measured in three ways."""
+        max_errors, max_tolerance_used, max_errors_in_eps = [], [], []
+        for block in blocks(len(got), self.width, COMPARED_AT_ONCE):
+            errors = np.abs(got[block].astype(np.float64) - expected.reference[block])
+            max_errors.append(errors.max())
+            max_tolerance_used.append(share(errors, expected.tolerance[block]).max())
+            if expected.magnitude is not None:
+                # Under the smallest normal number, an error is no longer relative to anything.
+                magnitude = np.maximum(expected.magnitude[block], self.dtype.tiny)
+                max_errors_in_eps.append((errors / magnitude).max() / self.dtype.operand_eps)
+        return Outcome(
+            error=finite_max(np.array(max_errors)),
+            bound_used=finite_max(np.array(max_tolerance_used)),
+            error_eps=finite_max(np.array(max_errors_in_eps)) if max_errors_in_eps else None,
         )
-        outcome.cause, outcome.evidence = self.cause(got, wrong, expected)
 
-    def cause(self, got: Array, wrong: Array, expected: Expected) -> causes.Cause:
-        return causes.of_product(
-            self.product, self.dtype, expected.index, got, expected.reference, wrong
+    def record_mismatch(
+        self, outcome: Outcome, got: Array, tolerance_used: Array, expected: Expected
+    ) -> None:
+        """Describe the worst element and the likely cause in `outcome`.
+
+        `tolerance_used` is each element's error divided by its tolerance, so over 1 is wrong.
+        """
+        wrong = tolerance_used > 1
+        # Where the tolerance is zero, every wrong element uses an infinite share of it, so the
+        # absolute error breaks the tie.
+        uses_most = tolerance_used == tolerance_used.max()
+        errors = np.where(uses_most, np.abs(got - expected.reference), 0)
+        row, column = np.unravel_index(np.argmax(errors), errors.shape)
+        batch_and_row = np.unravel_index(expected.row_indices[row], self.shape[:-1])
+        outcome.failure = worst_of(
+            wrong_count=int(wrong.sum()),
+            checked_count=wrong.size,
+            total_count=self.height * self.width,
+            position=(*batch_and_row, column),
+            got=got[row, column],
+            expected=expected.reference[row, column],
+            tolerance=expected.tolerance[row, column],
+        )
+        outcome.cause, outcome.evidence = self.diagnose(got, wrong, expected)
+
+    def diagnose(self, got: Array, wrong: Array, expected: Expected) -> causes.Cause:
+        """Return the likely cause of the errors in the elements that `wrong` marks."""
+        return causes.diagnose_product(
+            self.product, self.dtype, expected.row_indices, got, expected.reference, wrong
         )

@@ -1,4 +1,8 @@
-"""A user's operands with other values: in another precision, or moved a little."""
+"""Variants of a user's operands: cast to another precision, or slightly perturbed.
+
+A variant is not written to disk. It refers to the original file, and carries a list of `Change`
+objects that are applied whenever the values are read.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,72 +16,105 @@ from harness.wire.changes import AsDecimals, Change, Move, are_fractions, widene
 from harness.wire.errors import Failure
 
 Store = Callable[[Array], Stored]
+"""Writes an array to a new file."""
 Sample = Sequence[Operand]
+"""The operands of one call."""
+
+SCANNED_AT_ONCE = 2**16  # the number of values that `has_fractions` widens at a time
 
 
-def _each_array(sample: Sample, new: Callable[[Stored], Stored]) -> list[Operand]:
-    """Each keeps its strides, or its sparse pattern."""
+def _map_arrays(sample: Sample, convert: Callable[[Stored], Stored]) -> list[Operand]:
+    """Apply `convert` to each dense array, and to the values of each sparse matrix.
 
-    def one(operand: Operand) -> Operand:
+    Pickled objects, and the indices of a sparse matrix, stay as they are.
+    """
+    operands: list[Operand] = []
+    for operand in sample:
         if isinstance(operand, Pickle):
-            return operand
-        if isinstance(operand, Stored):
-            return new(operand)
-        return replace(operand, data=new(operand.data))
-
-    return list(map(one, sample))
+            operands.append(operand)
+        elif isinstance(operand, Stored):
+            operands.append(convert(operand))
+        else:
+            operands.append(replace(operand, data=convert(operand.data)))
+    return operands
 
 
 def changed(sample: Sample, change_for: Callable[[np.dtype[Any]], Change | None]) -> list[Operand]:
-    """Return operands that are changed as they are read, each as its dtype calls for."""
+    """Return the operands with one more change, to be applied when they are read.
 
-    def new(stored: Stored) -> Stored:
+    `change_for` takes an array's dtype, and returns its change, or None to leave it alone.
+    """
+
+    def add_change(stored: Stored) -> Stored:
         change = change_for(stored.dtype)
-        return replace(stored, changes=[*stored.changes, change]) if change else stored
+        if change is None:
+            return stored
+        return replace(stored, changes=[*stored.changes, change])
 
-    return _each_array(sample, new)
+    return _map_arrays(sample, add_change)
 
 
 def written(sample: Sample, store: Store) -> list[Operand]:
-    """Return operands whose files hold their changed values, as a timed one's must."""
+    """Apply the operands' pending changes and write the results to new files.
 
-    def new(stored: Stored) -> Stored:
-        return replace(store(stored.mapped()), strides=stored.strides) if stored.changes else stored
+    Operands that will be timed need this, because their files must hold their final values.
+    """
 
-    return _each_array(sample, new)
+    def write(stored: Stored) -> Stored:
+        if not stored.changes:
+            return stored
+        return replace(store(stored.mapped()), strides=stored.strides)
+
+    return _map_arrays(sample, write)
 
 
-def cast(sample: Sample, dtype: Dtype, kind: type[Change] = Change) -> list[Operand]:
-    """Return the floats in `dtype`. Integers, such as token ids, stay as they are."""
+def cast(sample: Sample, dtype: Dtype, change_class: type[Change] = Change) -> list[Operand]:
+    """Return the operands with their floats in `dtype`. Integers, such as token ids, are kept.
 
-    def change_for(own: np.dtype[Any]) -> Change | None:
-        if own.kind == "c" and dtype.is_half:
+    `change_class` does the conversion. The default rounds each value to the nearest.
+    """
+
+    def change_for(current: np.dtype[Any]) -> Change | None:
+        is_complex = current.kind == "c"
+        if is_complex and dtype.is_half:
             raise Failure("unsupported", f"there are no complex numbers in {dtype.name}")
-        wanted = dtype.complex if own.kind == "c" else dtype.storage
-        return kind(wanted.name) if is_float(own) and own != wanted else None
+        target = dtype.complex if is_complex else dtype.storage
+        if is_float(current) and current != target:
+            return change_class(target.name)
+        return None
 
     return changed(sample, change_for)
 
 
 def as_decimals(sample: Sample) -> list[Operand]:
+    """Return the operands in float64, with float32's 0.1 widened to 0.1, not to 0.10000000149."""
     return cast(sample, DTYPES["float64"], AsDecimals)
 
 
+def moved(sample: Sample, reach: float, seed: int, whole_numbers: bool) -> list[Operand]:
+    """Return the operands with each float perturbed at random, keeping its dtype.
+
+    `reach` is the largest relative change: 0.001 means up to 0.1%. Floats that are whole numbers
+    are perturbed only if `whole_numbers` is true.
+    """
+
+    def change_for(current: np.dtype[Any]) -> Change | None:
+        return Move(current.name, reach, seed, whole_numbers) if is_float(current) else None
+
+    return changed(sample, change_for)
+
+
 def floats(sample: Sample) -> list[Stored]:
-    return [each for each in values_in(sample) if is_float(each.dtype)]
+    """Return the real and complex floating-point arrays among the operands."""
+    return [stored for stored in values_in(sample) if is_float(stored.dtype)]
 
 
 def has_fractions(sample: Sample) -> bool:
+    """Return whether any finite float among the operands is not a whole number."""
     for stored in floats(sample):
         for _, values in stored.pieces():
-            parts = (widened(values[part]) for part in blocks(len(values), 1, 2**16))
-            if any(are_fractions(part.view(np.float64)).any() for part in parts):
-                return True
+            for block in blocks(len(values), 1, SCANNED_AT_ONCE):
+                reals = widened(values[block]).view(np.float64)  # a complex number becomes two
+                if are_fractions(reals).any():
+                    return True
     return False
-
-
-def moved(sample: Sample, reach: float, seed: int, whole_numbers: bool) -> list[Operand]:
-    """Return the floats, each moved by up to `reach` of itself, and in its own dtype."""
-    return changed(
-        sample, lambda own: Move(own.name, reach, seed, whole_numbers) if is_float(own) else None
-    )

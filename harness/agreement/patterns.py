@@ -1,4 +1,18 @@
-"""The operands of the probes."""
+"""The operands of the probes, which are extra inputs made to expose one kind of fault.
+
+An element of a matrix product is a sum, and its *terms* are the products that it adds up. There
+are three kinds of probe, and this module has a section for each:
+
+- An exact probe keeps every partial sum exact, in any order. A correct kernel then makes no error
+  at all, so a single lost term shows however long the sums are.
+- A precision probe multiplies values that need every significand bit by 1. The output shows
+  whether the kernel dropped their last bits.
+- A long-sums probe adds many tiny terms to a 1. A running sum that is kept in a half-precision
+  type (float16 or bfloat16) loses them all.
+
+With *split sums* (`dtype.split`), a kernel may round partial sums to the half-precision type, so
+an exact probe must keep them small enough for that type. docs/agreement.md describes each probe.
+"""
 
 import math
 from collections.abc import Callable
@@ -9,163 +23,269 @@ from harness.model.dtypes import Dtype
 from harness.wire.arrays import Array, blocks
 
 Shape = tuple[int, ...]
-EXACT_SUM = 2**23  # float32 counts to 2²⁴; a bit is left for accumulators that align and truncate
-TAIL = 16
-CRUMBS = (1, 1 / 4, 3 / 16, 1 / 2, 1 / 8, 3 / 8, 3 / 32)  # times the root of half an ulp
-POOL = 2**16 + 1
+
+# float32 holds every integer up to 2²⁴. One bit is left for accumulators that align and truncate.
+EXACT_SUM_BITS = 23
+MAX_EXACT_SUM = 2**EXACT_SUM_BITS
+MAX_AMPLITUDE = 8
+EDGE_TERMS = 16  # how many terms at an end of a sum get special treatment
+WINDOW_STARTS = 2**16 + 1  # the number of different rows that `_random_rows` can make
+SHARED_COLUMNS = 4  # `sparse_rows` puts all its values in this many columns
+# The sizes of the tiny values in the long-sums probe, as multiples of the root of half an ulp.
+TINY_VALUE_SCALES = (1, 1 / 4, 3 / 16, 1 / 2, 1 / 8, 3 / 8, 3 / 32)
 
 
-def _tiled(shape: Shape, rng: np.random.Generator, draw: Callable[[int], Array]) -> Array:
-    """Rows that are random stretches of one random sequence: quick to make at any size."""
-    pool = draw(POOL + shape[-1])
-    windows = np.lib.stride_tricks.sliding_window_view(pool, shape[-1])
-    return np.asarray(windows[rng.integers(0, POOL, shape[:-1])])
+def _random_rows(shape: Shape, rng: np.random.Generator, draw: Callable[[int], Array]) -> Array:
+    """Return an array whose rows are random windows on one random sequence.
+
+    `draw(n)` returns n random values. Copying windows is much quicker than drawing every element.
+    """
+    width = shape[-1]
+    sequence = draw(WINDOW_STARTS + width)
+    windows = np.lib.stride_tricks.sliding_window_view(sequence, width)
+    starts = rng.integers(0, WINDOW_STARTS, shape[:-1])
+    return np.asarray(windows[starts])
+
+
+def _cycle(values: list[int] | Array, count: int) -> Array:
+    """Return `count` elements that repeat `values` in order."""
+    return np.asarray(values)[np.arange(count) % len(values)]
+
+
+# Exact probes of products
 
 
 def amplitude(terms: int) -> int:
-    """The largest entry, up to 8, with which every partial sum is exact."""
-    return min(max(math.isqrt(EXACT_SUM // max(terms, 1)), 1), 8)
-
-
-def integers(shape: Shape, largest: int, dtype: Dtype, rng: np.random.Generator) -> Array:
-    """From 1 to `largest` with either sign: no zero, so that every term counts."""
-    choices = np.r_[-largest:0, 1 : largest + 1].astype(dtype.storage)
-    return _tiled(shape, rng, lambda count: rng.choice(choices, count))
-
-
-def exact_factor(shape: Shape, dtype: Dtype, rng: np.random.Generator, axis: int = -1) -> Array:
-    """An operand whose sums run along `axis`: the left one, or with −2 the right one."""
-    terms = shape[axis]
-    result = integers(shape, amplitude(terms), dtype, rng)
-    if dtype.is_half:
-        # The sums climb past what a half type can count and come back to zero, and then a short
-        # tail leaves at most 16·3·3, which even bfloat16 holds exactly.
-        half = max(terms - TAIL + 1, 0) // 2
-        up, down, tail = np.split(np.moveaxis(result, axis, 0), [half, 2 * half])
-        for part in blocks(half, result.size // terms):
-            up[part] = np.abs(up[part])
-            down[::-1][part] = up[part] if axis == -1 else -up[part]
-        tail[...] = integers(tail.shape, 3, dtype, rng)
-    return result
-
-
-def short_walks(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
-    """Rows with no zero, in which any stretch adds up to 4 at most, so 64 such sums are exact."""
-
-    def draw(count: int) -> Array:
-        return np.diff(np.cumsum(rng.integers(1, 5, count + 1)) % 5).astype(dtype.storage)
-
-    return _tiled(shape, rng, draw)
-
-
-def few_signs(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
-    """Rows with so few entries of ±1 that a half type holds every partial sum.
-
-    Each has the first and the last terms, and between them every nth from a start of its own.
-    """
-    result, terms = integers(shape, 1, dtype, rng), shape[-1]
-    if terms > dtype.countable:
-        step, rows = -(-terms // (dtype.countable - 2 * TAIL)), result.reshape(-1, terms)
-        for start in range(min(step, len(rows))):
-            rows[start::step, TAIL:-TAIL][:, np.arange(terms - 2 * TAIL) % step != start] = 0
-    return result
-
-
-def one_then_crumbs(shape: Shape, dtype: Dtype) -> Array:
-    """Rows of a 1 and then values so small that a half-precision running sum drops every product.
-
-    The rows differ in how small, for sums that take 4, 16 or 64 terms in a step.
-    """
-    sizes = np.resize(CRUMBS, (*shape[:-1], 1))
-    crumbs = sizes * 2.0 ** (-dtype.storage_bits // 2)
-    result = np.broadcast_to(crumbs.astype(dtype.storage), shape).copy()
-    result[..., 0] = 1
-    return result
-
-
-def set_apart(rows: Array, rng: np.random.Generator) -> Array:
-    """`one_then_crumbs`, with each row near its own kind alone, which a search must score."""
-    for kind in range(min(len(CRUMBS), rows.shape[1])):
-        alike = rows[kind :: len(CRUMBS)]
-        alike *= rng.choice([-1, 1], rows.shape[1]).astype(rows.dtype)
-        alike[:, : len(CRUMBS)] = 0
-        alike[:, kind] = 1
-    return rows
+    """Return the largest integer entry, from 1 to 8, that keeps a sum of `terms` products exact."""
+    largest = math.isqrt(MAX_EXACT_SUM // max(terms, 1))
+    return min(max(largest, 1), MAX_AMPLITUDE)
 
 
 def fitting_scale(terms: int, dtype: Dtype) -> float:
-    """A power of two that keeps a sum of squares of probe integers inside the dtype's range."""
-    excess = terms * amplitude(terms) ** 2 / (dtype.largest / 2)
-    return 2.0 ** -math.ceil(math.log2(max(excess, 1)) / 2)
+    """Return a power of two by which to scale both operands so that their product cannot overflow.
 
-
-def full_significands(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
-    """Values from 1 to 2 whose last bit is set."""
-
-    def draw(count: int) -> Array:
-        odd = 2 * rng.integers(0, 2 ** (dtype.storage_bits - 2), count) + 1
-        return np.asarray(1 + odd * dtype.eps).astype(dtype.storage)
-
-    return _tiled(shape, rng, draw)
-
-
-def selector(shape: Shape, dtype: Dtype, rng: np.random.Generator, axis: int = -1) -> Array:
-    """A single 1 along `axis` of a matrix, and zeros. A square one is a permutation."""
-    result = np.zeros(shape, dtype.storage)
-    places = list(shape)
-    places[axis] = 1
-    np.put_along_axis(result, np.resize(rng.permutation(shape[axis]), places), 1, axis)
-    return result
-
-
-def sparse_rows(shape: Shape, entries: Array, dtype: Dtype, rng: np.random.Generator) -> Array:
-    """Rows with a lone 1 (`entries` 0), or with 1 or 2 full-significand values.
-
-    They share a few columns, so that most pairs of rows meet.
+    It is for integers up to `amplitude(terms)`, and is 1 if they need no scaling.
     """
-    count, width = shape
-    columns = np.linspace(width - 1, 0, min(width, 4)).astype(int)
-    rows, first = np.arange(count), np.arange(count) // 2 % len(columns)
-    values = full_significands((count, 2), dtype, rng)
-    result = np.zeros(shape, dtype.storage)
-    two = entries == 2
-    result[rows[two], columns[first[two] - 1]] = values[two, 1]
-    result[rows, columns[first]] = np.where(entries == 0, 1, values[:, 0].astype(np.float64))
-    return result
+    largest_sum = terms * amplitude(terms) ** 2
+    excess = max(largest_sum / (dtype.largest / 2), 1)
+    return 2.0 ** -math.ceil(math.log2(excess) / 2)
+
+
+def integers(shape: Shape, largest: int, dtype: Dtype, rng: np.random.Generator) -> Array:
+    """Return random integers from −`largest` to `largest`. None is zero, so every term counts."""
+    choices = np.r_[-largest:0, 1 : largest + 1].astype(dtype.storage)
+    return _random_rows(shape, rng, lambda count: rng.choice(choices, count))
+
+
+def exact_factor(shape: Shape, dtype: Dtype, rng: np.random.Generator, axis: int = -1) -> Array:
+    """Return one operand of a matrix product's exact probe.
+
+    `axis` is the axis that is summed over: −1 for the left operand, and −2 for the right one.
+
+    In a half-precision type, the sums also expose a half-precision accumulator. The first half of
+    the terms are positive, and climb past what such a type can count. The second half cancel them
+    exactly. A short tail then leaves at most 16·3·3, which even bfloat16 holds exactly.
+    """
+    terms = shape[axis]
+    operand = integers(shape, amplitude(terms), dtype, rng)
+    if not dtype.is_half:
+        return operand
+
+    half = max(terms - EDGE_TERMS + 1, 0) // 2
+    # These are views, so writing to them changes `operand`.
+    rising, falling, tail = np.split(np.moveaxis(operand, axis, 0), [half, 2 * half])
+    mirrored = falling[::-1]
+    is_left_operand = axis == -1
+    for block in blocks(half, operand.size // terms):
+        rising[block] = np.abs(rising[block])
+        # Only one of the two operands is negated, so that the terms change sign.
+        mirrored[block] = rising[block] if is_left_operand else -rising[block]
+    tail[...] = integers(tail.shape, 3, dtype, rng)
+    return operand
+
+
+def short_walks(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
+    """Return rows of non-zero integers in which any consecutive values add up to at most ±4.
+
+    They are for split sums: even 64 chunks of such a row add up exactly in a half-precision type.
+    """
+
+    def draw_steps(count: int) -> Array:
+        # A random walk on the positions 0 to 4, which never stays where it is. Consecutive steps
+        # add up to the difference between two positions.
+        positions = np.cumsum(rng.integers(1, 5, count + 1)) % 5
+        return np.diff(positions).astype(dtype.storage)
+
+    return _random_rows(shape, rng, draw_steps)
+
+
+def few_signs(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
+    """Return rows of ±1 and 0, with so few non-zeros that `dtype` holds every partial sum.
+
+    A long row keeps its first and last `EDGE_TERMS` entries, and every nth entry between them.
+    Successive rows keep different entries.
+    """
+    operand = integers(shape, 1, dtype, rng)
+    terms = shape[-1]
+    if terms <= dtype.countable:
+        return operand
+
+    rows = operand.reshape(-1, terms)
+    middle = rows[:, EDGE_TERMS:-EDGE_TERMS]  # a view, so writing to it changes `operand`
+    step = math.ceil(terms / (dtype.countable - 2 * EDGE_TERMS))
+    for offset in range(min(step, len(rows))):
+        is_dropped = np.arange(terms - 2 * EDGE_TERMS) % step != offset
+        middle[offset::step, is_dropped] = 0
+    return operand
+
+
+# The exact probe of cosines
 
 
 def signed_rows(
     shape: Shape, dtype: Dtype, rng: np.random.Generator, norms: tuple[float, float] | None = None
 ) -> Array:
-    """Rows with 4ʲ entries of ±1, each times a power of two.
+    """Return rows that each have 4ʲ entries of ±1, scaled by a power of two, and zeros elsewhere.
 
-    Their norms are powers of two, so their cosines are exact. The scales are far enough from 1 to
-    show an epsilon of 1e-12, the usual default, and near enough for squares to stay normal. With
-    `norms`, they span that range and no more than twice it.
+    Their norms are powers of two, so their cosines are exact. The rows cycle through three numbers
+    of entries and four scales. If `norms` is None, the scales are extreme. Otherwise the rows'
+    norms span that (smallest, largest) range, and exceed it by at most a factor of two.
     """
-    count, width = shape
-    longest = 4 ** (min(width.bit_length() - 1, dtype.storage_bits if dtype.split else 23) // 2)
-    rows = np.arange(count)
-    entries = np.array([longest, max(longest // 4, 1), min(longest, 4)])[rows % 3]
-    reach = min(int(-math.log2(dtype.tiny)) // 2, 11 * dtype.accumulator.itemsize)
-    up = min(reach, max(int(math.log2(dtype.largest / longest)) // 2, 0))
-    exponents = np.array([-reach, 0, up, 0])[rows % 4]
+    row_count, width = shape
+    # The most entries that fit in a row and can still be counted exactly, as a power of four.
+    exact_bits = dtype.storage_bits if dtype.split else EXACT_SUM_BITS
+    max_entries = 4 ** (min(width.bit_length() - 1, exact_bits) // 2)
+    entry_cycle = [max_entries, max(max_entries // 4, 1), min(max_entries, 4)]
+    entry_counts = _cycle(entry_cycle, row_count)
     if norms:
-        low, high = math.floor(math.log2(norms[0])), math.ceil(math.log2(norms[1]))
-        steps = np.rint(low + (high - low) * np.array([0, 1 / 3, 1, 2 / 3]))[rows % 4]
-        limits = math.log2(dtype.tiny), math.floor(math.log2(dtype.largest / 2))
-        exponents = np.clip(steps - np.log2(entries) / 2, *limits)
-    result = integers(shape, 1, dtype, rng)
-    others = np.arange(width - 1, dtype=np.int32)  # the last column is in every row
-    starts = rng.integers(0, max(width - 1, 1), (count, 1), dtype=np.int32)
-    for part in blocks(count, width):
-        result[part, :-1][
-            (others + starts[part]) % max(width - 1, 1) >= entries[part, None] - 1
-        ] = 0
-        result[part] *= (2.0 ** exponents[part, None]).astype(dtype.storage)
-    return result
+        exponents = _exponents_spanning_norms(norms, entry_counts, dtype)
+    else:
+        exponents = _extreme_exponents(row_count, max_entries, dtype)
+
+    # Every row has an entry in the last column. Its other entries are consecutive, from a random
+    # start, and wrap around among the other columns.
+    operand = integers(shape, 1, dtype, rng)
+    other_columns = np.arange(width - 1, dtype=np.int32)
+    period = max(width - 1, 1)
+    shifts = rng.integers(0, period, (row_count, 1), dtype=np.int32)
+    for block in blocks(row_count, width):
+        is_dropped = (other_columns + shifts[block]) % period >= entry_counts[block, None] - 1
+        operand[block, :-1][is_dropped] = 0
+        operand[block] *= (2.0 ** exponents[block, None]).astype(dtype.storage)
+    return operand
 
 
-def is_small(count: int) -> Array:
-    """Which of the `signed_rows` have a tiny norm."""
-    return np.asarray(np.arange(count) % 4 == 0)
+def _extreme_exponents(row_count: int, max_entries: int, dtype: Dtype) -> Array:
+    """Return each row's scale as a power of two, in the cycle tiny, 1, huge, 1.
+
+    The scales are far enough from 1 to expose an epsilon of 1e-12 in the norm, which is the usual
+    default. They are near enough to 1 for the squares neither to underflow nor to overflow.
+    """
+    wanted = 11 * dtype.accumulator.itemsize  # 44 with float32 sums, and 2⁻⁴⁴ is under 1e-12
+    before_underflow = int(-math.log2(dtype.tiny)) // 2
+    before_overflow = max(int(math.log2(dtype.largest / max_entries)) // 2, 0)
+    down = min(wanted, before_underflow)
+    up = min(down, before_overflow)
+    return _cycle([-down, 0, up, 0], row_count)
+
+
+def _exponents_spanning_norms(
+    norms: tuple[float, float], entry_counts: Array, dtype: Dtype
+) -> Array:
+    """Return each row's scale as a power of two, so that the rows' norms span the range `norms`."""
+    lowest = math.floor(math.log2(norms[0]))
+    highest = math.ceil(math.log2(norms[1]))
+    fractions = np.array([0, 1 / 3, 1, 2 / 3])  # the smallest comes first, as `is_small` expects
+    norm_cycle = np.rint(lowest + (highest - lowest) * fractions)
+    norm_exponents = _cycle(norm_cycle, len(entry_counts))
+    # A row of n entries of ±1 has the norm √n before it is scaled.
+    exponents = norm_exponents - np.log2(entry_counts) / 2
+    min_exponent = math.log2(dtype.tiny)
+    max_exponent = math.floor(math.log2(dtype.largest / 2))
+    return np.asarray(np.clip(exponents, min_exponent, max_exponent))
+
+
+def is_small(row_count: int) -> Array:
+    """Return a mask of the rows to which `signed_rows` gives the smallest scale: every fourth."""
+    return np.asarray(np.arange(row_count) % 4 == 0)
+
+
+# Precision probes
+
+
+def full_significands(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
+    """Return random values between 1 and 2 whose last significand bit is set."""
+
+    def draw_values(count: int) -> Array:
+        odd_integers = 2 * rng.integers(0, 2 ** (dtype.storage_bits - 2), count) + 1
+        return np.asarray(1 + odd_integers * dtype.eps).astype(dtype.storage)
+
+    return _random_rows(shape, rng, draw_values)
+
+
+def selector(shape: Shape, dtype: Dtype, rng: np.random.Generator, axis: int = -1) -> Array:
+    """Return zeros with a single 1 in each row, or in each column if `axis` is −2.
+
+    Multiplying by it selects values from the other operand. A square one is a permutation matrix.
+    """
+    operand = np.zeros(shape, dtype.storage)
+    index_shape = list(shape)
+    index_shape[axis] = 1
+    indices_of_ones = np.resize(rng.permutation(shape[axis]), index_shape)
+    np.put_along_axis(operand, indices_of_ones, 1, axis)
+    return operand
+
+
+def sparse_rows(shape: Shape, value_counts: Array, dtype: Dtype, rng: np.random.Generator) -> Array:
+    """Return rows that are zero except for one or two entries.
+
+    Row i has `value_counts[i]` full-significand values, which is 1 or 2. If that is 0, it has a
+    lone 1 instead. All the entries lie in a few columns, so that most pairs of rows overlap.
+    """
+    row_count, width = shape
+    columns = np.linspace(width - 1, 0, min(width, SHARED_COLUMNS)).astype(int)
+    rows = np.arange(row_count)
+    column_choice = rows // 2 % len(columns)  # rows 2i and 2i + 1 always overlap
+    first_columns = columns[column_choice]
+    second_columns = columns[column_choice - 1]
+
+    values = full_significands((row_count, 2), dtype, rng)
+    operand = np.zeros(shape, dtype.storage)
+    has_two = value_counts == 2
+    operand[rows[has_two], second_columns[has_two]] = values[has_two, 1]
+    operand[rows, first_columns] = np.where(value_counts == 0, 1, values[:, 0].astype(np.float64))
+    return operand
+
+
+# The long-sums probe
+
+
+def one_then_crumbs(shape: Shape, dtype: Dtype) -> Array:
+    """Return rows that start with a 1, followed by one tiny value repeated.
+
+    The product of two tiny values is at most half an ulp of 1, so a half-precision running sum
+    drops every one. The rows cycle through `TINY_VALUE_SCALES`, so that some of them also catch a
+    sum that takes 4, 16 or 64 terms in a step.
+    """
+    root_of_half_ulp = 2.0 ** math.floor(-dtype.storage_bits / 2)
+    row_scales = np.resize(TINY_VALUE_SCALES, (*shape[:-1], 1))
+    tiny_values = (row_scales * root_of_half_ulp).astype(dtype.storage)
+    operand = np.broadcast_to(tiny_values, shape).copy()
+    operand[..., 0] = 1
+    return operand
+
+
+def set_apart(rows: Array, rng: np.random.Generator) -> Array:
+    """Adapt the rows of `one_then_crumbs` for a nearest-neighbour search, in place. Return them.
+
+    A search returns only the nearest rows' scores, so each row must be near only the rows with the
+    same tiny value. Each such group gets its own random signs, and its own column for the 1.
+    """
+    group_count = len(TINY_VALUE_SCALES)
+    width = rows.shape[1]
+    for group in range(min(group_count, width)):
+        group_rows = rows[group::group_count]
+        group_rows *= rng.choice([-1, 1], width).astype(rows.dtype)
+        group_rows[:, :group_count] = 0
+        group_rows[:, group] = 1
+    return rows

@@ -1,4 +1,10 @@
-"""Reading the significand bits that a kernel really used from a precision probe's output."""
+"""Reading from a precision probe's output how many significand bits a kernel really used.
+
+The probe multiplies values that need every bit of their dtype by 1. A kernel that secretly
+computes in a narrower format, such as TF32 in place of float32, leaves two traces. Its relative
+error is about 2^−bits, and its outputs end in zero bits. The number of bits up to a value's last
+non-zero bit is called its *width*. `bits_used` combines the two traces.
+"""
 
 import math
 
@@ -7,45 +13,68 @@ import numpy as np
 from harness.model.dtypes import Dtype
 from harness.wire.arrays import Array
 
-FORMATS = {8: "bfloat16", 11: "TF32 or float16", 24: "float32"}
-ROUNDINGS = 9  # the most that a cosine probe allows a full-precision kernel
-ENOUGH_VALUES = 32  # for their last bits not to be all zero by chance
-FEWEST_BITS = 6  # below this an output is wrong, not imprecise
+FORMATS_BY_BITS = {8: "bfloat16", 11: "TF32 or float16", 24: "float32"}
+FLOAT64_BITS = 53
+MAX_ROUNDINGS = 9  # the most that a cosine probe allows a full-precision kernel
+MIN_DISTINCT_VALUES = 32  # with this many, the last bits will not all be zero by chance
+MIN_PLAUSIBLE_BITS = 6  # below this an output is wrong, not imprecise
 
 
-def _width(values: Array) -> int:
-    """The significand bits that the widest of these values needs."""
-    significands = np.ldexp(np.frexp(np.abs(values))[0], 53).astype(np.int64)
-    union = int(np.bitwise_or.reduce(significands))
-    return 54 - (union & -union).bit_length() if union else 0
+def bits_used(got: Array, reference: Array, dtype: Dtype, within_tolerance: bool) -> int | None:
+    """Return the significand bits that a kernel used, or None if these values cannot show it.
 
-
-def bits_used(got: Array, reference: Array, dtype: Dtype, tolerated: bool) -> int | None:
-    """From values that each passed through one multiplication by 1. None if they cannot show it.
-
-    Values that are `tolerated` read as too few bits only if many of them all end in zeros.
+    Each element of `got` must be the result of multiplying one value by 1. `within_tolerance` says
+    whether they all passed the probe's tolerance. If so, the answer is below the dtype's bits only
+    when many distinct values all end in zero bits.
     """
-    got, reference = got[reference != 0], reference[reference != 0]
-    if _width(reference) < FEWEST_BITS or not np.isfinite(got).all():
+    is_nonzero = reference != 0
+    got, reference = got[is_nonzero], reference[is_nonzero]
+    if _max_width(reference) < MIN_PLAUSIBLE_BITS or not np.isfinite(got).all():
         return None
-    error = float(np.max(np.abs(got - reference) / np.abs(reference)))
-    width, full = _width(got), dtype.storage_bits
-    enough = len(np.unique(reference)) >= ENOUGH_VALUES
-    narrow = enough and width < full and error > dtype.eps
-    if error <= ROUNDINGS * dtype.eps:
-        return width if narrow else full
-    if not enough:
-        width = min((known for known in FORMATS if known >= width), default=width)
-    by_error = max(math.floor(-math.log2(error)), 0)
-    # Truncation errs twice as much as rounding does, and a few values can be near by chance.
-    # The output's own width settles both.
-    bits = width if width <= by_error + 1 else by_error
-    return max(bits, dtype.bits) if tolerated and not (narrow and bits == width) else bits
+
+    relative_error = float(np.max(np.abs(got - reference) / np.abs(reference)))
+    width = _max_width(got)
+    has_enough_values = len(np.unique(reference)) >= MIN_DISTINCT_VALUES
+    ends_in_zeros = has_enough_values and width < dtype.storage_bits and relative_error > dtype.eps
+    if relative_error <= MAX_ROUNDINGS * dtype.eps:
+        # Ordinary rounding could explain so small an error, so only the width can show lost bits.
+        return width if ends_in_zeros else dtype.storage_bits
+
+    if not has_enough_values:
+        # A few values can end in zeros by chance, so round the width up to that of a real format.
+        width = min((bits for bits in FORMATS_BY_BITS if bits >= width), default=width)
+    bits_from_error = max(math.floor(-math.log2(relative_error)), 0)
+    # The error is only a rough guide: truncation errs twice as much as rounding, and a few values
+    # can be close by chance. The width is exact, so it is used unless the error contradicts it.
+    bits = width if width <= bits_from_error + 1 else bits_from_error
+
+    is_shown_by_width = ends_in_zeros and bits == width
+    if within_tolerance and not is_shown_by_width:
+        return max(bits, dtype.bits)
+    return bits
 
 
-def explain_bits(bits: int | None, dtype: Dtype) -> str | None:
-    if bits is None or not FEWEST_BITS <= bits < dtype.bits:
+def explain_lost_bits(bits: int | None, dtype: Dtype) -> str | None:
+    """Return the cause to report if a kernel used only `bits` bits of `dtype`.
+
+    Return None if `bits` is unknown, is enough, or is too few for a narrow format to be the cause.
+    """
+    if bits is None or not MIN_PLAUSIBLE_BITS <= bits < dtype.bits:
         return None
-    like = [name for known, name in FORMATS.items() if abs(known - bits) <= 1]
-    as_if = f", as if computed in {like[0]}" if like else ""
-    return f"only {bits} significand bits of {dtype.name}'s {dtype.bits} are used{as_if}"
+    cause = f"only {bits} significand bits of {dtype.name}'s {dtype.bits} are used"
+    for format_bits, format_name in FORMATS_BY_BITS.items():
+        if abs(format_bits - bits) <= 1:
+            return f"{cause}, as if computed in {format_name}"
+    return cause
+
+
+def _max_width(values: Array) -> int:
+    """Return the fewest significand bits that can hold every one of these float64 values."""
+    fractions = np.frexp(np.abs(values))[0]
+    significands = np.ldexp(fractions, FLOAT64_BITS).astype(np.int64)
+    bits_set_in_any = int(np.bitwise_or.reduce(significands))
+    if not bits_set_in_any:
+        return 0
+    lowest_set_bit = bits_set_in_any & -bits_set_in_any
+    trailing_zeros = lowest_set_bit.bit_length() - 1
+    return FLOAT64_BITS - trailing_zeros

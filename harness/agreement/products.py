@@ -1,4 +1,8 @@
-"""The float64 reference for a product, a block at a time."""
+"""The float64 reference for a matrix product, computed a block at a time to limit memory.
+
+The operands stay in their files, in the timed dtype. A `Product` reads one block of them, converts
+it to float64 and multiplies it, so it can give any rows of a product that is too large to hold.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,134 +15,211 @@ import numpy as np
 from harness.wire.arrays import BLOCK, Array, Stored, StoredCsr, blocks
 
 Transform = Callable[[Array], Array]
-CACHED = 2**18  # elements read at once: a larger block is fresh memory, and a page fault a page
-STRIP = 256  # columns read at once: 48 of 10,000 numbers each took 1.6 times as long
+"""A function that is applied to a block of float64 rows."""
+
+# The number of elements read at once. A larger block would be fresh memory each time, and would
+# cost a page fault for every page.
+READ_AT_ONCE = 2**18
+# The fewest columns to read at once, memory permitting. Reading 48 columns at a time, of 10,000
+# numbers each, took 1.6 times as long.
+MIN_COLUMNS_AT_ONCE = 256
+# Values between about 2⁻²⁰⁰ and 2²⁰⁰ can be squared and summed in float64 without rescaling.
+MAX_UNSCALED_EXPONENT = 200
 
 
 def csr_array(*arguments: Any, **options: Any) -> Any:
-    return import_module("scipy.sparse").csr_array(*arguments, **options)  # slow to import
+    """Call `scipy.sparse.csr_array`. SciPy is slow to import, so that waits until it is needed."""
+    return import_module("scipy.sparse").csr_array(*arguments, **options)
 
 
 def scipy_matrix(stored: StoredCsr) -> Any:
-    parts = stored.data.mapped().astype(np.float64), stored.indices.mapped(), stored.indptr.mapped()
-    return csr_array(parts, shape=tuple(stored.shape))
+    """Load a stored sparse matrix as a SciPy CSR array of float64."""
+    values = stored.data.mapped().astype(np.float64)
+    indices, indptr = stored.indices.mapped(), stored.indptr.mapped()
+    return csr_array((values, indices, indptr), shape=tuple(stored.shape))
 
 
 def unchanged(rows: Array) -> Array:
+    """Return `rows`. This is the transform of a plain product."""
     return rows
 
 
 def unit_rows(rows: Array) -> Array:
-    """Rows of length 1, at any scale. A zero row stays zero."""
+    """Return each row divided by its norm, however large or small that is. A zero row stays so."""
     _, exponents = np.frexp(np.abs(rows).max(axis=1, keepdims=True, initial=0))
-    # Scaling by a power of two is exact, so it is left out where no square needs it.
-    scaled = np.ldexp(rows, -exponents) if np.abs(exponents).max(initial=0) > 200 else rows
-    norms = np.sqrt(np.einsum("ij,ij->i", scaled, scaled))[:, None]
-    return np.asarray(scaled / np.where(norms == 0, 1, norms))
+    # Bring each row near 1 if its squares could overflow or underflow. Scaling by a power of two is
+    # exact, so skipping it otherwise changes nothing.
+    if np.abs(exponents).max(initial=0) > MAX_UNSCALED_EXPONENT:
+        rows = np.ldexp(rows, -exponents)
+    norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+    return np.asarray(rows / np.where(norms == 0, 1, norms))
 
 
-def subnormal_share(matrix: Stored, tiny: float) -> Array:
-    """For each row, the part of its length that flushing subnormal values would take away."""
-    count, width = matrix.mapped().shape
-    shares = np.zeros(count)
-    for part in blocks(count, width, CACHED):
-        rows = matrix.rows(part)
-        subnormal = (np.abs(rows) < tiny) & (rows != 0)
-        if subnormal.any():
-            shares[part] = np.linalg.norm(unit_rows(rows) * subnormal, axis=1)
+def subnormal_share(matrix: Stored, smallest_normal: float) -> Array:
+    """Return, for each row, the norm of its subnormal values divided by the whole row's norm.
+
+    That is how much of the row a kernel loses if it flushes subnormal values to zero.
+    """
+    row_count, width = matrix.mapped().shape
+    shares = np.zeros(row_count)
+    for block in blocks(row_count, width, READ_AT_ONCE):
+        rows = matrix.rows(block)
+        is_subnormal = (np.abs(rows) < smallest_normal) & (rows != 0)
+        if is_subnormal.any():
+            shares[block] = np.linalg.norm(unit_rows(rows) * is_subnormal, axis=1)
     return shares
 
 
 @dataclass(frozen=True)
+class _Tile:
+    """A rectangle of the requested rows of a product, which equals `left @ right.T`."""
+
+    rows: slice
+    """Where the tile lies among the requested rows, not among all the product's rows."""
+    columns: slice
+    left: Any
+    """Rows of the left operand, in float64. They may be a SciPy CSR array."""
+    right: Array
+    """Columns of the right operand, in float64, laid out as rows."""
+
+
+@dataclass(frozen=True)
 class Product:
-    """left·right, or without `right` left·leftᵀ. Rows of a batch are counted straight through."""
+    """The matrix product left·right, which is computed only when some of its rows are requested.
+
+    Operands with three dimensions are a batch of matrices. The product's rows are then numbered
+    straight through the batch, as if its matrices were stacked one under another.
+    """
 
     left: Any
-    """Stored, or a SciPy CSR array."""
+    """A `Stored` array, or a SciPy CSR array."""
     right: Stored | None = None
+    """None means the transpose of `left`."""
     transform: Transform = unchanged
-    """Applied to the rows of `left` and the columns of `right`."""
-    swapped: bool = False
+    """Applied first to the rows of `left` and the columns of `right`. `unit_rows` gives cosines."""
+    transposed: bool = False
+    """Whether to compute the transpose of the product instead. Both operands must be dense."""
 
-    def sides(self) -> tuple[Any, Any]:
-        """Two stacks of matrices, whose rows are multiplied with each other."""
-        if isinstance(self.left, Stored):
-            left: Any = self.left.mapped()
-            right = self.right.mapped().swapaxes(-1, -2) if self.right else left
-            if self.swapped:
-                left, right = right, left
-            return (left, right) if left.ndim == 3 else ([left], [right])
-        assert self.right
-        return [self.left], [self.right.mapped().T]
+    def _operand_stacks(self) -> tuple[Any, Any]:
+        """Return `lefts` and `rights`, such that matrix i of the product is lefts[i]·rights[i]ᵀ.
+
+        Both are 3-D arrays for a batch, and otherwise lists of one matrix.
+        """
+        if not isinstance(self.left, Stored):
+            assert self.right
+            return [self.left], [self.right.mapped().T]
+        left = self.left.mapped()
+        right = self.right.mapped().swapaxes(-1, -2) if self.right else left
+        if self.transposed:
+            left, right = right, left
+        if left.ndim == 3:
+            return left, right
+        return [left], [right]
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
-        lefts, rights = self.sides()
-        batch = (len(lefts),) if isinstance(lefts, np.ndarray) else ()
-        return (*batch, lefts[0].shape[0], rights[0].shape[0])
+        """The product's shape: (rows, columns), or (batch, rows, columns)."""
+        lefts, rights = self._operand_stacks()
+        height, width = lefts[0].shape[0], rights[0].shape[0]
+        is_batch = isinstance(lefts, np.ndarray)
+        return (len(lefts), height, width) if is_batch else (height, width)
 
     @cached_property
     def terms(self) -> int:
-        """The most terms in one element's sum."""
+        """The most terms in one element's sum. A sparse operand's zeros do not count."""
         if isinstance(self.left, Stored):
             return int(self.left.mapped().shape[-1])
-        return int(np.diff(self.left.indptr).max())
+        values_per_row = np.diff(self.left.indptr)
+        return int(values_per_row.max())
 
-    def wide(self, rows: Any) -> Any:
-        return self.transform(rows.astype(np.float64))
-
-    def _factors(self, index: Array) -> Iterator[tuple[slice, slice, Any, Array]]:
-        """Places in the sorted rows `index` of the product, and the two blocks that fill each."""
-        lefts, rights = self.sides()
-        height, (width, terms) = lefts[0].shape[0], rights[0].shape
-        held = terms if isinstance(self.left, Stored) else self.terms
-        batches, starts = np.unique(index // height, return_index=True)
-        for batch, start, stop in zip(batches, starts, [*starts[1:], len(index)], strict=True):
-            for some in blocks(stop - start, held):
-                at = slice(start + some.start, start + some.stop)
-                left = self.wide(lefts[batch][index[at] % height])
-                if self.right is None and left.shape[0] == height:
-                    yield at, slice(None), left, left  # NumPy does half the work for these
-                    continue
-                room = min(max(CACHED, max(2 * left.shape[0], STRIP) * held), BLOCK)
-                for columns in blocks(width, terms, room):
-                    yield at, columns, left, self.wide(rights[batch][columns])
-
-    def rows(self, index: Array) -> Array:
-        result = np.empty((len(index), self.shape[-1]))
-        for at, columns, left, right in self._factors(index):
-            result[at, columns] = left @ right.T
+    def rows(self, row_indices: Array) -> Array:
+        """Compute these rows of the product. The indices must be in ascending order."""
+        result = np.empty((len(row_indices), self.shape[-1]))
+        for tile in self._tiles(row_indices):
+            result[tile.rows, tile.columns] = tile.left @ tile.right.T
         return result
 
-    def rows_and_sizes(self, index: Array, size: Transform) -> tuple[Array, Array]:
-        """These rows of the product, and of the product with `size` applied to both operands."""
-        result, sizes = (np.empty((len(index), self.shape[-1])) for _ in range(2))
-        for at, columns, left, right in self._factors(index):
-            if not columns.start:
-                of_left = size(left) if isinstance(left, np.ndarray) else _sized(left, size)
-            of_right = of_left if right is left else size(right)
-            result[at, columns] = block = left @ right.T
-            same = of_left is left and of_right is right
-            sizes[at, columns] = block if same else of_left @ of_right.T
-        return result, sizes
+    def rows_and_sizes(self, row_indices: Array, size: Transform) -> tuple[Array, Array]:
+        """Compute these rows of left·right and of size(left)·size(right), in one pass.
+
+        With `np.abs` as `size`, the second is |A|·|B|, which an error bound is a multiple of. Where
+        `size` returns its argument itself for both operands, the second product is skipped.
+        """
+        result = np.empty((len(row_indices), self.shape[-1]))
+        magnitudes = np.empty((len(row_indices), self.shape[-1]))
+        for tile in self._tiles(row_indices):
+            if tile.columns.start == 0:  # the following tiles of these rows have the same `left`
+                left_sizes = _apply_to_values(size, tile.left)
+            right_sizes = left_sizes if tile.right is tile.left else size(tile.right)
+            values = tile.left @ tile.right.T
+            result[tile.rows, tile.columns] = values
+            if left_sizes is tile.left and right_sizes is tile.right:
+                magnitudes[tile.rows, tile.columns] = values
+            else:
+                magnitudes[tile.rows, tile.columns] = left_sizes @ right_sizes.T
+        return result, magnitudes
 
     def project(self, vectors: Array) -> Array:
-        """The whole product times `vectors`, without forming it."""
-        parts = []
-        for left, right in zip(*self.sides(), strict=True):
-            width, terms = right.shape
-            if self.right is not None:  # its memory runs the other way, and nothing transforms it
-                pieces = blocks(terms, width, CACHED)
-                inner = np.concatenate([self.wide(right.T[p]) @ vectors for p in pieces])
-            else:
-                inner = np.zeros((terms, vectors.shape[1]))
-                for p in blocks(width, terms, CACHED):
-                    inner += self.wide(right[p]).T @ vectors[p]
-            parts += [self.wide(left[p]) @ inner for p in blocks(left.shape[0], self.terms, CACHED)]
-        return np.concatenate(parts)
+        """Return the whole product times `vectors`, computed cheaply as left·(right·vectors)."""
+        result_blocks = []
+        lefts, rights = self._operand_stacks()
+        for left, right in zip(lefts, rights, strict=True):
+            right_times_vectors = self._multiply_right(right, vectors)
+            for block in blocks(left.shape[0], self.terms, READ_AT_ONCE):
+                result_blocks.append(self._prepare(left[block]) @ right_times_vectors)
+        return np.concatenate(result_blocks)
+
+    def _multiply_right(self, right_transposed: Array, vectors: Array) -> Array:
+        """Return one matrix of the right operand times `vectors`, reading it in memory order."""
+        width, sum_length = right_transposed.shape
+        if self.right is None:
+            # The file holds the right operand's columns one after another.
+            result = np.zeros((sum_length, vectors.shape[1]))
+            for block in blocks(width, sum_length, READ_AT_ONCE):
+                result += self._prepare(right_transposed[block]).T @ vectors[block]
+            return result
+        # The file holds its rows. Reading by rows would misapply a transform, which is meant for
+        # columns, but no product of two different operands that is projected has one.
+        right = right_transposed.T
+        row_blocks = blocks(sum_length, width, READ_AT_ONCE)
+        return np.concatenate([self._prepare(right[block]) @ vectors for block in row_blocks])
+
+    def _prepare(self, rows: Any) -> Any:
+        """Convert a block of an operand to float64, and apply the transform."""
+        return self.transform(rows.astype(np.float64))
+
+    def _tiles(self, row_indices: Array) -> Iterator[_Tile]:
+        """Yield tiles that cover these rows of the product, from left to right and then down."""
+        lefts, rights = self._operand_stacks()
+        height = lefts[0].shape[0]
+        width, sum_length = rights[0].shape
+        for matrix, rows in self._row_blocks(row_indices, height):
+            left = self._prepare(lefts[matrix][row_indices[rows] % height])
+            if self.right is None and left.shape[0] == height:
+                # NumPy does half the work when it multiplies an array by its own transpose.
+                yield _Tile(rows, slice(0, width), left, left)
+                continue
+            wanted_columns = max(2 * left.shape[0], MIN_COLUMNS_AT_ONCE)
+            elements_at_once = min(max(READ_AT_ONCE, wanted_columns * self.terms), BLOCK)
+            for columns in blocks(width, sum_length, elements_at_once):
+                yield _Tile(rows, columns, left, self._prepare(rights[matrix][columns]))
+
+    def _row_blocks(self, row_indices: Array, height: int) -> Iterator[tuple[int, slice]]:
+        """Cut `row_indices` into slices that fit in a block and lie within one matrix of the batch.
+
+        Yield each slice after the index of its matrix. Every matrix has `height` rows.
+        """
+        matrices, starts = np.unique(row_indices // height, return_index=True)
+        stops = [*starts[1:], len(row_indices)]
+        for matrix, start, stop in zip(matrices, starts, stops, strict=True):
+            for block in blocks(stop - start, self.terms):
+                yield matrix, slice(start + block.start, start + block.stop)
 
 
-def _sized(sparse: Any, size: Transform) -> Any:
-    sized = sparse.copy()
-    sized.data = size(sized.data)
-    return sized
+def _apply_to_values(function: Transform, matrix: Any) -> Any:
+    """Apply an elementwise function to a dense matrix, or to the stored values of a sparse one."""
+    if isinstance(matrix, np.ndarray):
+        return function(matrix)
+    result = matrix.copy()
+    result.data = function(result.data)
+    return result

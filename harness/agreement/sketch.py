@@ -1,4 +1,12 @@
-"""An output in a few sums, from which its distance to another machine's can be estimated."""
+"""Reducing an output to a few numbers, so that it can be compared with another machine's.
+
+Outputs are too large to store with the results. A *sketch* multiplies each element by a random
+sign, which is the same on every machine, and adds the elements up into 16 sums. The Euclidean
+distance between two outputs' sums estimates the distance between the outputs themselves.
+
+A sketch also has a *leeway*: how far rounding alone may have moved its sums. Two outputs agree if
+their sums are no further apart than their two leeways together.
+"""
 
 import math
 import zlib
@@ -14,58 +22,101 @@ from harness.model.results import Sketch
 from harness.wire.arrays import Array, Outputs, blocks, is_float
 from harness.wire.changes import widened
 
-SUMS = 16
-SLACK = 3  # 16 sums make a distance out to be three times what it is less than once in 10²⁰
-UNITS = 128  # of float32 on each side, as between two ports of a function; of float64 for integers
-UNCHECKED_UNITS = 16  # of its own dtype, for an output whose error could not be measured
+SUM_COUNT = 16
+# With 16 sums, a distance is overestimated by this factor less than once in 10²⁰.
+SAFETY_FACTOR = 3
+# Each of two outputs is allowed this many times float32's ε, as between two ports of a function.
+# For integers it is float64's ε.
+ROUNDING_UNITS = 128
+# An output whose error could not be measured is assumed to be off by this many of its dtype's ε.
+UNCHECKED_UNITS = 16
 
 
-def sketches(check: Check, outputs: Outputs, found: Outcome, dtype: Dtype) -> list[Sketch]:
-    """A user's outputs each have their own scale and error. Empty if any sums overflow."""
-    guessed = UNCHECKED_UNITS * dtype.eps * bool(found.unchecked)
+def sketches(check: Check, outputs: Outputs, outcome: Outcome, dtype: Dtype) -> list[Sketch]:
+    """Return the sketches of one call's outputs, for which `check` gave `outcome`.
+
+    A built-in workload gets one sketch. A user's function gets one for each array, because each
+    has its own scale and error. The list is empty if any sketch overflows.
+    """
+    relative_error = UNCHECKED_UNITS * dtype.eps if outcome.unchecked else 0.0
     if isinstance(check, ResultCheck):
-        got = truth = read(outputs)
-        with suppress(OtherForm):  # `accept` may pass any form
-            got, truth = lined_up(got, read(check.truth)), read(check.truth)
-        pairs = [(_numbers(got[name]), _numbers(truth[name])) for name in sorted(truth)]
-        made = [sketch(ours, _distance(ours, theirs), guessed) for ours, theirs in pairs]
+        all_sketches = _sketch_each_array(outputs, check.truth, relative_error)
     else:
-        made = [sketch(check.comparable(outputs), found.error or 0.0, guessed)]
-    return made if all(math.isfinite(each.leeway) for each in made) else []
-
-
-def _numbers(part: Part) -> Array:
-    if not part.is_text:
-        return part.values
-    return np.array([zlib.crc32(each.encode(errors="replace")) for each in part.values.flat])
-
-
-def _reals(array: Array, part: slice) -> Array:
-    return widened(array.reshape(-1)[part]).view(np.float64)
-
-
-@np.errstate(all="ignore")
-def _distance(got: Array, truth: Array) -> float:
-    """The root mean square, where both are finite."""
-    gaps = (_reals(got, part) - _reals(truth, part) for part in blocks(got.size, 1))
-    squares = sum(np.square(each[np.isfinite(each)]).sum() for each in gaps)
-    return math.sqrt(squares / max(got.size, 1))
+        all_sketches = [sketch(check.comparable(outputs), outcome.error or 0.0, relative_error)]
+    if all(math.isfinite(array_sketch.leeway) for array_sketch in all_sketches):
+        return all_sketches
+    return []
 
 
 @np.errstate(all="ignore")
 def sketch(values: Array, error: float, relative_error: float = 0.0) -> Sketch:
-    # Unlike a Generator's, this stream is promised to stay the same in every NumPy.
-    signs, sums, squares, not_finite = np.random.RandomState(0), np.zeros(SUMS), 0.0, 0
-    for part in blocks(values.size, 1):
-        flat = _reals(values, part)
-        kinds = np.select([np.isnan(flat), flat == np.inf, flat == -np.inf], [1, 2, 3])
-        not_finite = zlib.crc32(kinds.astype(np.int8).tobytes(), not_finite)
-        flat = np.pad(np.where(kinds, 0, flat), (0, -flat.size % SUMS))
-        flat *= signs.randint(0, 2, flat.size, np.int8) * 2 - 1
-        sums += flat.reshape(-1, SUMS).sum(axis=0)
-        squares += np.square(flat).sum()
-    rounding = UNITS * DTYPES["float64"].eps
+    """Return the sketch of one array.
+
+    `error` is the measured absolute error of an element. `relative_error` is a further error,
+    assumed for floats that could not be checked. Both widen the leeway.
+    """
+    # Unlike a Generator's, a RandomState's stream is promised to stay the same in every NumPy.
+    sign_source = np.random.RandomState(0)
+    sums = np.zeros(SUM_COUNT)
+    sum_of_squares = 0.0
+    checksum = 0
+    for block in blocks(values.size, 1):
+        reals = _read_reals(values, block)
+        # Values that are not finite are left out of the sums, and go into a checksum instead.
+        codes = np.select([np.isnan(reals), reals == np.inf, reals == -np.inf], [1, 2, 3])
+        checksum = zlib.crc32(codes.astype(np.int8).tobytes(), checksum)
+        padding = -reals.size % SUM_COUNT
+        reals = np.pad(np.where(codes, 0, reals), (0, padding))
+        reals *= sign_source.randint(0, 2, reals.size, np.int8) * 2 - 1
+        sums += reals.reshape(-1, SUM_COUNT).sum(axis=0)
+        sum_of_squares += np.square(reals).sum()
+
     if is_float(values.dtype):
-        rounding = UNITS * DTYPES["float32"].eps + SLACK * relative_error
-    leeway = SLACK * error * math.sqrt(values.size) + rounding * math.sqrt(squares)
-    return Sketch(shape=[*values.shape], sums=sums.tolist(), not_finite=not_finite, leeway=leeway)
+        rounding = ROUNDING_UNITS * DTYPES["float32"].eps + SAFETY_FACTOR * relative_error
+    else:
+        rounding = ROUNDING_UNITS * DTYPES["float64"].eps
+    leeway = SAFETY_FACTOR * error * math.sqrt(values.size) + rounding * math.sqrt(sum_of_squares)
+    return Sketch(shape=list(values.shape), sums=sums.tolist(), not_finite=checksum, leeway=leeway)
+
+
+def _sketch_each_array(
+    outputs: Outputs, true_outputs: Outputs, relative_error: float
+) -> list[Sketch]:
+    """Return a sketch of each array that a user's function returned, in order of name."""
+    got = read(outputs)
+    # An `accept` rule can pass an output that cannot be lined up with the truth. Such an output
+    # stands for its own truth, so its measured error is zero.
+    truth = got
+    with suppress(OtherForm):
+        true_result = read(true_outputs)
+        got = lined_up(got, true_result)
+        truth = true_result
+
+    array_sketches = []
+    for name in sorted(truth):
+        values = _as_numbers(got[name])
+        error = _rms_difference(values, _as_numbers(truth[name]))
+        array_sketches.append(sketch(values, error, relative_error))
+    return array_sketches
+
+
+def _as_numbers(part: Part) -> Array:
+    """Return a part's values, with each text replaced by its checksum."""
+    if not part.is_text:
+        return part.values
+    return np.array([zlib.crc32(text.encode(errors="replace")) for text in part.values.flat])
+
+
+def _read_reals(array: Array, block: slice) -> Array:
+    """Return a slice of the flattened array in float64. A complex number becomes two reals."""
+    return widened(array.reshape(-1)[block]).view(np.float64)
+
+
+@np.errstate(all="ignore")
+def _rms_difference(got: Array, truth: Array) -> float:
+    """Return the root mean square of the differences. One that is not finite counts as zero."""
+    sum_of_squares = 0.0
+    for block in blocks(got.size, 1):
+        differences = _read_reals(got, block) - _read_reals(truth, block)
+        sum_of_squares += np.square(differences[np.isfinite(differences)]).sum()
+    return math.sqrt(sum_of_squares / max(got.size, 1))
