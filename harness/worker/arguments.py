@@ -1,4 +1,16 @@
-"""The arguments of a user's function: its arrays, put back among whatever else it is given."""
+"""Building the arguments for a call of a user's function.
+
+The arrays among the arguments, called operands, travel to the worker in files of their own. The
+rest travels as a pickled `Call`, which has a `Slot` where each operand belongs. This module puts
+the operands back into their slots.
+
+It can also renew the other arguments for each call, in one of three ways (`Renewal`):
+
+- "same" passes the objects that the last call had.
+- "copied" passes deep copies, for a function that changes its arguments.
+- "unseen" passes shallow copies. A cache that is keyed by identity does not know those, while what
+  a library has built inside them, such as the hash table of a DataFrame's index, stays.
+"""
 
 import sys
 from collections.abc import Sequence
@@ -10,102 +22,120 @@ from harness.wire.arrays import Pickle
 from harness.wire.messages import Renewal
 from harness.wire.nests import Call, Slot, filled
 from harness.worker.texts import is_scalar
-from harness.worker.values import FEW, is_array_like, is_sparse
+from harness.worker.value_kinds import MAX_RECORD_LENGTH, is_array_like, is_sparse
 
 Given = dict[int | str, Any]
 """A call's arguments, by position or by keyword."""
-DEEPEST = 2
-MOST_IN_USE = 1024  # any more are held by the function itself, which keeps their ids taken
+
+# How many levels of members below an "unseen" argument are copied too.
+COPY_DEPTH = 2
+# How many copies that are still in use are tracked. Any more are held by the user's function
+# itself, which keeps their ids taken.
+MAX_LIVE_COPIES = 1024
 
 
-def split(given: Given) -> tuple[list[Any], dict[str, Any]]:
+def split(arguments: Given) -> tuple[list[Any], dict[str, Any]]:
     """Return the positional arguments and the keyword arguments."""
-    positional = [value for key, value in given.items() if isinstance(key, int)]
-    return positional, {key: value for key, value in given.items() if isinstance(key, str)}
+    positional = [value for key, value in arguments.items() if isinstance(key, int)]
+    keywords = {key: value for key, value in arguments.items() if isinstance(key, str)}
+    return positional, keywords
 
 
-def _twin(value: Any) -> Any:
-    """Return another object with the very same contents, where that is safe to make."""
-    kind: Any = type(value)
-    if kind in (list, dict, set):
+def _shallow_copy(value: Any) -> Any:
+    """Return a new object with the very same contents, or `value` itself if that is not safe."""
+    value_type: Any = type(value)
+    if value_type in (list, dict, set):
         return value.copy()
-    is_plain = kind.__new__ is object.__new__ and not hasattr(kind, "__del__")
-    has_slots = any(vars(each).get("__slots__") for each in kind.__mro__)
-    # Without attributes it is a sentinel, whose identity is all that it has.
-    if not (is_plain and getattr(value, "__dict__", None)) or has_slots:
+    # Copying `__dict__` is enough only for an ordinary class that keeps all of its state there.
+    if value_type.__new__ is not object.__new__ or hasattr(value_type, "__del__"):
         return value
-    twin = object.__new__(kind)
-    vars(twin).update(vars(value))
-    return twin
+    has_slots = any(vars(base).get("__slots__") for base in value_type.__mro__)
+    # An object without attributes is a sentinel, whose identity is all that it has.
+    if has_slots or not getattr(value, "__dict__", None):
+        return value
+    copy = object.__new__(value_type)
+    vars(copy).update(vars(value))
+    return copy
 
 
 class Arguments:
-    """Without a `source`, they are the operands alone, in their order."""
+    """The arguments of a user's function, apart from the values of its operands."""
 
     def __init__(self, source: Pickle | None) -> None:
         self.source = source
-        self.twins: list[Any] = []
-        """Those that may still be in use."""
-        self.spent_twins: list[Any] = []
-        """They are kept, so that no later one has the same id."""
+        """The pickled `Call`. None means that the function takes only the operands, in order."""
+        self.live_copies: list[Any] = []
+        """The shallow copies that may still be in use, oldest first."""
+        self.retired_copies: list[Any] = []
+        """The shallow copies that nothing uses. They are kept so that their ids are not reused."""
 
     @cached_property
     def call(self) -> Call:
+        """The unpickled arguments, with a `Slot` for each operand. It is empty without a source."""
         call: Call = pickles.new_copy(self.source) if self.source else Call({})
         return call
 
     @property
     def are_operands_alone(self) -> bool:
-        pairs = self.call.arguments.items()
-        return all(isinstance(value, Slot) and value.place == key for key, value in pairs)
+        """Whether the function takes only the operands, by position and in order."""
+        items = self.call.arguments.items()
+        return all(isinstance(value, Slot) and value.place == key for key, value in items)
 
     @property
     def has_containers(self) -> bool:
+        """Whether some argument is neither an operand nor a scalar."""
         values = self.call.arguments.values()
-        return not all(isinstance(each, Slot) or is_scalar(each) for each in values)
+        return not all(isinstance(value, Slot) or is_scalar(value) for value in values)
 
     def given(self, operands: Sequence[Any], renewal: Renewal = "same") -> Given:
-        """Return them with the operands in their places.
-
-        Arguments that are `unseen` are twins. A cache keyed by identity does not know those, and
-        what a library has built inside them, such as the hash table of a frame's index, stays.
-        """
+        """Return the arguments for one call, with the operands in their slots."""
         if not self.source:
             return dict(enumerate(operands))
         call: Call = pickles.new_copy(self.source) if renewal == "copied" else self.call
-        self._empty_twins()
-        given: Given = {}
+        self._retire_unused_copies()
+        arguments: Given = {}
         for key, value in call.arguments.items():
             if key in call.with_slots:
-                value = filled(value, operands)
+                arguments[key] = filled(value, operands)
             elif renewal == "unseen":
-                value = self._renewed(value)
-            given[key] = value
-        return given
+                arguments[key] = self._unseen_copy(value)
+            else:
+                arguments[key] = value
+        return arguments
 
-    def _renewed(self, value: Any, depth: int = DEEPEST) -> Any:
-        """Return a twin. The members of a small container or object are twins too."""
-        if type(value) is tuple and depth and len(value) <= FEW:
-            return tuple(self._renewed(each, depth - 1) for each in value)
-        if (twin := _twin(value)) is value:
+    def _unseen_copy(self, value: Any, depth: int = COPY_DEPTH) -> Any:
+        """Return a shallow copy, with a small container's members copied too, to `depth` levels."""
+        if type(value) is tuple and depth > 0 and len(value) <= MAX_RECORD_LENGTH:
+            return tuple(self._unseen_copy(member, depth - 1) for member in value)
+        copy = _shallow_copy(value)
+        if copy is value:
             return value
-        if depth and type(twin) is not set and not is_array_like(twin) and not is_sparse(twin):
-            members = twin if type(twin) in (list, dict) else vars(twin)
-            keys = range(len(members)) if type(members) is list else members
-            for key in keys if len(members) <= FEW else ():
-                members[key] = self._renewed(members[key], depth - 1)
-        self.twins.append(twin)
-        return twin
+        if depth > 0 and not (type(copy) is set or is_array_like(copy) or is_sparse(copy)):
+            self._copy_members(copy, depth - 1)
+        self.live_copies.append(copy)
+        return copy
 
-    def _empty_twins(self) -> None:
-        """Free what the lists and dicts among them hold, once nothing else refers to them."""
-        in_use = []
-        while self.twins:
-            twin = self.twins.pop()
-            if sys.getrefcount(twin) > 2:  # this name, and the argument
-                in_use.append(twin)
+    def _copy_members(self, container: Any, depth: int) -> None:
+        """Replace the members of a small list, dict or object with unseen copies, in place."""
+        members = container if type(container) in (list, dict) else vars(container)
+        if len(members) > MAX_RECORD_LENGTH:
+            return
+        keys = range(len(members)) if type(members) is list else members
+        for key in keys:
+            members[key] = self._unseen_copy(members[key], depth)
+
+    def _retire_unused_copies(self) -> None:
+        """Retire the copies that nothing else refers to, and empty them to free their contents."""
+        still_in_use = []
+        # Newest first: emptying a container releases its members, which were copied before it.
+        while self.live_copies:
+            copy = self.live_copies.pop()
+            # The variable `copy` and the argument of getrefcount are two references.
+            if sys.getrefcount(copy) > 2:
+                still_in_use.append(copy)
                 continue
-            if isinstance(twin, (list, dict, set)):
-                twin.clear()
-            self.spent_twins.append(twin)
-        self.twins = in_use[::-1][-MOST_IN_USE:]
+            if isinstance(copy, (list, dict, set)):
+                copy.clear()
+            self.retired_copies.append(copy)
+        still_in_use.reverse()
+        self.live_copies = still_in_use[-MAX_LIVE_COPIES:]

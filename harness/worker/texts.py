@@ -1,4 +1,9 @@
-"""Single values that are no ordinary numbers, as text that is equal when the values are."""
+"""Single values as text, so that values which NumPy cannot hold as numbers can be compared.
+
+Equal values get the same text, whatever their types: `Decimal("1.50")` and `Fraction(3, 2)` are
+both "⟨1.5⟩". A string is its own text, and anything else is in ⟨brackets⟩, so that "1" is not 1.
+An array of text has NumPy's dtype `object`.
+"""
 
 import datetime
 import enum
@@ -15,105 +20,158 @@ import numpy as np
 from harness.wire.arrays import OPAQUE, Array
 from harness.wire.nests import package_of
 
-NUMBERS = bool, int, float, complex, np.number, np.bool_
-INTEGERS = int, np.integer
-OTHERS = (
-    *(str, bytes, bytearray, type(None), Decimal, Fraction, enum.Enum, PurePath, UUID, np.generic),
-    *(datetime.date, datetime.time, datetime.timedelta, np.dtype),
+INTEGER_TYPES = (int, np.integer)
+NUMBER_TYPES = (bool, int, float, complex, np.number, np.bool_)
+SCALAR_TYPES = (
+    *NUMBER_TYPES,
+    str,
+    bytes,
+    bytearray,
+    type(None),
+    Decimal,
+    Fraction,
+    enum.Enum,
+    PurePath,
+    UUID,
+    np.generic,
+    datetime.date,
+    datetime.time,
+    datetime.timedelta,
+    np.dtype,
 )
-PANDAS_SCALARS = {"NAType", "Period", "Interval"}
+PANDAS_SCALAR_NAMES = {"NAType", "Period", "Interval"}
+
+# Python refuses to write very long integers in decimal, so from this many bits they are in hex.
+HEX_FROM_BITS = 10_000
+# float64 holds every integer up to this one exactly.
+MAX_EXACT_INTEGER = 2**53
 
 
-def is_number_type(kind: type) -> bool:
-    if kind.__name__ == "bfloat16":  # NumPy does not count it
+def is_number_type(scalar_type: type) -> bool:
+    """Return whether NumPy can compute with this type. Decimals and durations do not count."""
+    if scalar_type.__name__ == "bfloat16":  # it is no subclass of np.number
         return True
-    return issubclass(kind, NUMBERS) and not issubclass(kind, np.timedelta64)
+    return issubclass(scalar_type, NUMBER_TYPES) and not issubclass(scalar_type, np.timedelta64)
 
 
 def is_scalar(value: Any) -> bool:
-    if isinstance(value, NUMBERS + OTHERS) or inspect.isclass(value) or inspect.isroutine(value):
+    """Return whether a value is compared whole, as a number, string, date or function is."""
+    if isinstance(value, SCALAR_TYPES) or inspect.isclass(value) or inspect.isroutine(value):
         return True
-    return package_of(value) == "pandas" and type(value).__name__ in PANDAS_SCALARS
+    return package_of(value) == "pandas" and type(value).__name__ in PANDAS_SCALAR_NAMES
 
 
 def as_text(value: Any) -> str:
-    """Return a string as it is, and anything else in ⟨brackets⟩, so that "1" is not 1."""
-    return str.__str__(value) if isinstance(value, str) else f"⟨{_described(value)}⟩"
+    """Return a string as it is, and a description of anything else in ⟨brackets⟩."""
+    if isinstance(value, str):
+        return str.__str__(value)  # a subclass, such as an enum, may override __str__
+    return f"⟨{_describe(value)}⟩"
 
 
-def _described(value: Any) -> str:
+def _describe(value: Any) -> str:
+    """Return the text of a value, without the brackets."""
+    # Dates and durations stay NumPy's, since `item` makes integers of those in nanoseconds.
     if isinstance(value, np.generic) and value.dtype.kind not in "mM":
         value = value.item()
-    if isinstance(value, (str, bytes, bytearray)):
-        return repr(value if isinstance(value, str) else bytes(value))
+    if isinstance(value, str):
+        return repr(value)
+    if isinstance(value, (bytes, bytearray)):
+        return repr(bytes(value))
     if isinstance(value, tuple):
-        return f"({', '.join(map(_described, value))})"
+        return "(" + ", ".join(map(_describe, value)) + ")"
     if isinstance(value, frozenset):
-        return f"{{{', '.join(sorted(map(_described, value)))}}}"
+        return "{" + ", ".join(sorted(map(_describe, value))) + "}"
     if isinstance(value, (datetime.date, np.datetime64)):
-        return _date(value)
+        return _describe_date(value)
     if isinstance(value, (datetime.timedelta, np.timedelta64)):
-        return _duration(value)
+        return _describe_duration(value)
     if isinstance(value, (int, float, Decimal, Fraction)):
-        return _exact(value)
+        return _describe_number(value)
     if inspect.isclass(value) or inspect.isroutine(value):
-        name = str(value.__qualname__)  # which says nothing of a lambda or a closure
-        return f"{OPAQUE[1:]}function" if "<" in name and inspect.isroutine(value) else name
+        return _describe_callable(value)
     return str(value)
 
 
-def _exact(number: Any) -> str:
+def _describe_callable(function_or_class: Any) -> str:
+    """Return the qualified name, or mark a lambda or a closure as impossible to compare."""
+    name = str(function_or_class.__qualname__)
+    # A name with "<lambda>" or "<locals>" in it does not tell one function from another.
+    if "<" in name and inspect.isroutine(function_or_class):
+        return OPAQUE.removeprefix("⟨") + "function"
+    return name
+
+
+def _describe_number(number: Any) -> str:
     """Return the same text for the same number, whatever its type."""
     try:
         fraction = Fraction(number)
-    except (ValueError, OverflowError):
+    except (ValueError, OverflowError):  # NaN or infinity
         return str(float(number))
     if fraction.denominator == 1:
-        # Python refuses to write very long integers in decimal.
-        return str(fraction) if fraction.numerator.bit_length() < 10_000 else hex(int(fraction))
+        if fraction.numerator.bit_length() >= HEX_FROM_BITS:
+            return hex(int(fraction))
+        return str(fraction)
     if isinstance(number, float):
         return repr(number)
     decimal = Decimal(fraction.numerator) / fraction.denominator
-    return str(decimal.normalize() if decimal == fraction else fraction)
+    if decimal == fraction:
+        return str(decimal.normalize())
+    return str(fraction)  # such as 1/3, which no decimal equals
 
 
-def _date(value: Any) -> str:
-    """Return the time on the clock, and the zone's offset if it has one."""
-    zone = ""
-    if getattr(value, "tzinfo", None):
-        zone, value = value.strftime("%z"), value.replace(tzinfo=None)
-    if hasattr(value, "to_datetime64"):  # pandas's has nanoseconds
-        value = value.to_datetime64()
-    return f"{np.datetime_as_string(np.datetime64(value), unit='auto')}{zone}"
+def _describe_date(date: Any) -> str:
+    """Return the local date and time in ISO form, and the offset from UTC if there is one."""
+    offset = ""
+    if getattr(date, "tzinfo", None):
+        offset = date.strftime("%z")
+        date = date.replace(tzinfo=None)
+    if hasattr(date, "to_datetime64"):  # this keeps the nanoseconds of a pandas Timestamp
+        date = date.to_datetime64()
+    local_time = np.datetime_as_string(np.datetime64(date), unit="auto")
+    return f"{local_time}{offset}"
 
 
-def _duration(value: Any) -> str:
-    value = value.to_timedelta64() if hasattr(value, "to_timedelta64") else np.timedelta64(value)
-    if np.isnat(value) or np.datetime_data(value.dtype)[0] in ("Y", "M"):
-        return str(value)
-    seconds, rest = divmod(value, np.timedelta64(1, "s"))
-    return f"{Decimal(int(seconds)) + Decimal(int(rest / np.timedelta64(1, 'ns'))) / 10**9:f} s"
+def _describe_duration(duration: Any) -> str:
+    """Return a duration in seconds, to the nanosecond."""
+    if hasattr(duration, "to_timedelta64"):  # this keeps the nanoseconds of a pandas Timedelta
+        duration = duration.to_timedelta64()
+    else:
+        duration = np.timedelta64(duration)
+    unit = np.datetime_data(duration.dtype)[0]
+    if np.isnat(duration) or unit in ("Y", "M"):  # years and months have no fixed length
+        return str(duration)
+    whole_seconds, remainder = divmod(duration, np.timedelta64(1, "s"))
+    nanoseconds = int(remainder / np.timedelta64(1, "ns"))
+    seconds = Decimal(int(whole_seconds)) + Decimal(nanoseconds) / 10**9
+    return f"{seconds:f} s"
 
 
-def texts(values: Sequence[Any] | Array) -> Array:
-    """Return a flat array of objects, with the text of each value."""
+def text_array(values: Sequence[Any] | Array) -> Array:
+    """Return a flat array with the text of each value."""
     if isinstance(values, np.ndarray):
-        if values.dtype.kind == "M":
+        if values.dtype.kind == "M":  # dates, which NumPy can format all at once
             dates = np.datetime_as_string(values.reshape(-1), unit="auto").tolist()
-            return np.array([f"⟨{each}⟩" for each in dates], object)
-        values = list(values.flat) if values.dtype.kind == "m" else values.reshape(-1).tolist()
-    return np.array([each if type(each) is str else as_text(each) for each in values], object)
+            return np.array([f"⟨{date}⟩" for date in dates], object)
+        # `tolist` would make integers of durations in nanoseconds.
+        are_durations = values.dtype.kind == "m"
+        values = list(values.flat) if are_durations else values.reshape(-1).tolist()
+    return np.array([value if type(value) is str else as_text(value) for value in values], object)
 
 
-def scalars(values: Sequence[Any]) -> Array:
-    """Return an array of numbers if NumPy can hold every one of them, and otherwise of text."""
-    kinds = set(map(type, values))
-    if all(map(is_number_type, kinds)):
-        array = np.array(values)
-        is_rounded = array.dtype.kind == "f" and any(issubclass(k, INTEGERS) for k in kinds)
-        has_lost_digits = is_rounded and any(
-            isinstance(each, INTEGERS) and abs(int(each)) > 2**53 for each in values
-        )
-        if array.dtype != object and not has_lost_digits:
-            return array
-    return texts(values)
+def scalar_array(values: Sequence[Any]) -> Array:
+    """Return an array of numbers if NumPy can hold every value exactly, and otherwise of text."""
+    types = set(map(type, values))
+    if not all(map(is_number_type, types)):
+        return text_array(values)
+    numbers = np.array(values)
+    if numbers.dtype == object:  # some integer needs more than 64 bits
+        return text_array(values)
+    has_integers = any(issubclass(scalar_type, INTEGER_TYPES) for scalar_type in types)
+    if numbers.dtype.kind == "f" and has_integers and _has_integer_beyond_float64(values):
+        return text_array(values)
+    return numbers
+
+
+def _has_integer_beyond_float64(values: Sequence[Any]) -> bool:
+    integers = (value for value in values if isinstance(value, INTEGER_TYPES))
+    return any(abs(int(integer)) > MAX_EXACT_INTEGER for integer in integers)
