@@ -1,28 +1,36 @@
-"""Judging by the user's own rule, `accept`, in place of the cross-check.
+"""Judging outputs by the user's own rule, `accept`, in place of the cross-check.
 
-Each output is held to the reference's, or else to the first function's.
+A rule is a function of two results, a text of limits such as "cosine=0.99,rtol=1e-3", or "any",
+which asks for no check. Each output is held to the reference's, or else to the first function's.
+Under every rule but "any", a stale function fails as well (see `repeating.py`).
 """
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
-import numpy as np
-
-from harness.agreement.allowances import Tolerances
-from harness.agreement.comparison import compare
+from harness.agreement.allowances import ANY_VALUES, Tolerances
+from harness.agreement.comparison import Comparison, compare
 from harness.agreement.distances import (
-    are_classes,
+    PartPairs,
+    holds_classes,
     is_one_row,
     least_cosine,
-    matrices,
-    share_with_same_top,
+    numeric_pairs,
+    top1_agreement,
 )
 from harness.agreement.outcome import Evidence, Outcome
-from harness.agreement.parts import Part, quoted, read
-from harness.agreement.repeating import STALE, stale_among
-from harness.agreement.result_check import Checks, ResultCheck, finite, in_mode, unchecked
+from harness.agreement.quoting import quote
+from harness.agreement.repeating import STALE_OUTCOME, find_stale
+from harness.agreement.result_check import (
+    ANY_FUNCTION,
+    Checks,
+    ResultCheck,
+    finite_or_none,
+    in_mode,
+    unchecked,
+)
+from harness.agreement.result_parts import Part, Result, read
 from harness.agreement.runs import (
     DOUBLE,
     SINGLE,
@@ -37,28 +45,44 @@ from harness.model.key import EAGER
 from harness.wire.arrays import AS_RETURNED, Outputs, Stored
 from harness.wire.errors import Failure
 
-MEASURES = {COSINE: least_cosine, TOP1: share_with_same_top}
-ROUNDING = 1e-12  # a row's cosine with itself may fall this far short of 1
+# The measures for which a rule can set a minimum. Each is 1 for outputs that are equal.
+ROW_MEASURES = {COSINE: least_cosine, TOP1: top1_agreement}
+ROUNDING_SLACK = 1e-12  # a row's cosine with itself may fall this far short of 1
 
 
 @dataclass(frozen=True)
 class Rule:
+    """What the user has said is close enough."""
+
     text: str
-    """As it was given, or a function's name."""
+    """The rule as the user wrote it, or the name of the user's function."""
     function: Callable[[Stored, Stored], bool] | None = None
-    """Calls the user's function on two results as they were returned."""
+    """Calls the user's function on two pickled results, the one under test and the expected one.
+    It is None for a rule that is a text."""
 
     @property
     def limits(self) -> dict[str, float]:
+        """The limits in the text, such as {"cosine": 0.99}. A function and "any" have none."""
         return {} if self.function else limits_of(self.text)
 
     @property
+    def tolerances(self) -> Tolerances | None:
+        """The rule's rtol and atol, with 0 for one that is left out. None means it has neither."""
+        limits = self.limits
+        if "rtol" not in limits and "atol" not in limits:
+            return None
+        return Tolerances(limits.get("rtol", 0), limits.get("atol", 0))
+
+    @property
     def is_any(self) -> bool:
+        """Whether the rule is "any", which passes everything."""
         return not (self.function or self.limits)
 
 
 @dataclass(frozen=True)
 class AcceptCheck(ResultCheck):
+    """Judges a function's outputs for one input by the user's rule. It ignores `allowances`."""
+
     rule: Rule = field(default=Rule(ANY))
 
     @property
@@ -66,58 +90,84 @@ class AcceptCheck(ResultCheck):
         return self.criterion
 
     def judge(self, outputs: Outputs) -> Outcome:
-        truth, limits = read(self.truth), self.rule.limits
-        has_tolerances = bool(limits.keys() & {"rtol", "atol"})
-        tolerances = Tolerances(limits.get("rtol", 0), limits.get("atol", 0))
-        allowed = dict.fromkeys(truth, tolerances if has_tolerances else Tolerances(0, np.inf))
-        found = compare(read(outputs), truth, allowed)
-        outcome = replace(self.known, accept=self.rule.text, error=finite(found.error), measured={})
-        if outcome.error is not None and (has_tolerances or not limits):
-            outcome.measured[LARGEST_DIFFERENCE] = outcome.error
+        """Return the verdict on a cell's outputs, with the distances that were measured."""
+        truth = read(self.truth)
+        allowances = dict.fromkeys(truth, self.rule.tolerances or ANY_VALUES)
+        comparison = compare(read(outputs), truth, allowances)
+        error = finite_or_none(comparison.error)
+        outcome = replace(self.prior_outcome, accept=self.rule.text, error=error, measured={})
+        # A rule that has only row measures is reported by those, and not by this difference.
+        if error is not None and (self.rule.tolerances or not self.rule.limits):
+            outcome.measured[LARGEST_DIFFERENCE] = error
         if outcome.failure or self.rule.is_any:
             return outcome
-        if self.rule.function:
-            if self.rule.function(outputs[AS_RETURNED], self.truth[AS_RETURNED]):
-                return outcome
-            distance = distance_text(outcome.measured)
-            return self._refused(outcome, "it returned False" + (distance and f"; {distance}"))
-        texts = {
-            name: (found.parts.get(name), part) for name, part in truth.items() if part.is_text
-        }
-        are_text_classes = TOP1 in limits and len(texts) == len(truth) == len(found.parts)
-        if found.difference and not are_text_classes:
-            return self._refused(outcome, found.difference.text + found.difference.where)
-        pairs: Any = texts if are_text_classes else matrices(found.parts, truth)
-        for name in (name for name in limits if name in MEASURES):
-            outcome = self._measured(outcome, name, pairs, has_tolerances)
+        if self.rule.function is None:
+            return self._judge_by_limits(outcome, comparison, truth)
+
+        if self.rule.function(outputs[AS_RETURNED], self.truth[AS_RETURNED]):
+            return outcome
+        failure = "it returned False"
+        distance = distance_text(outcome.measured)
+        if distance:
+            failure += f"; {distance}"
+        return self._rejected(outcome, failure)
+
+    def _judge_by_limits(self, outcome: Outcome, comparison: Comparison, truth: Result) -> Outcome:
+        """Judge by a rule that is a text. `comparison` has already applied its rtol and atol."""
+        aligned = comparison.aligned
+        is_all_text = all(part.is_text for part in truth.values())
+        if TOP1 in self.rule.limits and is_all_text and len(aligned) == len(truth):
+            # The texts are predicted classes, of which top1 lets some differ.
+            pairs = {name: (aligned[name], true_part) for name, true_part in truth.items()}
+        elif comparison.difference:
+            difference = comparison.difference
+            return self._rejected(outcome, difference.text + difference.output_clause)
+        else:
+            pairs = numeric_pairs(aligned, truth)
+        for measure in self.rule.limits:
+            if measure in ROW_MEASURES:
+                outcome = self._judge_by_measure(outcome, measure, pairs)
         return outcome
 
-    def _measured(
-        self, outcome: Outcome, name: str, pairs: dict[str, tuple[Part, Part]], has_tolerances: bool
-    ) -> Outcome:
-        values = {}
-        for key, (got, truth) in pairs.items():
-            size = math.prod(truth.shape)
-            if (size and name == TOP1 and are_classes(truth)) or (size > 1 and not truth.is_text):
-                values[key] = MEASURES[name](got, truth)
-                if name == TOP1 and is_one_row(truth) and not are_classes(truth):
+    def _judge_by_measure(self, outcome: Outcome, measure: str, pairs: PartPairs) -> Outcome:
+        """Record the worst output's value of a row measure, and fail if it is under the limit."""
+        scores = {}
+        for name, (got, truth) in pairs.items():
+            if math.prod(truth.shape) == 0:
+                continue
+            if _can_measure(measure, truth):
+                scores[name] = ROW_MEASURES[measure](got, truth)
+                if measure == TOP1 and is_one_row(truth) and not holds_classes(truth):
                     outcome.unchecked = "a vector is one row, so top1 saw only its largest element"
-            elif size and not (truth.is_text or has_tolerances):
-                outcome.unchecked = f"{name} says nothing of a single number"
-        if not values:
-            return replace(outcome, blind=bool(outcome.unchecked) and not outcome.measured)
-        worst = min(values, key=values.__getitem__)
-        outcome.measured[name] = values[worst]
-        if outcome.failure or values[worst] >= self.rule.limits[name] - ROUNDING:
-            return outcome
-        where = f" in {quoted(worst)}" if worst else ""
-        return self._refused(outcome, f"it has {distance_text({name: values[worst]})}{where}")
+            elif not truth.is_text and self.rule.tolerances is None:
+                outcome.unchecked = f"{measure} says nothing of a single number"
+        if not scores:
+            nothing_was_checked = bool(outcome.unchecked) and not outcome.measured
+            return replace(outcome, blind=nothing_was_checked)
 
-    def _refused(self, outcome: Outcome, failure: str) -> Outcome:
+        worst_output = min(scores, key=lambda name: scores[name])
+        worst_score = scores[worst_output]
+        outcome.measured[measure] = worst_score
+        if outcome.failure or worst_score >= self.rule.limits[measure] - ROUNDING_SLACK:
+            return outcome
+        failure = f"it has {distance_text({measure: worst_score})}"
+        if worst_output:
+            failure += f" in {quote(worst_output)}"
+        return self._rejected(outcome, failure)
+
+    def _rejected(self, outcome: Outcome, failure: str) -> Outcome:
+        """Return the outcome of outputs that do not meet the rule."""
         cause = f"not close enough {self.criterion}"
         return replace(
             outcome, failure=failure, cause=cause, evidence=Evidence.PATTERN, blind=False
         )
+
+
+def _can_measure(measure: str, truth: Part) -> bool:
+    """Return whether a row measure says anything of an output that is not empty."""
+    if measure == TOP1 and holds_classes(truth):
+        return True
+    return math.prod(truth.shape) > 1 and not truth.is_text
 
 
 def by_rule(
@@ -127,39 +177,56 @@ def by_rule(
     rule: Rule,
     keeps_dtypes: bool,
 ) -> Checks:
-    """A cell in a half type is held to float32, unless the user's arguments are in that type."""
+    """Run the functions, and return the checks that hold their cells to the user's rule.
+
+    The truth is the reference in float64, or else the first function in the timed dtype. If the
+    harness has narrowed the inputs to less than float32, that function is run in float32 instead.
+    `keeps_dtypes` says that it has not: the arguments are in the dtypes that the user passed.
+    """
     is_narrowed = inputs.dtype.bits < SINGLE.bits and not keeps_dtypes
     precisions = [SINGLE, inputs.stored_as] if is_narrowed else [inputs.stored_as]
-    if rule.is_any:
+    if rule.is_any:  # nothing is checked, so a second input would be wasted
         del inputs.samples[1:]
-    runs = []
     try:
-        runs = runs_of(functions, inputs, precisions)
+        all_runs = runs_of(functions, inputs, precisions)
     except Failure:
         if not reference:
             raise
-    truth = Runs.of(reference, inputs, [DOUBLE]) if reference else runs[0]
-    drop_refused_input(inputs, runs, truth)
-    against = "the file's reference" if reference else truth.name
+        all_runs = []
+    truth = Runs.of(reference, inputs, [DOUBLE]) if reference else all_runs[0]
+    drop_refused_input(inputs, all_runs, truth)
+
+    truth_name = "the file's reference" if reference else truth.name
     if truth.given != inputs.stored_as:
-        against += f" in {truth.given.name}"
-    known = replace(unchecked(truth.first), unsupported=None)
-    if rule.is_any:
-        known = Outcome(unchecked='you asked for no check, with accept "any"', blind=True)
-    elif rule.function:
-        known = Outcome()
-    criterion = "nothing" if rule.is_any else f"to {against} by your rule, {rule.text}"
-    stale = stale_among(runs, [truth] if reference else runs, inputs, lambda *_: True)
-    checks: list[dict[str | None, ResultCheck]] = []
-    for place, outputs in enumerate(truth.outputs):
-        check = AcceptCheck(outputs, {}, inputs.dtype, criterion, known, rule=rule)
-        if place not in inputs.users_own:  # it serves only to show a stale result
-            check = replace(check, rule=Rule(ANY))
-        own: dict[str | None, ResultCheck] = {None: check}
-        if place:
-            own |= {each.name: replace(check, known=STALE) for each in stale}
-        elif len(runs) == 1 and not (reference or is_narrowed or known.blind):
+        truth_name += f" in {truth.given.name}"
+    criterion = "nothing" if rule.is_any else f"to {truth_name} by your rule, {rule.text}"
+    prior_outcome = _prior_outcome(rule, truth)
+    judges = [truth] if reference else all_runs
+    # The functions may be meant to differ, so a judge need not agree with the function it judges.
+    stale_runs = find_stale(all_runs, judges, inputs, agree_on_first_input=lambda *_: True)
+    is_held_to_itself = len(all_runs) == 1 and not reference and not is_narrowed
+
+    checks = []
+    for input_index, outputs in enumerate(truth.outputs):
+        # An invented input serves only to show a stale result, so the rule does not apply to it.
+        input_rule = rule if input_index in inputs.users_own else Rule(ANY)
+        check = AcceptCheck(outputs, {}, inputs.dtype, criterion, prior_outcome, rule=input_rule)
+        by_function: dict[str | None, ResultCheck] = {ANY_FUNCTION: check}
+        if input_index > 0:
+            for runs in stale_runs:
+                by_function[runs.name] = replace(check, prior_outcome=STALE_OUTCOME)
+        elif is_held_to_itself and not prior_outcome.blind:
+            # The eager output is the truth itself, though other modes can be checked against it.
             alone = Outcome(unchecked="there is no reference and no other function", blind=True)
-            own[in_mode(truth.name, EAGER)] = replace(check, known=alone)
-        checks.append(own)
+            by_function[in_mode(truth.name, EAGER)] = replace(check, prior_outcome=alone)
+        checks.append(by_function)
     return checks
+
+
+def _prior_outcome(rule: Rule, truth: Runs) -> Outcome:
+    """Return an outcome that says which outputs the rule cannot test."""
+    if rule.is_any:
+        return Outcome(unchecked='you asked for no check, with accept "any"', blind=True)
+    if rule.function:  # it gets the whole result, and may be able to judge anything
+        return Outcome()
+    return replace(unchecked(truth.first), unsupported=None)

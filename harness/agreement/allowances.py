@@ -1,4 +1,13 @@
-"""How far each element of a user's output may be from the truth."""
+"""Allowances: how far each element of a user's output may be from the truth.
+
+An allowance is a callable that takes a piece of an output and the same piece of the truth, and
+returns the largest absolute difference that each element may have. There are four kinds:
+
+- `Tolerances` is a fixed rtol and atol, as in a user's `accept` rule.
+- `Bound` is what a workload file's `bound` function computed.
+- `SameValues` tests whether two runs in float64 come from the same function (see `sameness.py`).
+- `NormalRounding` tests whether a run in a narrower dtype is within rounding (see `rounding.py`).
+"""
 
 import math
 from collections.abc import Callable
@@ -6,110 +15,148 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness.agreement.parts import Part
+from harness.agreement.result_parts import Part
 from harness.wire.arrays import Array, is_float
 from harness.wire.changes import widened
 
 Allowance = Callable[[Array, Array, slice | None], Array]
-"""Takes some values, their true ones, and where those stand (None: a sparse output's zeros)."""
+"""A function of `got`, `truth` and `piece`, whose result broadcasts to their shape. `piece` is the
+slice of the truth's flattened values that `truth` is. It is None for the zeros of a sparse truth,
+which are not stored."""
 
-# Counts and prices: so many decimals, up to the size at which float64 makes such numbers by chance.
-ROUND_NUMBERS = (0, 2.0**44), (2, 2.0**34), (4, 2.0**26)
+# Round numbers, such as counts and prices, are taken to be exact. This maps a number of decimals to
+# the size from which float64 makes numbers that round by chance.
+ROUND_NUMBER_LIMITS = {0: 2.0**44, 2: 2.0**34, 4: 2.0**26}
 
 
 def sizes(values: Array) -> Array:
-    """Return their absolute values in float64, with 0 for those that are not finite."""
+    """Return the absolute values in float64, with 0 in place of NaN and infinity."""
     return np.asarray(np.nan_to_num(abs(widened(values)), posinf=0))
 
 
 def typical(values: Array) -> float:
-    """Return a size that is ordinary among these values, and errs on the small side.
+    """Return an absolute value that is ordinary among these values, and errs on the small side.
 
-    It is the lower quartile of the distinct sizes. A median would be a mask's −1e9 where most of
-    an output is masked, and zero where most of it is zero.
+    It is the lower quartile of the distinct non-zero sizes, or 0 if there are none. A median would
+    be a mask's −1e9 where most of an output is masked, and zero where most of it is zero.
     """
     distinct = np.unique(sizes(values))
     distinct = distinct[distinct > 0]
-    return float(distinct[(len(distinct) - 1) // 4]) if len(distinct) else 0.0
+    if len(distinct) == 0:
+        return 0.0
+    return float(distinct[(len(distinct) - 1) // 4])
 
 
 def are_integers(got: Array, truth: Array) -> bool:
+    """Return whether both numeric arrays have an integer or boolean dtype."""
     return not (is_float(got.dtype) or is_float(truth.dtype))
 
 
 @dataclass(frozen=True)
 class Tolerances:
-    """As in `numpy.allclose`."""
+    """An allowance of `atol + rtol * abs(truth)`, as in `numpy.allclose`."""
 
     rtol: float
     atol: float
 
-    def __call__(self, got: Array, truth: Array, where: slice | None) -> Array:
+    def __call__(self, got: Array, truth: Array, piece: slice | None) -> Array:
         return self.atol + self.rtol * sizes(truth)
+
+
+ANY_VALUES = Tolerances(rtol=0, atol=np.inf)
+"""An allowance that passes any numbers, so that only shapes, labels and text are checked."""
 
 
 @dataclass(frozen=True)
 class Bound:
-    """A workload file's own, which has been broadcast to the output's shape."""
+    """An allowance that a workload file's `bound` function has given for each element."""
 
     limits: Array
-    places: Array | None
-    """Those of the truth's values, if it is sparse."""
-    least: float
-    """The limit for a sparse truth's zeros."""
+    """The limit for each element, broadcast to the output's dense shape."""
+    flat_indices: Array | None
+    """Where the stored values of a sparse truth lie in `limits`. It is None for a dense truth."""
+    limit_for_zeros: float
+    """The limit for the elements that a sparse truth does not store."""
 
-    def __call__(self, got: Array, truth: Array, where: slice | None) -> Array:
-        if where is None:
-            return np.asarray(self.least)
-        return np.asarray(self.limits.flat[where if self.places is None else self.places[where]])
+    def __call__(self, got: Array, truth: Array, piece: slice | None) -> Array:
+        if piece is None:
+            return np.asarray(self.limit_for_zeros)
+        if self.flat_indices is None:
+            return np.asarray(self.limits.flat[piece])
+        return np.asarray(self.limits.flat[self.flat_indices[piece]])
 
 
 @dataclass(frozen=True)
 class SameValues:
-    """A share of the element's own size plus a typical one. Round numbers must be equal."""
+    """An allowance of `rtol * (abs(truth) + typical_size)`, and at least `floor`.
 
-    share: float
-    typical: float
+    Integers must be equal. So must two floats that are both round numbers, such as 250000.01 and
+    250000.02, since rounding would hardly have made both of them round.
+    """
+
+    rtol: float
+    typical_size: float
+    """The `typical` size of the output's values. It gives elements near zero some room."""
     floor: float = 0.0
 
-    def __call__(self, got: Array, truth: Array, where: slice | None) -> Array:
+    def __call__(self, got: Array, truth: Array, piece: slice | None) -> Array:
         if are_integers(got, truth):
             return np.zeros(())
         size = sizes(truth)
-        allowed = np.maximum(self.share * (size + self.typical), self.floor)
-        for decimals, largest in ROUND_NUMBERS:
-            step = 10.0**-decimals
-            if self.floor < step <= allowed.max(initial=0):
-                are_round = _is_round(got, decimals) & _is_round(truth, decimals) & (size < largest)
-                allowed = np.where(are_round, 0.0, allowed)
+        allowed = np.maximum(self.rtol * (size + self.typical_size), self.floor)
+        for decimals, size_limit in ROUND_NUMBER_LIMITS.items():
+            last_digit = 10.0**-decimals
+            # Look for round numbers only if the allowance could hide a change in their last digit,
+            # and the floor does not say that rounding may be that large.
+            if self.floor < last_digit <= allowed.max(initial=0):
+                are_round = _is_round(got, decimals) & _is_round(truth, decimals)
+                allowed = np.where(are_round & (size < size_limit), 0.0, allowed)
         return np.asarray(allowed)
 
 
 @np.errstate(all="ignore")
 def _is_round(values: Array, decimals: int) -> Array:
+    """Return, for each value, whether it has no more than this many decimals."""
     wide = widened(values)
     return np.asarray(wide == wide.round(decimals))
 
 
 @dataclass(frozen=True)
 class NormalRounding:
-    """A share of the element's size, plus what a small move of the inputs does to it."""
+    """An allowance for rounding, from each element's size and its sensitivity to the inputs.
+
+    An element's sensitivity is twice as far as it moved when the inputs were moved slightly. It may
+    be off by that, plus `share` of its size, and always by `floor`.
+    """
 
     share: float
+    """The relative error that any element may have."""
     moves: Part | None
-    """How far each element moved, when the inputs moved by half of `share`."""
+    """How far each element moved when the inputs moved by half of `share`. It is None if that could
+    not be measured."""
     usual: float
-    """What any element is allowed in place of its own move."""
+    """The least sensitivity that an element is taken to have, however little it moved itself."""
     floor: float
+    """The least absolute allowance of a float."""
     typical: float
+    """The typical size of the output's values."""
     most: float = math.inf
-    """The share of its size that a move may excuse, unless float64 has shown the same function."""
+    """A cap on sensitivity, as a share of the element's size plus the typical size. It is infinite
+    where a large jump is known to come from rounding, as when float64 has shown that the functions
+    are the same."""
 
-    def __call__(self, got: Array, truth: Array, where: slice | None) -> Array:
-        moves = np.zeros(()) if self.moves is None or where is None else self.moves.piece(where)
-        if are_integers(got, truth):  # such as an argmax over a near-tie
-            return np.where((moves > 0) & math.isinf(self.most), np.inf, 0.0)
-        size, excused = sizes(truth), np.maximum(2 * moves, self.usual)
-        if not math.isinf(self.most):
-            excused = np.minimum(excused, self.most * (size + self.typical))
-        return np.asarray(np.maximum(excused + self.share * size, self.floor))
+    def __call__(self, got: Array, truth: Array, piece: slice | None) -> Array:
+        moves = np.zeros(())
+        if self.moves is not None and piece is not None:
+            moves = self.moves.piece(piece)
+        is_capped = not math.isinf(self.most)
+        if are_integers(got, truth):
+            if is_capped:
+                return np.zeros(moves.shape)
+            # An integer that moved at all, such as an argmax over a near-tie, may be anything.
+            return np.where(moves > 0, np.inf, 0.0)
+        size = sizes(truth)
+        sensitivity = np.maximum(2 * moves, self.usual)
+        if is_capped:
+            sensitivity = np.minimum(sensitivity, self.most * (size + self.typical))
+        return np.asarray(np.maximum(sensitivity + self.share * size, self.floor))

@@ -1,412 +1,254 @@
-"""Checking the user's functions against each other: are they the same, with normal rounding?
+"""Checking the user's functions against each other, where no rule or bound says what is right.
 
-The truth is the reference, or else the largest group of functions that are the same: see
-`sameness`. Each cell's output is then held to that truth, within normal rounding: see `rounding`.
+The check asks two questions. Do the functions compute the same thing? And is each one's rounding
+normal in the dtype that is timed? `CrossCheck.checks` takes these steps:
+
+1. Each function is run in the widest precision that it accepts, normally float64 (`runs.py`).
+2. Those whose output does not follow from their input get a fault (`repeating.py`).
+3. The rest vote. The truth is the reference, or else the largest group of functions that are the
+   same (`voting.py`, `sameness.py`). The functions outside that group get a fault.
+4. Checks are built that fail the cells of a function with a fault, and hold every other cell's
+   output to the truth, within normal rounding (`cell_checks.py`, `rounding.py`).
+
 The functions are taken in the order of their names, so the order of the contenders changes nothing.
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
+from harness.agreement.alignment import OtherForm, lined_up
 from harness.agreement.allowances import sizes
-from harness.agreement.comparison import Allowances, compare, differences
-from harness.agreement.operands import changed, floats
-from harness.agreement.outcome import Evidence, Outcome
-from harness.agreement.parts import OtherForm, Result, lined_up, quoted, read
-from harness.agreement.remedies import Remedies
-from harness.agreement.repeating import STALE, UNSTEADY, ignores_second_input, stale_among
-from harness.agreement.result_check import Checks, ResultCheck, in_mode, unchecked
-from harness.agreement.rounding import tells_something, units
+from harness.agreement.cell_checks import CheckBuilder
+from harness.agreement.comparison import differences
+from harness.agreement.faults import Fault, Faults, record_mismatch
+from harness.agreement.remedies import Remedies, advice_for_unrepeatable
+from harness.agreement.repeating import STALE_OUTCOME, UNREPEATABLE_CAUSE, find_stale
+from harness.agreement.result_check import ANY_FUNCTION, Checks
+from harness.agreement.result_parts import read
 from harness.agreement.runs import (
     DOUBLE,
     SINGLE,
     Function,
     Inputs,
     Runs,
-    coarsest,
     drop_refused_input,
-    precision_of,
     runs_of,
 )
 from harness.agreement.sameness import (
-    IDEAL_SHARE,
-    SAME_SHARE,
-    UNLIKE_SHARE,
-    Disagreement,
+    FLOAT64_RTOL,
+    SAME_FUNCTION_RTOL,
     Sameness,
-    difference_of,
+    find_difference,
     is_zero_but_for_rounding,
-    same_values,
-    small_values_apart,
 )
-from harness.model.dtypes import Dtype, of_array
-from harness.model.key import EAGER
-from harness.wire.arrays import is_float
-from harness.wire.changes import Change
+from harness.agreement.voting import Group, Vote
 from harness.wire.errors import Failure
 
-CANNOT_TELL = "without a run of both in float64, a slip cannot be told from rounding"
-DEPENDS_ON_DTYPE = (
+DEPENDS_ON_DTYPE_NOTE = (
     "from float64 inputs its output is quite another, so it was judged in float32 alone: it "
     "depends on the dtype, as random numbers do, or it loses every digit"
 )
-
-
-@dataclass
-class Group:
-    """Functions that are the same as the first of them."""
-
-    members: list[Runs]
-    others: dict[Runs, Disagreement] = field(default_factory=dict)
-
-    @property
-    def votes(self) -> int:
-        return len({each.function.identity for each in self.members})
-
-    @property
-    def names(self) -> str:
-        *most, last = sorted(each.name for each in self.members)
-        return f"{', '.join(most)} and {last}" if most else last
+# Two values that differ by more than this share of their size have no digit in common.
+NO_COMMON_DIGIT_RTOL = 0.1
 
 
 class CrossCheck:
+    """Judges the functions of one case, in one dtype, against each other."""
+
     def __init__(
         self,
         inputs: Inputs,
         functions: Sequence[Function],
         reference: Function | None,
-        spelling: str,
+        accept_template: str,
     ) -> None:
-        """`spelling` says how the user gives an `accept`."""
-        self.inputs, self.functions, self.spelling = inputs, functions, spelling
-        self.faults: dict[str | None, tuple[int, Outcome]] = {}
-        """By a function's name, or None for any other: the input that it fails on, and how."""
+        """Run every function. Raise `Failure` if the reference fails, or if nothing runs at all.
+
+        `accept_template` is how this user writes a rule, with {} for the rule, such as "accept={}".
+        """
+        self.inputs = inputs
+        self.functions = functions
+        self.accept_template = accept_template
+        self.faults: Faults = {}
         self.notes: list[str] = []
+        """Warnings that apply to every function."""
         self.sameness = Sameness(inputs)
         self.reference = Runs.of(reference, inputs, [DOUBLE]) if reference else None
-        self.runs: list[Runs] = []
+        self.all_runs: list[Runs] = []
+        """The functions that ran on the first input, in the order of their names."""
         try:
-            self.runs = runs_of(sorted(functions, key=lambda each: each.name), inputs)
+            self.all_runs = runs_of(sorted(functions, key=lambda function: function.name), inputs)
         except Failure:
             if not reference:
                 raise
-        drop_refused_input(inputs, self.runs, self.reference)
+        drop_refused_input(inputs, self.all_runs, self.reference)
 
     def checks(self) -> Checks:
-        voters = self._steady()
-        if not (voters or self.reference):
-            self._blame(None, 0, UNSTEADY, "there is no steady output to hold it to")
-            return self._checks_by(Group([max(self.runs, key=lambda each: len(each.outputs))]))
-        for each in voters:
-            each.measure_rounding(self.inputs)
-        if self._depend_on_dtype(voters):
-            voters = [
-                Runs(each.function, SINGLE, each.as_timed, as_timed=each.as_timed)
-                for each in voters
-            ]
-            self.notes.append(DEPENDS_ON_DTYPE)
-        self.sameness.find_float32_inside([*filter(None, [self.reference]), *voters])
-        voters.sort(key=lambda each: each.precision.eps)
-        group = self._vote(self._without_stale(voters))
-        return self._checks_by(Group(self._without_float32(group.members)))
+        """Decide which functions are right, and return the checks for their cells."""
+        self._fail_unreliable()
+        voters = self._without_faults(self.all_runs)
+        if not voters and not self.reference:
+            return self._checks_without_truth()
 
-    def _blame(self, runs: Runs | None, place: int, cause: str, failure: str) -> None:
-        fault = Outcome(failure, cause, Evidence.MATCH)
-        if cause == UNSTEADY:
-            fault.remedy = Remedies([], [], self.spelling).for_random_numbers
-        self.faults.setdefault(runs.name if runs else None, (place, fault))
+        for runs in voters:
+            runs.measure_rounding(self.inputs)
+        if self._float64_is_no_guide(voters):
+            voters = [_float32_runs_only(runs) for runs in voters]
+            self.notes.append(DEPENDS_ON_DTYPE_NOTE)
+        self.sameness.mark_hidden_float32([self.reference, *voters] if self.reference else voters)
+        # A group's first member becomes its truth, so the most precise functions go first.
+        voters.sort(key=lambda runs: runs.precision.eps)
 
-    def _steady(self) -> list[Runs]:
-        """Return those whose output follows from their input alone. The others have no vote."""
-        for each in self.runs:
-            if not each.is_steady(self.inputs):
-                self._blame(each, 0, UNSTEADY, "called again on the same input, it gave another")
-            elif each.refusal and len(self.inputs.samples) > 1:
-                self._blame(each, 1, "it fails on other values", each.refusal.reason)
-        return [each for each in self.runs if each.name not in self.faults]
+        self._fail_stale(voters)
+        voters = self._without_faults(voters)
+        winners = Vote(voters, self.reference, self.sameness, self.faults).decide()
+        return self._build_checks(self._without_narrower_than_float64(winners))
 
-    def _without_stale(self, voters: list[Runs]) -> list[Runs]:
-        def agree(judge: Runs, other: Runs) -> bool:
-            found = self.sameness.disagreement(judge, other)
-            return not found or found.place > 0
+    def _without_faults(self, all_runs: Sequence[Runs]) -> list[Runs]:
+        return [runs for runs in all_runs if runs.name not in self.faults]
 
-        judges = [self.reference] if self.reference else voters
-        for each in stale_among(voters, judges, self.inputs, agree):
-            self.faults[each.name] = 1, STALE
-        return [each for each in voters if each.name not in self.faults]
+    def _fail_unreliable(self) -> None:
+        """Record a fault for each function that is unrepeatable, or fails on the second input."""
+        has_second_input = len(self.inputs.samples) > 1
+        for runs in self.all_runs:
+            if not runs.is_repeatable(self.inputs):
+                self._fail_unrepeatable(
+                    runs.name, "called again on the same input, it gave another"
+                )
+            elif has_second_input and runs.second_input_failure:
+                record_mismatch(
+                    self.faults,
+                    runs.name,
+                    input_index=1,
+                    cause="it fails on other values",
+                    failure=runs.second_input_failure.reason,
+                )
 
-    def _depend_on_dtype(self, voters: Sequence[Runs]) -> bool:
-        """Whether float64 is no guide: they all agree as the user calls them, and it does not."""
+    def _fail_unrepeatable(self, name: str | None, failure: str) -> None:
+        record_mismatch(
+            self.faults,
+            name,
+            input_index=0,
+            cause=UNREPEATABLE_CAUSE,
+            failure=failure,
+            remedy=advice_for_unrepeatable(self.accept_template),
+        )
+
+    def _checks_without_truth(self) -> Checks:
+        """Return checks that fail every cell, for a case in which every function has a fault."""
+        self._fail_unrepeatable(ANY_FUNCTION, "there is no steady output to hold it to")
+        # A check needs some truth for each input, so take the function that ran on the most.
+        stand_in = max(self.all_runs, key=lambda runs: len(runs.outputs))
+        return self._build_checks(Group([stand_in]))
+
+    def _float64_is_no_guide(self, voters: Sequence[Runs]) -> bool:
+        """Return whether the functions agree in float32, but some give quite another in float64.
+
+        That happens with random numbers from a seed, which depend on the dtype that is asked for.
+        """
         if self.reference or self.inputs.dtype != SINGLE:
             return False
-        if any(len(each.as_timed) < len(each.outputs) for each in voters):
+        if any(len(runs.timed_outputs) < len(runs.outputs) for runs in voters):
             return False
-        first, *others = (read(each.as_timed[0]) for each in voters)
-        if any(difference_of(each, first, SAME_SHARE) for each in others):
+        first, *others = [read(runs.timed_outputs[0]) for runs in voters]
+        if any(find_difference(other, first, SAME_FUNCTION_RTOL) for other in others):
             return False
-        return any(_is_unlike(read(each.as_timed[0]), each) for each in voters)
+        return any(_depends_on_dtype(runs) for runs in voters)
 
-    def _group(self, first: Runs, others: Sequence[Runs]) -> Group:
-        group = Group([first])
-        for other in others:
-            if found := self.sameness.disagreement(first, other):
-                group.others[other] = found
-            else:
-                group.members.append(other)
-        return group
+    def _fail_stale(self, voters: Sequence[Runs]) -> None:
+        """Record a fault for each function that wrongly repeats its output for the second input."""
 
-    def _vote(self, voters: list[Runs]) -> Group:
-        """Return the group that is the truth. Those outside it are blamed, or all at a tie."""
-        groups: list[Group] = []
-        left = [self.reference, *voters] if self.reference else voters
-        while left:
-            groups.append(self._group(left[0], left[1:]))
-            left = [] if self.reference else list(groups[-1].others)
-        most = max(group.votes for group in groups)
-        level = [group for group in groups if group.votes == most]
-        if len(level) == 2 and (stable := self._stable_one(*level)):
-            level = [stable]
-        winner = level[0]
-        if len(level) > 1:
-            self._blame_all(voters, winner, level[1])
-            return winner
-        leader, truth = winner.members[0], "the reference" if self.reference else winner.names
-        for loser in [each for each in voters if each not in winner.members]:
-            if found := self.sameness.disagreement(leader, loser):
-                cause = f"a different function from {truth}"
-                if not found.is_sure:
-                    cause = f"it differs from {truth}, and {CANNOT_TELL}"
-                failure = found.difference.between(loser.name, leader.name)
-                self._blame(loser, found.place, cause + found.difference.where, failure)
-            else:  # it fell into an earlier group, and is near enough to this one too
-                winner.members.append(loser)
-        return winner
+        def agree_on_first_input(judge: Runs, candidate: Runs) -> bool:
+            disagreement = self.sameness.disagreement(judge, candidate)
+            return disagreement is None or disagreement.input_index > 0
 
-    def _blame_all(self, voters: Sequence[Runs], one: Group, other: Group) -> None:
-        found = one.others[other.members[0]]
-        cause = f"a different function in {one.names} and in {other.names}"
-        if not found.is_sure:
-            cause = f"{one.names} and {other.names} differ, and {CANNOT_TELL}"
-        cause += (
-            f"{found.difference.where}; with no reference and no majority, neither is called right"
+        judges = [self.reference] if self.reference else voters
+        for runs in find_stale(voters, judges, self.inputs, agree_on_first_input):
+            self.faults[runs.name] = Fault(input_index=1, outcome=STALE_OUTCOME)
+
+    def _without_narrower_than_float64(self, winners: Group) -> Group:
+        """Where float64 is timed, fail and remove the winners that lose digits by using less.
+
+        The vote compared such a function only in its own precision. It may stay if its values are
+        nonetheless as exact as float64's.
+        """
+        truth, *others = winners.members
+        if self.inputs.dtype != DOUBLE or truth.precision != DOUBLE:
+            return winners
+        for runs in others:
+            if runs.precision == DOUBLE:
+                continue
+            difference = find_difference(runs.first, truth.first, FLOAT64_RTOL)
+            if difference:
+                lost = "nine digits" if runs.precision == SINGLE else "most digits"
+                record_mismatch(
+                    self.faults,
+                    runs.name,
+                    input_index=0,
+                    cause=f"the same function, losing {lost}: it computes in {runs.precision.name}",
+                    failure=difference.neutral_text(runs.name, truth.name),
+                )
+        return Group([truth, *self._without_faults(others)])
+
+    def _build_checks(self, winners: Group) -> Checks:
+        builder = CheckBuilder(
+            inputs=self.inputs,
+            winners=winners,
+            has_reference=self.reference is not None,
+            faults=self.faults,
+            notes=self.notes,
+            sameness=self.sameness,
+            remedies=self._remedies(),
         )
-        failure = found.difference.between(other.members[0].name, one.members[0].name)
-        for each in [None, *voters]:
-            self._blame(each, found.place, cause, failure)
-
-    def _stable_one(self, one: Group, other: Group) -> Group | None:
-        """Return the group to believe, if the other's own rounding is as large as their gap."""
-        first, second = one.members[0], other.members[0]
-        found = one.others[second]
-        if found.place or found.difference.form or not found.is_sure:
-            return None
-        gap = compare(second.first, first.first, same_values([first.first], 0)).error
-        noises = {each: self.sameness.noise(each) for each in (first, second)}
-        for stable, noisy in ((one, other), (other, one)):
-            low, high = noises[stable.members[0]], noises[noisy.members[0]]
-            if low is not None and high is not None and low < gap / 100 and high > gap / 16:
-                cause = "it loses digits to rounding even in float64, as when large terms cancel"
-                failure = found.difference.between(second.name, first.name)
-                for each in noisy.members:
-                    self._blame(each, 0, cause + found.difference.where, failure)
-                return stable
-        return None
-
-    def _without_float32(self, members: list[Runs]) -> list[Runs]:
-        """In a float64 cell, blame those that compute in less, unless their values are the same."""
-        truth = members[0]
-        if not self.inputs.dtype == truth.precision == DOUBLE:
-            return members
-        for each in (each for each in members if each.precision != DOUBLE):
-            if found := difference_of(each.first, truth.first, IDEAL_SHARE):
-                lost = "nine digits" if each.precision == SINGLE else "most digits"
-                cause = f"the same function, losing {lost}: it computes in {each.precision.name}"
-                self._blame(each, 0, cause, found.between(each.name, truth.name))
-        return [each for each in members if each is truth or each.name not in self.faults]
-
-    def _wrapping(self, truth: Runs, allowed: Allowances) -> list[str]:
-        def widen(dtype: np.dtype[Any]) -> Change | None:
-            return Change("int64") if dtype.kind in "iu" and dtype.itemsize < 8 else None
-
-        sample = self.inputs.cast(0, truth.given)
-        if (wider := changed(sample, widen)) == list(sample):
-            return []
-        with suppress(Failure), truth.function.result(wider) as result:
-            if (found := compare(result, truth.first, allowed).difference) and not found.form:
-                own, wide = (_with_commas(each) for each in (found.expected, found.got))
-                return [
-                    f"its integers wrap round: element {found.place} is {own}, "
-                    f"and from int64 it is {wide}"
-                ]
-        return []
+        return builder.build()
 
     def _remedies(self) -> Remedies:
-        own, by_function = len(self.inputs.users_own), {each.function: each for each in self.runs}
-        timed = [by_function[f].as_timed[:own] for f in self.functions if f in by_function]
-        timed = [each for each in timed if each]
-        expected = self.reference.outputs[:own] if self.reference else timed[0] if timed else []
-        return Remedies(expected, timed, self.spelling)
+        """Return a finder of `accept` rules, with the outputs that such a rule would be tried on.
 
-    def _checks_by(self, group: Group) -> Checks:
-        inputs, dtype, truth = self.inputs, self.inputs.dtype, group.members[0]
-        members = [each for each in group.members if each is not self.reference]
-        # Where every function returns a narrower type than it is given, that type is meant.
-        returned = [precision_of(read(each.as_timed[0])) for each in members if each.as_timed]
-        finest = min(returned, key=lambda each: each.eps, default=DOUBLE)
-        level = coarsest(truth.precision, finest, *[dtype] * bool(floats(inputs.samples[0])))
-        allowed = [self._allowed(group, place, level) for place in range(len(truth.outputs))]
-        known = self._known(truth, allowed, level)
-        known.unchecked = known.unchecked or self._small_values(group)
-        criterion = self._criterion(group, level)
-        remedies, checks = self._remedies(), []
-        for place, outputs in enumerate(truth.outputs):
-            check = ResultCheck(outputs, allowed[place], dtype, criterion, known)
-            check = replace(
-                check,
-                remedy=remedies.for_input(place),
-                doubt=f"it differs by more than normal rounding, and {CANNOT_TELL}",
-                is_advisory=place not in inputs.users_own,
-            )
-            if level == DOUBLE and not place:
-                results = [each.first for each in group.members]
-                check = replace(check, ideal=same_values(results, IDEAL_SHARE, group.members))
-            checks.append(self._by_function(check, place, group, level))
-        return checks
-
-    def _allowed(self, group: Group, place: int, level: Dtype) -> Allowances:
-        truth = group.members[0]
-        if level == DOUBLE:
-            results = [each.result(place) for each in group.members]
-            return same_values(results, SAME_SHARE, group.members)
-        # A jump against a float64 truth is rounding: `Sameness` has let no other kind through.
-        is_wide = truth.precision.eps < level.operand_eps
-        members = [each for each in group.members if each is not self.reference]
-        return self.sameness.sensitivity(truth).allowances(place, level, members, is_wide)
-
-    def _known(self, truth: Runs, allowed: Sequence[Allowances], level: Dtype) -> Outcome:
-        results = [truth.result(place) for place in range(len(allowed))]
-        loose = [
-            name
-            for name in truth.first
-            if not any(
-                name in result and tells_something(result[name], limits[name], level)
-                for result, limits in zip(results, allowed, strict=True)
-            )
-        ]
-        known = unchecked(truth.first, loose)
-        known.notes = [*self.notes, *self._wrapping(truth, allowed[0])]
-        if units(level) < units(self.inputs.dtype) and not known.unchecked:
-            why = f"a slip smaller than {level.name}'s rounding would not show, as it is in use"
-            known.unchecked = why
-        return known
-
-    def _small_values(self, group: Group) -> str | None:
-        truth, *others = group.members
-        wide = [each for each in others if each.precision == truth.precision == DOUBLE]
-        count, largest = max(
-            (small_values_apart(e.first, truth.first) for e in wide), default=(0, 0)
-        )
-        if not count:
-            return None
-        rule = self.spelling.format(f'"rtol={UNLIKE_SHARE:g}"')
-        return (
-            f"{count:,} of the values are tiny, {largest:.2g} at most, and differ by over "
-            f"{UNLIKE_SHARE:.0%} of themselves. They may be zeros with noise. If they matter, as a "
-            f"tail's probabilities do, give {rule}"
-        )
-
-    def _criterion(self, group: Group, level: Dtype) -> str:
-        if None in self.faults:
-            return "against the other functions, none of which could stand for the truth"
-        against = f"{group.names} run in {group.members[0].precision.name}"
+        A rule applies only to the user's own inputs. It holds outputs to the reference's, or else
+        to those of the first function in the user's order.
+        """
+        input_count = len(self.inputs.users_own)
+        runs_by_function = {runs.function: runs for runs in self.all_runs}
+        timed_outputs = []
+        for function in self.functions:
+            runs = runs_by_function.get(function)
+            if runs and runs.timed_outputs:
+                timed_outputs.append(runs.timed_outputs[:input_count])
         if self.reference:
-            against = "the file's float64 reference"
-        elif len(group.members) == 1:
-            against += ", with no other function to hold it to"
-        within = f"{units(level)} times its sensitivity to {level.name}'s rounding"
-        if level == DOUBLE:
-            within = "8 of float32's roundings"
-        return f"against {against}, within {within}"
-
-    def _by_function(
-        self, check: ResultCheck, place: int, group: Group, level: Dtype
-    ) -> dict[str | None, ResultCheck]:
-        checks: dict[str | None, ResultCheck] = {None: check}
-        members = [each for each in group.members if each is not self.reference]
-        for each in members:
-            notes = [*check.known.notes, *_dtype_notes(each, members, self.inputs)]
-            checks[each.name] = replace(
-                check,
-                known=replace(check.known, notes=notes),
-                units=units(level) if each.precision.eps < level.operand_eps else None,
-            )
-            if check.is_advisory and ignores_second_input(each):  # and it was found not stale
-                checks[each.name] = replace(checks[each.name], known=Outcome(may_repeat=True))
-        truth = group.members[0]
-        is_alone = not self.reference and len(group.members) == 1
-        if is_alone and truth.precision.eps >= level.operand_eps and not check.known.blind:
-            # Its eager output is the truth itself. Any other mode is held to that.
-            why = f"there is no reference, no other function and no run wider than {level.name}"
-            own = checks[truth.name]
-            blind = replace(own.known, unchecked=why, blind=True)
-            checks[in_mode(truth.name, EAGER)] = replace(own, known=blind)
-        for name, (where, fault) in self.faults.items():
-            quiet = replace(check.known, unsupported=None)
-            checks[name] = replace(check, known=fault if where == place else quiet)
-            checks.pop(in_mode(name or "", EAGER), None)
-        if None in self.faults:
-            checks = {name: each for name, each in checks.items() if name in self.faults}
-        return checks
+            expected = self.reference.outputs[:input_count]
+        elif timed_outputs:
+            expected = timed_outputs[0]
+        else:
+            expected = []
+        return Remedies(expected, timed_outputs, self.accept_template)
 
 
-def _with_commas(value: Any) -> str:
-    return f"{value:,}" if isinstance(value, np.integer) else quoted(value)
+def _float32_runs_only(runs: Runs) -> Runs:
+    """Return a function's timed runs in float32, as if it accepted nothing wider."""
+    return Runs(runs.function, SINGLE, runs.timed_outputs, timed_outputs=runs.timed_outputs)
 
 
-def _is_unlike(timed: Result, runs: Runs) -> bool:
-    """Whether a finite float32 result has no digit in common with the function's in float64."""
+def _depends_on_dtype(runs: Runs) -> bool:
+    """Return whether a function's timed result is nothing like its result in float64.
+
+    That is so if they differ in form or in text, or if most values of some finite output have no
+    digit in common.
+    """
     try:
-        timed = lined_up(timed, runs.first)
+        timed = lined_up(read(runs.timed_outputs[0]), runs.first)
     except OtherForm:
         return True
-    for name, wide in runs.first.items():
-        if wide.is_text:
-            if not np.array_equal(timed[name].values, wide.values):
+    for name, wide_part in runs.first.items():
+        if wide_part.is_text:
+            if not np.array_equal(timed[name].values, wide_part.values):
                 return True
-        elif np.isfinite(own := timed[name].sample).all() and own.size:
-            are_far = differences(own, wide.sample) > 0.1 * sizes(wide.sample)
-            if are_far.mean() > 0.5 and not is_zero_but_for_rounding([runs], name):
-                return True
+            continue
+        timed_sample, wide_sample = timed[name].sample, wide_part.sample
+        if timed_sample.size == 0 or not np.isfinite(timed_sample).all():
+            continue
+        is_far = differences(timed_sample, wide_sample) > NO_COMMON_DIGIT_RTOL * sizes(wide_sample)
+        if is_far.mean() > 0.5 and not is_zero_but_for_rounding([runs], name):
+            return True
     return False
-
-
-def _dtype_notes(runs: Runs, members: Sequence[Runs], inputs: Inputs) -> list[str]:
-    """Return a note if it returns another dtype than it is given, or than its rivals do."""
-
-    def dtypes(each: Runs) -> dict[str, np.dtype[Any]]:
-        parts = read(each.as_timed[0]).items() if each.as_timed else ()
-        return {name: part.dtype for name, part in parts if part.size and not part.is_text}
-
-    def kind(dtype: np.dtype[Any]) -> str:
-        return of_array(dtype).name if is_float(dtype) else "integers"
-
-    given = {kind(each.dtype) for each in floats(inputs.samples[0])}
-    own, rivals = dtypes(runs), [dtypes(each) for each in members if each is not runs]
-    shapes = {name: part.shape for name, part in runs.first.items()}
-    # A single number may be a Python float, which is float64 whatever computed it.
-    odd = {kind(dtype) for name, dtype in own.items() if is_float(dtype) and shapes.get(name)}
-    if given and (odd := odd - given):
-        text = f"it returns {' and '.join(sorted(odd))} for {inputs.dtype.stored_as} inputs"
-        return [f"{text}, and may compute in that"]
-    for name, dtype in own.items():
-        theirs = {kind(each[name]) for each in rivals if name in each} - {kind(dtype)}
-        is_marked = "integers" in theirs or (
-            not given and shapes.get(name) and DOUBLE.name in theirs
-        )
-        if is_float(dtype) and is_marked:
-            return [f"it returns {dtype.name} where another returns {min(theirs)}"]
-    return []

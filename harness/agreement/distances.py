@@ -1,4 +1,8 @@
-"""How near two outputs are, row by row: by their cosines, or by their largest elements."""
+"""The row-by-row measures of the `accept` rules "cosine" and "top1".
+
+An output is read as a matrix, whose rows lie along its last axis that is longer than 1. So a vector
+is one row, and so is a single column. Every function here takes outputs that have been aligned.
+"""
 
 import math
 from collections.abc import Iterator
@@ -6,97 +10,139 @@ from typing import Any
 
 import numpy as np
 
-from harness.agreement.parts import Part, Result, gathered
+from harness.agreement.alignment import stack_members
+from harness.agreement.result_parts import Part, Result, is_table
 from harness.wire.arrays import Array, blocks, is_float
 from harness.wire.changes import are_fractions, widened
 
-SPARSE_ROWS = 128
+# How much of a matrix is worked on at once.
+DENSE_BLOCK_ELEMENTS = 2**18
+SPARSE_BLOCK_ROWS = 128
+
+PartPairs = dict[str, tuple[Part, Part]]
+"""By an output's name, the part under test and the true part."""
 
 
-def _width(part: Part) -> int:
-    return next((side for side in reversed(part.shape) if side > 1), 1)
-
-
-def _rows(part: Part) -> Any:
-    """Return a part as a matrix, dense or sparse. A vector, or a single column, is one row."""
-    width = _width(part)
-    if part.places is None:
-        return part.values.reshape(-1, width)
-    from scipy.sparse import csr_array
-
-    own = [part, *filter(None, [part.elsewhere])]
-    values = np.concatenate([widened(each.values) for each in own])
-    places = np.concatenate([np.asarray(each.places) for each in own])
-    return csr_array((values, np.divmod(places, width)), (math.prod(part.shape) // width, width))
-
-
-def _row_blocks(got: Part, truth: Part) -> Iterator[tuple[Array, Array]]:
-    """Yield some rows of each, without those of sparse ones that are empty in both."""
-    ours, theirs = _rows(got), _rows(truth)
-    if truth.places is None:
-        for rows in blocks(len(theirs), theirs.shape[1], 2**18):
-            yield ours[rows], theirs[rows]
-        return
-    filled = np.flatnonzero(np.diff(ours.indptr) + np.diff(theirs.indptr))
-    for rows in blocks(len(filled), 1, SPARSE_ROWS):
-        first, second = ours[filled[rows]], theirs[filled[rows]]
-        used = np.union1d(first.indices, second.indices)
-        yield _with_columns(first, used), _with_columns(second, used)
-
-
-def _with_columns(matrix: Any, used: Array) -> Array:
-    """Return those columns as an array, and one of zeros to stand for any others."""
-    array = np.zeros((matrix.shape[0], min(len(used) + 1, matrix.shape[1])), matrix.dtype)
-    entries = matrix.tocoo()
-    array[entries.row, np.searchsorted(used, entries.col)] = entries.data
-    return array
+def numeric_pairs(got: Result, truth: Result) -> PartPairs:
+    """Pair the numeric outputs of two results. A table's numeric columns make one matrix."""
+    got_numbers = {name: part for name, part in got.items() if not part.is_text}
+    true_numbers = {name: part for name, part in truth.items() if not part.is_text}
+    true_matrix = stack_members(true_numbers) if is_table(true_numbers) else None
+    if true_matrix:
+        got_matrix = Part(np.stack([part.values for part in got_numbers.values()], axis=1))
+        return {"": (got_matrix, true_matrix)}
+    return {name: (got_numbers[name], true_part) for name, true_part in true_numbers.items()}
 
 
 @np.errstate(all="ignore")
 def least_cosine(got: Part, truth: Part) -> float:
-    """Equal rows have 1, even if they are zero. Any other row that is not finite has −1."""
+    """Return the smallest cosine similarity between a row of `got` and the same row of the truth.
+
+    Equal rows count as 1, even if they are zero. A NaN or an infinity that both rows have is
+    ignored. A row whose cosine is still undefined counts as −1.
+    """
     least = 1.0
-    for pair in _row_blocks(got, truth):
-        ours, theirs = (widened(each) for each in pair)
-        are_equal = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
-        are_masked = are_equal & ~np.isfinite(ours)
-        for rows in (ours, theirs):
-            rows[are_masked] = 0
+    for got_block, true_block in _row_blocks(got, truth):
+        got_rows, true_rows = widened(got_block), widened(true_block)
+        are_equal = (got_rows == true_rows) | (np.isnan(got_rows) & np.isnan(true_rows))
+        are_ignored = are_equal & ~np.isfinite(got_rows)
+        for rows in (got_rows, true_rows):
+            rows[are_ignored] = 0
+            # Scaling first keeps the squares in the norm from overflowing or underflowing.
             rows /= abs(rows).max(axis=1, keepdims=True)
             rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-        cosines = np.nan_to_num(np.vecdot(ours, theirs).real, nan=-1.0)
-        least = min(least, float(np.where(are_equal.all(axis=1), 1.0, cosines).min()))
+        cosines = np.nan_to_num(np.vecdot(got_rows, true_rows).real, nan=-1.0)
+        cosines = np.where(are_equal.all(axis=1), 1.0, cosines)
+        least = min(least, float(cosines.min()))
     return least
 
 
-def is_one_row(part: Part) -> bool:
-    return sum(side > 1 for side in part.shape) < 2
+def top1_agreement(got: Part, truth: Part) -> float:
+    """Return the share of rows, from 0 to 1, whose largest element is where the truth's is.
 
-
-def are_classes(part: Part) -> bool:
-    """Whether it holds predicted classes, and not scores: text, or one row of whole numbers."""
-    if part.is_text or part.places is not None or not is_one_row(part):
-        return part.is_text
-    return not (is_float(part.dtype) and are_fractions(widened(part.values).real).any())
-
-
-def share_with_same_top(got: Part, truth: Part) -> float:
-    if are_classes(truth):
+    A row must also have its NaNs where the truth has them. If the output holds predicted classes
+    and not scores, return the share of those that are equal.
+    """
+    if holds_classes(truth):
         return float(np.mean(got.values == truth.values))
-    others = 0
-    for pair in _row_blocks(got, truth):
-        ours, theirs = (widened(each).real for each in pair)
-        has_other_nans = (np.isnan(ours) != np.isnan(theirs)).any(axis=1)
-        others += int(((ours.argmax(axis=1) != theirs.argmax(axis=1)) | has_other_nans).sum())
-    rows = math.prod(truth.shape) // _width(truth)
-    return (rows - others) / rows
+    wrong_rows = 0
+    for got_block, true_block in _row_blocks(got, truth):
+        got_rows, true_rows = widened(got_block).real, widened(true_block).real
+        nans_differ = (np.isnan(got_rows) != np.isnan(true_rows)).any(axis=1)
+        tops_differ = got_rows.argmax(axis=1) != true_rows.argmax(axis=1)
+        wrong_rows += int((tops_differ | nans_differ).sum())
+    row_count = math.prod(truth.shape) // _row_length(truth)
+    return (row_count - wrong_rows) / row_count
 
 
-def matrices(got: Result, truth: Result) -> dict[str, tuple[Part, Part]]:
-    """Return the numbers of two lined-up results. A table's columns make one matrix."""
-    ours, theirs = ({n: p for n, p in each.items() if not p.is_text} for each in (got, truth))
-    first = next(iter(theirs.values()), None)
-    is_table = first and all(p.labels is first.labels is not None for p in theirs.values())
-    if is_table and "" not in theirs and (whole := gathered(theirs)):
-        return {"": (Part(np.stack([part.values for part in ours.values()], axis=1)), whole)}
-    return {name: (ours[name], part) for name, part in theirs.items()}
+def is_one_row(part: Part) -> bool:
+    """Return whether at most one of a part's axes is longer than 1."""
+    long_axes = [length for length in part.shape if length > 1]
+    return len(long_axes) <= 1
+
+
+def holds_classes(part: Part) -> bool:
+    """Return whether a part looks like predicted classes: text, or a dense row of whole numbers."""
+    if part.is_text:
+        return True
+    if part.places is not None or not is_one_row(part):
+        return False
+    if not is_float(part.dtype):
+        return True
+    return not are_fractions(widened(part.values).real).any()
+
+
+def _row_length(part: Part) -> int:
+    """Return the length of the last axis that is longer than 1, or 1 if there is none."""
+    for length in reversed(part.shape):
+        if length > 1:
+            return length
+    return 1
+
+
+def _as_matrix(part: Part) -> Any:
+    """Return a part as a NumPy matrix if it is dense, and as a SciPy CSR array if it is sparse."""
+    row_length = _row_length(part)
+    if part.places is None:
+        return part.values.reshape(-1, row_length)
+    from scipy.sparse import csr_array
+
+    sources = [part]
+    if part.extra_values:
+        sources.append(part.extra_values)
+    values = np.concatenate([widened(source.values) for source in sources])
+    flat_indices = np.concatenate([np.asarray(source.places) for source in sources])
+    rows, columns = np.divmod(flat_indices, row_length)
+    row_count = math.prod(part.shape) // row_length
+    return csr_array((values, (rows, columns)), (row_count, row_length))
+
+
+def _row_blocks(got: Part, truth: Part) -> Iterator[tuple[Array, Array]]:
+    """Yield the same rows of both parts as dense matrices, a block at a time.
+
+    Of sparse parts, the rows that are empty in both are left out, and so are most such columns.
+    """
+    got_matrix, true_matrix = _as_matrix(got), _as_matrix(truth)
+    if truth.places is None:
+        for rows in blocks(len(true_matrix), true_matrix.shape[1], DENSE_BLOCK_ELEMENTS):
+            yield got_matrix[rows], true_matrix[rows]
+        return
+    nonempty_rows = np.flatnonzero(np.diff(got_matrix.indptr) + np.diff(true_matrix.indptr))
+    for block in blocks(len(nonempty_rows), 1, SPARSE_BLOCK_ROWS):
+        got_rows = got_matrix[nonempty_rows[block]]
+        true_rows = true_matrix[nonempty_rows[block]]
+        columns = np.union1d(got_rows.indices, true_rows.indices)
+        yield _dense_columns(got_rows, columns), _dense_columns(true_rows, columns)
+
+
+def _dense_columns(matrix: Any, columns: Array) -> Array:
+    """Return some sorted columns of a sparse matrix, which hold all of its values, as an array.
+
+    If any columns are left out, one column of zeros stands for them, since the largest element of a
+    row may be a zero.
+    """
+    width = min(len(columns) + 1, matrix.shape[1])
+    array = np.zeros((matrix.shape[0], width), matrix.dtype)
+    entries = matrix.tocoo()
+    array[entries.row, np.searchsorted(columns, entries.col)] = entries.data
+    return array

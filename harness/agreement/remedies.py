@@ -1,4 +1,14 @@
-"""Which `accept` would settle a refusal. A rule is offered only if the outputs meet it."""
+"""Suggesting an `accept` rule that would pass an output which has failed its check.
+
+Some functions are meant to differ, as a quantised model differs from the original. The message of a
+mismatch therefore ends with a rule that the user can copy. These are tried in order, and the first
+that the outputs really meet is offered:
+
+1. tolerances, such as "rtol=0.001,atol=1e-05";
+2. a function that ignores shape, signs or order (see `likeness.py`);
+3. a tiny "atol" alone, for outputs that may be zeros with noise;
+4. a least cosine for each row, such as "cosine=0.99".
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,222 +17,162 @@ from functools import partial
 
 import numpy as np
 
-from harness.agreement.allowances import Tolerances, typical
+from harness.agreement.allowances import ANY_VALUES, Tolerances, typical
 from harness.agreement.comparison import compare, share_changed
-from harness.agreement.distances import least_cosine, matrices
-from harness.agreement.parts import Part, Result, read
-from harness.wire.arrays import Array, Outputs, is_float
-from harness.wire.changes import widened
+from harness.agreement.distances import least_cosine, numeric_pairs
+from harness.agreement.likeness import ResultPair, find_likeness
+from harness.agreement.result_parts import read
+from harness.wire.arrays import Outputs, is_float
 
-MARGIN = 2  # for another run's rounding
-LOOSEST_RTOL = 0.05  # a looser one would be advice to hide a slip
-CLOSE = 1e-3
-"""How close two outputs are to be, but for their signs, order or shape."""
-TINY, COSINES = 1e-8, (0.999, 0.99)
-MOST_VALUES = 2**22  # a larger output is not sorted for the sake of a hint
-Pair = tuple[Result, Result]
+# A rule allows this multiple of the difference that was seen, since another run rounds otherwise.
+MARGIN = 2
+NOISE_MARGIN = 10  # the same, for outputs that may be zeros with noise
+
+MIN_RTOL = 1e-12
+MAX_RTOL = 0.05  # a looser one would be advice to hide a mistake
+MAX_NOISE_ATOL = 1e-8  # a larger difference is not taken for noise around zero
+MIN_SCALE = 1e-290  # it keeps rtol times the scale from underflowing
+COSINE_LIMITS = (0.999, 0.99)  # the ones that may be offered, strictest first
+
+ANY_RULE = '"any"'
+FUNCTION_PLACEHOLDER = "lambda got, expected: ..."
 
 
 @dataclass(frozen=True)
 class Remedy:
+    """Advice for the user whose output has failed its check."""
+
     advice: str
-    likeness: str | None = None
-    """What alone differs between the outputs, if that was found."""
+    cause: str | None = None
+    """The one respect in which the outputs differ, such as their signs. None means not known."""
 
 
-def _rounded_up(value: float) -> float:
-    """Return the least of 1, 2, 5, 10, 20 and so on that is no smaller."""
-    power = math.floor(math.log10(value))
-    return next(
-        each for n in (1, 2, 5, 10) if (each := float(f"{n}e{power}")) >= value * (1 - 1e-9)
-    )
-
-
-def _scale(pairs: Sequence[Pair]) -> float:
-    """Return a power of ten that is small among the expected values."""
-    found = [typical(part.sample) for _, expected in pairs for part in expected.values()]
-    return 10.0 ** math.floor(math.log10(max(min(filter(None, found), default=1.0), 1e-290)))
-
-
-def _tolerances(pairs: Sequence[Pair]) -> str | None:
-    scale = _scale(pairs)
-    used = [
-        compare(got, expected, dict.fromkeys(expected, Tolerances(1, scale))).used
-        for got, expected in pairs
-    ]
-    worst = MARGIN * float(np.max(used))
-    if not worst <= LOOSEST_RTOL:
-        return None
-    rtol = _rounded_up(max(worst, 1e-12))
-    return f'"rtol={rtol:g},atol={rtol * scale:g}"'
-
-
-@dataclass(frozen=True)
-class Likeness:
-    """A way in which two outputs can be alike without being the same."""
-
-    sentence: str
-    code: str
-    """What `view` does, for a value {}."""
-    view: Callable[[Array], Array]
-
-
-SHAPE = Likeness("only the labels or the shape differ", "np.ravel({})", np.ravel)
-SIGNS = Likeness("only signs differ", "np.abs(np.asarray({}))", np.abs)
-ORDER = Likeness(
-    "only the order of the values differs", "np.sort(np.ravel({}))", partial(np.sort, axis=None)
-)
-LIKENESSES = SHAPE, SIGNS, ORDER
-
-
-def _are_alike(pairs: Sequence[Pair], likeness: Likeness, tolerances: Tolerances) -> bool:
-    def viewed(result: Result) -> Result:
-        return {name: Part(np.asarray(likeness.view(p.values))) for name, p in result.items()}
-
-    for got, expected in pairs:
-        if got.keys() != expected.keys():
-            return False
-        try:
-            found = compare(viewed(got), viewed(expected), dict.fromkeys(expected, tolerances))
-        except TypeError:  # text has no sign
-            return False
-        if found.difference:
-            return False
-    return True
-
-
-def _flips_whole_lines(pairs: Sequence[Pair], axis: int, atol: float) -> bool:
-    matrices = [(got[n], part) for got, expected in pairs for n, part in expected.items()]
-    for got, expected in matrices:
-        ours, theirs = widened(got.values), widened(expected.values)
-        if expected.values.ndim > 1:
-            ours = ours * np.sign((ours * theirs).sum(axis=axis, keepdims=True))
-        if not np.allclose(ours, theirs, CLOSE, atol, equal_nan=True):
-            return False
-    return True
-
-
-def _with_rows_sorted(table: Result, columns: Sequence[str]) -> Result:
-    order = np.lexsort([table[name].values for name in reversed(columns)])
-    return {name: Part(table[name].values[order]) for name in columns}
-
-
-def _is_table(result: Result) -> bool:
-    labels = [part.labels for part in result.values()]
-    return "" not in result and all(each is labels[0] is not None for each in labels)
-
-
-def _function(pairs: Sequence[Pair]) -> tuple[str, str | None] | None:
-    """Return what the outputs have in common, and a function that asks that, if one fits."""
-    parts = [part for pair in pairs for result in pair for part in result.values()]
-    if not parts or any(part.places is not None or part.size > MOST_VALUES for part in parts):
-        return None
-    is_exact = any(part.is_text for part in parts) or all(p.dtype.kind in "biu" for p in parts)
-    atol = CLOSE * _scale(pairs)
-    tolerances = Tolerances(0, 0) if is_exact else Tolerances(CLOSE, atol)
-    likeness = next((each for each in LIKENESSES if _are_alike(pairs, each, tolerances)), None)
-    if not likeness or len({part.changed for part in parts} - {""}) > 1:
-        return None
-    sentence, names = likeness.sentence, list(pairs[0][1])
-    for axis, lines in ((-1, "rows"), (-2, "columns")) if likeness is SIGNS else ():
-        if _flips_whole_lines(pairs, axis, atol):
-            sentence = f"only the signs of whole {lines} differ"
-    if names == [""]:
-        ours, theirs, loop = "got", "expected", ""
-    elif all(name.isdecimal() for name in names):
-        ours, theirs, loop = "a", "b", " for a, b in zip(got, expected)"
-    else:
-        ours, theirs, loop = "got[key]", "expected[key]", " for key in expected"
-    if likeness is ORDER and all(_is_table(result) for pair in pairs for result in pair):
-        by_row = [(_with_rows_sorted(a, names), _with_rows_sorted(b, names)) for a, b in pairs]
-        if not _are_alike(by_row, likeness := SHAPE, tolerances):
-            return None  # values have moved from one row to another
-        sentence = "only the order of the rows differs"
-        ours, theirs = (f"{each}.sort_values([*expected])[key]" for each in ("got", "expected"))
-    if not all(part.is_of_simple_result for part in parts) or any("." in name for name in names):
-        return sentence, None
-    both = f"{likeness.code.format(ours)}, {likeness.code.format(theirs)}"
-    test = f"np.allclose({both}, {CLOSE:g}, {atol:g}, equal_nan=True)"
-    test = f"np.array_equal({both})" if is_exact else test
-    return sentence, f"lambda got, expected: {f'all({test}{loop})' if loop else test}"
-
-
-def _cosine(pairs: Sequence[Pair]) -> str | None:
-    """Return a rule for outputs as near as quantising leaves them."""
-    least = 1.0
-    for got, expected in pairs:
-        found = compare(got, expected, dict.fromkeys(expected, Tolerances(0, np.inf)))
-        if found.difference:
-            return None
-        for ours, theirs in matrices(found.parts, expected).values():
-            if math.prod(theirs.shape) < 2 or not is_float(theirs.dtype):
-                return None
-            least = min(least, least_cosine(ours, theirs))
-    limit = next((each for each in COSINES if 1 - MARGIN * (1 - least) > each), None)
-    return f'"cosine={limit}"' if limit else None
-
-
-def _largest_if_tiny(pairs: Sequence[Pair]) -> str | None:
-    """Return a rule for outputs that may be zeros with noise, where no run could show that."""
-    used = [
-        compare(got, expected, dict.fromkeys(expected, Tolerances(0, 1))).used
-        for got, expected in pairs
-    ]
-    worst = 10 * float(np.max(used))
-    return f'"atol={_rounded_up(worst):g}"' if 0 < worst < TINY else None
+def advice_for_unrepeatable(accept_template: str) -> str:
+    """Return the advice for a function whose output changes from call to call."""
+    return f"To time it without a check, give {accept_template.format(ANY_RULE)}"
 
 
 @dataclass
 class Remedies:
-    """For one case and dtype."""
+    """Finds remedies for the outputs of one case in one dtype."""
 
     expected: Sequence[Outputs]
-    """For each input, the reference's output or the first function's, as `accept` takes it."""
-    others: Sequence[Sequence[Outputs]]
-    """Each function's outputs, as timed. One rule is to pass them all."""
-    spelling: str
-    """How the user gives a rule {}."""
+    """For each input, what `accept` would hold outputs to: the reference's or first function's."""
+    timed_outputs: Sequence[Sequence[Outputs]]
+    """For each function, its outputs for each input in the timed dtype."""
+    accept_template: str
+    """How this user writes a rule, with {} for the rule, such as "accept={}"."""
 
-    @property
-    def for_random_numbers(self) -> str:
-        return "To time it without a check, give " + self.spelling.format('"any"')
+    def for_input(self, input_index: int) -> Callable[[Outputs], Remedy]:
+        """Return a function that finds the remedy for outputs that have failed on this input."""
+        return partial(self._find_remedy, input_index)
 
-    def for_input(self, place: int) -> Callable[[Outputs], Remedy]:
-        return partial(self._remedy, place)
+    def _find_remedy(self, input_index: int, failed_outputs: Outputs) -> Remedy:
+        expected = [read(outputs) for outputs in self.expected]
+        failed_pairs = []
+        if input_index < len(expected):
+            failed_pairs.append((read(failed_outputs), expected[input_index]))
+        all_pairs = list(failed_pairs)
+        for function_outputs in self.timed_outputs:
+            for outputs, expected_result in zip(function_outputs, expected, strict=False):
+                all_pairs.append((read(outputs), expected_result))
 
-    def _remedy(self, place: int, outputs: Outputs) -> Remedy:
-        expected = [read(each) for each in self.expected]
-        own = [(read(outputs), expected[place])] if place < len(expected) else []
-        others = [
-            (read(got), wanted)
-            for each in self.others
-            for got, wanted in zip(each, expected, strict=False)
-        ]
-        # A rule for all of them, or else one for this function, unless it is what they are held to.
-        for pairs in (own + others, own):
-            is_trivial = all(share_changed(got, wanted) == 0 for got, wanted in pairs)
-            if not is_trivial and (remedy := self._offer(pairs)):
+        # A rule that passes every function is best. The next best passes the one that has failed.
+        for pairs in (all_pairs, failed_pairs):
+            # The failed function may be the very one that `accept` would hold the others to.
+            if _are_identical(pairs):
+                continue
+            remedy = self._remedy_that_passes(pairs)
+            if remedy:
                 return remedy
-        anything = self.spelling.format('"any"')
         return Remedy(
-            f"If the difference is meant, say what is close enough with {self._any_function}. "
-            f"To time them without a check, give {anything}"
+            "If the difference is meant, say what is close enough with "
+            f"{self._as_accept(FUNCTION_PLACEHOLDER)}. "
+            f"To time them without a check, give {self._as_accept(ANY_RULE)}"
         )
 
-    @property
-    def _any_function(self) -> str:
-        return self.spelling.format("lambda got, expected: ...")
-
-    def _offer(self, pairs: Sequence[Pair]) -> Remedy | None:
-        if rule := _tolerances(pairs):
-            return Remedy(f"If that is close enough for you, give {self.spelling.format(rule)}")
-        if found := _function(pairs):
-            likeness, code = found
-            if not code:
-                return Remedy(f"If that is no matter, say so with {self._any_function}", likeness)
-            return Remedy(f"If that is no matter, give {self.spelling.format(code)}", likeness)
-        if rule := _largest_if_tiny(pairs):
-            return Remedy(f"If these are zeros with some noise, give {self.spelling.format(rule)}")
-        if rule := _cosine(pairs):
-            return Remedy(f"If that is close enough for you, give {self.spelling.format(rule)}")
+    def _remedy_that_passes(self, pairs: Sequence[ResultPair]) -> Remedy | None:
+        """Return the first kind of rule that every pair meets, or None if there is none."""
+        scale = _small_scale(pairs)
+        if rule := _tolerance_rule(pairs, scale):
+            return Remedy(f"If that is close enough for you, give {self._as_accept(rule)}")
+        if likeness := find_likeness(pairs, scale):
+            if likeness.accept_source:
+                advice = f"give {self._as_accept(likeness.accept_source)}"
+            else:
+                advice = f"say so with {self._as_accept(FUNCTION_PLACEHOLDER)}"
+            return Remedy(f"If that is no matter, {advice}", cause=likeness.description)
+        if rule := _noise_rule(pairs):
+            return Remedy(f"If these are zeros with some noise, give {self._as_accept(rule)}")
+        if rule := _cosine_rule(pairs):
+            return Remedy(f"If that is close enough for you, give {self._as_accept(rule)}")
         return None
+
+    def _as_accept(self, rule: str) -> str:
+        return self.accept_template.format(rule)
+
+
+def _are_identical(pairs: Sequence[ResultPair]) -> bool:
+    return all(share_changed(got, expected) == 0 for got, expected in pairs)
+
+
+def _round_up(value: float) -> float:
+    """Return the least of ..., 0.5, 1, 2, 5, 10, 20, ... that is no smaller than `value`."""
+    exponent = math.floor(math.log10(value))
+    # Parsing gives the float nearest to the decimal, where multiplying might not.
+    candidates = [float(f"{digit}e{exponent}") for digit in (1, 2, 5, 10)]
+    threshold = value * (1 - 1e-9)  # a value that is over a candidate only by rounding stays there
+    return next(candidate for candidate in candidates if candidate >= threshold)
+
+
+def _small_scale(pairs: Sequence[ResultPair]) -> float:
+    """Return a power of ten at or below the typical size of every non-zero expected output."""
+    typical_sizes: list[float] = []
+    for _, expected in pairs:
+        typical_sizes.extend(typical(part.sample) for part in expected.values())
+    smallest = min((size for size in typical_sizes if size > 0), default=1.0)
+    return 10.0 ** math.floor(math.log10(max(smallest, MIN_SCALE)))
+
+
+def _largest_scaled_error(pairs: Sequence[ResultPair], tolerances: Tolerances) -> float:
+    """Return the least factor on `tolerances` that would pass every pair. NaN means none would."""
+    factors = []
+    for got, expected in pairs:
+        comparison = compare(got, expected, dict.fromkeys(expected, tolerances))
+        factors.append(comparison.allowance_used)
+    return float(np.max(factors))
+
+
+def _tolerance_rule(pairs: Sequence[ResultPair], scale: float) -> str | None:
+    """Return a rule with an rtol, and an atol of `scale` times that. None means it is too loose."""
+    needed_rtol = MARGIN * _largest_scaled_error(pairs, Tolerances(rtol=1, atol=scale))
+    if math.isnan(needed_rtol) or needed_rtol > MAX_RTOL:
+        return None
+    rtol = _round_up(max(needed_rtol, MIN_RTOL))
+    return f'"rtol={rtol:g},atol={rtol * scale:g}"'
+
+
+def _noise_rule(pairs: Sequence[ResultPair]) -> str | None:
+    """Return a rule for outputs that may be zeros with noise, or None if they differ by more."""
+    needed_atol = NOISE_MARGIN * _largest_scaled_error(pairs, Tolerances(rtol=0, atol=1))
+    if 0 < needed_atol < MAX_NOISE_ATOL:
+        return f'"atol={_round_up(needed_atol):g}"'
+    return None
+
+
+def _cosine_rule(pairs: Sequence[ResultPair]) -> str | None:
+    """Return a rule for float outputs that are as near as quantising leaves them, or else None."""
+    least = 1.0
+    for got, expected in pairs:
+        comparison = compare(got, expected, dict.fromkeys(expected, ANY_VALUES))
+        if comparison.difference:
+            return None
+        for got_part, expected_part in numeric_pairs(comparison.aligned, expected).values():
+            if math.prod(expected_part.shape) < 2 or not is_float(expected_part.dtype):
+                return None
+            least = min(least, least_cosine(got_part, expected_part))
+    least_with_margin = 1 - MARGIN * (1 - least)
+    for limit in COSINE_LIMITS:
+        if least_with_margin > limit:
+            return f'"cosine={limit}"'
+    return None

@@ -1,4 +1,8 @@
-"""Functions whose output does not follow from their input: stale ones, and random ones."""
+"""Finding functions whose output does not follow from their input.
+
+A *stale* function returns the same output for a different input, as a careless cache does. An
+*unrepeatable* one returns another output for the same input, as a random or stateful one does.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -6,39 +10,54 @@ from harness.agreement.comparison import share_changed
 from harness.agreement.outcome import Evidence, Outcome
 from harness.agreement.runs import Inputs, Runs
 
-STALE = Outcome(
-    "its output is that of the first, bit for bit",
-    "a stale result: it gave the same output for two different inputs",
-    Evidence.MATCH,
+STALE_OUTCOME = Outcome(
+    failure="its output is that of the first, bit for bit",
+    cause="a stale result: it gave the same output for two different inputs",
+    evidence=Evidence.MATCH,
     is_stale=True,
 )
-UNSTEADY = (
+UNREPEATABLE_CAUSE = (
     "its output changes from call to call: if it keeps state, as a training step does, write it "
     "under SETUPS; if it draws random numbers, pass them in"
 )
-FAR = -3.0  # a move that changes signs too, which hardly any function ignores
+# A move of the input, as a multiple of each value, that is large enough to change signs. Hardly any
+# function ignores that.
+LARGE_MOVE = -3.0
 
 
 def ignores_second_input(runs: Runs) -> bool:
+    """Return whether a function gave exactly the same result for both inputs."""
     return len(runs.outputs) > 1 and share_changed(runs.result(1), runs.first) == 0
 
 
-def stale_among(
-    functions: Sequence[Runs],
+def find_stale(
+    candidates: Sequence[Runs],
     judges: Sequence[Runs],
     inputs: Inputs,
-    agree: Callable[[Runs, Runs], bool],
+    agree_on_first_input: Callable[[Runs, Runs], bool],
 ) -> list[Runs]:
-    """Return those that keep their output for a second input, where a judge's changes.
+    """Return the candidates whose result stays the same for the second input, when it should not.
 
-    A step function keeps its output too. But it differs from the judge on the first input, or else
-    it answers to a far move, where the second input is only a near one.
+    It should not if some judge, which agrees with the candidate on the first input, changes most of
+    its values for the second. `agree_on_first_input` takes the judge and then the candidate.
     """
     stale = []
-    for runs in filter(ignores_second_input, functions):
-        for judge in (each for each in judges if len(each.outputs) > 1):
-            if share_changed(judge.result(1), judge.first) > 0.5 and agree(judge, runs):
-                if not inputs.second_is_invented or runs.share_moved(inputs, FAR) == 0:
-                    stale.append(runs)
-                break
+    for candidate in candidates:
+        if not ignores_second_input(candidate):
+            continue
+        should_change = any(
+            _mostly_changes(judge) and agree_on_first_input(judge, candidate) for judge in judges
+        )
+        if not should_change:
+            continue
+        # An invented input is so near the first that a step function may rightly ignore the change.
+        # Unlike a stale function, that answers to a large move.
+        if inputs.second_is_invented and candidate.share_changed_by_move(inputs, LARGE_MOVE) != 0:
+            continue
+        stale.append(candidate)
     return stale
+
+
+def _mostly_changes(runs: Runs) -> bool:
+    """Return whether over half of a function's values differ between the two inputs."""
+    return len(runs.outputs) > 1 and share_changed(runs.result(1), runs.first) > 0.5

@@ -1,4 +1,13 @@
-"""What one function returns on a case's inputs: as it is timed, and in its widest precision."""
+"""Running a user's function on a case's inputs, in the timed precision and in wider ones.
+
+A case has one or two inputs, each a full set of operands. The first, at index 0, is the timed one.
+The second, at index 1, shows whether a function answers to its input at all, and gives a mistake
+another chance to show. It comes from the user's code if possible. Otherwise the harness *invents*
+it, by moving the values of the first a little.
+
+Each function is run in the widest precision that it accepts, normally float64, where rounding
+cannot hide a mistake. `Runs` holds those outputs, and the errors that a narrower precision causes.
+"""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -8,188 +17,256 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.agreement.alignment import OtherForm, align_part
 from harness.agreement.allowances import Tolerances, sizes
 from harness.agreement.comparison import compare, differences, share_changed
 from harness.agreement.operands import Sample, Store, cast, has_fractions, moved
-from harness.agreement.parts import OtherForm, Result, line_up, read
+from harness.agreement.result_parts import Result, read
 from harness.model.dtypes import DTYPES, Dtype, of_array
 from harness.wire.arrays import Array, Outputs, is_float
 from harness.wire.errors import Failure
 
-SINGLE, DOUBLE = DTYPES["float32"], DTYPES["float64"]
+SINGLE = DTYPES["float32"]
+DOUBLE = DTYPES["float64"]
+
+# Two calls on the same input may differ by this many ε of an output's largest value.
+REPEAT_TOLERANCE_EPS = 256
 
 
 @dataclass(frozen=True, eq=False)
 class Function:
+    """A user's function, or the reference, as the parent can call it."""
+
     name: str
     call: Callable[[Sample], Outputs]
+    """Runs the function in a worker, and returns the files of its result. It raises `Failure`."""
     identity: Hashable = None
-    """Shared by contenders that run the same entry, which then has one vote."""
+    """A key that is equal for contenders that run the same code, so that they share one vote."""
 
     @contextmanager
     def result(self, sample: Sample) -> Iterator[Result]:
-        """Give a result whose files are then deleted, or a large case would fill the disk."""
+        """Call the function, and provide its result until the `with` block ends.
+
+        The result's files are then deleted, or a large case would fill the disk.
+        """
         outputs = self.call(sample)
         try:
             yield read(outputs)
         finally:
-            for each in outputs.values():
+            for stored in outputs.values():
                 with suppress(OSError):
-                    Path(each.path).unlink()
+                    Path(stored.path).unlink()
 
 
 def coarsest(*dtypes: Dtype) -> Dtype:
+    """Return the least precise of these dtypes."""
     return max(dtypes, key=lambda dtype: dtype.operand_eps)
 
 
-def precision_of(result: Result, given: Dtype = DOUBLE) -> Dtype:
-    """Return the coarsest precision among a result's floats, and `given`."""
-    dtypes = (part.dtype for part in result.values() if part.size)
-    return coarsest(given, *(of_array(dtype) for dtype in dtypes if is_float(dtype)))
+def result_precision(result: Result, input_precision: Dtype = DOUBLE) -> Dtype:
+    """Return the coarsest precision among a result's floats and the inputs that it came from."""
+    float_parts = [part for part in result.values() if part.size and is_float(part.dtype)]
+    return coarsest(input_precision, *(of_array(part.dtype) for part in float_parts))
 
 
 @dataclass
 class Inputs:
-    """A case's inputs as they are timed, and in other precisions."""
+    """A case's inputs as they are timed, with the means to cast them and to move them."""
 
     samples: list[Sample]
-    """The timed one, and perhaps a second."""
+    """The operands of the timed input, and then those of the second input if there is one."""
     dtype: Dtype
+    """The dtype that is timed."""
     store: Store
+    """Writes an array to a file that belongs to the case."""
     second_is_invented: bool
-    """Whether the second is the first, moved by the harness, and not made by the user's code."""
+    """Whether the harness made the second input by moving the first."""
 
     def __post_init__(self) -> None:
         self.stored_as = DTYPES[self.dtype.stored_as]
+        """The dtype of the timed arrays. It differs from `dtype` only for tf32."""
         self.precisions = list(dict.fromkeys([DOUBLE, SINGLE, self.stored_as]))
+        """The precisions in which to try a function, widest first."""
 
     @property
     def users_own(self) -> range:
-        """The places of those that the user gave."""
+        """The indices of the inputs that came from the user, which leaves out an invented one."""
         return range(1 if self.second_is_invented else len(self.samples))
 
     @cached_property
     def are_whole_numbers(self) -> bool:
+        """Whether every float in the timed input is a whole number."""
         return not has_fractions(self.samples[0])
 
-    def cast(self, place: int, precision: Dtype) -> Sample:
-        sample = self.samples[place]
+    def cast(self, input_index: int, precision: Dtype) -> Sample:
+        """Return one of the inputs with its floats in `precision`."""
+        sample = self.samples[input_index]
         return sample if precision == self.stored_as else cast(sample, precision)
 
     def moved(self, sample: Sample, reach: float, seed: int) -> Sample:
-        """Whole numbers may be labels or masks, so they move only if there is nothing else."""
+        """Return the operands with each float moved at random, by up to `reach` times its size.
+
+        Whole numbers may be labels or masks, so they move only if there is nothing else to move.
+        """
         return moved(sample, reach, seed, self.are_whole_numbers)
 
 
 @dataclass(eq=False)
 class Runs:
-    """The outputs of one function."""
+    """What one function returned on a case's inputs."""
 
     function: Function
     given: Dtype
-    """The widest precision of inputs that it takes."""
+    """The precision of the inputs that produced `outputs`: the widest that the function accepts."""
     outputs: list[Outputs]
-    """In that precision: for the first input, and for the second unless it refused that."""
-    refusal: Failure | None = None
-    as_timed: list[Outputs] = field(default_factory=list)
-    """For the inputs as they are timed, as far as it takes those."""
+    """The outputs for each input. Those for the second are missing if the function failed on it."""
+    second_input_failure: Failure | None = None
+    """How the function failed on the second input, or None if it did not."""
+    timed_outputs: list[Outputs] = field(default_factory=list)
+    """The outputs for each input in the timed dtype, up to the first input that it failed on.
+    `measure_rounding` fills this field and the next two."""
     errors: dict[str, Array] = field(default_factory=dict)
-    """A sample of each output's rounding errors, in units of ε."""
+    """By output, a sample of the absolute rounding errors in the timed dtype, divided by its ε.
+    If float64 is timed, they are float32's. It is empty if there is no wider run to measure by."""
     float32_errors: dict[str, Array] = field(default_factory=dict)
-    """The same in float32, whatever is timed."""
-
-    @classmethod
-    def of(cls, function: Function, inputs: Inputs, precisions: Sequence[Dtype] = ()) -> "Runs":
-        """Take the first precision that it runs in. With none, raise the Failure of the last."""
-        for precision in (precisions := precisions or inputs.precisions):
-            try:
-                runs = cls(function, precision, [function.call(inputs.cast(0, precision))])
-                break
-            except Failure as failure:
-                if precision == inputs.stored_as or len(precisions) == 1:
-                    as_timed = failure
-        else:
-            raise as_timed
-        try:
-            for place in range(1, len(inputs.samples)):
-                runs.outputs.append(function.call(inputs.cast(place, precision)))
-        except Failure as failure:
-            runs.refusal = failure
-        return runs
+    """The same as `errors`, but always for float32."""
 
     def __post_init__(self) -> None:
         self.first = read(self.outputs[0])
-        self.precision = precision_of(self.first, self.given)
-        """The widest that it computes in, as far as that is known."""
+        """The result for the first input."""
+        self.precision = result_precision(self.first, self.given)
+        """The precision that the function computed `outputs` in, as far as that is known."""
+
+    @classmethod
+    def of(cls, function: Function, inputs: Inputs, precisions: Sequence[Dtype] = ()) -> "Runs":
+        """Run a function on every input, in the first of `precisions` that it accepts.
+
+        Those are `inputs.precisions` by default. If it accepts none, raise its failure in the timed
+        dtype, or in the only precision that was tried.
+        """
+        precisions = precisions or inputs.precisions
+        for precision in precisions:
+            try:
+                first_outputs = function.call(inputs.cast(0, precision))
+            except Failure as failure:
+                if precision == inputs.stored_as or len(precisions) == 1:
+                    failure_to_report = failure
+                continue
+            runs = cls(function, precision, [first_outputs])
+            runs._run_later_inputs(inputs)
+            return runs
+        raise failure_to_report
+
+    def _run_later_inputs(self, inputs: Inputs) -> None:
+        try:
+            for input_index in range(1, len(inputs.samples)):
+                self.outputs.append(self.function.call(inputs.cast(input_index, self.given)))
+        except Failure as failure:
+            self.second_input_failure = failure
 
     @property
     def name(self) -> str:
         return self.function.name
 
-    def result(self, place: int) -> Result:
-        return read(self.outputs[place]) if place else self.first
+    def result(self, input_index: int) -> Result:
+        """Return the result for one of the inputs."""
+        return self.first if input_index == 0 else read(self.outputs[input_index])
 
-    def is_steady(self, inputs: Inputs) -> bool:
-        """Whether it gives the first input the same answer again."""
-        eps = max(256 * self.precision.eps, SINGLE.eps)
-        allowed = {
-            name: Tolerances(0, eps * sizes(part.sample).max(initial=0) * is_float(part.dtype))
-            for name, part in self.first.items()
-        }
-        with suppress(Failure), self.function.result(inputs.cast(0, self.given)) as again:
-            return compare(again, self.first, allowed).difference is None
-        return False
+    def is_repeatable(self, inputs: Inputs) -> bool:
+        """Call the function on the first input again, and return whether its answer is the same."""
+        tolerance = max(REPEAT_TOLERANCE_EPS * self.precision.eps, SINGLE.eps)
+        allowances = {}
+        for name, part in self.first.items():
+            largest = sizes(part.sample).max(initial=0)
+            atol = tolerance * largest if is_float(part.dtype) else 0.0
+            allowances[name] = Tolerances(rtol=0, atol=atol)
+        try:
+            with self.function.result(inputs.cast(0, self.given)) as repeated:
+                return compare(repeated, self.first, allowances).difference is None
+        except Failure:
+            return False
 
-    def share_moved(self, inputs: Inputs, reach: float) -> float | None:
-        """Return the share of its values that change when the first input moves by `reach`."""
-        near = inputs.moved(inputs.cast(0, self.given), reach, seed=0)
-        with suppress(Failure), self.function.result(near) as result:
-            return share_changed(result, self.first)
-        return None
+    def share_changed_by_move(self, inputs: Inputs, reach: float) -> float | None:
+        """Return the share of the result's values that change when the first input is moved.
+
+        Each float moves by up to `reach` times its size. None means that the function then failed.
+        """
+        moved_input = inputs.moved(inputs.cast(0, self.given), reach, seed=0)
+        try:
+            with self.function.result(moved_input) as result:
+                return share_changed(result, self.first)
+        except Failure:
+            return None
 
     def measure_rounding(self, inputs: Inputs) -> None:
-        """float64's own rounding cannot be seen from float64, so float32's stands for it."""
-        coarse = coarsest(inputs.stored_as, SINGLE)
-        narrow, self.errors = self._run_in(coarse, inputs)
-        self.as_timed = self.outputs if self.given == inputs.stored_as else narrow
-        self.float32_errors = self.errors if coarse == SINGLE else self._run_in(SINGLE, inputs)[1]
+        """Run the function in narrower dtypes, to fill `timed_outputs` and both sets of errors."""
+        # No run is wider than float64, so its errors cannot be measured. float32's stand for them.
+        narrow = coarsest(inputs.stored_as, SINGLE)
+        narrow_outputs = self._run_narrower(inputs, narrow)
+        self.errors = self._rounding_errors(narrow_outputs, narrow)
+        self.timed_outputs = self.outputs if self.given == inputs.stored_as else narrow_outputs
+        if narrow == SINGLE:
+            self.float32_errors = self.errors
+        else:
+            self.float32_errors = self._rounding_errors(self._run_narrower(inputs, SINGLE), SINGLE)
 
-    def _run_in(self, narrow: Dtype, inputs: Inputs) -> tuple[list[Outputs], dict[str, Array]]:
-        """Return its outputs in a narrower precision than it was given, and their errors."""
-        found: list[Outputs] = []
-        with suppress(Failure):
-            for place in range(len(self.outputs)) if self.given.eps < narrow.eps else ():
-                found.append(self.function.call(inputs.cast(place, narrow)))
-        gaps: dict[str, list[Array]] = {}
-        for place, outputs in enumerate(found if self.precision.eps < narrow.eps else []):
+    def _run_narrower(self, inputs: Inputs, narrow: Dtype) -> list[Outputs]:
+        """Return the outputs for each input cast to `narrow`, up to the first failure.
+
+        The list is empty if the function has not been run on anything wider than `narrow`.
+        """
+        narrow_outputs: list[Outputs] = []
+        if self.given.eps < narrow.eps:
+            with suppress(Failure):
+                for input_index in range(len(self.outputs)):
+                    narrow_outputs.append(self.function.call(inputs.cast(input_index, narrow)))
+        return narrow_outputs
+
+    def _rounding_errors(self, narrow_outputs: list[Outputs], narrow: Dtype) -> dict[str, Array]:
+        """Return, by output, a sample of the narrow runs' finite errors, divided by their ε."""
+        if self.precision.eps >= narrow.eps:  # `outputs` are no more exact than the narrow runs
+            return {}
+        errors: dict[str, list[Array]] = {}
+        for input_index, outputs in enumerate(narrow_outputs):
             got = read(outputs)
-            for name, exact in self.result(place).items():
+            for name, exact in self.result(input_index).items():
                 with suppress(KeyError, OtherForm):
-                    sample = differences(line_up(got[name], exact).sample, exact.sample)
-                    gaps.setdefault(name, []).append(sample[np.isfinite(sample)])
-        return found, {name: np.concatenate(each) / narrow.eps for name, each in gaps.items()}
+                    gaps = differences(align_part(got[name], exact).sample, exact.sample)
+                    errors.setdefault(name, []).append(gaps[np.isfinite(gaps)])
+        return {name: np.concatenate(samples) / narrow.eps for name, samples in errors.items()}
 
 
 def runs_of(
     functions: Sequence[Function], inputs: Inputs, precisions: Sequence[Dtype] = ()
 ) -> list[Runs]:
-    """Return those of the functions that run. If none does, raise the first one's failure."""
-    found, failures = [], []
+    """Run each function as `Runs.of` does, and leave out those that fail.
+
+    If they all fail, raise a `Failure` that quotes the first one's.
+    """
+    all_runs = []
+    failures = []
     for function in functions:
         try:
-            found.append(Runs.of(function, inputs, precisions))
+            all_runs.append(Runs.of(function, inputs, precisions))
         except Failure as failure:
             failures.append(f"{function.name}: {failure.reason}")
-    if failures and not found:
+    if failures and not all_runs:
         raise Failure("error", f"no contender runs it eagerly, to judge by ({failures[0]})")
-    return found
+    return all_runs
 
 
-def drop_refused_input(inputs: Inputs, runs: Sequence[Runs], reference: Runs | None) -> None:
-    """Do without a second input that all refuse, or an invented one that any function does."""
-    refusals = [bool(each.refusal) for each in runs]
-    is_refused = any(refusals) if inputs.second_is_invented else bool(runs) and all(refusals)
-    if is_refused or (reference and reference.refusal):
+def drop_refused_input(inputs: Inputs, all_runs: Sequence[Runs], reference: Runs | None) -> None:
+    """Remove the second input, and every output for it, if it seems to be invalid.
+
+    It seems so if the reference fails on it, or if every function does. An invented input may break
+    a precondition, so there one function's failure is enough.
+    """
+    failed = [runs.second_input_failure is not None for runs in all_runs]
+    is_invalid = any(failed) and (inputs.second_is_invented or all(failed))
+    if is_invalid or (reference and reference.second_input_failure):
         del inputs.samples[1:]
-    for each in filter(None, [reference, *runs]):
-        del each.outputs[len(inputs.samples) :]
+    input_count = len(inputs.samples)
+    if reference:
+        del reference.outputs[input_count:]
+    for runs in all_runs:
+        del runs.outputs[input_count:]

@@ -1,12 +1,13 @@
-"""Whether two of the user's functions are the same function.
+"""Deciding whether two of the user's functions compute the same thing.
 
-Both are run in float64, where rounding cannot hide a slip, and must then be within 8 of float32's
-roundings of each other. That leaves room for a constant held in float32, and for nothing that a
-user could see. How sensitive they are to their inputs excuses nothing here, so a step such as `>`
-against `>=` is a difference.
+Both are run in float64, where rounding cannot hide a mistake, and must then be within 8 of
+float32's roundings of each other. That leaves room for a constant held in float32, and for nothing
+that a user could see. How sensitive they are to their inputs excuses nothing here, so a step such
+as `>` against `>=` is a difference.
 
-Where one of them does not compute in float64, they are compared in its precision. Sensitivity then
-excuses a small difference, and a large one may be a slip or rounding.
+Where one of them does not compute in float64, they are compared in its precision, with the
+allowance of `rounding.py`. Sensitivity then excuses a small difference, and a large one may be
+either a mistake or rounding.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,156 +16,199 @@ from dataclasses import dataclass
 from functools import cache
 
 from harness.agreement.allowances import Allowance, SameValues, sizes, typical
-from harness.agreement.comparison import Difference, compare, differences, pairs
+from harness.agreement.comparison import Difference, compare
 from harness.agreement.operands import as_decimals, floats
-from harness.agreement.parts import Result, lined_up, read
+from harness.agreement.result_parts import Result, read
 from harness.agreement.rounding import UNITS, Sensitivity
 from harness.agreement.runs import DOUBLE, SINGLE, Inputs, Runs, coarsest
 from harness.wire.arrays import Array, is_float
 from harness.wire.errors import Failure
 
-# Right ports differed by at most 0.16 of one rounding, and wrong ones by 276 or more.
-SAME_SHARE = 8 * SINGLE.eps
-IDEAL_SHARE = 2.0**-33  # float64's rounding stays under this, unless it loses six digits
-STEP_SHARE, UNLIKE_SHARE = 1e-3, 0.01
+# Two functions are the same if their float64 results are this close. In `benchmarks/ports`, right
+# ports differed by at most 0.16 of one float32 rounding, and wrong ones by 276 or more.
+SAME_FUNCTION_RTOL = 8 * SINGLE.eps
+# float64's own rounding stays under this, unless a function loses six digits.
+FLOAT64_RTOL = 2.0**-33
+# A larger difference between float32 results is taken for a jump across a step, and not rounding.
+STEP_RTOL = 1e-3
+
+# These are moves of the input, as shares of each value.
 TINY_MOVE = 2.0**-40  # float32 cannot hold it
-OFF_TIES = 2.0**-30  # a move after which no input lies on a step
+NOISE_MOVE = TINY_MOVE / 16  # it changes only a float64's last digits
+OFF_STEP_MOVE = 2.0**-30  # after it, no input lies on a step
+
+# A function ignores a move if less than this share of its values change.
+IGNORES_MOVE_SHARE = 0.01
+# It answers to the move if more than this share do.
+ANSWERS_TO_MOVE_SHARE = 0.5
 
 
 @dataclass(frozen=True)
 class Disagreement:
-    place: int
-    """That of the input."""
+    """How two functions differ."""
+
+    input_index: int
+    """The first input on which they differ."""
     difference: Difference
-    is_sure: bool
-    """Whether it shows in float64, so that it is not float32's rounding."""
+    is_certain: bool
+    """Whether it shows in float64 or in the results' forms, so that it cannot be mere rounding."""
 
 
-def _own_floor(runs: Runs, name: str, of_errors: Callable[[Array], float]) -> float:
-    """Return how far float64's rounding may move an output, judging by how far float32's does."""
+def _float64_noise(runs: Runs, name: str, summarise: Callable[[Array], float]) -> float:
+    """Return how far float64's rounding may move an output, judging by how far float32's does.
+
+    `summarise` reduces the elements' errors to one figure. The result is 0 if none were measured.
+    """
     errors = runs.float32_errors.get(name)
-    return 0.0 if errors is None else UNITS * DOUBLE.eps * of_errors(errors)
+    if errors is None:
+        return 0.0
+    return UNITS * DOUBLE.eps * summarise(errors)
 
 
-def _largest(values: Array) -> float:
+def _largest_size(values: Array) -> float:
     return float(sizes(values).max(initial=0))
 
 
-def is_zero_but_for_rounding(runs: Sequence[Runs], name: str) -> bool:
-    return all(
-        name in each.first
-        and is_float(each.first[name].dtype)
-        and _largest(each.first[name].sample) <= _own_floor(each, name, _largest)
-        for each in runs
-    )
+def is_zero_but_for_rounding(all_runs: Sequence[Runs], name: str) -> bool:
+    """Return whether, in every function, an output is no larger than its float64 rounding error."""
+    for runs in all_runs:
+        part = runs.first.get(name)
+        if part is None or not is_float(part.dtype):
+            return False
+        if _largest_size(part.sample) > _float64_noise(runs, name, _largest_size):
+            return False
+    return True
 
 
-def same_values(
-    results: Sequence[Result], share: float, runs: Sequence[Runs] = ()
+def same_value_allowances(
+    results: Sequence[Result], rtol: float, all_runs: Sequence[Runs] = ()
 ) -> dict[str, Allowance]:
-    """Return the allowances for results against the first. `runs` have made them, in float64."""
-    allowed: dict[str, Allowance] = {}
-    for name in results[0]:
-        size = max(typical(each[name].sample) for each in results if name in each)
-        if is_zero_but_for_rounding(runs, name):
-            floor = max((_own_floor(each, name, _largest) for each in runs), default=0.0)
-        else:  # one that loses digits may not excuse itself
-            floor = min(_own_floor(each, name, typical) for each in runs)
-        allowed[name] = SameValues(share, size, floor)
-    return allowed
+    """Return a `SameValues` allowance for each output of `results[0]`, which is the truth.
 
-
-def difference_of(
-    got: Result, truth: Result, share: float, runs: Sequence[Runs] = ()
-) -> Difference | None:
-    return compare(got, truth, same_values([truth, got], share, runs)).difference
-
-
-def small_values_apart(got: Result, truth: Result) -> tuple[int, float]:
-    """Return how many values of two results that agree are unlike, and the size of the largest.
-
-    They pass only because they are tiny beside the rest. They may be zeros with some noise, or
-    probabilities in a tail, of which one function has lost every digit: only the user knows.
+    The other results help to set each output's typical size. `all_runs` are the functions that made
+    the results in float64, whose rounding errors set the floor. Without them the floor is 0.
     """
-    count, largest = 0, 0.0
-    for name, part in lined_up(got, truth).items():
-        for *_, ours, theirs, _ in [] if part.is_text else pairs(part, truth[name]):
-            if (apart := differences(ours, theirs) > UNLIKE_SHARE * sizes(theirs)).any():
-                count += int(apart.sum())
-                largest = max(largest, sizes(ours[apart]).max(), sizes(theirs[apart]).max())
-    return count, largest
+    allowances: dict[str, Allowance] = {}
+    for name in results[0]:
+        typical_size = max(typical(result[name].sample) for result in results if name in result)
+        if is_zero_but_for_rounding(all_runs, name):
+            # The output is all noise, so the floor must cover the noisiest function.
+            noises = [_float64_noise(runs, name, _largest_size) for runs in all_runs]
+            floor = max(noises, default=0.0)
+        else:
+            # The most exact function sets the floor, so one that loses digits cannot excuse itself.
+            floor = min(_float64_noise(runs, name, typical) for runs in all_runs)
+        allowances[name] = SameValues(rtol, typical_size, floor)
+    return allowances
+
+
+def find_difference(
+    got: Result, truth: Result, rtol: float, all_runs: Sequence[Runs] = ()
+) -> Difference | None:
+    """Return how two results differ beyond `same_value_allowances`, or None if they do not."""
+    allowances = same_value_allowances([truth, got], rtol, all_runs)
+    return compare(got, truth, allowances).difference
+
+
+def largest_error(got: Result, truth: Result) -> float:
+    """Return the largest absolute difference of two results, or NaN if their forms differ."""
+    return compare(got, truth, same_value_allowances([truth], rtol=0)).error
+
+
+def _are_equal_in_float64(first: Runs, other: Runs) -> bool:
+    """Return whether two functions agree on the first input to within float64's own rounding."""
+    return find_difference(other.first, first.first, FLOAT64_RTOL, [first, other]) is None
 
 
 class Sameness:
+    """Compares functions on one case's inputs, and caches what takes further calls to find out."""
+
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
-        self.sensitivity = cache(lambda runs: Sensitivity(runs, inputs))
+        self.sensitivity = cache(self._sensitivity)
         self.disagreement = cache(self._disagreement)
 
-    def _disagreement(self, first: Runs, other: Runs) -> Disagreement | None:
-        """Return how `other` differs from `first` on the user's own inputs, if it does."""
-        level = coarsest(first.precision, other.precision)
-        for place in self.inputs.users_own:
-            got, truth = other.result(place), first.result(place)
-            if level == DOUBLE:
-                found = difference_of(got, truth, SAME_SHARE, [first, other])
-            else:
-                allowed = self.sensitivity(first).allowances(place, level, [first, other], False)
-                found = compare(got, truth, allowed).difference
-            if found:
-                return Disagreement(place, found, level == DOUBLE or bool(found.form))
-        return self._step_at_a_decimal(first, other) if level == DOUBLE else None
+    def _sensitivity(self, runs: Runs) -> Sensitivity:
+        return Sensitivity(runs, self.inputs)
 
-    def _step_at_a_decimal(self, first: Runs, other: Runs) -> Disagreement | None:
-        """Try `x > 0.1` against `x >= 0.1`: a float32 0.1, once widened, lies beside that step."""
-        if self.inputs.stored_as != SINGLE:
-            return None
-        for place, ours, theirs in zip(
-            self.inputs.users_own, other.as_timed, first.as_timed, strict=False
+    def _disagreement(self, first: Runs, other: Runs) -> Disagreement | None:
+        """Return how `other` differs from `first` on the user's inputs, or None if it does not."""
+        precision = coarsest(first.precision, other.precision)
+        both = [first, other]
+        for input_index in self.inputs.users_own:
+            got, truth = other.result(input_index), first.result(input_index)
+            if precision == DOUBLE:
+                difference = find_difference(got, truth, SAME_FUNCTION_RTOL, both)
+            else:
+                allowances = self.sensitivity(first).allowances(
+                    input_index, precision, both, is_same_function=False
+                )
+                difference = compare(got, truth, allowances).difference
+            if difference:
+                is_certain = precision == DOUBLE or bool(difference.form_mismatch)
+                return Disagreement(input_index, difference, is_certain)
+        if precision == DOUBLE and self.inputs.stored_as == SINGLE:
+            return self._disagreement_at_a_decimal(first, other)
+        return None
+
+    def _disagreement_at_a_decimal(self, first: Runs, other: Runs) -> Disagreement | None:
+        """Look for a difference such as `x > 0.1` against `x >= 0.1`, which widening has hidden.
+
+        A float32 0.1, once widened, is no longer float64's 0.1, so it misses the step. If the timed
+        results are far apart, both functions are therefore run in float64 again, on the decimals
+        that the float32 inputs stand for.
+        """
+        for input_index, got_outputs, true_outputs in zip(
+            self.inputs.users_own, other.timed_outputs, first.timed_outputs, strict=False
         ):
-            if not (seen := difference_of(read(ours), read(theirs), STEP_SHARE)):
+            timed_difference = find_difference(read(got_outputs), read(true_outputs), STEP_RTOL)
+            if timed_difference is None:
                 continue
-            sample = as_decimals(self.inputs.samples[place])
+            decimals = as_decimals(self.inputs.samples[input_index])
             with (
                 suppress(Failure),
-                first.function.result(sample) as truth,
-                other.function.result(sample) as got,
+                first.function.result(decimals) as truth,
+                other.function.result(decimals) as got,
             ):
-                if difference_of(got, truth, SAME_SHARE, [first, other]):
-                    return Disagreement(place, seen, is_sure=True)
+                if find_difference(got, truth, SAME_FUNCTION_RTOL, [first, other]):
+                    return Disagreement(input_index, timed_difference, is_certain=True)
         return None
 
-    def are_equal_in_float64(self, first: Runs, other: Runs) -> bool:
-        return not difference_of(other.first, first.first, IDEAL_SHARE, [first, other])
+    def mark_hidden_float32(self, all_runs: Sequence[Runs]) -> None:
+        """Set `precision` to float32 for a function that returns float64, but rounds its inputs.
 
-    def find_float32_inside(self, runs: Sequence[Runs]) -> None:
-        """Lower the precision of any function that rounds its inputs to float32 and returns more.
-
-        It differs a little from another function, and ignores a move that the other answers to.
+        Such a function differs a little from another one, and ignores a move of the input that is
+        too small for float32 to hold, which the other one answers to.
         """
-        wide = [each for each in runs if each.precision == DOUBLE]
         if not floats(self.inputs.samples[0]):
             return
-        if all(self.are_equal_in_float64(wide[0], each) for each in wide[1:]):
+        candidates = [runs for runs in all_runs if runs.precision == DOUBLE]
+        if all(_are_equal_in_float64(candidates[0], runs) for runs in candidates[1:]):
             return
-        shares = {each: each.share_moved(self.inputs, TINY_MOVE) for each in wide}
-        best = max(wide, key=lambda each: shares[each] or 0.0)
-        for each, share in shares.items():
-            is_blind = share is not None and share < 0.01 and (shares[best] or 0) > 0.5
-            is_near = not difference_of(each.first, best.first, STEP_SHARE)
-            if is_blind and is_near and not self.are_equal_in_float64(best, each):
-                each.precision = SINGLE
+        shares = {runs: runs.share_changed_by_move(self.inputs, TINY_MOVE) for runs in candidates}
+        most_responsive = max(candidates, key=lambda runs: shares[runs] or 0.0)
+        if (shares[most_responsive] or 0.0) <= ANSWERS_TO_MOVE_SHARE:
+            return
+        for runs, share in shares.items():
+            if share is None or share >= IGNORES_MOVE_SHARE:
+                continue
+            is_near = find_difference(runs.first, most_responsive.first, STEP_RTOL) is None
+            if is_near and not _are_equal_in_float64(most_responsive, runs):
+                runs.precision = SINGLE
 
-    def noise(self, runs: Runs) -> float | None:
-        """Return how far its output jumps for a move of the input in its last digits.
+    def measure_noise(self, runs: Runs) -> float | None:
+        """Return how far a function's float64 output jumps when its input's last digits change.
 
-        The input is moved off any step first. What jumps then is rounding, as when it cancels.
+        The input is moved off any step first, so what still jumps is rounding, as when large terms
+        cancel. None means that the function failed on a moved input.
         """
-        inputs, jumps = self.inputs, []
-        start = inputs.moved(inputs.cast(0, DOUBLE), OFF_TIES, seed=1)
-        with suppress(Failure), runs.function.result(start) as before:
-            for seed in (2, 3):
-                with runs.function.result(inputs.moved(start, TINY_MOVE / 16, seed)) as after:
-                    jumps.append(compare(after, before, same_values([before], 0)).error)
-            return max(jumps)
-        return None
+        start = self.inputs.moved(self.inputs.cast(0, DOUBLE), OFF_STEP_MOVE, seed=1)
+        jumps = []
+        try:
+            with runs.function.result(start) as before:
+                for seed in (2, 3):
+                    with runs.function.result(self.inputs.moved(start, NOISE_MOVE, seed)) as after:
+                        jumps.append(largest_error(after, before))
+        except Failure:
+            return None
+        return max(jumps)

@@ -14,8 +14,8 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 
-from harness.agreement.parts import read
-from harness.agreement.sameness import SAME_SHARE, difference_of
+from harness.agreement.result_parts import read
+from harness.agreement.sameness import SAME_FUNCTION_RTOL, find_difference
 from harness.wire.arrays import store
 from harness.worker.values import unfolded
 
@@ -46,7 +46,7 @@ def difference(tmp_path):
 
     def between(got, expected):
         results = (read(store(unfolded(v), f"{tmp_path}/{next(numbers)}")) for v in (got, expected))
-        return difference_of(*results, SAME_SHARE)
+        return find_difference(*results, SAME_FUNCTION_RTOL)
 
     return between
 
