@@ -219,10 +219,15 @@ class ReadSource(Request[str]):
     task: Task
 
 
-class WriteRecipe(Request[str]):
-    """These methods of the adapter, as a script that runs without it."""
+class AdapterClass(Message):
+    """The module that defines an adapter's class, and the class's name in that module."""
 
-    methods: list[str]
+    module: str
+    name: str
+
+
+class LocateAdapter(Request[AdapterClass]):
+    """Ask where the class of the worker's adapter is defined."""
 
 
 class Evaluate(Request[Outputs]):

@@ -7,8 +7,14 @@ from typing import IO, Any
 from harness.wire import messages
 from harness.wire.errors import WriteFailed
 from harness.wire.pipe import as_text, receive, send
-from harness.worker import adapters, cells, forks, loading, pitfalls, recipes, sources, timing, user
+from harness.worker import adapters, cells, forks, loading, pitfalls, sources, timing, user
 from harness.worker.state import State, explain
+
+
+def locate_adapter(state: State, request: messages.LocateAdapter) -> messages.AdapterClass:
+    cls = type(state.adapter)
+    return messages.AdapterClass(cls.__module__, cls.__name__)
+
 
 HANDLERS = dict[type, Any](
     [
@@ -19,7 +25,7 @@ HANDLERS = dict[type, Any](
         messages.Reap.handled_by(forks.reap),
         messages.DescribeBuild.handled_by(adapters.build),
         messages.ReadSource.handled_by(sources.source),
-        messages.WriteRecipe.handled_by(recipes.recipe),
+        messages.LocateAdapter.handled_by(locate_adapter),
         messages.ReadOwnCode.handled_by(sources.own_code),
         messages.TryFunction.handled_by(loading.try_function),
         messages.CallAccept.handled_by(user.call_accept),

@@ -1,70 +1,120 @@
-"""Recipes are run as a reader would run them: alone, with nothing defined."""
+"""Recipes are run as a reader would run them: in a new Python, with nothing defined.
 
-import re
-from types import SimpleNamespace
+Those of PyTorch, TensorFlow and Paddle are run in test_builtins.py, which has their audit.
+"""
 
-import numpy as np
+import os
+import subprocess
+import sys
+
 import pytest
 
-from frameworks import Settings
-from frameworks.numpy import NumpyAdapter
 from harness.commands.audit.sources import called_by
-from harness.wire.errors import Failure
-from harness.wire.messages import WriteRecipe
-from harness.worker.adapters import find
-from harness.worker.recipes import recipe
 
-HALF = 0.5
+TRY_EACH_SCALE = """
+import numpy as np
+for scale in (1, 1e-30, 1e30):
+    rows = np.array([[3, 4], [4, 3]], "f4") * np.float32(scale)
+    x, first, second = map(adapter.to_device, (rows, rows[:1], rows[1:]))
+    print(adapter.to_host({call})[0, -1])
 
+"""
+ALL_PAIRS = TRY_EACH_SCALE.format(call="cosine(x)")
+SEARCH = TRY_EACH_SCALE.format(call="cosine_topk(first, cosine_index(second), 1)[1]")
+PLUGIN = """
+import os
+from frameworks.numpy import NumpyAdapter
+from beside import ONE
 
-def written(adapter, *methods):
-    return recipe(SimpleNamespace(adapter=adapter), WriteRecipe(list(methods)))
+class Mine(NumpyAdapter):
+    name = "mine"
 
+    def environment(self, settings):
+        return {"MINE_FACTOR": 1}
 
-def pasted(text):
-    assert not re.search(r"\b(self|frameworks|harness)\b", text)
-    exec(text, names := {"__name__": __name__})
-    return SimpleNamespace(**names)
+    def setup(self, settings):
+        self.factor = int(os.environ["MINE_FACTOR"])
 
+    def cosine(self, x):
+        cosines = super().cosine(x)
 
-@pytest.mark.parametrize("scale", [1, 1e-30, 1e30])
-@pytest.mark.parametrize("width", [2, 5])
-def test_every_path_of_numpys_recipe_runs(scale, width):
-    rows = np.zeros((2, width), "f4")
-    rows[:, :2] = np.array([[3, 4], [4, 3]]) * scale
-    assert pasted(written(NumpyAdapter(), "cosine")).cosine(rows)[0, 1] == pytest.approx(0.96)
-
-
-def test_a_class_of_the_adapters_comes_along():
-    script = pasted(written(find("python")(), "cosine"))
-    assert script.cosine(script.Table([[3, 4], [4, 3]], 2, "d")).rows[0][1] == pytest.approx(0.96)
-
-
-class Tangled(NumpyAdapter):
-    def __init__(self):
-        self.xp, self.settings, self.queue = np, Settings(threads=3), object()
-        self.borrowed = NumpyAdapter().norms
-
-    def cosine(self, x: "Unknown") -> "Unknown":  # noqa: F821
-        xp = self.xp
-        borrowed = self.borrowed(x)
-        return xp.sum(borrowed) * self.settings.threads * HALF
-
-    def gram(self, a):
-        return self.queue, a
-
-    def matmul(self, a, b):
-        return super().matmul(a, b)
+        return cosines * self.factor * ONE
+"""
 
 
-def test_aliases_settings_and_shadowed_names_keep_their_meaning():
-    assert pasted(written(Tangled(), "cosine")).cosine(np.array([[3.0, 4]])) == 7.5
+@pytest.fixture
+def recipe_for(run_harness, tmp_path):
+    def audit(adapter, **options):
+        flags = "--frameworks", adapter, "--devices", "cpu", "--dtypes", "float32"
+        done = run_harness("audit", *flags, out=tmp_path / "out", **options)
+        return done.results["contenders"][0]["code"].get("cosine")
+
+    return audit
 
 
-@pytest.mark.parametrize("method", ["gram", "matmul"])
-def test_code_that_needs_its_adapter_is_not_passed_off_as_a_script(method):
-    with pytest.raises(Failure, match="cannot stand alone"):
-        written(Tangled(), method)
+@pytest.fixture
+def assert_runs(python_path, tmp_path):
+    """Run a script from a file and at a prompt, where a blank line ends a block."""
+
+    def run(script, path=python_path):
+        (tmp_path / "pasted.py").write_text(script, "utf-8")
+        options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": path}, "encoding": "utf-8"}
+        for argument in ("pasted.py", "-i"):
+            command = [sys.executable, argument]
+            done = subprocess.run(command, input=script, capture_output=True, **options)
+            assert "Error" not in done.stderr
+            assert list(map(float, done.stdout.split())) == pytest.approx([0.96] * 3)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("adapter", "modules", "use"),
+    [
+        ("numpy", [], ALL_PAIRS),
+        ("python", [], ALL_PAIRS),
+        ("jax", ["jax"], ALL_PAIRS),
+        ("faiss", ["faiss"], SEARCH),
+        ("opencl", ["pyopencl", "pyclblast"], ALL_PAIRS),
+    ],
+    ids=["numpy", "python", "jax", "faiss", "opencl"],
+)
+def test_a_built_in_recipe_runs(require, recipe_for, assert_runs, adapter, modules, use):
+    require(*modules)
+    recipe = recipe_for(adapter)
+    if adapter == "opencl" and recipe is None and not os.environ.get("CI"):
+        pytest.skip("no driver offers the CPU")
+    assert "# def unit_rows(self" in recipe
+    assert_runs(recipe + use)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A folder with the module that PLUGIN imports."""
+    (tmp_path / "plugins").mkdir()
+    (tmp_path / "plugins" / "beside.py").write_text("ONE = 1")
+    return tmp_path / "plugins"
+
+
+def test_the_recipe_of_a_file_runs_and_names_no_other_folder(recipe_for, assert_runs, folder):
+    (folder / "my-plugin.py").write_text(PLUGIN)
+    recipe = recipe_for("plugins/my-plugin.py", cwd=folder.parent)
+    assert "cosines * self.factor" in recipe and str(folder.parent) not in recipe
+    assert_runs(recipe + ALL_PAIRS)
+
+
+def test_the_recipe_of_an_installed_plugin_runs(recipe_for, assert_runs, folder, python_path):
+    (folder / "pack.py").write_text(PLUGIN)
+    info = folder / "pack-1.0.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: pack\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text("[harness.frameworks]\nmine = pack:Mine\n")
+    path = os.pathsep.join([python_path, str(folder)])
+    assert_runs(recipe_for("mine", env={"PYTHONPATH": path}) + ALL_PAIRS, path)
+
+
+def test_a_cosine_that_is_not_safe_is_not_given_as_a_recipe(recipe_for, plugin):
+    assert recipe_for(plugin("unsafe", "any_scale = False")) is None
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from typing import Any
 
 from harness.commands.audit.answers import cosines, products
 from harness.commands.audit.own_data import own_data, rows_by_norm
+from harness.commands.audit.recipe import safe_recipe
 from harness.commands.audit.repeats import same_bits
-from harness.commands.audit.sources import safe_recipe
 from harness.commands.audit.subject import Subject
 from harness.commands.publish import publishing
 from harness.model.dtypes import DTYPES
@@ -85,7 +85,7 @@ def _subjects(run: Run, results: Results) -> Iterator[Subject]:
 
 
 def _note_recipe(subject: Subject, results: Results) -> None:
-    """That of the last device stays, and one for a GPU serves the CPU too."""
+    """Store the contender's safe recipe. Of several devices, the last one's is kept."""
     recipe = safe_recipe(subject.pool[subject.key])
     for contender in results.contenders:
         if contender.label == subject.key.spec.label:

@@ -1,16 +1,12 @@
-"""What an audit shows of an adapter's source: the function that it calls, and its safe recipe."""
+"""What an audit shows of an adapter's source: the function that it calls."""
 
 import ast
 from contextlib import suppress
 
 from harness.run.workers import Worker
 from harness.wire.errors import Failure
-from harness.wire.messages import ReadSource, Task, WriteRecipe
+from harness.wire.messages import ReadSource, Task
 from harness.workloads.cosine import WORKLOAD as COSINE
-
-ALL_PAIRS = "# cosine(x) gives the cosine of every pair of the rows of x."
-SEARCH = "# cosine_topk(queries, cosine_index(rows), k) gives the k nearest rows and their cosines."
-ATTACHED = "# These methods use their adapter's state, so they run only as a part of it."
 
 
 def audited_function(worker: Worker, method: str) -> str:
@@ -39,18 +35,3 @@ def called_by(source: str) -> str | None:
 def has_cosine(worker: Worker) -> bool:
     """Otherwise its cosines are the scores of its search."""
     return not worker.description or COSINE.runs_in(worker.description)
-
-
-def safe_recipe(worker: Worker) -> str | None:
-    """As a script. None if the adapter has no cosine, or says that it is not safe."""
-    if worker.description and not worker.description.any_scale:
-        return None
-    use, methods = (
-        (ALL_PAIRS, ["cosine"]) if has_cosine(worker) else (SEARCH, ["cosine_index", "cosine_topk"])
-    )
-    with suppress(Failure):
-        return f"{use}\n{worker.request(WriteRecipe(methods))}"
-    with suppress(Failure):
-        if code := "\n".join(filter(None, (worker.request(ReadSource(Task(m))) for m in methods))):
-            return f"{ATTACHED}\n{code}"
-    return None
