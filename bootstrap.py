@@ -6,41 +6,59 @@ python3 bootstrap.py evidence [OPTIONS]   the GPU tests and a crossover, in one 
 python3 bootstrap.py install [EXTRAS]     only install: extras from pyproject.toml, or `gpu`
 """
 
+# An old Python must be able to read this file, to say that it is too old. That is why annotations
+# are quoted, and why `installer` is imported only after the version has been checked.
+
 import os
 import subprocess
 import sys
 
-PYTHONS = (3, 11), (3, 14)  # those for which the pinned versions have wheels
-TESTED_TOO = ["jax", "faiss", "sklearn", "hdf5", "excel", "cluster"]
-MODULES = {"test": "pytest", "evidence": "benchmarks.gpu_evidence"}
+# The pinned frameworks have wheels for these versions of Python.
+OLDEST_PYTHON, NEWEST_PYTHON = (3, 11), (3, 14)
+# The tests use these extras if they can be installed, and skip without them.
+OPTIONAL_TEST_EXTRAS = ["jax", "faiss", "sklearn", "hdf5", "excel", "cluster"]
+# The commands that run a module other than the harness, from the repository's root.
+MODULE_OF_COMMAND = {"test": "pytest", "evidence": "benchmarks.gpu_evidence"}
+
+
+def required_extras(command: str, options: "list[str]") -> "list[str]":
+    """Return the extras of pyproject.toml without which the command cannot run."""
+    if command == "install":
+        return [extra for extra in options if extra != "gpu"]
+    if command in ("test", "evidence"):
+        return ["test"]
+    return []
 
 
 def main(arguments: "list[str]") -> int:
-    if not PYTHONS[0] <= sys.version_info[:2] <= PYTHONS[1]:
-        sys.exit("The pinned frameworks need Python {}.{} to {}.{}.".format(*sum(PYTHONS, ())))
-    from installer import environment, gpu  # only now, since an old Python cannot read them
+    """Install what the command needs, run it, and return its exit status."""
+    if not OLDEST_PYTHON <= sys.version_info[:2] <= NEWEST_PYTHON:
+        message = "The pinned frameworks need Python {}.{} to {}.{}."
+        sys.exit(message.format(*OLDEST_PYTHON, *NEWEST_PYTHON))
+    from installer import environment, gpu
 
-    command, rest = "".join(arguments[:1]), arguments[1:]
-    extras = [each for each in rest if each != "gpu"]
-    needed = {"test": ["test"], "evidence": ["test"], "install": extras}.get(command, [])
-    environment.set_up(needed, optional=TESTED_TOO if command == "test" else [])
+    command = arguments[0] if arguments else ""
+    options = arguments[1:]
+    optional_extras = OPTIONAL_TEST_EXTRAS if command == "test" else []
+    environment.set_up(required_extras(command, options), optional_extras)
     if command == "install":
-        gpu.set_up(gpu.wanted(command, rest), retry=True)
+        gpu.set_up(gpu.wanted(command, options), retry=True)
         return 0
 
-    if command in MODULES:
+    if command in MODULE_OF_COMMAND:
         os.chdir(environment.ROOT)
-        line = [environment.PYTHON, "-m", MODULES[command], *rest]
+        command_line = [environment.PYTHON, "-m", MODULE_OF_COMMAND[command], *options]
     else:
-        line = [environment.PYTHON, "-P", "-m", "harness", *arguments]  # -P: not a harness.py here
+        # -P keeps a harness.py in the current folder from being taken for the package.
+        command_line = [environment.PYTHON, "-P", "-m", "harness", *arguments]
 
-    def parses() -> bool:
-        return not subprocess.run([*line, "--help"], capture_output=True).returncode
+    def options_are_valid() -> bool:
+        return subprocess.run([*command_line, "--help"], capture_output=True).returncode == 0
 
-    gpu.set_up(gpu.wanted(command, rest), retry=False, parses=parses)
+    gpu.set_up(gpu.wanted(command, options), retry=False, options_are_valid=options_are_valid)
     if os.name == "posix":
-        os.execv(line[0], line)  # so that signals reach the harness itself
-    return subprocess.run(line).returncode
+        os.execv(command_line[0], command_line)  # so that signals reach the harness itself
+    return subprocess.run(command_line).returncode
 
 
 if __name__ == "__main__":

@@ -1,1 +1,4 @@
-"""What bootstrap.py installs. It runs before anything is, so it needs only the standard library."""
+"""The installation steps of bootstrap.py.
+
+They run before anything has been installed, so they use only the standard library.
+"""

@@ -3,48 +3,55 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+# Each system is platform.system() followed by platform.machine().
 LINUX, ARM, WINDOWS = "Linux x86_64", "Linux aarch64", "Windows AMD64"
-TORCH = "https://download.pytorch.org/whl"
-PADDLE = "https://www.paddlepaddle.org.cn/packages/stable"
-# The first driver of each major release of CUDA runs every later minor release.
+TORCH_URL = "https://download.pytorch.org/whl"
+PADDLE_URL = "https://www.paddlepaddle.org.cn/packages/stable"
+# The first driver version for each major release of CUDA. It runs the later minor releases too.
 CUDA_11, CUDA_12, CUDA_13 = 520, 525, 580
 
 
 @dataclass(frozen=True)
 class Build:
+    """One GPU build of a framework, and the machines that it runs on."""
+
     requirement: str
-    """For pip. `{}` stands for the framework's version in constraints.txt."""
+    """What to give pip. `{}` stands for the framework's version in constraints.txt."""
     driver: int
+    """The oldest major version of NVIDIA's driver that runs it."""
     capabilities: tuple[float, float]
     """The least and the greatest compute capability that it has code for."""
     systems: tuple[str, ...]
     gigabytes: float
     """Roughly what it downloads, with its CUDA libraries."""
     index: str | None = None
-    """The vendor's own, where pip's usual one lacks the build."""
+    """The vendor's package index, or None if pip's usual one has the build."""
 
     def runs_on(self, capability: float) -> bool:
         return self.capabilities[0] <= capability <= self.capabilities[1]
 
 
-# By the framework's module, best first. The limits are those of the versions in constraints.txt.
+def _paddle_build(cuda: str, driver: int, capabilities: tuple[float, float]) -> Build:
+    index = f"{PADDLE_URL}/{cuda}/"
+    return Build("paddlepaddle-gpu=={}", driver, capabilities, (LINUX, WINDOWS), 4, index)
+
+
+# Each framework's builds, best first, under the name of its module. The limits are those of the
+# versions in constraints.txt.
 BUILDS = {
     "torch": [
-        # Three signs, since == also takes the CPU build of that version.
+        # ===, since == would also accept the CPU build of that version.
         Build("torch==={}", CUDA_13, (7.5, 12.9), (LINUX,), 2.8),
         Build("torch==={}", CUDA_13, (8.0, 12.9), (ARM,), 2.8),
-        Build("torch=={}+cu130", CUDA_13, (7.5, 12.9), (WINDOWS,), 2, f"{TORCH}/cu130"),
-        Build("torch=={}+cu126", CUDA_12, (5.0, 9.0), (LINUX, WINDOWS), 3.5, f"{TORCH}/cu126"),
+        Build("torch=={}+cu130", CUDA_13, (7.5, 12.9), (WINDOWS,), 2, f"{TORCH_URL}/cu130"),
+        Build("torch=={}+cu126", CUDA_12, (5.0, 9.0), (LINUX, WINDOWS), 3.5, f"{TORCH_URL}/cu126"),
     ],
     "tensorflow": [Build("tensorflow[and-cuda]=={}", CUDA_12, (6.0, 9.0), (LINUX,), 4.2)],
     "paddle": [
-        Build("paddlepaddle-gpu=={}", driver, cards, (LINUX, WINDOWS), 4, f"{PADDLE}/{cuda}/")
-        for cuda, driver, cards in [
-            ("cu130", CUDA_13, (7.5, 12.9)),
-            ("cu126", CUDA_12, (7.5, 9.0)),
-            ("cu129", CUDA_12, (7.5, 12.9)),
-            ("cu118", CUDA_11, (6.1, 8.9)),
-        ]
+        _paddle_build("cu130", CUDA_13, (7.5, 12.9)),
+        _paddle_build("cu126", CUDA_12, (7.5, 9.0)),
+        _paddle_build("cu129", CUDA_12, (7.5, 12.9)),
+        _paddle_build("cu118", CUDA_11, (6.1, 8.9)),
     ],
     "jax": [
         Build("jax[cuda13]=={}", CUDA_13, (7.5, 12.9), (LINUX, ARM), 2.6),
@@ -56,23 +63,36 @@ BUILDS = {
         Build("cupy-cuda12x[ctk]=={}", CUDA_12, (5.0, 12.9), (LINUX, ARM, WINDOWS), 1.8),
     ],
 }
+# The package's name in constraints.txt, where that differs from the module's.
 PINNED_AS = {"paddle": "paddlepaddle", "cupy": "cupy-cuda13x"}
 
 
 def choose(framework: str, system: str, driver: str, capabilities: Sequence[float]) -> Build | str:
-    """The build that runs on the most of these cards, or else why there is none."""
-    builds = [build for build in BUILDS[framework] if system in build.systems]
-    if not builds:
-        return f"it has no GPU build for {system}" + ": run it under WSL2" * (system == WINDOWS)
-    able = [build for build in builds if any(map(build.runs_on, capabilities))]
-    if not able:
-        low, high = (end(n for build in builds for n in build.capabilities) for end in (min, max))
-        cards = " and ".join(map(str, sorted(set(capabilities))))
+    """Return the build that runs on the most cards, or else a sentence that says why none does.
+
+    `driver` is a version such as "580.65", and `capabilities` has each card's compute capability.
+    """
+
+    def cards_supported(build: Build) -> int:
+        return sum(build.runs_on(capability) for capability in capabilities)
+
+    for_system = [build for build in BUILDS[framework] if system in build.systems]
+    if not for_system:
+        remedy = ": run it under WSL2" if system == WINDOWS else ""
+        return f"it has no GPU build for {system}{remedy}"
+
+    for_cards = [build for build in for_system if cards_supported(build) > 0]
+    if not for_cards:
+        low = min(build.capabilities[0] for build in for_system)
+        high = max(build.capabilities[1] for build in for_system)
+        cards = " and ".join(str(capability) for capability in sorted(set(capabilities)))
         return (
             f"its GPU builds are for compute capability {low} to {high}, and the card has {cards}"
         )
-    usable = [build for build in able if build.driver <= int(driver.partition(".")[0])]
-    if not usable:
-        least = min(build.driver for build in able)
-        return f"its build for this card needs driver {least} or newer, and this is {driver}"
-    return max(usable, key=lambda build: sum(map(build.runs_on, capabilities)))
+
+    major_version = int(driver.partition(".")[0])
+    for_driver = [build for build in for_cards if build.driver <= major_version]
+    if not for_driver:
+        oldest = min(build.driver for build in for_cards)
+        return f"its build for this card needs driver {oldest} or newer, and this is {driver}"
+    return max(for_driver, key=cards_supported)  # of equals, the first, which is the best

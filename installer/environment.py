@@ -1,4 +1,8 @@
-""".venv: the harness, and each framework's CPU build."""
+"""Setting up .venv, which holds the harness and each framework's CPU build.
+
+An "extra" is one of the optional dependencies in pyproject.toml, and the extra "" is the harness
+alone. Each one that is installed leaves a stamp file in .venv, so that later runs need not ask pip.
+"""
 
 import hashlib
 import os
@@ -9,73 +13,103 @@ import venv
 from collections.abc import Sequence
 from pathlib import Path
 
-from installer.builds import ARM, TORCH
+from installer.builds import ARM, TORCH_URL
 
 ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENT = ROOT / ".venv"
 CONSTRAINTS = ROOT / "constraints.txt"
 SYSTEM = f"{platform.system()} {platform.machine()}"
-FRAMEWORKS = ["torch", "tensorflow", "paddle"]
+DEFAULT_FRAMEWORKS = ["torch", "tensorflow", "paddle"]
 
 
 def python_of(environment: Path) -> str:
+    """Return the path of a virtual environment's interpreter."""
     return str(environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
 
 
 PYTHON = python_of(ENVIRONMENT)
 
 
-def say(text: str) -> None:
+def log(text: str) -> None:
+    """Print a line to stderr, which leaves stdout to the command that runs afterwards."""
     print(text, file=sys.stderr)
 
 
-def no_wheel(framework: str) -> str | None:
-    """Why pip need not be asked."""
+def why_no_wheel(framework: str) -> str | None:
+    """Return why the framework is known to have no wheel here, or None if pip may find one."""
     if framework == "paddle" and sys.version_info >= (3, 14):
         return "it has no build for Python 3.14"
-    return f"it has no build for {ARM}" if (framework, SYSTEM) == ("paddle", ARM) else None
+    if framework == "paddle" and SYSTEM == ARM:
+        return f"it has no build for {ARM}"
+    return None
 
 
-def pip(python: str, *words: str) -> str | None:
-    """Install at the pinned versions. Returns pip's reason if that fails."""
-    line = [python, "-m", "pip", "install", "--quiet", "--no-input", "-c", CONSTRAINTS.name, *words]
-    done = subprocess.run(
-        line, cwd=ROOT, stdout=sys.stderr, stderr=subprocess.PIPE, text=True, errors="replace"
+def pip_install(python: str, *arguments: str) -> str | None:
+    """Run `pip install` at the pinned versions. Return None on success, or else pip's reason."""
+    pip = [python, "-m", "pip", "install", "--quiet", "--no-input", "-c", CONSTRAINTS.name]
+    process = subprocess.run(
+        [*pip, *arguments],
+        cwd=ROOT,
+        stdout=sys.stderr,
+        stderr=subprocess.PIPE,
+        text=True,
+        errors="replace",
     )
-    if not done.returncode:
+    if process.returncode == 0:
         return None
-    say(done.stderr)
-    errors = [line for line in done.stderr.splitlines() if line.startswith("ERROR: ")]
-    return errors[-1].removeprefix("ERROR: ") if errors else f"exit status {done.returncode}"
+    log(process.stderr)
+    errors = [line for line in process.stderr.splitlines() if line.startswith("ERROR: ")]
+    return errors[-1].removeprefix("ERROR: ") if errors else f"exit status {process.returncode}"
 
 
 def is_installed(extra: str) -> bool:
-    """At any time, and so perhaps at other versions."""
+    """Return whether the extra was ever installed, even at versions that are no longer pinned."""
     return any(ENVIRONMENT.glob(f"installed-{extra}-*"))
 
 
 def install(extra: str) -> bool:
-    """Install the project with one extra, unless that was done with these very requirements."""
+    """Install the project with one extra, and return whether that succeeded.
+
+    Nothing is done if the extra was installed with the present requirements.
+    """
     requirements = CONSTRAINTS.read_bytes() + (ROOT / "pyproject.toml").read_bytes()
-    stamp = ENVIRONMENT / f"installed-{extra}-{hashlib.sha256(requirements).hexdigest()[:12]}"
-    if not stamp.exists():
-        say(f"Installing {extra or 'the harness'} into .venv")
-        # On Linux, pip's usual PyTorch brings 2.6 GB of CUDA.
-        cpu_build = ["--no-deps", "--retries", "1", "--index-url", f"{TORCH}/cpu", "torch"]
-        if extra == "torch" and SYSTEM.startswith("Linux") and pip(PYTHON, *cpu_build):
-            say("PyTorch's CPU build is out of reach. Taking its usual one, which is far larger.")
-        if not pip(PYTHON, "-e", f".[{extra}]" if extra else "."):
-            stamp.touch()
-    return stamp.exists()
+    digest = hashlib.sha256(requirements).hexdigest()[:12]
+    stamp = ENVIRONMENT / f"installed-{extra}-{digest}"
+    if stamp.exists():
+        return True
+    log(f"Installing {extra or 'the harness'} into .venv")
+    if extra == "torch" and SYSTEM.startswith("Linux"):
+        _try_cpu_build_of_torch()
+    problem = pip_install(PYTHON, "-e", f".[{extra}]" if extra else ".")
+    if problem:
+        return False
+    stamp.touch()
+    return True
 
 
-def set_up(needed: Sequence[str], optional: Sequence[str]) -> None:
-    if not Path(PYTHON).with_name("pip.exe" if os.name == "nt" else "pip").exists():
+def _try_cpu_build_of_torch() -> None:
+    """Install PyTorch's CPU build first, since on Linux the usual one brings 2.6 GB of CUDA."""
+    index = f"{TORCH_URL}/cpu"
+    problem = pip_install(PYTHON, "--no-deps", "--retries", "1", "--index-url", index, "torch")
+    if problem:
+        log("PyTorch's CPU build is out of reach. Taking its usual one, which is far larger.")
+
+
+def set_up(required: Sequence[str], optional: Sequence[str]) -> None:
+    """Create .venv if need be, and install the harness, the default frameworks and these extras.
+
+    The program exits if the harness or a required extra cannot be installed.
+    """
+    pip = Path(PYTHON).with_name("pip.exe" if os.name == "nt" else "pip")
+    if not pip.exists():
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
-    for extra in ["", *needed]:
+    for extra in ["", *required]:
         if not install(extra):
             sys.exit(f"pip could not install {extra or 'the harness'}: its reason is above.")
     # One at a time, so that a framework with no wheel for this platform costs only itself.
-    for extra in [*FRAMEWORKS, *optional]:
-        if (why := no_wheel(extra)) or not install(extra):
-            say(f"Going on without {extra}: {why or 'the reason is above'}.")
+    for extra in [*DEFAULT_FRAMEWORKS, *optional]:
+        reason = why_no_wheel(extra)
+        if reason:
+            log(f"Going on without {extra}: {reason}.")
+        elif not install(extra):
+            log(f"Going on without {extra}: the reason is above.")
