@@ -1,12 +1,16 @@
-"""The suite's options. They are a plugin of their own, as a project may have a --devices too."""
+"""The suite's command-line options.
+
+They are a pytest plugin of their own, loaded only for the suite, since a user's project may define
+an option such as --devices too.
+"""
 
 import pytest
 
-LISTS = ("frameworks", "devices", "dtypes", "modes", "threads")
+LIST_OPTIONS = ("frameworks", "devices", "dtypes", "modes", "threads")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("harness", "as for python -m harness compare")
     group.addoption("--case", action="append", dest="cases", help="a CASE; may be repeated")
-    for name in LISTS:
+    for name in LIST_OPTIONS:
         group.addoption(f"--{name}", help="a comma list")

@@ -1,7 +1,13 @@
-"""One benchmark for each cell that `compare` would plan, in the same workers."""
+"""One pytest-benchmark test for each cell that `compare` would plan.
+
+The cells are checked and timed in worker processes, as in `compare`. pytest-benchmark can time only
+a function in its own process, so it is given a function that asks a worker for one sample, and a
+stand-in clock that advances by just the time which the worker measured.
+"""
 
 import os
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -16,40 +22,41 @@ from harness.run.discovery import Run, discover
 from harness.run.measure import AFTER_ROUNDS, BEFORE_ROUNDS, record
 from harness.run.reference import reference_for
 from harness.run.turns import take_turn
-from harness.suite.options import LISTS
+from harness.suite.options import LIST_OPTIONS
 from harness.wire.errors import InputError
 from harness.worker.timer import SAMPLE_S, WARM_S
 
 
 class WorkerClock:
-    """Moves only by what workers measured, so the pipe to them is not in any figure."""
+    """A clock that moves only by what workers measured, so no figure includes the pipe to them."""
 
-    __name__ = "worker_clock"
+    __name__ = "worker_clock"  # pytest-benchmark reports a timer by its name
     now = 0.0
+    """The sum of the samples so far, in seconds."""
 
     def __call__(self) -> float:
         return self.now
 
 
+@dataclass(frozen=True)
+class PlannedBenchmark:
+    """A planned cell, with the case and the run that it belongs to."""
+
+    run: Run
+    case: PlannedCase
+    cell: PlannedCell
+
+
 CLOCK = WorkerClock()
-
-
-PLAN = pytest.StashKey[dict[str, tuple[Run, PlannedCase, PlannedCell]]]()
+BENCHMARKS = pytest.StashKey[dict[str, PlannedBenchmark]]()
+"""The key under which pytest's config keeps the planned benchmarks, by cell id."""
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    config, stack = metafunc.config, ExitStack()
-    config.add_cleanup(stack.close)
-    try:
-        given = {name: config.getoption(name, None) for name in ("cases", *LISTS)}
-        # Only a framework's own worker knows its devices, so they start as tests are collected.
-        run = stack.enter_context(
-            discover(Settings.model_validate({"cases": DEFAULT} | parse_options(given)))
-        )
-        config.stash[PLAN] = {c.key.id: (run, case, c) for case in plan(run) for c in case.cells}
-    except InputError as error:
-        pytest.exit(str(error), returncode=pytest.ExitCode.USAGE_ERROR)
-    keys = (cell.key for *_, cell in config.stash[PLAN].values())
+    """Plan the cells, and give `test_cell` a set of parameters for each."""
+    benchmarks = _plan_benchmarks(metafunc.config)
+    metafunc.config.stash[BENCHMARKS] = benchmarks
+    keys = [planned.cell.key for planned in benchmarks.values()]
     # Plain strings, so that --benchmark-group-by=param:framework works and the JSON can hold them.
     metafunc.parametrize(
         "case, framework, device, cell_id",
@@ -57,13 +64,45 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     )
 
 
+def _plan_benchmarks(config: pytest.Config) -> dict[str, PlannedBenchmark]:
+    """Start the workers, which last until pytest ends, and return the benchmarks by cell id."""
+    stack = ExitStack()
+    config.add_cleanup(stack.close)
+    benchmarks = {}
+    try:
+        given = {name: config.getoption(name, None) for name in ("cases", *LIST_OPTIONS)}
+        # Only a framework's own worker knows its devices, so they start as tests are collected.
+        run = stack.enter_context(
+            discover(Settings.model_validate({"cases": DEFAULT} | parse_options(given)))
+        )
+        for case in plan(run):
+            for cell in case.cells:
+                benchmarks[cell.key.id] = PlannedBenchmark(run, case, cell)
+    except InputError as error:
+        pytest.exit(str(error), returncode=pytest.ExitCode.USAGE_ERROR)
+    return benchmarks
+
+
 def require_ok(measurement: Measurement) -> None:
+    """Fail the test if the cell has failed, and skip it if the cell cannot run here.
+
+    In CI, a framework that is missing on the CPU is a failure too.
+    """
     if not measurement.failure:
         return
     cell = record(measurement)
     missing_in_ci = cell.status == "unavailable" and cell.device == "cpu" and os.environ.get("CI")
     assert cell.status not in FAILURES and not missing_in_ci, f"{cell.status}: {cell.reason}"
     pytest.skip(f"{cell.status}: {cell.reason}")
+
+
+def _count_rounds(measurement: Measurement, config: pytest.Config) -> int:
+    """Return the rounds that fit in --benchmark-max-time, or --benchmark-min-rounds if more."""
+    assert measurement.phases
+    round_s = max(measurement.phases.end_to_end_s, WARM_S + SAMPLE_S)
+    rounds_that_fit = int(float(config.getoption("benchmark_max_time")) / round_s)
+    min_rounds: int = config.getoption("benchmark_min_rounds")
+    return max(rounds_that_fit, min_rounds)
 
 
 @pytest.mark.benchmark(timer=CLOCK)
@@ -75,27 +114,28 @@ def test_cell(
     device: str,
     cell_id: str,
 ) -> None:
-    run, planned_case, planned = pytestconfig.stash[PLAN][cell_id]
+    # `framework` and `device` are parameters only so that results can be grouped by them.
+    planned = pytestconfig.stash[BENCHMARKS][cell_id]
     benchmark.group = case
     with (
-        reference_for(run, planned_case) as reference,
-        closing(RemoteCell(run, planned, reference)) as remote,
+        reference_for(planned.run, planned.case) as reference,
+        closing(RemoteCell(planned.run, planned.cell, reference)) as remote,
     ):
-        cell = Measurement(remote, planned.refusal).then(*BEFORE_ROUNDS)
-        require_ok(cell)
+        measurement = Measurement(remote, planned.cell.refusal).then(*BEFORE_ROUNDS)
+        require_ok(measurement)
 
-        def one_sample() -> None:
-            nonlocal cell
-            cell = cell.then(partial(take_turn, len(cell.turns)))
-            require_ok(cell)
-            CLOCK.now += cell.samples_s[-1]
+        def take_sample() -> None:
+            nonlocal measurement
+            round_number = len(measurement.turns)
+            measurement = measurement.then(partial(take_turn, round_number))
+            require_ok(measurement)
+            CLOCK.now += measurement.samples_s[-1]
 
-        assert cell.phases
-        round_s = max(cell.phases.end_to_end_s, WARM_S + SAMPLE_S)
-        fitting = int(float(pytestconfig.getoption("benchmark_max_time")) / round_s)
-        rounds = max(fitting, pytestconfig.getoption("benchmark_min_rounds"))
-        benchmark.pedantic(one_sample, rounds=rounds, warmup_rounds=1)
-        cell = cell.then(*AFTER_ROUNDS)
-    require_ok(cell)
-    assert cell.agreement
-    benchmark.extra_info.update(gflops=record(cell).gflops, agreement=cell.agreement.model_dump())
+        rounds = _count_rounds(measurement, pytestconfig)
+        benchmark.pedantic(take_sample, rounds=rounds, warmup_rounds=1)
+        measurement = measurement.then(*AFTER_ROUNDS)
+    require_ok(measurement)
+    assert measurement.agreement
+    benchmark.extra_info.update(
+        gflops=record(measurement).gflops, agreement=measurement.agreement.model_dump()
+    )

@@ -1,4 +1,4 @@
-"""The findings that come from known answers."""
+"""The audit's questions whose true answers are known: edge cases of cosine and of matmul."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -16,43 +16,56 @@ from harness.workloads.edge_cases import cosine, matmul
 from harness.workloads.edge_cases.judging import Observed
 
 
-def cosines(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Finding]:
-    pairs = [p for dtype in dtypes for p in cosine.pairs(dtype) + cosine.unpromised_pairs(dtype)]
-    for alike in grouped(pairs, lambda pair: pair.kind).values():
-        for pair in alike:
-            yield subject.cosine_finding("Cosine", pair.name, pair.dtype, pair.expected, pair.ask)
+def cosine_findings(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Finding]:
+    """Yield a finding for each awkward pair of vectors, then each dtype's range of safe norms."""
+    pairs = []
     for dtype in dtypes:
-        question, ask = "norms at which the cosine is right", partial(_safe_norms, dtype)
-        yield subject.cosine_finding(SAFE_NORMS, question, dtype, _span(cosine.norms(dtype)), ask)
+        pairs += cosine.required_pairs(dtype) + cosine.optional_pairs(dtype)
+    # Grouped, so that the report lists all the dtypes of one edge case together.
+    for pairs_of_kind in grouped(pairs, lambda pair: pair.kind).values():
+        for pair in pairs_of_kind:
+            yield subject.cosine_finding("Cosine", pair.name, pair.dtype, pair.expected, pair.ask)
+
+    question = "norms at which the cosine is right"
+    for dtype in dtypes:
+        full_range = _range_text(cosine.norms_to_try(dtype))
+        ask = partial(_find_safe_norms, dtype)
+        yield subject.cosine_finding(SAFE_NORMS, question, dtype, full_range, ask)
 
 
-def products(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Finding]:
-    # What a framework makes of a layout is the same in every dtype, so one is enough.
-    usual = [dtype for dtype in dtypes if dtype.name == "float32"] or dtypes[:1]
-    for topic, make, chosen in (
+def matmul_findings(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Finding]:
+    """Yield a finding for each product that tests precision, special values, layout or shape."""
+    # A framework treats a memory layout the same way in every dtype, so one dtype is enough.
+    one_dtype = [dtype for dtype in dtypes if dtype.name == "float32"] or dtypes[:1]
+    for topic, make_products, topic_dtypes in (
         ("Precision", matmul.precision_products, dtypes),
         ("Matmul", matmul.special_products, dtypes),
-        ("Matmul", matmul.shape_products, usual),
+        ("Matmul", matmul.shape_products, one_dtype),
     ):
-        for dtype in chosen:
-            for product in make(dtype):
-                ask = partial(product.ask, subject.as_it_comes())
+        for dtype in topic_dtypes:
+            for product in make_products(dtype):
+                ask = partial(product.ask, subject.default_caller())
                 yield subject.finding("matmul", topic, product.name, dtype, product.expected, ask)
 
 
-def _safe_norms(dtype: Dtype, function: cosine.Cosines) -> Observed:
-    norms = cosine.norms(dtype)
-    return safe_range(norms, cosine.right_at(norms, function, dtype))
+def _find_safe_norms(dtype: Dtype, cosines: cosine.Cosines) -> Observed:
+    norms = cosine.norms_to_try(dtype)
+    return safe_range(norms, cosine.is_right_at_norms(norms, cosines, dtype))
 
 
-def _span(norms: Array) -> str:
+def _range_text(norms: Array) -> str:
     return f"{written(norms[0])} to {written(norms[-1])}"
 
 
-def safe_range(norms: Array, right: Array) -> Observed:
-    """The longest unbroken run of right answers."""
-    edges = np.flatnonzero(np.diff(right, prepend=False, append=False)).reshape(-1, 2)
-    if not len(edges):
+def safe_range(norms: Array, is_right: Array) -> Observed:
+    """Describe the longest unbroken run of norms at which the cosine was right.
+
+    The result counts as right only if that run holds all of the norms.
+    """
+    # The flag flips at the start of each run and just past its end, so the flips come in pairs.
+    flips = np.flatnonzero(np.diff(is_right, prepend=False, append=False))
+    runs = flips.reshape(-1, 2)
+    if len(runs) == 0:
         return Observed("none", right=False)
-    start, stop = max(edges, key=lambda run: run[1] - run[0])
-    return Observed(_span(norms[start:stop]), bool(right.all()))
+    start, stop = max(runs, key=lambda run: run[1] - run[0])
+    return Observed(_range_text(norms[start:stop]), right=bool(is_right.all()))

@@ -1,14 +1,14 @@
-"""The pipeline behind `audit`: options → contenders → findings → results."""
+"""The steps of `audit`: read the options, start the contenders, question each, and publish."""
 
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from harness.commands.audit.answers import cosines, products
-from harness.commands.audit.own_data import own_data, rows_by_norm
+from harness.commands.audit.answers import cosine_findings, matmul_findings
 from harness.commands.audit.recipe import safe_recipe
-from harness.commands.audit.repeats import same_bits
+from harness.commands.audit.repeats import same_bits_findings
 from harness.commands.audit.subject import Subject
+from harness.commands.audit.user_data import sample_rows_by_norm, user_data_findings
 from harness.commands.publish import publishing
 from harness.model.dtypes import DTYPES
 from harness.model.results import Finding, Results, Settings
@@ -22,7 +22,8 @@ from harness.wire.arrays import Array
 from harness.wire.errors import InputError
 from harness.workloads.cosine import WORKLOAD as COSINE
 
-STORED_DTYPES = [name for name, dtype in DTYPES.items() if dtype.precision == "strict"]
+# All but tf32, which is a setting for float32 products. An audit changes no setting.
+AUDITED_DTYPES = [name for name, dtype in DTYPES.items() if dtype.precision == "strict"]
 
 
 def run_audit(
@@ -31,16 +32,12 @@ def run_audit(
     progress: Progress,
     announce: Callable[[str], None],
 ) -> tuple[list[Results], Path]:
-    given = parse_options(options)
-    # A user's numbers need not fit the half types, so those are audited on them only when named.
-    if "data" not in given:
-        given.setdefault("dtypes", STORED_DTYPES)
-    settings = Settings(**given)
-    if set(settings.dtypes) - set(STORED_DTYPES):
-        raise InputError("an audit finds out whether float32 is tf32: give --dtypes float32")
-    command = command_line(settings, "audit")
-    if not settings.data and settings.dtypes == Settings().dtypes:
-        command += " --dtypes float32"  # which only `compare` takes for granted
+    """Run an audit. Return its results, in a list of one, and the folder that holds them.
+
+    If `out` is None, a new folder is made. `announce` prints a line for the user.
+    """
+    settings = _audit_settings(options)
+    command = _command_to_repeat(settings)
     with claim(out) as folder:
         data = read_data(settings, settings.data, announce)
         with discover(settings, progress, folder, workloads=[COSINE]) as run:
@@ -49,33 +46,44 @@ def run_audit(
                 kind="audit", command=command, inputs=describe_inputs(data, [])
             )
             with publishing({folder.path: results}, folder):
-                rows = rows_by_norm(data[0]) if data else None
+                user_rows = sample_rows_by_norm(data[0]) if data else None
                 for subject in _subjects(run, results):
                     progress(f"auditing {subject.key.spec.label} on {subject.key.device}")
-                    results.findings += _findings(subject, settings, rows)
-                    _note_recipe(subject, results)
+                    results.findings += _all_findings(subject, settings, user_rows)
+                    _store_recipe(subject, results)
                     run.pool.close(subject.key.spec)  # its three workers hold memory while paused
     return [results], folder.path
 
 
+def _audit_settings(options: Mapping[str, Any]) -> Settings:
+    """Return the settings for these options. Without --data, the default is every dtype."""
+    parsed = parse_options(options)
+    # A user's numbers need not fit the half types, so those are audited on them only when named.
+    if "data" not in parsed:
+        parsed.setdefault("dtypes", AUDITED_DTYPES)
+    settings = Settings(**parsed)
+    if set(settings.dtypes) - set(AUDITED_DTYPES):
+        raise InputError("an audit finds out whether float32 is tf32: give --dtypes float32")
+    return settings
+
+
+def _command_to_repeat(settings: Settings) -> str:
+    command = command_line(settings, "audit")
+    # `command_line` omits --dtypes float32 as the default, but an audit's default is every dtype.
+    if not settings.data and settings.dtypes == Settings().dtypes:
+        command += " --dtypes float32"
+    return command
+
+
 def _subjects(run: Run, results: Results) -> Iterator[Subject]:
-    """Those that can be asked. A broken one leaves an error."""
+    """Yield each contender on each device where it can be audited.
+
+    A contender that failed to start adds an error to `results`, and a missing device a warning.
+    """
     for contender in run.contenders:
         label, failure = contender.spec.label, contender.failure
         if failure and failure.status != "unavailable":
-            results.findings.append(
-                Finding(
-                    id=f"Starting/{label}",
-                    topic="Starting",
-                    question="importing the framework",
-                    contender=label,
-                    device="cpu",
-                    dtype="any",
-                    expected="it starts",
-                    got=failure.reason,
-                    outcome="error",
-                )
-            )
+            results.findings.append(_failed_to_start(label, failure.reason))
             continue
         for device in devices_for(run, contender):
             if device in contender.record.devices:
@@ -84,17 +92,35 @@ def _subjects(run: Run, results: Results) -> Iterator[Subject]:
                 results.warnings.append(f"{label} was not audited: it has no {device}")
 
 
-def _note_recipe(subject: Subject, results: Results) -> None:
+def _failed_to_start(label: str, reason: str) -> Finding:
+    return Finding(
+        id=f"Starting/{label}",
+        topic="Starting",
+        question="importing the framework",
+        contender=label,
+        device="cpu",
+        dtype="any",
+        expected="it starts",
+        got=reason,
+        outcome="error",
+    )
+
+
+def _all_findings(subject: Subject, settings: Settings, user_rows: Array | None) -> list[Finding]:
+    """Put every question to the subject. `user_rows` is None without --data."""
+    dtypes = [DTYPES[name] for name in settings.dtypes]
+    findings = list(cosine_findings(subject, dtypes))
+    findings += matmul_findings(subject, dtypes)
+    if user_rows is not None:
+        for dtype in dtypes:
+            findings += user_data_findings(subject, dtype, user_rows)
+    findings += same_bits_findings(subject, dtypes)
+    return findings
+
+
+def _store_recipe(subject: Subject, results: Results) -> None:
     """Store the contender's safe recipe. Of several devices, the last one's is kept."""
     recipe = safe_recipe(subject.pool[subject.key])
     for contender in results.contenders:
         if contender.label == subject.key.spec.label:
             contender.code = {COSINE.name: recipe} if recipe else {}
-
-
-def _findings(subject: Subject, settings: Settings, rows: Array | None) -> list[Finding]:
-    dtypes = [DTYPES[name] for name in settings.dtypes]
-    found = [*cosines(subject, dtypes), *products(subject, dtypes)]
-    if rows is not None:
-        found += [finding for dtype in dtypes for finding in own_data(subject, dtype, rows)]
-    return [*found, *same_bits(subject, dtypes)]

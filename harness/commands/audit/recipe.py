@@ -7,7 +7,7 @@ audit tried. The methods' source follows as a comment, for a reader who wants to
 from contextlib import suppress
 from textwrap import indent
 
-from harness.commands.audit.sources import has_cosine
+from harness.commands.audit.subject import has_cosine
 from harness.planning.contenders import ContenderSpec
 from harness.run.workers import Worker
 from harness.wire.errors import Failure

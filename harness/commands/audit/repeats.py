@@ -1,4 +1,8 @@
-"""Whether a function gives the same bits when only its circumstances change."""
+"""The audit's questions about reproducibility: does the same input always give the same bits?
+
+Each function is called once, and then again in three other circumstances: a row at a time, in a new
+process, and with another number of threads. Each can change the order in which a sum is added up.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,70 +18,88 @@ from harness.run.caller import Caller
 from harness.wire.arrays import Array
 from harness.wire.errors import Failure
 from harness.wire.messages import Task
-from harness.workloads.edge_cases.judging import Observed, right_places
+from harness.workloads.edge_cases.judging import Observed, matches_truth
 
-# Few long sums, which are what a library splits between threads.
+# The operands' shape gives a few long sums, which are what a library splits between threads.
 ROWS, TERMS = 64, 4096
-ROWS_ALONE = 8
+ROWS_ALONE = 8  # how many of the rows are also computed one at a time
 SAME = "same bits"
 
 
 @dataclass
-class Repeated:
+class RepeatedCall:
+    """A call of an adapter's method on fixed operands, to be compared with its own first output."""
+
     title: str
+    """The function's name in the report."""
     method: str
     dtype: Dtype
     x: Array
     y: Array
-    first: Array | Failure = field(init=False)
+    first_output: Array | Failure = field(init=False)
+    """What `record_first_output` got, or the failure that it met."""
 
-    def whole(self, call: Caller) -> Array:
+    def record_first_output(self, call: Caller) -> None:
+        try:
+            self.first_output = self.compute_batch(call)
+        except Failure as failure:
+            self.first_output = failure
+
+    def compute_batch(self, call: Caller) -> Array:
         return call(Task(self.method), self.x, self.y)
 
-    def rows_alone(self, call: Caller) -> Array:
-        def alone(row: slice) -> Array:
+    def compute_row_by_row(self, call: Caller) -> Array:
+        """Return the first ROWS_ALONE rows of the output, each from a call of its own."""
+
+        def compute_row(row: slice) -> Array:
+            # A row of a product needs all of y, and a row's cosine only the matching row.
             return call(
                 Task(self.method), self.x[row], self.y if self.method == "matmul" else self.y[row]
             )
 
-        return np.concatenate([alone(slice(row, row + 1)) for row in range(ROWS_ALONE)])
+        return np.concatenate([compute_row(slice(row, row + 1)) for row in range(ROWS_ALONE)])
 
-    def ask(self, call: Caller, alone: bool) -> Observed:
-        if isinstance(self.first, Failure):
-            raise self.first
-        again = self.rows_alone(call) if alone else self.whole(call)
-        first = self.first[: ROWS_ALONE if alone else None].astype(np.float64)
-        if not (differ := ~right_places(again, first, 0.0)).any():
+    def compare_with_first(self, call: Caller, row_by_row: bool) -> Observed:
+        """Compute the output again, and say how it differs from the first."""
+        if isinstance(self.first_output, Failure):
+            raise self.first_output
+        if row_by_row:
+            first, again = self.first_output[:ROWS_ALONE], self.compute_row_by_row(call)
+        else:
+            first, again = self.first_output, self.compute_batch(call)
+        first = first.astype(np.float64)
+        differ = ~matches_truth(again, first, tolerance=0.0)
+        if not differ.any():
             return Observed(SAME, right=True)
         gap = written(np.abs(again.astype(np.float64) - first).max(), 2)
         return Observed(f"{differ.sum():,} of {differ.size:,} differ, by up to {gap}", right=False)
 
 
-def _functions(dtype: Dtype) -> list[Repeated]:
-    x, y = np.random.default_rng(0).standard_normal((2, ROWS, TERMS)).astype(dtype.storage)
-    return [
-        Repeated("matmul", "matmul", dtype, x, y.T.copy()),
-        Repeated("cosine", "builtin_cosine", dtype, x, y),
-    ]
+def _calls_to_repeat(dtypes: Sequence[Dtype]) -> list[RepeatedCall]:
+    calls = []
+    for dtype in dtypes:
+        x, y = np.random.default_rng(0).standard_normal((2, ROWS, TERMS)).astype(dtype.storage)
+        calls.append(RepeatedCall("matmul", "matmul", dtype, x, y.T.copy()))
+        calls.append(RepeatedCall("cosine", "builtin_cosine", dtype, x, y))
+    return calls
 
 
-def same_bits(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Finding]:
-    usual = subject.as_it_comes()
-    functions = [function for dtype in dtypes for function in _functions(dtype)]
-    for function in functions:
-        try:
-            function.first = function.whole(usual)
-        except Failure as failure:
-            function.first = failure
+def same_bits_findings(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Finding]:
+    """Yield a finding for matmul and for the built-in cosine, in each dtype and circumstance."""
+    caller = subject.default_caller()
+    repeats = _calls_to_repeat(dtypes)
+    for repeat in repeats:
+        repeat.record_first_output(caller)
 
-    def findings(circumstance: str, call: Caller, alone: bool = False) -> Iterator[Finding]:
-        for each in functions:
-            question, ask = f"{each.title}, {circumstance}", partial(each.ask, call, alone)
-            yield subject.finding(each.method, "Same bits", question, each.dtype, SAME, ask)
+    def findings(circumstance: str, call: Caller, row_by_row: bool = False) -> Iterator[Finding]:
+        for repeat in repeats:
+            question = f"{repeat.title}, {circumstance}"
+            ask = partial(repeat.compare_with_first, call, row_by_row)
+            yield subject.finding(repeat.method, "Same bits", question, repeat.dtype, SAME, ask)
 
-    yield from findings("a row alone as in a batch", usual, alone=True)
-    usual.worker.close()  # its next call starts a new process
-    yield from findings("from run to run", usual)
+    yield from findings("a row alone as in a batch", caller, row_by_row=True)
+    caller.worker.close()  # its next call starts a new process
+    yield from findings("from run to run", caller)
     if subject.key.device == "cpu":
-        other = subject.as_it_comes(threads=1 if subject.key.threads > 1 else 2)
-        yield from findings("at another thread count", other)
+        other_threads = 1 if subject.key.threads > 1 else 2
+        yield from findings("at another thread count", subject.default_caller(other_threads))

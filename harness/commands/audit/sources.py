@@ -1,4 +1,4 @@
-"""What an audit shows of an adapter's source: the function that it calls."""
+"""Reading an adapter's source, to name the framework's function that a finding is about."""
 
 import ast
 from contextlib import suppress
@@ -6,32 +6,39 @@ from contextlib import suppress
 from harness.run.workers import Worker
 from harness.wire.errors import Failure
 from harness.wire.messages import ReadSource, Task
-from harness.workloads.cosine import WORKLOAD as COSINE
 
 
 def audited_function(worker: Worker, method: str) -> str:
+    """Return the name of the function that the adapter's method calls, or else the method's."""
     with suppress(Failure, SyntaxError):
         return called_by(worker.request(ReadSource(Task(method)))) or method
     return method
 
 
 def called_by(source: str) -> str | None:
-    """The library's function, or the operator, that a method does no more than call."""
-    match ast.parse(source).body[:1]:
-        case [ast.FunctionDef(body=[*before, ast.Return(value=ast.expr() as value)])]:
-            if any(not isinstance(line, ast.Expr | ast.Import | ast.If) for line in before):
-                return None
-        case _:
-            return None
-    match value:
-        case ast.BinOp(left=ast.Name(), right=ast.Name()):
-            return ast.unparse(value)
+    """Return what a method merely passes its operands to, such as "tf.matmul" or "a @ b".
+
+    `source` is the method's text. None means that the method does more than that, so that no one
+    function of the framework is responsible for its answer.
+    """
+    match _returned_expression(source):
+        case ast.BinOp(left=ast.Name(), right=ast.Name()) as operation:
+            return ast.unparse(operation)
         case ast.Call(func=function) | ast.UnaryOp(operand=ast.Call(func=function)):
-            path = ast.unparse(function).removeprefix("self.").split(".")
-            return ".".join(path) if path[1:] and all(map(str.isidentifier, path)) else None
+            name = ast.unparse(function).removeprefix("self.")
+            # A name without a dot is a helper of the adapter's, not a function of the library.
+            if "." in name and all(part.isidentifier() for part in name.split(".")):
+                return name
     return None
 
 
-def has_cosine(worker: Worker) -> bool:
-    """Otherwise its cosines are the scores of its search."""
-    return not worker.description or COSINE.runs_in(worker.description)
+def _returned_expression(source: str) -> ast.expr | None:
+    """Return the expression in a function's final `return`, or None if it computes more than that.
+
+    Docstrings, imports and `if` guards may come before the `return`.
+    """
+    match ast.parse(source).body:
+        case [ast.FunctionDef(body=[*preamble, ast.Return(value=expression)]), *_]:
+            if all(isinstance(line, ast.Expr | ast.Import | ast.If) for line in preamble):
+                return expression
+    return None

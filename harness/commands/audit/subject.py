@@ -1,4 +1,4 @@
-"""One contender on one device, and turning what it answers into findings."""
+"""Putting a question to one contender on one device, and turning its answer into a finding."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -6,34 +6,48 @@ from functools import partial
 from textwrap import shorten
 from typing import Literal
 
-from harness.commands.audit.sources import audited_function, has_cosine
+from harness.commands.audit.sources import audited_function
 from harness.model.dtypes import Dtype
 from harness.model.results import Finding
 from harness.run.caller import Caller
-from harness.run.workers import Pool, WorkerKey
+from harness.run.workers import Pool, Worker, WorkerKey
 from harness.wire.errors import Failure
+from harness.workloads.cosine import WORKLOAD as COSINE
 from harness.workloads.edge_cases import cosine
 from harness.workloads.edge_cases.judging import Observed
 
 Outcome = Literal["right", "wrong", "unsupported", "error"]
-# A function that raises or crashes has given its answer. The rest say nothing about it.
-_OUTCOMES: dict[str, Outcome] = {
+# A function that raises or crashes has given a wrong answer. Any status that is not listed here,
+# such as a timeout, says nothing about the function, and has the outcome "error".
+_OUTCOME_OF_STATUS: dict[str, Outcome] = {
     "unsupported": "unsupported",
     "error": "wrong",
     "mismatch": "wrong",
 }
-LONGEST_ANSWER = 80
+MAX_ANSWER_CHARACTERS = 80
+
+
+def has_cosine(worker: Worker) -> bool:
+    """Return whether the adapter has `cosine`. If not, its search's scores serve as cosines."""
+    return not worker.description or COSINE.runs_in(worker.description)
 
 
 @dataclass(frozen=True)
 class Subject:
+    """One contender on one device, under audit.
+
+    Its built-in functions run in a worker with the framework's default settings. The adapter's own
+    cosine, the "safe recipe", runs in another, with the strict settings that `compare` uses.
+    """
+
     pool: Pool
     key: WorkerKey
-    """Of the worker that has the adapter's own settings."""
-    functions: dict[str, str] = field(default_factory=dict)
-    """By the adapter's method, what that calls."""
+    """The key of the worker with strict settings."""
+    function_names: dict[str, str] = field(default_factory=dict)
+    """A cache from an adapter's method to the name of the framework's function that it calls."""
 
-    def as_it_comes(self, threads: int | None = None) -> Caller:
+    def default_caller(self, threads: int | None = None) -> Caller:
+        """Return a caller for the worker with default settings. None keeps the thread count."""
         key = replace(self.key, precision="default", threads=threads or self.key.threads)
         return Caller(self.pool[key])
 
@@ -46,9 +60,10 @@ class Subject:
         expected: str,
         ask: Callable[[], Observed],
     ) -> Finding:
-        outcome, got = self._answer(ask)
-        if method not in self.functions:
-            self.functions[method] = audited_function(self.as_it_comes().worker, method)
+        """Call `ask`, which runs the adapter's `method`, and return its answer as a finding."""
+        outcome, got = self._outcome_and_answer(ask)
+        if method not in self.function_names:
+            self.function_names[method] = audited_function(self.default_caller().worker, method)
         label, device = self.key.spec.label, self.key.device
         return Finding(
             id=f"{topic}/{question}/{label}/{device}/{dtype.name}",
@@ -60,7 +75,7 @@ class Subject:
             expected=expected,
             got=got,
             outcome=outcome,
-            function=None if outcome == "unsupported" else self.functions[method],
+            function=None if outcome == "unsupported" else self.function_names[method],
         )
 
     def cosine_finding(
@@ -71,23 +86,38 @@ class Subject:
         expected: str,
         ask: Callable[[cosine.Cosines], Observed],
     ) -> Finding:
-        """The built-in's answer, and beside it that of the adapter's recipe."""
-        built_in = partial(ask, cosine.built_in(self.as_it_comes()))
-        found = self.finding("builtin_cosine", topic, question, dtype, expected, built_in)
-        worker = self.pool[self.key]
-        all_pairs = has_cosine(self.as_it_comes().worker)
-        route = cosine.from_all_pairs if all_pairs else cosine.from_search
-        outcome, got = self._answer(partial(ask, route(Caller(worker))))
-        if outcome != "unsupported":
-            found.adapter_got = got if outcome == "right" else f"{got} ({outcome})"
-        return found
+        """Return a finding on the built-in cosine, with the safe recipe's answer beside it.
 
-    def _answer(self, ask: Callable[[], Observed]) -> tuple[Outcome, str]:
+        `ask` is called twice, with each of those two ways to compute cosines.
+        """
+        ask_built_in = partial(ask, cosine.from_built_in(self.default_caller()))
+        finding = self.finding("builtin_cosine", topic, question, dtype, expected, ask_built_in)
+
+        outcome, got = self._outcome_and_answer(partial(ask, self._recipe_cosines()))
+        if outcome != "unsupported":
+            finding.adapter_got = got if outcome == "right" else f"{got} ({outcome})"
+        return finding
+
+    def _recipe_cosines(self) -> cosine.Cosines:
+        strict_caller = Caller(self.pool[self.key])
+        # The default worker is asked, since the strict one may not have started yet.
+        if has_cosine(self.default_caller().worker):
+            return cosine.from_all_pairs(strict_caller)
+        return cosine.from_search(strict_caller)
+
+    def _outcome_and_answer(self, ask: Callable[[], Observed]) -> tuple[Outcome, str]:
+        """Call `ask`. If it fails, the failure's reason stands in for the answer."""
         try:
-            reply = ask()
+            observed = ask()
         except Failure as failure:
-            unstarted = any(worker.failure is failure for worker in self.pool.workers.values())
-            outcome = "error" if unstarted else _OUTCOMES.get(failure.status, "error")
-            short = shorten(failure.reason, LONGEST_ANSWER, placeholder=" ...")
-            return outcome, short if outcome == "wrong" else failure.reason
-        return "right" if reply.right else "wrong", reply.got
+            outcome = self._outcome_of_failure(failure)
+            if outcome == "wrong":
+                return outcome, shorten(failure.reason, MAX_ANSWER_CHARACTERS, placeholder=" ...")
+            return outcome, failure.reason
+        return ("right" if observed.right else "wrong"), observed.got
+
+    def _outcome_of_failure(self, failure: Failure) -> Outcome:
+        failed_to_start = any(worker.failure is failure for worker in self.pool.workers.values())
+        if failed_to_start:
+            return "error"
+        return _OUTCOME_OF_STATUS.get(failure.status, "error")

@@ -1,1 +1,1 @@
-"""The conformance suite that every adapter must pass."""
+"""The `check` command: the conformance suite that every adapter must pass."""

@@ -1,4 +1,8 @@
-"""Running the suite: each workload as `compare` checks it, and then the known answers."""
+"""Running the conformance suite on one adapter.
+
+Each built-in workload lists a few small cases. They go through the same steps as in `compare`, with
+a single timed turn. Then the adapter is asked that workload's edge cases, whose answers are known.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -7,7 +11,7 @@ from typing import Any
 
 from harness.model.dtypes import DTYPES
 from harness.model.key import CellKey
-from harness.model.results import Contender, Settings
+from harness.model.results import Cell, Contender, Settings
 from harness.planning.contenders import ALL
 from harness.planning.options import parse_options
 from harness.planning.plan import plan
@@ -21,23 +25,27 @@ from harness.wire.errors import Failure, InputError
 from harness.workloads.base import built_in
 
 BUDGET_S = 0.01  # the times are thrown away
-ANSWERED = frozenset({"ok", "mismatch", "invalid"})  # an error would only repeat for each edge case
+# The statuses of a cell that gave an output. After an error, each edge case would only repeat it.
+ANSWERED = frozenset({"ok", "mismatch", "invalid"})
+# The statuses that count as neither a pass nor a failure.
 DECLINED = frozenset({"unsupported", "unavailable", "skipped"})
-ON_GPUS = [f"{name}:{case}" for name, each in built_in().items() for case in each.gpu_conformance]
 
 
 @dataclass(frozen=True)
 class CheckResult:
-    """How an adapter did on one case or known answer."""
+    """How an adapter did on one case or edge case."""
 
     workload: str
     name: str
+    """The name of the case or edge case."""
     device: str
     dtype: str
     mode: str
-    """With the implementation, if there are several."""
+    """The mode, followed by the implementation's name if there are several."""
     status: str
+    """A cell's status, such as "ok" or "mismatch"."""
     reason: str | None = None
+    """Why the status is not "ok"."""
 
     @property
     def failed(self) -> bool:
@@ -47,50 +55,86 @@ class CheckResult:
 def run_suite(
     adapter: str, options: Mapping[str, Any], progress: Progress
 ) -> tuple[Contender, list[CheckResult]]:
+    """Check an adapter, given by name or file. If it cannot start, the list of checks is empty."""
     if adapter == ALL:
         raise InputError("check takes one adapter: a name or a .py file")
     given: dict[str, Any] = {"dtypes": list(DTYPES), "budget": BUDGET_S, **parse_options(options)}
-    cases = [f"{name}:{case}" for name, each in built_in().items() for case in each.conformance]
-    cases += ON_GPUS
+    cases = _cases_for_any_device() + _cases_for_gpus()
     with discover(Settings(cases=cases, frameworks=[adapter], **given), progress) as run:
         contender = run.contenders[0].record
-        return contender, [] if contender.problem else list(_checks(run))
+        if contender.problem:
+            return contender, []
+        return contender, list(_run_checks(run))
 
 
-def _way(key: CellKey) -> str:
-    return " ".join(filter(None, [key.mode, key.implementation]))
+def _cases_for_any_device() -> list[str]:
+    cases = []
+    for name, workload in built_in().items():
+        cases += [f"{name}:{case}" for case in workload.conformance]
+    return cases
 
 
-def _checks(run: Run) -> Iterator[CheckResult]:
-    asked = set()
-    for planned in plan(run):
-        run.progress(planned.title, "checking")
-        with reference_for(run, planned) as reference:
-            for each in planned.cells:
-                if each.key.device == "cpu" and each.key.case in ON_GPUS:
+def _cases_for_gpus() -> list[str]:
+    cases = []
+    for name, workload in built_in().items():
+        cases += [f"{name}:{case}" for case in workload.gpu_conformance]
+    return cases
+
+
+def _mode_label(key: CellKey) -> str:
+    return f"{key.mode} {key.implementation}" if key.implementation else key.mode
+
+
+def _run_checks(run: Run) -> Iterator[CheckResult]:
+    gpu_cases = _cases_for_gpus()
+    # Edge cases do not depend on the case, so they are asked once for each of these groups.
+    groups_asked = set()
+    for planned_case in plan(run):
+        run.progress(planned_case.title, "checking")
+        with reference_for(run, planned_case) as reference:
+            for planned in planned_case.cells:
+                if planned.key.device == "cpu" and planned.key.case in gpu_cases:
                     continue
-                remote = RemoteCell(run, each, reference)
-                steps = *BEFORE_ROUNDS, partial(take_turn, 0), *AFTER_ROUNDS
-                cell = record(Measurement(remote, each.refusal).then(*steps))
+                remote = RemoteCell(run, planned, reference)
+                cell = _measure_one_turn(Measurement(remote, planned.refusal))
                 remote.close()
-                where = cell.device, cell.dtype, _way(each.key)
-                yield CheckResult(cell.workload, cell.case, *where, cell.status, cell.reason)
-                if cell.status in ANSWERED and (cell.workload, where) not in asked:
-                    asked.add((cell.workload, where))
-                    yield from _known_answers(remote)
+                mode = _mode_label(planned.key)
+                yield CheckResult(
+                    cell.workload,
+                    cell.case,
+                    cell.device,
+                    cell.dtype,
+                    mode,
+                    cell.status,
+                    cell.reason,
+                )
+                group = (cell.workload, cell.device, cell.dtype, mode)
+                if cell.status in ANSWERED and group not in groups_asked:
+                    groups_asked.add(group)
+                    yield from _check_edge_cases(remote)
 
 
-def _known_answers(remote: RemoteCell) -> Iterator[CheckResult]:
+def _measure_one_turn(measurement: Measurement) -> Cell:
+    """Take a cell through all the steps of `compare`, with only one round of timing."""
+    first_turn = partial(take_turn, 0)
+    return record(measurement.then(*BEFORE_ROUNDS, first_turn, *AFTER_ROUNDS))
+
+
+def _check_edge_cases(remote: RemoteCell) -> Iterator[CheckResult]:
+    """Ask the edge cases of the cell's workload, on the cell's device and in its dtype and mode."""
     workload, key = remote.case.workload, remote.key
     dtype = replace(remote.dtype, split=remote.may_split_sums)
-    for name, expected, ask in workload.known_answers(
+    mode = _mode_label(key)
+    for edge_case in workload.known_answers(
         dtype, Caller(remote.worker, key.mode, remote.task.implementation)
     ):
-        check = partial(CheckResult, workload.name, name, key.device, key.dtype, _way(key))
+        result = partial(CheckResult, workload.name, edge_case.name, key.device, key.dtype, mode)
         try:
-            observed = ask()
+            observed = edge_case.ask()
         except Failure as failure:
-            yield check(failure.status, failure.reason)
+            yield result(failure.status, failure.reason)
+            continue
+        if observed.right:
+            yield result("ok")
         else:
-            wrong = f"it gave {observed.got}, expected {expected}"
-            yield check("ok") if observed.right else check("mismatch", wrong)
+            yield result("mismatch", f"it gave {observed.got}, expected {edge_case.expected}")

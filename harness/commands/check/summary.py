@@ -1,4 +1,4 @@
-"""The suite's checks as a table and a few sentences."""
+"""The results of the conformance suite, as a table and a few sentences."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,43 +11,60 @@ from harness.views.table import Entry, Row, Table, table
 
 
 def conforms(checks: Sequence[CheckResult]) -> bool:
-    return any(check.status == "ok" for check in checks) and not any(
-        check.failed for check in checks
-    )
-
-
-def _entry(checks: Sequence[CheckResult]) -> Entry:
-    ran = [check for check in checks if check.status not in DECLINED]
-    if failed := sum(check.failed for check in ran):
-        return Entry(f"{failed} of {len(ran)} failed", tone="bad")
-    return Entry(f"{len(ran)} passed") if ran else Entry(checks[0].status, tone="quiet")
+    """Return whether at least one check passed and none failed."""
+    any_passed = any(check.status == "ok" for check in checks)
+    any_failed = any(check.failed for check in checks)
+    return any_passed and not any_failed
 
 
 def overview(contender: Contender, checks: Sequence[CheckResult]) -> Table:
+    """Return a table with a row for each workload, device and mode, and a column for each dtype."""
     dtypes = list(dict.fromkeys(check.dtype for check in checks))
-    rows: list[Row] = [
-        [*where, *(_entry([check for check in own if check.dtype == dtype]) for dtype in dtypes)]
-        for where, own in grouped(checks, lambda m: (m.workload, m.device, m.mode)).items()
-    ]
+    checks_by_row = grouped(checks, lambda check: (check.workload, check.device, check.mode))
+    rows: list[Row] = []
+    for labels, row_checks in checks_by_row.items():
+        tallies = []
+        for dtype in dtypes:
+            tallies.append(_tally([check for check in row_checks if check.dtype == dtype]))
+        rows.append([*labels, *tallies])
     title = f"{contender.label} {contender.version}"
     return table(title, ["workload", "device", "mode", *dtypes], rows)
 
 
+def _tally(checks: Sequence[CheckResult]) -> Entry:
+    """Return a table entry that says how many checks failed or passed, or else why none ran."""
+    ran = [check for check in checks if check.status not in DECLINED]
+    if not ran:
+        return Entry(checks[0].status, tone="quiet")
+    failures = sum(check.failed for check in ran)
+    if failures:
+        return Entry(f"{failures} of {len(ran)} failed", tone="bad")
+    return Entry(f"{len(ran)} passed")
+
+
 def statements(contender: Contender, checks: Sequence[CheckResult]) -> Iterator[Statement]:
-    declined = (check for check in checks if check.status in DECLINED)
-    for (status, reason), own in grouped(declined, lambda m: (m.status, m.reason)).items():
-        what = f"{listed(m.workload for m in own)} in {listed(m.dtype for m in own)}"
-        yield Statement(status.capitalize(), f"{what}: {reason}", "quiet")
-    failed = [check for check in checks if check.failed]
-    for check in failed:
-        where = f"{check.workload}, {check.device}, {check.dtype}, {check.mode}"
-        yield Statement(check.status.capitalize(), f"{check.name} [{where}]: {check.reason}", "bad")
-    passed = sum(check.status == "ok" for check in checks)
+    """Yield a sentence for each reason to decline, one for each failure, and then the verdict."""
+    declined = [check for check in checks if check.status in DECLINED]
+    declined_by_cause = grouped(declined, lambda check: (check.status, check.reason))
+    for (status, reason), group in declined_by_cause.items():
+        workloads = listed(check.workload for check in group)
+        dtypes = listed(check.dtype for check in group)
+        yield Statement(status.capitalize(), f"{workloads} in {dtypes}: {reason}", "quiet")
+    for check in checks:
+        if check.failed:
+            where = f"{check.workload}, {check.device}, {check.dtype}, {check.mode}"
+            text = f"{check.name} [{where}]: {check.reason}"
+            yield Statement(check.status.capitalize(), text, "bad")
+    yield _verdict(contender, checks)
+
+
+def _verdict(contender: Contender, checks: Sequence[CheckResult]) -> Statement:
+    passes = sum(check.status == "ok" for check in checks)
+    failures = sum(check.failed for check in checks)
     if conforms(checks):
-        yield Statement("Passed", f"{contender.label} passes {counted(passed, 'check')}.", "good")
-    elif failed:
-        total = counted(passed + len(failed), "check")
-        yield Statement("Failed", f"{contender.label} fails {len(failed)} of {total}.", "bad")
-    else:
-        why = contender.problem or "it ran none of the workloads"
-        yield Statement("Failed", f"{contender.label}: {why}", "bad")
+        return Statement("Passed", f"{contender.label} passes {counted(passes, 'check')}.", "good")
+    if failures:
+        total = counted(passes + failures, "check")
+        return Statement("Failed", f"{contender.label} fails {failures} of {total}.", "bad")
+    reason = contender.problem or "it ran none of the workloads"
+    return Statement("Failed", f"{contender.label}: {reason}", "bad")

@@ -1,1 +1,1 @@
-"""Inputs with known answers. `audit` puts them to a framework, and `check` to an adapter."""
+"""Awkward inputs with known answers. `audit` puts them to a framework, `check` to an adapter."""

@@ -1,4 +1,4 @@
-"""Holding an output against a known answer, and saying what it was."""
+"""What the edge cases share: their types, and the comparison of an output with the true answer."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -14,30 +14,51 @@ from harness.wire.messages import Task
 
 @dataclass(frozen=True)
 class Observed:
+    """What a contender answered to one question, and whether that was right."""
+
     got: str
+    """The answer as a report shows it, such as "0.24" or "3 of 15 elements off"."""
     right: bool
 
 
 class Call(Protocol):
-    """Has an adapter compute a task, and gives the result, or the last of several."""
+    """A function that has an adapter compute a task, and returns its only or its last output.
+
+    `layout` names the memory layout, from `LAYOUTS`, in which the adapter gets the operands.
+    """
 
     def __call__(self, task: Task, *operands: Array, layout: str = "plain") -> Array: ...
 
 
-KnownAnswer = tuple[str, str, Callable[[], Observed]]
-"""A name, the true answer, and a function that gets the adapter's."""
+@dataclass(frozen=True)
+class KnownAnswer:
+    """An edge case that is ready to be put to an adapter."""
+
+    name: str
+    expected: str
+    """The true answer, as a report shows it."""
+    ask: Callable[[], Observed]
+    """A function that runs the adapter and judges its answer, or else raises Failure."""
+
+
 KnownAnswers = Callable[[Dtype, Call], Iterable[KnownAnswer]]
+"""A function that lists a workload's edge cases, for a dtype and an adapter."""
 
 
 def shaped(output: Array, shape: tuple[int, ...]) -> Array:
+    """Return `output` unchanged, or raise a mismatch if it does not have this shape."""
     if output.shape != shape:
         raise Failure("mismatch", f"shape {output.shape}, not {shape}")
     return output
 
 
-def right_places(got: Array, truth: Array, tolerance: Array | float) -> Array:
-    """NaN and infinity are right only where the truth has them."""
+def matches_truth(got: Array, truth: Array, tolerance: Array | float) -> Array:
+    """Return a mask of the elements of `got` that are within an absolute `tolerance` of `truth`.
+
+    A NaN or an infinity matches only itself.
+    """
     got = shaped(got, truth.shape).astype(np.float64)
     with np.errstate(invalid="ignore"):
         close = np.isfinite(truth) & (np.abs(got - truth) <= tolerance)
-    return np.asarray(close | (got == truth) | (np.isnan(got) & np.isnan(truth)))
+    both_nan = np.isnan(got) & np.isnan(truth)
+    return np.asarray(close | (got == truth) | both_nan)

@@ -5,7 +5,7 @@ import pytest
 
 from harness.model.dtypes import DTYPES
 from harness.workloads.edge_cases import cosine, matmul
-from harness.workloads.edge_cases.judging import right_places
+from harness.workloads.edge_cases.judging import matches_truth
 
 
 def kernel(function):
@@ -37,7 +37,7 @@ def test_a_narrower_kernel_is_exposed(dtype, narrow, got, expected):
 
 
 def test_the_true_cosines():
-    true = {pair.kind: pair.expected for pair in cosine.pairs(DTYPES["float64"])}
+    true = {pair.kind: pair.expected for pair in cosine.required_pairs(DTYPES["float64"])}
     scaled = ("small norms", "tiny norms", "large norms", "squares overflow")
     assert true == dict.fromkeys(scaled, "0.96") | {
         "ordinary": "0.8889",
@@ -51,7 +51,7 @@ def test_the_true_cosines():
 @pytest.mark.parametrize("dtype", DTYPES.values(), ids=DTYPES)
 @pytest.mark.parametrize("error", [-0.1, np.nan, np.inf])
 def test_no_pair_accepts_a_wrong_cosine(dtype, error):
-    for pair in cosine.pairs(dtype) + cosine.unpromised_pairs(dtype):
+    for pair in cosine.required_pairs(dtype) + cosine.optional_pairs(dtype):
         true = cosine.true_cosines(pair.x, pair.y, dtype)[0]
         assert not pair.ask(lambda x, y, wrong=true + error: wrong).right, pair.name
 
@@ -59,4 +59,4 @@ def test_no_pair_accepts_a_wrong_cosine(dtype, error):
 def test_nan_and_infinity_are_right_only_in_their_places():
     values = np.array([np.nan, np.inf, -np.inf, 1.0])
     got, truth = np.meshgrid(values, values)
-    assert np.array_equal(right_places(got, truth, 1e300), np.eye(4))
+    assert np.array_equal(matches_truth(got, truth, 1e300), np.eye(4))
