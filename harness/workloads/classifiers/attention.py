@@ -9,29 +9,36 @@ from harness.workloads.classifiers.steps import Call, Tensor, Training
 
 SHAPES = [(texts.TEXTS, texts.LENGTH)]
 KEYS = {"vocabulary": texts.VOCABULARY, "width": texts.WIDTH}
+# The weights, in the order in which `inputs` returns them.
 NAMES = "table", "query", "key", "value", "output", "gain", "shift", "head", "bias"
-HEADS, EPSILON = 4, 1e-5
+HEADS = 4  # of attention. The weight named "head" is another thing: the classifier's last layer.
+EPSILON = 1e-5  # added to the variance in the layer norm
 
 
 def inputs(shape: tuple[int, ...], rng: np.random.Generator, vocabulary: int, width: int) -> Any:
     if width % HEADS:
         raise ValueError(f"width must be a multiple of its {HEADS} heads")
-    projections = [texts.kernel(rng, width, width) for _ in range(4)]
-    norm = 1 + texts.bias(rng, width), texts.bias(rng, width)
-    weights = texts.table(rng, vocabulary, width), *projections, *norm, *texts.head(rng, width)
-    return *texts.batch(shape, rng, vocabulary), *weights
+    query, key, value, output = (texts.kernel(rng, width, width) for _ in range(4))
+    gain = 1 + texts.bias(rng, width)  # the layer norm's
+    shift = texts.bias(rng, width)
+    table = texts.table(rng, vocabulary, width)
+    head, bias = texts.head(rng, width)
+    words, lengths, labels = texts.batch(shape, rng, vocabulary)
+    return words, lengths, labels, table, query, key, value, output, gain, shift, head, bias
 
 
 def in_torch(*arrays: Tensor, compile: Call) -> Training:
     import torch
     from torch import nn
 
-    words, _, labels, table, *projections, output, gain, shift, head, bias = arrays
+    words, _, labels, table, query, key, value, output, gain, shift, head, bias = arrays
+    width = table.shape[1]
     lookup = steps.torch_layer(nn.Embedding(*table.shape), weight=table)
-    attend = nn.MultiheadAttention(len(head), HEADS, bias=False, batch_first=True)
-    joined = {"in_proj_weight": torch.cat(projections, 1).T, "out_proj.weight": output.T}
-    steps.torch_layer(attend, **joined)
-    norm = steps.torch_layer(nn.LayerNorm(len(head), EPSILON), weight=gain, bias=shift)
+    attend = nn.MultiheadAttention(width, HEADS, bias=False, batch_first=True)
+    # PyTorch keeps the three input projections in one matrix.
+    stacked = torch.cat([query, key, value], 1).T
+    steps.torch_layer(attend, **{"in_proj_weight": stacked, "out_proj.weight": output.T})
+    norm = steps.torch_layer(nn.LayerNorm(width, EPSILON), weight=gain, bias=shift)
     linear = steps.torch_layer(nn.Linear(*head.shape), weight=head.T, bias=bias)
 
     def model(words: Tensor, mask: Tensor) -> Tensor:
@@ -40,33 +47,41 @@ def in_torch(*arrays: Tensor, compile: Call) -> Training:
         return linear((x * mask).sum(1) / mask.sum(1))
 
     def state() -> Any:
-        projections = *attend.in_proj_weight.T.chunk(3, 1), attend.out_proj.weight.T
-        rest = *norm.parameters(), linear.weight.T, linear.bias
-        return steps.named(NAMES, lookup.weight, *projections, *rest)
+        projections = [*attend.in_proj_weight.T.chunk(3, 1), attend.out_proj.weight.T]
+        last_layers = [norm.weight, norm.bias, linear.weight.T, linear.bias]
+        return steps.named(NAMES, lookup.weight, *projections, *last_layers)
 
-    weights = [*nn.ModuleList([lookup, attend, norm, linear]).parameters()]
-    batch = words, (words > 0)[..., None].to(table.dtype)
-    return steps.torch_step(model, weights, batch, labels, compile), state
+    weights = list(nn.ModuleList([lookup, attend, norm, linear]).parameters())
+    mask = (words > 0)[..., None].to(table.dtype)
+    return steps.torch_step(model, weights, (words, mask), labels, compile), state
 
 
 def in_keras(*arrays: Tensor, compile: Call) -> Training:
     from keras import Input, Model, layers, ops
 
     words, _, labels, *weights = arrays
-    (vocabulary, width), dtype = weights[0].shape, weights[0].dtype.name
+    vocabulary, width = weights[0].shape
+    dtype = weights[0].dtype.name
     ids = Input(words.shape[1:], dtype=words.dtype.name)
-    # Given by hand, since the mask of `mask_zero` does not reach the pooling through these layers.
-    x, real = layers.Embedding(vocabulary, width, dtype=dtype)(ids), ops.greater(ids, 0)
+    x = layers.Embedding(vocabulary, width, dtype=dtype)(ids)
+    # The mask is passed by hand, since that of `mask_zero` does not get through to the pooling.
+    is_word = ops.greater(ids, 0)
     attend = layers.MultiHeadAttention(HEADS, width // HEADS, use_bias=False, dtype=dtype)
-    x += attend(x, x, attention_mask=ops.expand_dims(real, 1))
+    x += attend(x, x, attention_mask=ops.expand_dims(is_word, 1))
     x = layers.LayerNormalization(epsilon=EPSILON, dtype=dtype)(x)
-    x = layers.GlobalAveragePooling1D(dtype=dtype)(x, mask=real)
+    x = layers.GlobalAveragePooling1D(dtype=dtype)(x, mask=is_word)
     model = Model(ids, layers.Dense(texts.CLASSES, dtype=dtype)(x))
-    pairs = [*zip(model.weights, weights, strict=True)]  # its projections have an axis of heads
-    model.set_weights([ops.reshape(given, own.shape) for own, given in pairs])
-    shapes = [(own, given.shape) for own, given in pairs]
-    step = steps.keras_step(model, model.weights, [words], labels, compile)
-    return step, lambda: steps.named(NAMES, *(ops.reshape(*pair) for pair in shapes))
+
+    # Keras's projections have an axis for the heads, so weights are reshaped going in and out.
+    input_shapes = [weight.shape for weight in weights]
+    pairs = zip(weights, model.weights, strict=True)
+    model.set_weights([ops.reshape(weight, variable.shape) for weight, variable in pairs])
+
+    def state() -> Any:
+        pairs = zip(model.weights, input_shapes, strict=True)
+        return steps.named(NAMES, *(ops.reshape(variable, shape) for variable, shape in pairs))
+
+    return steps.keras_step(model, model.weights, [words], labels, compile), state
 
 
 def in_paddle(*arrays: Tensor, compile: Call) -> Training:
@@ -74,12 +89,13 @@ def in_paddle(*arrays: Tensor, compile: Call) -> Training:
     from paddle import nn
 
     words, _, labels, table, *projections, gain, shift, head, bias = arrays
+    width = table.shape[1]
     paddle.set_default_dtype(table.dtype)
     lookup = steps.paddle_layer(nn.Embedding(*table.shape), weight=table)
-    attend = nn.MultiHeadAttention(len(head), HEADS, bias_attr=False)
+    attend = nn.MultiHeadAttention(width, HEADS, bias_attr=False)
     names = [f"{name}_proj.weight" for name in ("q", "k", "v", "out")]
     steps.paddle_layer(attend, **steps.named(names, *projections))
-    norm = steps.paddle_layer(nn.LayerNorm(len(head), EPSILON), weight=gain, bias=shift)
+    norm = steps.paddle_layer(nn.LayerNorm(width, EPSILON), weight=gain, bias=shift)
     linear = steps.paddle_layer(nn.Linear(*head.shape), weight=head, bias=bias)
 
     def model(words: Tensor, mask: Tensor) -> Tensor:
@@ -88,8 +104,8 @@ def in_paddle(*arrays: Tensor, compile: Call) -> Training:
         return linear((x * mask).sum(1) / mask.sum(1))
 
     weights = nn.LayerList([lookup, attend, norm, linear]).parameters()
-    batch = words, (words > 0).astype(table.dtype)[..., None]
-    step = steps.paddle_step(model, weights, batch, labels, compile)
+    mask = (words > 0).astype(table.dtype)[..., None]
+    step = steps.paddle_step(model, weights, (words, mask), labels, compile)
     return step, lambda: steps.named(NAMES, *weights)
 
 
@@ -100,14 +116,19 @@ def in_jax(*arrays: Tensor, compile: Call) -> Training:
     words, _, labels, *weights = arrays
 
     def model(words: Tensor, **w: Tensor) -> Tensor:
-        x, real = w["table"][words], words > 0
-        q, k, v = ((x @ w[n]).reshape(*words.shape, HEADS, -1) for n in ("query", "key", "value"))
+        x = w["table"][words]
+        is_word = words > 0
+        # The axes are t: text, q and k: the query's and key's positions, h: head, d: feature.
+        by_head = (*words.shape, HEADS, -1)
+        q, k, v = ((x @ w[name]).reshape(by_head) for name in ("query", "key", "value"))
         scores = jnp.einsum("tqhd,tkhd->thqk", q, k) / q.shape[-1] ** 0.5
-        shares = jax.nn.softmax(jnp.where(real[:, None, None], scores, -jnp.inf))
-        x += jnp.einsum("thqk,tkhd->tqhd", shares, v).reshape(x.shape) @ w["output"]
+        attention = jax.nn.softmax(jnp.where(is_word[:, None, None], scores, -jnp.inf))
+        x += jnp.einsum("thqk,tkhd->tqhd", attention, v).reshape(x.shape) @ w["output"]
+        # The layer norm, and then the mean over each text's words.
         x = (x - x.mean(2, keepdims=True)) / jnp.sqrt(x.var(2, keepdims=True) + EPSILON)
-        mask = real[..., None].astype(x.dtype)
-        return ((x * w["gain"] + w["shift"]) * mask).sum(1) / mask.sum(1) @ w["head"] + w["bias"]
+        mask = is_word[..., None].astype(x.dtype)
+        means = ((x * w["gain"] + w["shift"]) * mask).sum(1) / mask.sum(1)
+        return means @ w["head"] + w["bias"]
 
     return steps.jax_training(model, steps.named(NAMES, *weights), [words], labels, compile)
 

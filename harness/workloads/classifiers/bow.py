@@ -12,8 +12,10 @@ KEYS = {"vocabulary": texts.VOCABULARY}
 
 
 def inputs(shape: tuple[int, ...], rng: np.random.Generator, vocabulary: int) -> Any:
-    weights = 0.1 * texts.table(rng, vocabulary, texts.CLASSES), texts.bias(rng, texts.CLASSES)
-    return *texts.batch(shape, rng, vocabulary), *weights
+    table = 0.1 * texts.table(rng, vocabulary, texts.CLASSES)  # each word's weight for each class
+    bias = texts.bias(rng, texts.CLASSES)
+    words, lengths, labels = texts.batch(shape, rng, vocabulary)
+    return words, lengths, labels, table, bias
 
 
 def in_torch(*arrays: Tensor, compile: Call) -> Training:
@@ -26,17 +28,18 @@ def in_torch(*arrays: Tensor, compile: Call) -> Training:
     def model(words: Tensor, starts: Tensor) -> Tensor:
         return bag(words, starts) + bias
 
-    weights, bags = (
-        {"table": bag.weight, "bias": bias},
-        (words[words > 0], lengths.cumsum(0) - lengths),
-    )
-    return steps.torch_step(model, [*weights.values()], bags, labels, compile), lambda: weights
+    # EmbeddingBag takes all the texts joined, with no padding, and the index at which each starts.
+    batch = words[words > 0], lengths.cumsum(0) - lengths
+    weights = {"table": bag.weight, "bias": bias}
+    step = steps.torch_step(model, list(weights.values()), batch, labels, compile)
+    return step, lambda: weights
 
 
 def in_keras(*arrays: Tensor, compile: Call) -> Training:
     import tensorflow as tf
 
     words, _, labels, table, bias = arrays
+    # A sparse matrix of how often each text has each word: counted on the CPU, then moved.
     with tf.device("/CPU:0"):
         counts = tf.sparse.bincount(
             tf.ragged.boolean_mask(words, words > 0), minlength=len(table), axis=-1
@@ -47,7 +50,8 @@ def in_keras(*arrays: Tensor, compile: Call) -> Training:
     dense = tf.keras.layers.Dense(texts.CLASSES, dtype=table.dtype.name)
     steps.keras_layer(dense, [counts.shape], table, bias)
     weights = {"table": dense.kernel.value, "bias": dense.bias.value}
-    return steps.keras_step(dense, dense.weights, [counts], labels, compile), lambda: weights
+    step = steps.keras_step(dense, dense.weights, [counts], labels, compile)
+    return step, lambda: weights
 
 
 def in_paddle(*arrays: Tensor, compile: Call, note: Call) -> Training:
@@ -67,11 +71,10 @@ def in_paddle(*arrays: Tensor, compile: Call, note: Call) -> Training:
     def model(words: Tensor, mask: Tensor) -> Tensor:
         return (lookup(words) * mask).sum(1) + lookup.bias
 
-    weights, batch = (
-        {"table": lookup.weight, "bias": lookup.bias},
-        (words, (words > 0).astype(table.dtype)[..., None]),
-    )
-    return steps.paddle_step(model, [*weights.values()], batch, labels, compile), lambda: weights
+    weights = {"table": lookup.weight, "bias": lookup.bias}
+    mask = (words > 0).astype(table.dtype)[..., None]
+    step = steps.paddle_step(model, list(weights.values()), (words, mask), labels, compile)
+    return step, lambda: weights
 
 
 def in_jax(*arrays: Tensor, compile: Call, note: Call) -> Training:

@@ -9,19 +9,27 @@ from harness.workloads.classifiers.steps import Call, Tensor, Training
 
 SHAPES = [(texts.TEXTS, texts.LENGTH)]
 KEYS = {"vocabulary": texts.VOCABULARY, "width": texts.WIDTH}
+# The weights, in the order in which `inputs` returns them.
 NAMES = "table", "filters", "filter_bias", "head", "bias"
-WINDOW = 3
+WINDOW = 3  # words
 
 
 def inputs(shape: tuple[int, ...], rng: np.random.Generator, vocabulary: int, width: int) -> Any:
-    # Small, since maxima are all positive, and would make the loss too steep for the rate.
-    filters = texts.kernel(rng, WINDOW, width, width) / 8, texts.bias(rng, width)
-    weights = texts.table(rng, vocabulary, width), *filters, *texts.head(rng, width)
-    return *texts.batch(shape, rng, vocabulary), *weights
+    # The filters are kept small: the maxima are all positive, and large ones would make the loss
+    # too steep for the learning rate. Their axes are the window, the inputs and the outputs.
+    filters = texts.kernel(rng, WINDOW, width, width) / 8
+    filter_bias = texts.bias(rng, width)
+    table = texts.table(rng, vocabulary, width)
+    head, bias = texts.head(rng, width)
+    words, lengths, labels = texts.batch(shape, rng, vocabulary)
+    return words, lengths, labels, table, filters, filter_bias, head, bias
 
 
-def inside(words: Tensor) -> Tensor:
-    """The windows that hold no padding. After a ReLU, a zero in the others' place is no maximum."""
+def window_mask(words: Tensor) -> Tensor:
+    """Return a mask of the windows that hold no padding: those whose last word is real.
+
+    The other windows' features are set to zero, which after a ReLU cannot raise the maximum.
+    """
     return words[:, WINDOW - 1 :] > 0
 
 
@@ -43,7 +51,7 @@ def in_torch(*arrays: Tensor, compile: Call) -> Training:
         return steps.named(NAMES, lookup.weight, *filters, linear.weight.T, linear.bias)
 
     weights = [lookup.weight, *conv.parameters(), *linear.parameters()]
-    batch = words, inside(words)[:, None].to(table.dtype)
+    batch = words, window_mask(words)[:, None].to(table.dtype)
     return steps.torch_step(model, weights, batch, labels, compile), state
 
 
@@ -52,15 +60,15 @@ def in_keras(*arrays: Tensor, compile: Call) -> Training:
 
     words, _, labels, *weights = arrays
     table, dtype = weights[0], weights[0].dtype.name
-    batch = words, ops.cast(inside(words)[..., None], dtype)
-    ids, mask = (Input(each.shape[1:], dtype=each.dtype.name) for each in batch)
+    batch = words, ops.cast(window_mask(words)[..., None], dtype)
+    ids, mask = (Input(tensor.shape[1:], dtype=tensor.dtype.name) for tensor in batch)
     x = layers.Embedding(*table.shape, dtype=dtype)(ids)
     x = layers.Conv1D(table.shape[1], WINDOW, activation="relu", dtype=dtype)(x)
     x = layers.GlobalMaxPooling1D(dtype=dtype)(x * mask)
     model = Model((ids, mask), layers.Dense(texts.CLASSES, dtype=dtype)(x))
     model.set_weights(weights)
     step = steps.keras_step(model, model.weights, [batch], labels, compile)
-    return step, lambda: steps.named(NAMES, *(each.value for each in model.weights))
+    return step, lambda: steps.named(NAMES, *(weight.value for weight in model.weights))
 
 
 def in_paddle(*arrays: Tensor, compile: Call) -> Training:
@@ -84,7 +92,7 @@ def in_paddle(*arrays: Tensor, compile: Call) -> Training:
         return steps.named(NAMES, lookup.weight, *filters, *linear.parameters())
 
     weights = [lookup.weight, *conv.parameters(), *linear.parameters()]
-    batch = words, inside(words).astype(table.dtype).unsqueeze(1)
+    batch = words, window_mask(words).astype(table.dtype).unsqueeze(1)
     return steps.paddle_step(model, weights, batch, labels, compile), state
 
 
@@ -94,9 +102,10 @@ def in_jax(*arrays: Tensor, compile: Call) -> Training:
     words, _, labels, *weights = arrays
 
     def model(words: Tensor, **w: Tensor) -> Tensor:
-        x, places = w["table"][words], words.shape[1] - WINDOW + 1
-        features = sum(x[:, n : n + places] @ w["filters"][n] for n in range(WINDOW))
-        features = jax.nn.relu(features + w["filter_bias"]) * inside(words)[..., None]
+        x = w["table"][words]
+        windows = words.shape[1] - WINDOW + 1
+        features = sum(x[:, n : n + windows] @ w["filters"][n] for n in range(WINDOW))
+        features = jax.nn.relu(features + w["filter_bias"]) * window_mask(words)[..., None]
         return features.max(axis=1) @ w["head"] + w["bias"]
 
     return steps.jax_training(model, steps.named(NAMES, *weights), [words], labels, compile)

@@ -9,12 +9,15 @@ from harness.workloads.classifiers.steps import Call, Tensor, Training
 
 SHAPES = [(texts.TEXTS, texts.LENGTH)]
 KEYS = {"vocabulary": texts.VOCABULARY, "width": texts.WIDTH}
+# The weights, in the order in which `inputs` returns them.
 NAMES = "table", "head", "bias"
 
 
 def inputs(shape: tuple[int, ...], rng: np.random.Generator, vocabulary: int, width: int) -> Any:
-    weights = texts.table(rng, vocabulary, width), *texts.head(rng, width)
-    return *texts.batch(shape, rng, vocabulary), *weights
+    table = texts.table(rng, vocabulary, width)
+    head, bias = texts.head(rng, width)
+    words, lengths, labels = texts.batch(shape, rng, vocabulary)
+    return words, lengths, labels, table, head, bias
 
 
 def in_torch(*arrays: Tensor, compile: Call) -> Training:
@@ -27,8 +30,9 @@ def in_torch(*arrays: Tensor, compile: Call) -> Training:
     def model(words: Tensor, starts: Tensor) -> Tensor:
         return linear(bag(words, starts))
 
-    bags = words[words > 0], lengths.cumsum(0) - lengths
-    step = steps.torch_step(model, [bag.weight, *linear.parameters()], bags, labels, compile)
+    # EmbeddingBag takes all the texts joined, with no padding, and the index at which each starts.
+    batch = words[words > 0], lengths.cumsum(0) - lengths
+    step = steps.torch_step(model, [bag.weight, *linear.parameters()], batch, labels, compile)
     return step, lambda: steps.named(NAMES, bag.weight, linear.weight.T, linear.bias)
 
 
@@ -46,7 +50,7 @@ def in_keras(*arrays: Tensor, compile: Call) -> Training:
     )
     steps.keras_layer(model, [words.shape], table, head, bias)
     step = steps.keras_step(model, model.weights, [words], labels, compile)
-    return step, lambda: steps.named(NAMES, *(each.value for each in model.weights))
+    return step, lambda: steps.named(NAMES, *(weight.value for weight in model.weights))
 
 
 def in_paddle(*arrays: Tensor, compile: Call, note: Call) -> Training:
@@ -65,10 +69,8 @@ def in_paddle(*arrays: Tensor, compile: Call, note: Call) -> Training:
     def model(words: Tensor, mask: Tensor) -> Tensor:
         return linear((lookup(words) * mask).sum(1) / mask.sum(1))
 
-    weights, mask = (
-        [lookup.weight, *linear.parameters()],
-        (words > 0).astype(table.dtype)[..., None],
-    )
+    weights = [lookup.weight, *linear.parameters()]
+    mask = (words > 0).astype(table.dtype)[..., None]
     step = steps.paddle_step(model, weights, (words, mask), labels, compile)
     return step, lambda: steps.named(NAMES, *weights)
 
@@ -79,7 +81,8 @@ def in_jax(*arrays: Tensor, compile: Call, note: Call) -> Training:
 
     def model(words: Tensor, table: Tensor, head: Tensor, bias: Tensor) -> Tensor:
         mask = (words > 0)[..., None].astype(table.dtype)
-        return (table[words] * mask).sum(1) / mask.sum(1) @ head + bias
+        means = (table[words] * mask).sum(1) / mask.sum(1)
+        return means @ head + bias
 
     return steps.jax_training(model, steps.named(NAMES, *weights), [words], labels, compile)
 

@@ -13,21 +13,29 @@ from harness.workloads.classifiers.steps import Call, Tensor, Training
 
 SHAPES = [(texts.TEXTS, texts.LENGTH)]
 KEYS = {"vocabulary": texts.VOCABULARY, "width": texts.WIDTH}
+# The weights, in the order in which `inputs` returns them.
 NAMES = "table", "kernel", "recurrent", "gate_bias", "head", "bias"
+GATES = 4
 
 
 def inputs(shape: tuple[int, ...], rng: np.random.Generator, vocabulary: int, width: int) -> Any:
-    gates = *(texts.kernel(rng, width, 4 * width) for _ in range(2)), texts.bias(rng, 4 * width)
-    weights = texts.table(rng, vocabulary, width), *gates, *texts.head(rng, width)
-    return *texts.batch(shape, rng, vocabulary), *weights
+    kernel = texts.kernel(rng, width, GATES * width)
+    recurrent = texts.kernel(rng, width, GATES * width)
+    gate_bias = texts.bias(rng, GATES * width)
+    table = texts.table(rng, vocabulary, width)
+    head, bias = texts.head(rng, width)
+    words, lengths, labels = texts.batch(shape, rng, vocabulary)
+    return words, lengths, labels, table, kernel, recurrent, gate_bias, head, bias
 
 
 def with_two_biases(kernel: Tensor, recurrent: Tensor, bias: Tensor) -> dict[str, Tensor]:
+    """Return the gates' weights under the names, and in the layout, of PyTorch and Paddle."""
     names = "weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0"
     return steps.named(names, kernel.T, recurrent.T, bias, 0 * bias)
 
 
-def gates_of(lstm: Any) -> list[Tensor]:
+def gate_weights(lstm: Any) -> list[Tensor]:
+    """Return the gates' weights of a PyTorch or Paddle LSTM, in the layout of `inputs`."""
     return [lstm.weight_ih_l0.T, lstm.weight_hh_l0.T, lstm.bias_ih_l0]
 
 
@@ -36,7 +44,8 @@ def in_torch(*arrays: Tensor, compile: Call) -> Training:
 
     words, lengths, labels, table, *gates, head, bias = arrays
     lookup = steps.torch_layer(nn.Embedding(*table.shape), weight=table)
-    lstm = steps.torch_layer(nn.LSTM(len(head), len(head)), **with_two_biases(*gates))
+    width = table.shape[1]
+    lstm = steps.torch_layer(nn.LSTM(width, width), **with_two_biases(*gates))
     lstm.bias_hh_l0.requires_grad_(False)
     linear = steps.torch_layer(nn.Linear(*head.shape), weight=head.T, bias=bias)
 
@@ -48,7 +57,7 @@ def in_torch(*arrays: Tensor, compile: Call) -> Training:
         return linear(last[0])
 
     def state() -> Any:
-        return steps.named(NAMES, lookup.weight, *gates_of(lstm), linear.weight.T, linear.bias)
+        return steps.named(NAMES, lookup.weight, *gate_weights(lstm), linear.weight.T, linear.bias)
 
     weights = [lookup.weight, *lstm.parameters(), *linear.parameters()]
     return steps.torch_step(model, weights, (words, lengths.cpu()), labels, compile), state
@@ -68,7 +77,7 @@ def in_keras(*arrays: Tensor, compile: Call) -> Training:
     )
     steps.keras_layer(model, [words.shape], *weights)
     step = steps.keras_step(model, model.weights, [words], labels, compile)
-    return step, lambda: steps.named(NAMES, *(each.value for each in model.weights))
+    return step, lambda: steps.named(NAMES, *(weight.value for weight in model.weights))
 
 
 def in_paddle(*arrays: Tensor, compile: Call) -> Training:
@@ -78,7 +87,8 @@ def in_paddle(*arrays: Tensor, compile: Call) -> Training:
     words, lengths, labels, table, *gates, head, bias = arrays
     paddle.set_default_dtype(table.dtype)
     lookup = steps.paddle_layer(nn.Embedding(*table.shape), weight=table)
-    lstm = steps.paddle_layer(nn.LSTM(len(head), len(head)), **with_two_biases(*gates))
+    width = table.shape[1]
+    lstm = steps.paddle_layer(nn.LSTM(width, width), **with_two_biases(*gates))
     linear = steps.paddle_layer(nn.Linear(*head.shape), weight=head, bias=bias)
 
     def model(words: Tensor, lengths: Tensor) -> Tensor:
@@ -86,12 +96,13 @@ def in_paddle(*arrays: Tensor, compile: Call) -> Training:
         return linear(last[0])
 
     def state() -> Any:
-        return steps.named(NAMES, lookup.weight, *gates_of(lstm), *linear.parameters())
+        return steps.named(NAMES, lookup.weight, *gate_weights(lstm), *linear.parameters())
 
-    # The CPU kernel needs every gradient asked for, so the second bias is only left unchanged.
+    # Paddle's CPU kernel needs every gradient to be asked for. So the second bias is not frozen,
+    # but only left out of the weights that are trained.
     gates = [lstm.weight_ih_l0, lstm.weight_hh_l0, lstm.bias_ih_l0]
-    weights, batch = [lookup.weight, *gates, *linear.parameters()], (words, lengths)
-    return steps.paddle_step(model, weights, batch, labels, compile), state
+    weights = [lookup.weight, *gates, *linear.parameters()]
+    return steps.paddle_step(model, weights, (words, lengths), labels, compile), state
 
 
 def in_jax(*arrays: Tensor, compile: Call, note: Call) -> Training:
@@ -103,18 +114,23 @@ def in_jax(*arrays: Tensor, compile: Call, note: Call) -> Training:
     if not steps.compiles(compile):
         note("without jax.jit, JAX compiles the loop's gradient again in every step")
 
-    def one_word(carried: Any, word: Any) -> Any:
-        (hidden, cell, recurrent), (given, real) = carried, word
-        i, f, g, o = jnp.split(given + hidden @ recurrent, 4, axis=1)
+    def read_word(carry: Any, word: Any) -> Any:
+        """Advance every text by one word. Padding leaves a text's hidden state as it is."""
+        hidden, cell, recurrent = carry
+        gate_inputs, is_word = word
+        i, f, g, o = jnp.split(gate_inputs + hidden @ recurrent, GATES, axis=1)
         cell = jax.nn.sigmoid(f) * cell + jax.nn.sigmoid(i) * jnp.tanh(g)
-        hidden = jnp.where(real, jax.nn.sigmoid(o) * jnp.tanh(cell), hidden)
+        hidden = jnp.where(is_word, jax.nn.sigmoid(o) * jnp.tanh(cell), hidden)
         return (hidden, cell, recurrent), None
 
     def model(words: Tensor, **w: Tensor) -> Tensor:
-        given = w["table"][words.T] @ w["kernel"] + w["gate_bias"]
-        zeros = jnp.zeros((len(words), len(w["head"])), given.dtype)
-        start, real = (zeros, zeros, w["recurrent"]), words.T[..., None] > 0
-        (last, _, _), _ = jax.lax.scan(one_word, start, (given, real))
+        # `scan` loops over the first axis, so the words' positions come first.
+        gate_inputs = w["table"][words.T] @ w["kernel"] + w["gate_bias"]
+        width = w["table"].shape[1]
+        zeros = jnp.zeros((len(words), width), gate_inputs.dtype)
+        is_word = words.T[..., None] > 0
+        start = zeros, zeros, w["recurrent"]
+        (last, _, _), _ = jax.lax.scan(read_word, start, (gate_inputs, is_word))
         return last @ w["head"] + w["bias"]
 
     return steps.jax_training(model, steps.named(NAMES, *weights), [words], labels, compile)

@@ -1,15 +1,17 @@
 """Each framework's training step: the mean cross-entropy, its gradients, and plain SGD.
 
-Each takes a model, which maps `texts` to logits, and gives a function that returns the loss.
+The `..._step` functions share their parameters. `model(*texts)` gives the logits, `weights` are the
+tensors to train, and `labels` are the true classes. `compile` comes from the harness, and applies
+the cell's mode to a function. Each returns a function that takes one step and returns the loss.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-RATE = 0.125  # exact in every dtype
+RATE = 0.125  # the learning rate, which is exact in every dtype
 Call = Callable[..., Any]
 Training = tuple[Call, Call]
-"""The step, and a function that gives the weights in the layout of the inputs."""
+"""The step, and a function that returns the weights by name, in the layout of the inputs."""
 Tensor = Any
 
 
@@ -18,7 +20,9 @@ def named(names: Sequence[str], *weights: Tensor) -> dict[str, Tensor]:
 
 
 def compiles(compile: Call) -> bool:
-    return compile(named) is not named
+    """Return whether the mode is a compiled one. In eager mode, `compile` returns its argument."""
+    any_function = named
+    return compile(any_function) is not any_function
 
 
 def torch_step(
@@ -49,7 +53,9 @@ def keras_step(
 
     optimiser = tf.keras.optimizers.SGD(RATE)
     optimiser.build(weights)
-    loss_of = tf.keras.losses.SparseCategoricalCrossentropy(True, dtype=weights[0].dtype)
+    loss_of = tf.keras.losses.SparseCategoricalCrossentropy(
+        from_logits=True, dtype=weights[0].dtype
+    )
 
     @compile
     def step(labels: Tensor, *texts: Tensor) -> Tensor:
@@ -85,12 +91,12 @@ def paddle_step(
 def jax_training(
     model: Call, weights: dict[str, Tensor], texts: Sequence[Tensor], labels: Tensor, compile: Call
 ) -> Training:
-    """Here the model takes the weights too, by name."""
+    """Return the step and the weights. JAX keeps no state, so `model` takes them as keywords."""
     import jax
 
     def loss_of(weights: dict[str, Tensor], labels: Tensor, *texts: Tensor) -> Tensor:
-        chances = jax.nn.log_softmax(model(*texts, **weights))
-        return -jax.numpy.take_along_axis(chances, labels[:, None], axis=1).mean()
+        log_probabilities = jax.nn.log_softmax(model(*texts, **weights))
+        return -jax.numpy.take_along_axis(log_probabilities, labels[:, None], axis=1).mean()
 
     @compile
     def update(weights: dict[str, Tensor], *batch: Tensor) -> Any:
@@ -106,19 +112,23 @@ def jax_training(
 
 
 def torch_layer(layer: Any, **weights: Tensor) -> Any:
-    """The layer with these weights, in their dtype and on their device."""
-    layer.to(next(iter(weights.values()))).load_state_dict(weights)
+    """Move the layer to the weights' dtype and device, load them into it, and return it."""
+    any_weight = next(iter(weights.values()))
+    layer.to(any_weight)
+    layer.load_state_dict(weights)
     return layer
 
 
 def keras_layer(layer: Any, shapes: Sequence[Any], *weights: Tensor) -> Any:
+    """Build the layer for inputs of these shapes, load the weights into it, and return it."""
     layer.build(*shapes)
     layer.set_weights(weights)
     return layer
 
 
 def paddle_layer(layer: Any, **weights: Tensor) -> Any:
-    own = dict(layer.named_parameters())
+    """Load the weights into the layer's parameters of the same names, and return the layer."""
+    parameters = dict(layer.named_parameters())
     for name, values in weights.items():
-        own[name].set_value(values.contiguous())
+        parameters[name].set_value(values.contiguous())
     return layer
