@@ -1,4 +1,7 @@
-"""One adapter a framework. Needs only NumPy, so it runs in any contender's interpreter."""
+"""The adapters: one module for each framework, and the public names for writing another.
+
+This package needs only NumPy, so that it runs in any contender's interpreter.
+"""
 
 from frameworks._adapter import (
     Adapter,

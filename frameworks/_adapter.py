@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Host = NDArray[Any]
+"""A NumPy array in main memory, as opposed to a framework's array on a device."""
 F = TypeVar("F", bound=Callable[..., None])
 
 
@@ -19,14 +20,14 @@ class Unsupported(Exception):
 
 
 def plain(array: Host) -> Host:
-    """The same values: writable, in C order and in native byte order. Copied only if need be."""
+    """Return the array writable, in C order and in native byte order, copied only if need be."""
     if array.flags.carray and array.dtype.isnative and min(array.strides, default=0) >= 0:
         return array
     return array.astype(array.dtype.newbyteorder("="), order="C")
 
 
 def memory_of(view: Host) -> tuple[Host, list[int]]:
-    """All the memory that a view spans, and the view's strides in elements."""
+    """Return all the memory that a view spans, as a flat array, and its strides in elements."""
     if min(view.strides) < 0:
         raise Unsupported("it has no negative strides")
     steps = [step // view.itemsize for step in view.strides]
@@ -38,19 +39,22 @@ def memory_of(view: Host) -> tuple[Host, list[int]]:
 
 
 def whole_device(wait: F) -> F:
-    """Marks a `wait` that waits for all of the device's work, and so serves several results."""
+    """Mark a `wait` that waits for all of the device's work, and so serves several results."""
     wait.whole_device = True  # type: ignore[attr-defined]
     return wait
 
 
 def gpu_only(wait: F) -> F:
-    """Marks a `wait` that has nothing to do on the CPU, so that the timed loop leaves it out."""
+    """Mark a `wait` that has nothing to do on the CPU, so that the timed loop leaves it out."""
     wait.gpu_only = True  # type: ignore[attr-defined]
     return wait
 
 
 def get_gpu_build(cause: str, by_hand: str) -> str:
-    """What `why_no_gpu` says of a framework whose GPU builds are for CUDA."""
+    """Return a message for `why_no_gpu`: the cause, and how to install a CUDA build.
+
+    `by_hand` is the instruction for a user who has no clone, and so no bootstrap.py.
+    """
     if sys.platform == "darwin":
         return "it has no GPU build for macOS"
     return f"{cause}: in a clone, run python3 bootstrap.py install gpu; elsewhere, {by_hand}"
@@ -58,7 +62,7 @@ def get_gpu_build(cause: str, by_hand: str) -> str:
 
 @dataclass(frozen=True)
 class Settings:
-    """What a worker is started with. It may gain fields."""
+    """The settings that a worker is started with. A later release may add fields."""
 
     device: str = "cpu"
     """`cpu` or `gpu:N`, as this worker numbers the GPUs that it can see."""
@@ -66,12 +70,13 @@ class Settings:
     precision: str = "strict"
     """For float32 products: `strict`, `tf32`, or `default` to leave the framework as it comes."""
     gpu_memory: int | None = None
-    """Bytes of device memory to keep under."""
+    """The most device memory to use, in bytes. None means no limit."""
     gpu_total_memory: int | None = None
+    """The card's memory in bytes, or None if that is not known."""
     cache: str = ""
     """An empty folder for compiled code, so that compile times are from a cold cache."""
     alone: bool = False
-    """Whether it has its GPU to itself. A pool that grows in pieces should then take it whole."""
+    """Whether the worker has its GPU to itself, so that a memory pool may take it all at once."""
     borrowed: bool = False
     """Whether the process is the user's own, so that `setup` is to leave its settings alone."""
 
@@ -81,7 +86,7 @@ class Settings:
 
     @property
     def as_it_comes(self) -> bool:
-        """In an audit: the adapter is to mend nothing, so that the framework's own ways show."""
+        """Whether to leave the framework's settings and its inputs alone, as an audit needs."""
         return self.precision == "default"
 
 
@@ -95,6 +100,7 @@ class Csr:
     shape: tuple[int, int]
 
     def row_of_each_value(self) -> Host:
+        """Return the row index of each stored value, as coordinate formats need."""
         return np.repeat(np.arange(self.shape[0]), np.diff(self.indptr))
 
 
@@ -103,12 +109,13 @@ class Approximate:
     """A search that may miss neighbours. A row of −1 stands for one that it did not find."""
 
     index: Callable[..., Any]
-    """Like `cosine_index`: it takes the adapter and the corpus."""
+    """A function like `cosine_index`, which takes the adapter and the corpus."""
     search: Callable[..., Any]
-    """Like `cosine_topk`, with the setting's value as a last argument if there is a setting."""
+    """A function like `cosine_topk`. If there is a setting, its value is a last argument."""
     setting: str = ""
+    """The name of the parameter that trades speed for recall, or "" if there is none."""
     values: Sequence[float] = ()
-    """Those of the setting, from the cheapest."""
+    """The values of the setting to try, cheapest first."""
     score_error: float = 0.0
     """How far a score may be from its row's cosine, beyond rounding."""
 
@@ -131,7 +138,7 @@ class Adapter:
     joins: Literal["always", "if_installed", "if_named"] = "if_installed"
     """Whether it takes part in a run that names no frameworks."""
     position = 100
-    """Its place in such a run. The first is the baseline."""
+    """Its order in such a run, lowest first. The first contender is the baseline."""
     modes: tuple[str, ...] = ()
     """The modes, beside `eager`, that `compile` takes. `--modes compiled` runs them all."""
     implementations: Mapping[str, Mapping[str, Callable[..., Any]]] = {}
@@ -151,54 +158,58 @@ class Adapter:
     settings = Settings()
 
     def environment(self, settings: Settings) -> dict[str, str]:
-        """Variables to set before the framework is imported, beside the usual thread counts."""
+        """Return variables to set before the framework is imported, beside the thread counts."""
         return {}
 
     def setup(self, settings: Settings) -> None:
         """Import and configure the framework."""
 
     def allow_float64(self, needed: bool) -> None:
-        """For a framework that has float64 only behind a switch. False restores the user's own."""
+        """Switch float64 on, if the framework needs that. False restores the user's setting."""
 
     def version(self) -> str:
         return "unknown"
 
     def details(self) -> dict[str, str]:
-        """Facts about the build: its BLAS, its GPU libraries, the threads that it will use."""
+        """Return facts about the build: its BLAS, its GPU libraries, its number of threads."""
         return {}
 
     def devices(self) -> list[str]:
-        """What it can use: `cpu`, `gpu:0`, `gpu:1` and so on."""
+        """Return the devices that it can use: `cpu`, `gpu:0`, `gpu:1` and so on."""
         return ["cpu"]
 
     def device_name(self, device: str) -> str:
+        """Return the device's product name, or "" if it is not known."""
         return ""
 
     def why_no_gpu(self) -> str:
-        """Why it sees no GPU although the machine has one, and how to mend that."""
+        """Say why the framework sees no GPU although the machine has one, and how to fix that."""
         return "it runs only on the CPU"
 
     def mended(self, array: Host) -> Host:
-        """`plain(array)`, except in an audit, which shows what the framework makes of a layout."""
+        """Return `plain(array)`, except in an audit, which tests the framework on odd layouts."""
         return array if self.settings.as_it_comes else plain(array)
 
     def to_device(self, array: Host) -> Any:
+        """Return the array as the framework's own type, on `settings.device`."""
         return array
 
     def view_to_device(self, view: Host) -> Any:
-        """`to_device`, keeping the strides of a user's array."""
+        """Do as `to_device` does, but keep the strides of a user's array."""
+        # Returning the view is right only for an adapter that works on NumPy arrays as they are.
         if type(self).to_device is not Adapter.to_device:
             raise Unsupported("it has no strides")
         return view
 
     def tracked(self, operand: Any) -> Any:
-        """The operand, with its gradient recorded, as the caller's own tensor had."""
+        """Return the operand with gradient tracking on, to match a caller's tensor that had it."""
         return operand
 
     def sparse_to_device(self, matrix: Csr) -> Any:
         raise Unsupported("it has no sparse matrices")
 
     def to_host(self, result: Any) -> Host:
+        """Return a result as a NumPy array."""
         if result is None:
             raise TypeError("the method returned None, not an array")
         return np.asarray(result)
@@ -207,18 +218,19 @@ class Adapter:
         """Return only when `result` has been computed."""
 
     def device_of(self, result: Any) -> str:
+        """Return the device that holds a result: `cpu` or `gpu:N`."""
         return "cpu"
 
     def compile(self, function: Callable[..., Any], mode: str) -> Callable[..., Any]:
-        """`function` under a mode other than `eager`."""
+        """Return `function` compiled in one of `modes`."""
         raise Unsupported(f"it has no {mode} mode")
 
     def compile_in_pieces(self, function: Callable[..., Any], mode: str) -> Callable[..., Any]:
-        """The same with graph breaks, for a user's function that makes no whole graph."""
+        """Compile with graph breaks allowed, for a user's function that makes no whole graph."""
         raise Unsupported("it has no graph breaks")
 
     def index_size(self, index: Any) -> int | None:
-        """In bytes."""
+        """Return the size in bytes of what `cosine_index` returned, or None if it is not known."""
         return getattr(index, "nbytes", None)
 
     def is_out_of_memory(self, error: Exception) -> bool:
@@ -228,9 +240,9 @@ class Adapter:
         """Start watching device memory. Called on GPUs only."""
 
     def peak_memory(self) -> int | None:
-        """The most device memory in use since `reset_peak_memory`, above the level then."""
+        """Return the peak rise in device memory since `reset_peak_memory`, in bytes, or None."""
         return None
 
     def builtin_cosine(self, x: Any, y: Any) -> Any:
-        """The framework's own cosine similarity of matching rows, with its default settings."""
+        """Return the cosines of matching rows by the framework's own function, with defaults."""
         raise Unsupported("it has no cosine function of its own")

@@ -41,6 +41,7 @@ class CuPyAdapter(Adapter):
         return str(self.cupy.__version__)
 
     def details(self) -> dict[str, str]:
+        # CUDA writes its version as 1000 * major + 10 * minor.
         major, minor = divmod(self.cupy.cuda.driver.get_build_version() // 10, 100)
         return {"build": f"CUDA {major}.{minor}", "blas": "cublas"}
 
@@ -52,7 +53,8 @@ class CuPyAdapter(Adapter):
             return []
 
     def device_name(self, device: str) -> str:
-        return str(self.cupy.cuda.runtime.getDeviceProperties(int(device[4:]))["name"].decode())
+        number = int(device.removeprefix("gpu:"))
+        return str(self.cupy.cuda.runtime.getDeviceProperties(number)["name"].decode())
 
     def why_no_gpu(self) -> str:
         return get_gpu_build(
@@ -65,7 +67,8 @@ class CuPyAdapter(Adapter):
         return self.cupy.asarray(self.mended(array))
 
     def view_to_device(self, view: Host) -> Any:
-        memory = self.to_device(memory_of(view)[0])
+        host_memory, _ = memory_of(view)
+        memory = self.to_device(host_memory)
         return self.cupy.ndarray(view.shape, view.dtype, memory.data, view.strides)
 
     def sparse_to_device(self, matrix: Csr) -> Any:
@@ -88,10 +91,12 @@ class CuPyAdapter(Adapter):
 
     def reset_peak_memory(self) -> None:
         self.pool.free_all_blocks()
-        self.idle = int(self.pool.total_bytes())
+        self.idle_bytes = int(self.pool.total_bytes())
 
     def peak_memory(self) -> int | None:
-        return int(self.pool.total_bytes()) - self.idle  # the pool keeps what it has ever taken
+        return (
+            int(self.pool.total_bytes()) - self.idle_bytes
+        )  # the pool keeps what it has ever taken
 
     def matmul(self, a: Any, b: Any) -> Any:
         if a.ndim > 2 and a.itemsize < 4:
@@ -124,6 +129,7 @@ class CuPyAdapter(Adapter):
         return cp.concatenate(rows), cp.concatenate(scores)
 
     def unit_rows(self, x: Any) -> Any:
+        """Return each row divided by its norm, at any scale. A zero row stays zero."""
         cp = self.cupy
         wide = x.astype(np.float32) if x.itemsize < 4 else x
         tiny = TINY[wide.itemsize]

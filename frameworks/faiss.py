@@ -8,8 +8,10 @@ import numpy as np
 from frameworks._adapter import Adapter, Approximate, Host, Settings, Unsupported
 from frameworks.numpy import NumpyAdapter
 
-EFFORTS = [1, 2, *(step * 2**power for power in range(10) for step in (3, 4))]
-ROWS_A_LIST = 39  # the fewest that FAISS trains a centroid on without complaint
+# The values of efSearch and nprobe to try: the powers of two, and the numbers halfway between.
+EFFORTS = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024]
+EFFORTS += [1536, 2048]
+MIN_ROWS_PER_LIST = 39  # the fewest that FAISS trains a centroid on without complaint
 
 
 class FaissAdapter(Adapter):
@@ -49,6 +51,7 @@ class FaissAdapter(Adapter):
         return rows, scores
 
     def index_size(self, index: Any) -> int | None:
+        # The index is serialised to a writer that only counts the bytes.
         sizes: list[int] = []
 
         def count(part: bytes) -> int:
@@ -58,35 +61,38 @@ class FaissAdapter(Adapter):
         self.faiss.write_index(index, self.faiss.PyCallbackIOWriter(count))
         return sum(sizes)
 
-    def _trained(self, corpus: Host, recipe: str) -> Any:
+    def _build_index(self, corpus: Host, description: str) -> Any:
+        """Return a trained and filled index, from a description for `faiss.index_factory`."""
         if corpus.dtype != np.float32:
             raise Unsupported("FAISS takes only float32")
-        index = self.faiss.index_factory(corpus.shape[1], recipe, self.faiss.METRIC_INNER_PRODUCT)
-        index.train(unit := self.unit_rows(corpus))
+        metric = self.faiss.METRIC_INNER_PRODUCT
+        index = self.faiss.index_factory(corpus.shape[1], description, metric)
+        unit = self.unit_rows(corpus)
+        index.train(unit)
         index.add(unit)
         return index
 
-    def _graph(self, corpus: Host) -> Any:
-        return self._trained(corpus, "HNSW32")
+    def _build_hnsw(self, corpus: Host) -> Any:
+        return self._build_index(corpus, "HNSW32")
 
-    def _lists(self, corpus: Host) -> Any:
-        lists = min(4 * math.isqrt(len(corpus)), len(corpus) // ROWS_A_LIST)
-        return self._trained(corpus, f"IVF{max(lists, 1)},Flat")
+    def _build_ivf(self, corpus: Host) -> Any:
+        lists = min(4 * math.isqrt(len(corpus)), len(corpus) // MIN_ROWS_PER_LIST)
+        return self._build_index(corpus, f"IVF{max(lists, 1)},Flat")
 
-    def _bytes(self, corpus: Host) -> Any:
-        return self._trained(corpus, "SQ8")
+    def _build_8_bit(self, corpus: Host) -> Any:
+        return self._build_index(corpus, "SQ8")
 
-    def _search_graph(self, queries: Host, index: Any, k: int, ef_search: int) -> Any:
+    def _search_hnsw(self, queries: Host, index: Any, k: int, ef_search: int) -> Any:
         index.hnsw.efSearch = ef_search
         return self.cosine_topk(queries, index, k)
 
-    def _search_lists(self, queries: Host, index: Any, k: int, nprobe: int) -> Any:
+    def _search_ivf(self, queries: Host, index: Any, k: int, nprobe: int) -> Any:
         index.nprobe = nprobe
         return self.cosine_topk(queries, index, k)
 
     approximate = {  # noqa: RUF012
-        "hnsw": Approximate(_graph, _search_graph, "efSearch", EFFORTS),
-        "ivf": Approximate(_lists, _search_lists, "nprobe", EFFORTS),
+        "hnsw": Approximate(_build_hnsw, _search_hnsw, "efSearch", EFFORTS),
+        "ivf": Approximate(_build_ivf, _search_ivf, "nprobe", EFFORTS),
         # A byte is off by up to 1/255, and the errors add up over a dozen large components.
-        "8-bit": Approximate(_bytes, cosine_topk, score_error=0.05),
+        "8-bit": Approximate(_build_8_bit, cosine_topk, score_error=0.05),
     }

@@ -21,7 +21,8 @@ class JaxAdapter(Adapter):
     compiles_state = False
 
     def environment(self, settings: Settings) -> dict[str, str]:
-        share = 0.95  # its default limit, which holds without preallocation too, is 0.75
+        # The share of the card to use. JAX's default of 0.75 holds even without preallocation.
+        share = 0.95
         if settings.gpu_memory and settings.gpu_total_memory:
             share = min(settings.gpu_memory / settings.gpu_total_memory, share)
         variables = {
@@ -42,7 +43,8 @@ class JaxAdapter(Adapter):
         if settings.gpu_memory and not settings.gpu_total_memory:
             raise Unsupported("JAX's memory can be limited only on an NVIDIA GPU")
         self.jax, self.jnp = jax, jax.numpy
-        self.platform, self.float64_scope = "gpu" if settings.on_gpu else "cpu", ExitStack()
+        self.platform = "gpu" if settings.on_gpu else "cpu"
+        self.float64_scope = ExitStack()
         if settings.borrowed:
             return
         if not settings.as_it_comes:
@@ -54,7 +56,10 @@ class JaxAdapter(Adapter):
         jax.config.update("jax_default_device", self.device if settings.on_gpu else "cpu")
 
     def allow_float64(self, needed: bool) -> None:
-        """Without it float64 becomes float32. With it, `eye` and `random` give float64."""
+        """Switch x64 on, or restore the user's setting.
+
+        Without x64, float64 operands become float32. With it, `eye` and `random` give float64.
+        """
         self.float64_scope.close()
         if needed:
             self.float64_scope.enter_context(self.jax.enable_x64(True))
@@ -81,7 +86,9 @@ class JaxAdapter(Adapter):
         return ["cpu", *(f"gpu:{i}" for i in range(len(self.gpus())))]
 
     def device_name(self, device: str) -> str:
-        return "" if device == "cpu" else str(self.gpus()[int(device[4:])].device_kind)
+        if device == "cpu":
+            return ""
+        return str(self.gpus()[int(device.removeprefix("gpu:"))].device_kind)
 
     def why_no_gpu(self) -> str:
         return get_gpu_build(
@@ -113,14 +120,14 @@ class JaxAdapter(Adapter):
         return super().is_out_of_memory(error) or "RESOURCE_EXHAUSTED" in str(error)
 
     def reset_peak_memory(self) -> None:
-        self.before = self.device.memory_stats()
+        self.idle_stats = self.device.memory_stats()
 
     def peak_memory(self) -> int | None:
         # JAX cannot reset its peak, so one below an earlier cell's is not known.
         now = self.device.memory_stats()
-        if not now or now["peak_bytes_in_use"] <= self.before["peak_bytes_in_use"]:
+        if not now or now["peak_bytes_in_use"] <= self.idle_stats["peak_bytes_in_use"]:
             return None
-        return int(now["peak_bytes_in_use"] - self.before["bytes_in_use"])
+        return int(now["peak_bytes_in_use"] - self.idle_stats["bytes_in_use"])
 
     def matmul(self, a: Any, b: Any) -> Any:
         return a @ b
@@ -142,6 +149,7 @@ class JaxAdapter(Adapter):
         return self.with_gradients(self.cosine, g, x)
 
     def with_gradients(self, forward: Callable[..., Any], g: Any, *operands: Any) -> Any:
+        """Return `forward(*operands)`, then each operand's gradient, given the result's, `g`."""
         result, backward = self.jax.vjp(forward, *operands)
         return result, *backward(g)
 
@@ -156,6 +164,7 @@ class JaxAdapter(Adapter):
         return jnp.concatenate(rows), jnp.concatenate(scores)
 
     def unit_rows(self, x: Any) -> Any:
+        """Return each row divided by its norm, at any scale. A zero row stays zero."""
         jnp = self.jnp
         wide = x.astype(np.float32) if x.itemsize < 4 else x
         if not self.settings.on_gpu and not isinstance(x, self.jax.core.Tracer):
@@ -168,4 +177,5 @@ class JaxAdapter(Adapter):
         # XLA would merge the two divisions into one by a product that overflows.
         rows = self.jax.lax.optimization_barrier(rows)
         squares = jnp.square(rows).sum(axis=1, keepdims=True)
+        # A zero row is divided by 1.
         return (rows / jnp.sqrt(squares + (squares == 0))).astype(x.dtype)

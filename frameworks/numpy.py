@@ -7,7 +7,9 @@ import numpy as np
 from frameworks._adapter import Adapter, Csr, Host, Unsupported
 from frameworks._recipe import SAFE, TINY, query_blocks, safe
 
-GROUP = 16  # a maximum costs a tenth of what argpartition does for each element
+# The columns in each group of `largest`. For each element, a maximum costs a tenth of what
+# argpartition does.
+GROUP = 16
 
 
 class NumpyAdapter(Adapter):
@@ -46,11 +48,13 @@ class NumpyAdapter(Adapter):
 
     def cosine(self, x: Host) -> Any:
         # With fewer rows than features, scaling the product is less work than scaling the rows.
-        if x.itemsize >= 4 and len(x) < x.shape[1] and safe(norms := self.norms(x)):
-            products = x @ x.T
-            products *= 1 / norms
-            products *= 1 / norms.T
-            return products
+        if x.itemsize >= 4 and len(x) < x.shape[1]:
+            norms = self.norms(x)
+            if safe(norms):
+                products = x @ x.T
+                products *= 1 / norms
+                products *= 1 / norms.T
+                return products
         unit = self.unit_rows(x)
         return unit @ unit.T
 
@@ -59,14 +63,16 @@ class NumpyAdapter(Adapter):
 
     def cosine_backward(self, x: Host, g: Host) -> Any:
         unit = self.unit_rows(x)
-        cosines, pull = unit @ unit.T, (g + g.T) @ unit
+        cosines = unit @ unit.T
+        gradient = (g + g.T) @ unit  # with respect to the unit rows
         if x.itemsize < 4:  # as in the forward pass, only the products are in a half type
-            x, pull = x.astype(np.float32), pull.astype(np.float32)
+            x, gradient = x.astype(np.float32), gradient.astype(np.float32)
             unit = self.unit_rows(x)
-        pull -= unit * np.vecdot(unit, pull)[:, None]
+        # Back through the normalisation: remove the part along each row, and divide by its norm.
+        gradient -= unit * np.vecdot(unit, gradient)[:, None]
         norms = np.vecdot(unit, x)[:, None]  # with no square to overflow
-        pull /= np.where(norms == 0, np.inf, norms)
-        return cosines, pull.astype(g.dtype, copy=False)
+        gradient /= np.where(norms == 0, np.inf, norms)
+        return cosines, gradient.astype(g.dtype, copy=False)
 
     def cosine_index(self, corpus: Host) -> Any:
         return self.unit_rows(corpus)
@@ -84,26 +90,30 @@ class NumpyAdapter(Adapter):
         return np.concatenate(rows), np.concatenate(scores)
 
     def largest(self, scores: Host, k: int) -> Host:
-        """The columns of each row's k largest scores, in no order."""
+        """Return the columns of each row's k largest scores, in no order."""
         count, width = scores.shape
         groups = width // GROUP
         if groups < 4 * k or scores.size < 2**16:
             return np.argpartition(scores, -k, axis=1)[:, -k:]
-        # They lie in the k groups with the largest maxima, or among the columns left over.
+        # Group j is columns j, j + groups, j + 2 * groups and so on. The k largest scores lie in
+        # the k groups with the largest maxima, or among the columns left over.
         maxima = scores[:, : GROUP * groups].reshape(count, GROUP, groups).max(axis=1)
         members = self.largest(maxima, k)[:, :, None] + groups * np.arange(GROUP)
-        rest = np.tile(np.arange(GROUP * groups, width), (count, 1))
-        columns = np.hstack([members.reshape(count, -1), rest])
+        left_over = np.tile(np.arange(GROUP * groups, width), (count, 1))
+        columns = np.hstack([members.reshape(count, -1), left_over])
         best = self.largest(np.take_along_axis(scores, columns, axis=1), k)
         return np.take_along_axis(columns, best, axis=1)
 
     def norms(self, x: Host) -> Any:
+        """Return the rows' norms as a column, with no guard against overflow or underflow."""
         with np.errstate(all="ignore"):  # callers look for norms that are not safe
             return np.sqrt(x[:, None, :] @ x[:, :, None])[:, 0]
 
     def unit_rows(self, x: Host) -> Host:
+        """Return each row divided by its norm, at any scale. A zero row stays zero."""
         wide = x.astype(np.float32) if x.itemsize < 4 else x
-        tiny, (low, high) = TINY[wide.itemsize], SAFE[wide.itemsize]
+        tiny = TINY[wide.itemsize]
+        low, high = SAFE[wide.itemsize]
         norms = self.norms(wide)
         with np.errstate(all="ignore"):  # rows that overflow here are done again below
             unit: Host = wide * (1 / norms)

@@ -1,5 +1,6 @@
 """OpenCL through pyopencl and CLBlast, for AMD and Intel cards."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,25 +8,26 @@ import numpy as np
 from frameworks._adapter import Adapter, Host, Settings, Unsupported, plain
 from frameworks._recipe import TINY
 
-TILE = 16
+TILE = 16  # the side of the square of output that one work group of half_gemm computes
 
+# A preamble defines a dtype for the kernels: REAL is the type stored, and WIDE that computed in.
 # Half values are only loaded and stored, which needs no extension, and are computed on as floats.
-PREAMBLES = {
-    "float16": """
+HALF_PREAMBLE = """
 #define REAL half
 #define WIDE float
 #define LOAD(p, i) vload_half(i, p)
 #define STORE(p, i, value) vstore_half(value, i, p)
-""",
-    **{
-        name: f"""
-#define REAL {real}
-#define WIDE {real}
+"""
+FULL_PREAMBLE = """
+#define REAL {c_type}
+#define WIDE {c_type}
 #define LOAD(p, i) p[i]
 #define STORE(p, i, value) p[i] = value
 """
-        for name, real in (("float32", "float"), ("float64", "double"))
-    },
+PREAMBLES = {
+    "float16": HALF_PREAMBLE,
+    "float32": FULL_PREAMBLE.format(c_type="float"),
+    "float64": FULL_PREAMBLE.format(c_type="double"),
 }
 
 KERNELS = {
@@ -81,33 +83,35 @@ class OpenCLAdapter(Adapter):
         import pyopencl.array
 
         self.cl, self.arrays, self.blas = cl, pyopencl.array, pyclblast
+        devices = []
         try:
-            found = [device for platform in cl.get_platforms() for device in platform.get_devices()]
+            for platform in cl.get_platforms():
+                devices += platform.get_devices()
         except cl.LogicError:  # how the loader says that no driver is installed
-            found = []
-        cpus = [device for device in found if device.type & cl.device_type.CPU]
-        gpus = [device for device in found if device.type & cl.device_type.GPU]
-        self.found = {"cpu": cpus[0]} if cpus else {}
-        self.found |= {f"gpu:{i}": device for i, device in enumerate(gpus)}
+            devices = []
+        cpus = [device for device in devices if device.type & cl.device_type.CPU]
+        gpus = [device for device in devices if device.type & cl.device_type.GPU]
+        self.cl_devices = {"cpu": cpus[0]} if cpus else {}
+        self.cl_devices |= {f"gpu:{i}": device for i, device in enumerate(gpus)}
         self.kernels: dict[tuple[str, Any], Any] = {}
-        if settings.device in self.found:
-            self.queue = cl.CommandQueue(cl.Context([self.found[settings.device]]))
+        if settings.device in self.cl_devices:
+            self.queue = cl.CommandQueue(cl.Context([self.cl_devices[settings.device]]))
 
     def version(self) -> str:
         return str(self.cl.VERSION_TEXT)
 
     def details(self) -> dict[str, str]:
-        drivers = {f"{d.platform.name} {d.driver_version}" for d in self.found.values()}
+        drivers = {f"{d.platform.name} {d.driver_version}" for d in self.cl_devices.values()}
         details = {"build": ", ".join(sorted(drivers)) or "no driver", "blas": "clblast"}
-        if "cpu" in self.found:
-            details["threads"] = str(self.found["cpu"].max_compute_units)
+        if "cpu" in self.cl_devices:
+            details["threads"] = str(self.cl_devices["cpu"].max_compute_units)
         return details
 
     def devices(self) -> list[str]:
-        return list(self.found)
+        return list(self.cl_devices)
 
     def device_name(self, device: str) -> str:
-        return str(self.found[device].name)
+        return str(self.cl_devices[device].name)
 
     def why_no_gpu(self) -> str:
         return "no OpenCL driver offers a GPU: install the one from the card's maker"
@@ -127,7 +131,9 @@ class OpenCLAdapter(Adapter):
         self.queue.finish()
 
     def device_of(self, result: Any) -> str:
-        return next(name for name, device in self.found.items() if device == result.queue.device)
+        return next(
+            name for name, device in self.cl_devices.items() if device == result.queue.device
+        )
 
     def is_out_of_memory(self, error: Exception) -> bool:
         # CLBlast passes on OpenCL's codes for a failed allocation.
@@ -148,14 +154,17 @@ class OpenCLAdapter(Adapter):
         return self.gemm(unit, unit, transposed=True)
 
     def gemm(self, a: Any, b: Any, transposed: bool) -> Any:
-        (m, k), n = a.shape, b.shape[0 if transposed else 1]
+        """Return the m×n product a·b, or a·bᵀ if `transposed`."""
+        m, k = a.shape
+        n = b.shape[0] if transposed else b.shape[1]
         # Zeros, since some kernels multiply what was there by 0, which keeps a NaN.
         c = self.arrays.zeros(self.queue, (m, n), a.dtype)
-        if not m * k * n:  # CLBlast takes no empty matrices
+        if 0 in (m, k, n):  # CLBlast takes no empty matrices
             return c
         if a.dtype == np.float16:
-            grid = [-(-side // TILE) * TILE for side in (n, m)]
-            sizes = map(np.int64, (m, k, n, *((1, k) if transposed else (n, 1))))
+            grid = [math.ceil(side / TILE) * TILE for side in (n, m)]
+            b_down, b_across = (1, k) if transposed else (n, 1)  # strides, in elements
+            sizes = map(np.int64, (m, k, n, b_down, b_across))
             kernel = self.kernel("half_gemm", a.dtype)
             kernel(self.queue, grid, (TILE, TILE), a.data, b.data, c.data, *sizes)
         else:
@@ -165,6 +174,7 @@ class OpenCLAdapter(Adapter):
         return c
 
     def unit_rows(self, x: Any) -> Any:
+        """Return each row divided by its norm, at any scale. A zero row stays zero."""
         unit = self.arrays.empty_like(x)
         tiny = np.float64(TINY[8]) if x.dtype == np.float64 else np.float32(TINY[4])
         kernel = self.kernel("unit_rows", x.dtype)
@@ -172,6 +182,7 @@ class OpenCLAdapter(Adapter):
         return unit
 
     def kernel(self, name: str, dtype: np.dtype[Any]) -> Any:
+        """Return one of KERNELS for this dtype, compiling it on first use."""
         if (name, dtype) not in self.kernels:
             program = self.cl.Program(self.queue.context, PREAMBLES[dtype.name] + KERNELS[name])
             self.kernels[name, dtype] = getattr(program.build([f"-DTILE={TILE}"]), name)

@@ -18,7 +18,7 @@ from frameworks._adapter import (
 )
 from frameworks._recipe import TINY, query_blocks, safe
 
-# pip's usual index stops at 2.6.2.
+# How to get the GPU build without bootstrap.py. pip's usual index stops at 2.6.2.
 BY_HAND = "install paddlepaddle-gpu 3.3 from the index in Paddle's installation guide"
 
 
@@ -78,7 +78,8 @@ class PaddleAdapter(Adapter):
         return get_gpu_build("this is a CPU build", BY_HAND)
 
     def to_device(self, array: Host) -> Any:
-        array, bfloat16 = self.mended(array), array.dtype.kind == "V"
+        array = self.mended(array)
+        bfloat16 = array.dtype.kind == "V"  # NumPy files it under "void"
         if not self.on_gpu and (bfloat16 or array.dtype == np.float16):
             raise Unsupported("Paddle has no half-precision matmul on the CPU")
         if bfloat16 and self.paddle.device.cuda.get_device_capability()[0] < 8:
@@ -111,7 +112,7 @@ class PaddleAdapter(Adapter):
     @gpu_only
     @whole_device
     def wait(self, result: Any) -> None:
-        if self.on_gpu:  # what paddle.device.synchronize ends in, after finding the device
+        if self.on_gpu:  # paddle.device.synchronize calls this, after finding the device
             self.paddle.base.core._device_synchronize(0)
 
     def device_of(self, result: Any) -> str:
@@ -138,10 +139,10 @@ class PaddleAdapter(Adapter):
 
     def reset_peak_memory(self) -> None:
         self.paddle.device.cuda.reset_max_memory_allocated()
-        self.idle = int(self.paddle.device.cuda.memory_allocated())
+        self.idle_bytes = int(self.paddle.device.cuda.memory_allocated())
 
     def peak_memory(self) -> int | None:
-        return int(self.paddle.device.cuda.max_memory_allocated()) - self.idle
+        return int(self.paddle.device.cuda.max_memory_allocated()) - self.idle_bytes
 
     def builtin_cosine(self, x: Any, y: Any) -> Any:
         return self.paddle.nn.functional.cosine_similarity(x, y)
@@ -166,7 +167,8 @@ class PaddleAdapter(Adapter):
         return self.with_gradients(self.cosine, g, x)
 
     def with_gradients(self, forward: Callable[..., Any], g: Any, *operands: Any) -> Any:
-        leaves = [self.tracked(each.detach()) for each in operands]
+        """Return `forward(*operands)`, then each operand's gradient, given the result's, `g`."""
+        leaves = [self.tracked(operand.detach()) for operand in operands]
         result = forward(*leaves)
         return (result.detach(), *self.paddle.grad(result, leaves, g))
 
@@ -184,6 +186,7 @@ class PaddleAdapter(Adapter):
         return paddle.concat(rows), paddle.concat(scores)
 
     def unit_rows(self, x: Any) -> Any:
+        """Return each row divided by its norm, at any scale. A zero row stays zero."""
         paddle = self.paddle
         # No `if` within an `if`: to_static rewrites a return there wrongly.
         if self.on_gpu or not paddle.in_dynamic_mode():
@@ -192,12 +195,13 @@ class PaddleAdapter(Adapter):
         return x / norms if safe(norms.numpy()) else self.rescaled_unit_rows(x)
 
     def rescaled_unit_rows(self, x: Any) -> Any:
+        """Return the unit rows, having first divided each row by its largest magnitude."""
         paddle = self.paddle
         wide = x.astype("float32") if x.element_size() < 4 else x
         # Tensors, since a Python number would be narrowed to float32.
         tiny = paddle.full([1], TINY[wide.element_size()], wide.dtype)
         largest = paddle.max(paddle.abs(wide.detach()), axis=1, keepdim=True)
         scale = paddle.minimum(paddle.maximum(largest, tiny), paddle.reciprocal(tiny))
-        rows = wide / (scale / paddle.sign(largest))
+        rows = wide / (scale / paddle.sign(largest))  # a zero row is divided by infinity
         squares = paddle.sum(rows * rows, axis=1, keepdim=True)
         return (rows / paddle.sqrt(squares + (squares == 0).astype(wide.dtype))).astype(x.dtype)

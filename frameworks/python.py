@@ -19,9 +19,12 @@ from frameworks._adapter import Adapter, Host, Settings, Unsupported, plain
 
 @dataclass
 class Table:
+    """A matrix, as a list of the standard library's arrays."""
+
     rows: list[Any]
     width: int
     code: str
+    """The arrays' type code, such as "f" for float32. NumPy uses the same letters."""
 
 
 class PythonAdapter(Adapter):
@@ -39,7 +42,7 @@ class PythonAdapter(Adapter):
         return {"build": platform.python_implementation(), "threads": "1"}
 
     def to_device(self, array: Host) -> Table:
-        if array.dtype.char not in "fdlq":
+        if array.dtype.char not in "fdlq":  # float32, float64, and C's long and long long
             raise Unsupported(f"Python has no {array.dtype.name}")
         if array.ndim != 2:
             raise Unsupported("the Python adapter takes only matrices")
@@ -73,10 +76,12 @@ class PythonAdapter(Adapter):
         return rows, scores
 
     def dots(self, left: list[Any], right: list[Any], code: str) -> Table:
+        """Return the dot product of each vector of `left` with each vector of `right`."""
         rows = [Row(code, [sum(map(mul, a, b)) for b in right]) for a in map(list, left)]
         return Table(rows, len(right), code)
 
     def unit_rows(self, x: Table) -> list[list[float]]:
+        """Return each row divided by its norm, at any scale. A zero row stays zero."""
         unit = []
         for row in x.rows:
             largest = max(map(abs, row)) or 1.0

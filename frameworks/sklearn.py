@@ -10,7 +10,7 @@ class SklearnAdapter(Adapter):
     requires = ("sklearn",)
     install = "scikit-learn"
     joins = "if_named"
-    any_scale = False  # it takes a norm under 10ε for zero
+    any_scale = False  # it treats a norm under 10 machine epsilons as zero
 
     def setup(self, settings: Settings) -> None:
         if settings.precision == "tf32":

@@ -48,7 +48,9 @@ class TensorFlowAdapter(Adapter):
         if settings.gpu_memory:
             limit = tf.config.LogicalDeviceConfiguration(memory_limit=settings.gpu_memory / 2**20)
             tf.config.set_logical_device_configuration(gpus[0], [limit])
-        else:  # growing, it takes regions that double and that it cannot join; else the whole card
+        else:
+            # A growing pool takes regions that double in size and that it cannot join. So a worker
+            # that has the card to itself takes all of it at once.
             tf.config.experimental.set_memory_growth(gpus[0], not settings.alone)
         # The worker does nothing else, so the scope is never left.
         self.scope = tf.device("/GPU:0")
@@ -59,7 +61,12 @@ class TensorFlowAdapter(Adapter):
 
     def details(self) -> dict[str, str]:
         build = self.tf.sysconfig.get_build_info()
-        kind = "CUDA" if build["is_cuda_build"] else "ROCm" if build["is_rocm_build"] else "CPU"
+        if build["is_cuda_build"]:
+            kind = "CUDA"
+        elif build["is_rocm_build"]:
+            kind = "ROCm"
+        else:
+            kind = "CPU"
         return {
             "build": f"{kind} {build.get('cuda_version', '')}".strip(),  # not every wheel says
             "blas": "its own (Eigen, oneDNN)",
@@ -90,9 +97,9 @@ class TensorFlowAdapter(Adapter):
     def sparse_to_device(self, matrix: Csr) -> Any:
         if matrix.data.dtype.name == "bfloat16":
             raise Unsupported("TensorFlow's sparse product would sum in bfloat16")
-        places = np.stack([matrix.row_of_each_value(), matrix.indices], axis=1).astype(np.int64)
+        indices = np.stack([matrix.row_of_each_value(), matrix.indices], axis=1).astype(np.int64)
         return self.tf.SparseTensor(
-            self.to_device(places), self.to_device(matrix.data), matrix.shape
+            self.to_device(indices), self.to_device(matrix.data), matrix.shape
         )
 
     def to_host(self, result: Any) -> Host:
@@ -118,7 +125,7 @@ class TensorFlowAdapter(Adapter):
             raise Unsupported("XLA has no sparse product")
 
         def dense_only(*operands: Any, **keywords: Any) -> Any:
-            if any(isinstance(each, self.tf.SparseTensor) for each in operands):
+            if any(isinstance(operand, self.tf.SparseTensor) for operand in operands):
                 raise Unsupported("XLA has no sparse tensors")
             return function(*operands, **keywords)
 
@@ -131,10 +138,10 @@ class TensorFlowAdapter(Adapter):
 
     def reset_peak_memory(self) -> None:
         self.tf.config.experimental.reset_memory_stats("GPU:0")
-        self.idle = int(self.tf.config.experimental.get_memory_info("GPU:0")["current"])
+        self.idle_bytes = int(self.tf.config.experimental.get_memory_info("GPU:0")["current"])
 
     def peak_memory(self) -> int | None:
-        return int(self.tf.config.experimental.get_memory_info("GPU:0")["peak"]) - self.idle
+        return int(self.tf.config.experimental.get_memory_info("GPU:0")["peak"]) - self.idle_bytes
 
     def builtin_cosine(self, x: Any, y: Any) -> Any:
         return -self.tf.keras.losses.cosine_similarity(x, y)  # it is a loss, so it comes negated
@@ -159,6 +166,7 @@ class TensorFlowAdapter(Adapter):
         return self.with_gradients(self.cosine, g, x)
 
     def with_gradients(self, forward: Callable[..., Any], g: Any, *operands: Any) -> Any:
+        """Return `forward(*operands)`, then each operand's gradient, given the result's, `g`."""
         with self.tf.GradientTape() as tape:
             tape.watch(operands)
             result = forward(*operands)
@@ -174,6 +182,7 @@ class TensorFlowAdapter(Adapter):
         return tf.concat([b.indices for b in best], 0), tf.concat([b.values for b in best], 0)
 
     def unit_rows(self, x: Any) -> Any:
+        """Return each row divided by its norm, at any scale. A zero row stays zero."""
         tf = self.tf
         wide = tf.cast(x, tf.float32) if x.dtype.size < 4 else x
         if not self.on_gpu and tf.executing_eagerly():
@@ -186,4 +195,5 @@ class TensorFlowAdapter(Adapter):
             largest == 0, tiny * np.inf, tf.clip_by_value(largest, tiny, 1 / tiny)
         )
         squares = tf.reduce_sum(tf.square(rows), axis=1, keepdims=True)
+        # A zero row is divided by 1.
         return tf.cast(rows / tf.sqrt(squares + tf.cast(squares == 0, wide.dtype)), x.dtype)

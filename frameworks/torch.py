@@ -42,16 +42,19 @@ class TorchAdapter(Adapter):
         import torch
 
         self.torch = torch
-        # Even when it changes no count, it stops MKL choosing fewer threads for small products.
+        # Only if needed: any set_num_threads stops MKL choosing fewer threads for small products.
         if torch.get_num_threads() != settings.threads and not settings.borrowed:
             torch.set_num_threads(settings.threads)
         self.backend = "cuda" if torch.cuda.is_available() else "mps"  # ROCm answers as cuda
         self.device = torch.device(self.backend if settings.on_gpu else "cpu")
         self.gpu = getattr(torch, self.backend) if settings.on_gpu else None
-        # What torch.cuda.synchronize ends in, after entering the device that is current already.
-        self.synchronize = self.gpu and (
-            torch._C._cuda_synchronize if self.backend == "cuda" else self.gpu.synchronize
-        )
+        if self.gpu is None:
+            self.synchronize = None
+        elif self.backend == "cuda":
+            # torch.cuda.synchronize calls this, after switching to the device that is current.
+            self.synchronize = torch._C._cuda_synchronize
+        else:
+            self.synchronize = self.gpu.synchronize
         if not settings.as_it_comes:
             torch.backends.cudnn.allow_tf32 = settings.precision == "tf32"  # convolutions, LSTMs
             torch.set_float32_matmul_precision(
@@ -70,11 +73,15 @@ class TorchAdapter(Adapter):
         return str(self.torch.__version__)
 
     def details(self) -> dict[str, str]:
-        cuda, hip = self.torch.version.cuda, self.torch.version.hip
-        mps = "MPS" if self.torch.backends.mps.is_built() else "CPU"
+        if self.torch.version.cuda:
+            build = f"CUDA {self.torch.version.cuda}"
+        elif self.torch.version.hip:
+            build = f"ROCm {self.torch.version.hip}"
+        else:
+            build = "MPS" if self.torch.backends.mps.is_built() else "CPU"
         blas = re.search(r"BLAS_INFO=(\w+)", self.torch.__config__.show())
         return {
-            "build": f"CUDA {cuda}" if cuda else f"ROCm {hip}" if hip else mps,
+            "build": build,
             "blas": blas[1] if blas else "unknown",
             "threads": str(self.torch.get_num_threads()),
         }
@@ -159,11 +166,12 @@ class TorchAdapter(Adapter):
         compiled = self.torch.compile(function, fullgraph=fullgraph, dynamic=False)
         if self.device.type != "cuda" or self.torch.cuda.is_bf16_supported(False):
             return compiled
+        # This is an older card, which could only emulate bfloat16.
         if self.torch.cuda.get_device_capability()[0] < 7:
             raise Unsupported("torch.compile needs compute capability 7.0")
 
         def without_bfloat16(*operands: Any, **keywords: Any) -> Any:
-            if any(getattr(each, "dtype", None) == self.torch.bfloat16 for each in operands):
+            if any(getattr(operand, "dtype", None) == self.torch.bfloat16 for operand in operands):
                 raise Unsupported("torch.compile needs compute capability 8.0 for bfloat16")
             return compiled(*operands, **keywords)
 
@@ -176,12 +184,12 @@ class TorchAdapter(Adapter):
     def reset_peak_memory(self) -> None:
         if self.backend == "cuda":
             self.torch.cuda.reset_peak_memory_stats()
-            self.idle = int(self.torch.cuda.memory_allocated())
+            self.idle_bytes = int(self.torch.cuda.memory_allocated())
 
     def peak_memory(self) -> int | None:
         if self.backend != "cuda":
             return None
-        return int(self.torch.cuda.max_memory_allocated()) - self.idle
+        return int(self.torch.cuda.max_memory_allocated()) - self.idle_bytes
 
     def builtin_cosine(self, x: Any, y: Any) -> Any:
         return self.torch.nn.functional.cosine_similarity(x, y)
@@ -206,10 +214,11 @@ class TorchAdapter(Adapter):
         return self.with_gradients(self.cosine, g, x)
 
     def with_gradients(self, forward: Callable[..., Any], g: Any, *operands: Any) -> Any:
+        """Return `forward(*operands)`, then each operand's gradient, given the result's, `g`."""
         if self.torch.compiler.is_compiling():  # autograd.grad would break the graph
             result, backward = self.torch.func.vjp(forward, *operands)
             return result, *backward(g)
-        leaves = [each.detach().requires_grad_() for each in operands]
+        leaves = [operand.detach().requires_grad_() for operand in operands]
         result = forward(*leaves)
         return result.detach(), *self.torch.autograd.grad(result, leaves, g)
 
@@ -222,7 +231,8 @@ class TorchAdapter(Adapter):
         if len(blocks) == 1:
             scores, rows = (unit @ index.T).topk(k)
             return rows, scores
-        # Results that are kept block by block pin the freed scores between them in the heap.
+        # Allocated ahead: small results kept block by block would fragment the heap, and stop the
+        # memory of each block's scores from being reused.
         scores = unit.new_empty((len(unit), k))
         rows = scores.new_empty(scores.shape, dtype=self.torch.int64)
         for block in blocks:
@@ -230,6 +240,7 @@ class TorchAdapter(Adapter):
         return rows, scores
 
     def unit_rows(self, x: Any) -> Any:
+        """Return each row divided by its norm, at any scale. A zero row stays zero."""
         norm = self.torch.linalg.vector_norm
         wide = x.float() if x.element_size() < 4 else x
         if x.is_cpu and not self.torch.compiler.is_compiling():
@@ -240,4 +251,4 @@ class TorchAdapter(Adapter):
         largest = wide.detach().abs().amax(dim=1, keepdim=True)
         rows = wide / largest.clamp(tiny, 1 / tiny).masked_fill(largest == 0, np.inf)
         norms = norm(rows, dim=1, keepdim=True)
-        return (rows / (norms + (norms == 0))).to(x.dtype)
+        return (rows / (norms + (norms == 0))).to(x.dtype)  # a zero row is divided by 1

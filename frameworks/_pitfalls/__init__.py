@@ -12,10 +12,12 @@ from frameworks._pitfalls import loops, pairs
 
 @dataclass(frozen=True)
 class SlowWay:
+    """One slow way to compute all the cosines: a loop, and the function that it calls."""
+
     name: str
     loop: Callable[..., None]
     pair: Callable[[Adapter, Host, Host], float] | None = None
-    """The `cosine` that the loop calls, if it takes one."""
+    """The function that gives the cosine of two rows. None means that the loop needs none."""
     symmetric: bool = False
     """Whether it computes only the pairs with i ≤ j."""
     grows: bool = False
@@ -23,9 +25,11 @@ class SlowWay:
 
     @property
     def code(self) -> str:
+        """The source of the loop and of its function, for the report."""
         return "\n\n".join(inspect.getsource(part) for part in (self.loop, self.pair) if part)
 
     def run(self, adapter: Adapter, x: Host, out: Any) -> None:
+        """Set `out[i, j]` to the cosine of rows i and j of `x`, for every pair."""
         if self.pair:
             self.loop(x, out, partial(self.pair, adapter))
         else:
@@ -33,22 +37,25 @@ class SlowWay:
 
 
 PURE_PYTHON = SlowWay("pure Python", loops.pure_python)
-_PAIRS = {
+_PAIR_FUNCTIONS = {
     "numpy": pairs.numpy_cosine,
     "torch": pairs.torch_cosine,
     "tensorflow": pairs.tensorflow_cosine,
     "paddle": pairs.paddle_cosine,
 }
-_OWN = {"tensorflow": [SlowWay("graph rebuilt for every pair", loops.rebuilt_graph, grows=True)]}
+# The mistakes that only one framework allows.
+_EXTRA_WAYS = {
+    "tensorflow": [SlowWay("graph rebuilt for every pair", loops.rebuilt_graph, grows=True)]
+}
 
 
 def slow_ways(adapter: str | None) -> list[SlowWay]:
-    """Those of the adapter with this name, or with None the one that needs no framework."""
+    """Return the slow ways for the adapter of this name. None gives the one in pure Python."""
     if adapter is None:
         return [PURE_PYTHON]
-    pair = _PAIRS.get(adapter, pairs.adapter_cosine)
+    pair = _PAIR_FUNCTIONS.get(adapter, pairs.adapter_cosine)
     return [
-        *_OWN.get(adapter, []),
+        *_EXTRA_WAYS.get(adapter, []),
         SlowWay("one call a pair", loops.every_pair, pair),
         SlowWay("one call a pair, using symmetry", loops.half_the_pairs, pair, symmetric=True),
     ]

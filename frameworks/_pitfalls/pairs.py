@@ -1,4 +1,7 @@
-"""The cosine of two rows, from host to host. On a GPU each call pays for its own copies."""
+"""Functions that take two NumPy rows and return their cosine as a Python float.
+
+On a GPU, each call pays for its own copies. The report shows these functions as written.
+"""
 
 import numpy as np
 
