@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from frameworks import plain
+from frameworks import Settings, plain
 from frameworks.numpy import NumpyAdapter
 from harness.wire.arrays import LAYOUTS
 
@@ -29,6 +29,12 @@ def test_plain_undoes_each_layout(layout, shape):
     array = plain(LAYOUTS[layout](values.copy()))
     assert (array.tobytes("A"), array.dtype) == (values.tobytes(), values.dtype)
     assert array.flags.writeable and min(array.strides) > 0
+
+
+def test_an_audit_gets_a_layout_as_it_is():
+    adapter, transposed = NumpyAdapter(), np.ones((3, 4)).T
+    adapter.settings = Settings(precision="default")
+    assert adapter.mended(transposed) is transposed
 
 
 def test_plain_does_not_copy_a_plain_array():

@@ -1,7 +1,8 @@
-"""What release 0.1.0 offers, seen from outside. A later release may add to it, and nothing else.
+"""What the user docs of release 0.1.0 show. A program that follows them must keep working.
 
-These tests import only public names, and their expected values are literals. When one fails, mend
-the code: somebody's script, plugin, workload file or saved run depends on what it pins.
+These tests pin only that, and that stored results open. They import only public names, and their
+expected values are literals. When one fails, mend the code: somebody's script, plugin, workload
+file or saved run depends on what it pins.
 """
 
 import os

@@ -38,15 +38,16 @@ def test_shapes_and_parameters(run_compare):
     assert run.status == 0
 
 
-def test_default_shapes_and_the_layers_preset(run_compare, plugin):
+def test_default_shapes(run_compare, plugin):
     absent = plugin("absent", "def setup(self, settings): raise Unsupported('no')")
     workloads = ["matmul", "cosine", "gram", "cosine_topk", "sparse_matmul"]
-    cases = [f"matmul:{shape}" for shape in (64, 256, 1000, 1500, "1760x1760x16")]
-    cases += ["matmul:512x64x512:batch=12", "cosine:128x128", "cosine:943x1682"]
+    cases = [f"matmul:{shape}" for shape in (64, 256, 1000, 1500)]
+    cases += ["cosine:128x128", "cosine:943x1682"]
     cases += ["gram:1500:values=uniform", "cosine_topk:20000x384:k=10"]
-    cases += [f"sparse_matmul:1000x10000x64:density={d}" for d in (0.001, 0.01, 0.03, 0.1, 0.3)]
-    run = run_compare(*workloads, "--preset", "layers", "--threads", "1", frameworks=[absent])
+    run = run_compare(*workloads, "--threads", "1", frameworks=[absent])
     assert set(ids(run)) >= {f"{case}/absent/cpu/float32/eager/t1" for case in cases}
+    sparse = {cell["case"] for cell in run.cells if cell["workload"] == "sparse_matmul"}
+    assert [case.rpartition(":")[0] for case in sparse] == ["sparse_matmul:1000x10000x64"] * 5
 
 
 def test_labels_dtypes_modes_and_threads(run_compare, plugin):

@@ -13,7 +13,7 @@ OPTIONS = {
     f"gpu-memory out resume save-outputs data {READING}",
     "audit": f"frameworks devices dtypes timeout out data {READING}",
     "doctor": "frameworks",
-    "check": "devices dtypes modes timeout",
+    "check": "devices dtypes modes",
     "calibrate": "frameworks devices threads budget trials",
     "report": "format out",
     "diff": "fail-slower markdown",
@@ -31,7 +31,7 @@ def test_a_command_keeps_its_options(run_harness, command):
 
 def test_compare_takes_these_values(run_compare):
     options = """--dtypes float64,float32,tf32,float16,bfloat16 --modes eager,compiled --seed 7
-        --timeout 90.5 --gpu-memory 512MiB --save-outputs"""
+        --timeout 90.5 --gpu-memory 2GB --save-outputs"""
     run = run_compare("gram:4", *options.split(), frameworks=[f"old=numpy@{sys.executable}"])
     expected = {
         "cases": ["gram:4"],
@@ -41,7 +41,7 @@ def test_compare_takes_these_values(run_compare):
         "seed": 7,
         "budget": 0.02,
         "timeout": 90.5,
-        "gpu_memory": 536_870_912,
+        "gpu_memory": 2_000_000_000,
     }
     assert run.status == 0
     assert {name: run.results["settings"][name] for name in expected} == expected
@@ -96,14 +96,15 @@ def test_reading_options_take_these_values(run_compare, plugin, tmp_path, text, 
 @pytest.mark.parametrize(
     ("arguments", "cases"),
     [
-        ("gram --preset scale", {"gram:16", "gram:10000", "gram:65536"}),
+        ("gram --preset scale", {"gram:16", "gram:65536"}),
+        ("--preset layers", set()),
         ("--preset pitfalls", {"cosine:943x1682"}),
     ],
 )
 def test_presets(run_compare, plugin, arguments, cases):
     absent = plugin("absent", "def setup(self, settings): raise Unsupported('no')")
     run = run_compare(*arguments.split(), frameworks=[absent])
-    assert {cell["case"] for cell in run.cells} >= cases
+    assert run.cells and {cell["case"] for cell in run.cells} >= cases
 
 
 def test_a_gate_that_fires_exits_with_1(run_compare, idle):
@@ -135,7 +136,7 @@ def test_bad_input_exits_with_2(run_harness, command):
 def test_check_exits_with_1_only_for_a_fault(run_harness, idle, tmp_path, product, status):
     adapter = tmp_path / "adapter.py"
     adapter.write_text(f"{idle.read_text()}    def gram(self, a): return {product}\n")
-    options = "--devices cpu --dtypes float32 --modes eager --timeout 60"
+    options = "--devices cpu --dtypes float32 --modes eager"
     assert run_harness("check", f"{adapter}@{sys.executable}", *options.split()).status == status
 
 

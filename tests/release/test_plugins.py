@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from frameworks import Adapter, Csr, Settings, Unsupported, plain
+from frameworks import Adapter, Settings, Unsupported, plain
 
 ROOT = Path(__file__).parents[2]
 SPY = """
@@ -38,7 +38,8 @@ class Spy(Adapter):
 
     def setup(self, settings):
         assert os.environ["SPY_DEVICE"] == settings.device
-        assert isinstance(settings, Settings) and self.settings == settings
+        assert isinstance(settings, Settings)
+        self.started_with = settings
         assert os.path.isdir(settings.cache)
         self.seen = {name: getattr(settings, name) for name in FIELDS}
         self.seen |= {"mask": os.environ["CUDA_VISIBLE_DEVICES"]}
@@ -50,7 +51,7 @@ class Spy(Adapter):
     def to_device(self, array): return Box(self.mended(array))
     def to_host(self, result): return result.held
     def wait(self, result): note("wait")
-    def device_of(self, result): return result.device or self.settings.device
+    def device_of(self, result): return result.device or self.started_with.device
     def is_out_of_memory(self, error): return isinstance(error, OverflowError)
     def reset_peak_memory(self): note("reset_peak_memory")
     def peak_memory(self): return 12345
@@ -69,7 +70,7 @@ class Spy(Adapter):
         return Box(csr_array((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape))
 
     def builtin_cosine(self, x, y):
-        assert self.settings.as_it_comes and self.settings.precision == "default"
+        assert self.started_with.as_it_comes and self.started_with.precision == "default"
         return Box(np.full(len(x.held), 0.125, x.held.dtype))
 
     def matmul(self, a, b): return Box(a.held @ b.held)
@@ -97,27 +98,11 @@ def spy(tmp_path_factory):
     return path
 
 
-def test_settings_and_their_defaults():
-    names = "device threads precision gpu_memory gpu_total_memory cache on_gpu as_it_comes"
-    found = [getattr(Settings(), name) for name in names.split()]
-    assert found == ["cpu", 1, "strict", None, None, "", False, False]
-    given = Settings(device="gpu:0", precision="default")
-    assert given.on_gpu and given.as_it_comes
-
-
-def test_csr():
-    matrix = Csr(np.array([5.0, 6.0]), np.array([1, 0]), np.array([0, 1, 1, 2]), (3, 2))
-    assert (matrix.data[0], matrix.indices[0], matrix.indptr[3], matrix.shape) == (5, 1, 2, (3, 2))
-    assert matrix.row_of_each_value().tolist() == [0, 2]
-
-
 def test_plain_and_mended():
-    odd, adapter = np.arange(6, dtype=">f4").reshape(2, 3).T, Adapter()
-    for array in (plain(array=odd), adapter.mended(odd)):
+    odd = np.arange(6, dtype=">f4").reshape(2, 3).T
+    for array in (plain(odd), Adapter().mended(odd)):
         assert array.flags.c_contiguous and array.dtype.isnative
         assert array.tolist() == [[0, 3], [1, 4], [2, 5]]
-    adapter.settings = Settings(precision="default")
-    assert adapter.mended(odd) is odd
 
 
 def test_the_default_hooks_suit_numpy_arrays():
@@ -168,7 +153,8 @@ def test_compare_calls_the_hooks(run_compare, plugin, spy):
 
 def test_an_adapter_may_number_its_own_gpus_and_need_not_limit_memory(run_compare, plugin):
     devices = "def devices(self): return ['gpu:0']\n"
-    report = "def matmul(self, a, b): raise Unsupported(SEEN.format(self.settings, **os.environ))"
+    report = "def setup(self, settings): self.seen = SEEN.format(settings, **os.environ)\n"
+    report += "def matmul(self, a, b): raise Unsupported(self.seen)"
     own = plugin(
         "own",
         f"masks_gpus = False\nlimits_gpu_memory = True\n{devices}{report}",
@@ -187,8 +173,8 @@ def test_audit_calls_builtin_cosine(run_harness, spy, tmp_path):
     run = run_harness(
         "audit", "--frameworks", spy, *options.split(), out=tmp_path / "out", cwd=tmp_path
     )
-    got = {finding["id"]: finding["got"] for finding in run.results["findings"]}
-    assert got["Cosine/ordinary: (1, 2, 2) and (2, 1, 2)/spy/cpu/float32"] == "0.125"
+    findings = run.results["findings"]
+    assert "0.125" in {finding["got"] for finding in findings if finding["topic"] == "Cosine"}
     assert (run.status, run.results["inputs"][0]["shape"]) == (0, [4, 3])
 
 

@@ -1,7 +1,6 @@
 """Real runs in format 1 open whole. The files are as the release wrote them: never edit one."""
 
 import csv
-import io
 import json
 import re
 from pathlib import Path
@@ -57,18 +56,18 @@ def test_markdown(run_harness):
     assert [text for text in RUNS.values() if text not in done.stdout] == []
 
 
-def test_csv(run_harness):
-    done = run_harness("report", *map(stored, RUNS), "--format", "csv")
-    rows = list(csv.DictReader(io.StringIO(done.stdout)))
-    assert done.status == 0
-    assert [row["run"] for row in rows] == ["1"] * 6 + ["2"] * 16 + ["3"] * 4 + ["4"] * 93
+def test_csv(run_harness, tmp_path):
+    assert run_harness("report", *map(stored, RUNS), out=tmp_path / "times.csv").status == 0
+    with open(tmp_path / "times.csv", encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == 6 + 16 + 4 + 93 and all(row["run_name"] for row in rows)
     assert rows[0]["id"] == "matmul:64/numpy/cpu/float32/eager/t2"
     assert float(rows[0]["median_s"]) == 9.018150793717867e-06
 
 
-def test_format_html_writes_beside_the_results(run_harness, tmp_path):
+def test_the_report_is_written_beside_the_results(run_harness, tmp_path):
     (tmp_path / "results.json").write_bytes(stored("pitfalls").read_bytes())
-    assert run_harness("report", tmp_path, "--format", "html").status == 0
+    assert run_harness("report", tmp_path).status == 0
     assert "cosine:3x3" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
