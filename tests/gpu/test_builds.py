@@ -153,7 +153,7 @@ def run_with(home, machine, monkeypatch, tmp_path):
     (tmp_path / "plugin.py").write_text(WORKING)
     create = venv.create
     monkeypatch.setattr(venv, "create", lambda folder, **_: create(folder, symlinks=True))
-    monkeypatch.setattr(gpu, "pip", lambda python, *words: None)
+    monkeypatch.setattr(gpu, "pip_install", lambda python, *words: None)
     assert gpu.create(home / "gpu/paper", []) is None
 
     def run(source, *options, **entry):
