@@ -7,9 +7,15 @@ from typing import IO, Any
 from harness.wire import messages
 from harness.wire.errors import WriteFailed
 from harness.wire.pipe import as_text, receive, send
-from harness.worker import callers, cells, forks, pitfalls, recipes, sources, startup, timing, user
+from harness.worker import callers, cells, forks, pitfalls, sources, startup, timing, user
 from harness.worker.failures import as_failure
 from harness.worker.state import State
+
+
+def locate_adapter(state: State, request: messages.LocateAdapter) -> messages.AdapterClass:
+    cls = type(state.adapter)
+    return messages.AdapterClass(cls.__module__, cls.__name__)
+
 
 HANDLERS = dict[type, Any](
     [
@@ -20,7 +26,7 @@ HANDLERS = dict[type, Any](
         messages.Reap.handled_by(forks.reap),
         messages.DescribeBuild.handled_by(startup.build),
         messages.ReadSource.handled_by(sources.source),
-        messages.WriteRecipe.handled_by(recipes.recipe),
+        messages.LocateAdapter.handled_by(locate_adapter),
         messages.ReadOwnCode.handled_by(sources.own_code),
         messages.TryFunction.handled_by(callers.try_function),
         messages.CallAccept.handled_by(callers.call_accept),
