@@ -59,8 +59,8 @@ def pretend(file, machines, cases):
 
     real = harness.compare("matmul:77", frameworks="a=numpy,b=numpy", devices="cpu", budget=0.1)
     measured = Measured(real.cells, real.distances, [])
-    delivery = jobs.reply_form(jobs.Measure.do).dump_json(
-        jobs.Delivery(measured, {}, {}, {}, [], "")
+    case_reply = jobs.reply_adapter(jobs.Measure.do).dump_json(
+        jobs.CaseReply(measured, {}, {}, {}, [], "")
     )
     plan = real.model_copy(update={"pending": [], "cells": [], "distances": []})
     for size in range(1, cases + 1):
@@ -70,7 +70,7 @@ def pretend(file, machines, cases):
             own |= {"status": NOT_RUN.status, "samples_s": [], "rounds": [], "versus": None}
             plan.cells.append(cell.model_copy(update=own))
     replies = {
-        jobs.Prepare: jobs.outline(real).model_dump_json(),
+        jobs.Prepare: jobs.metadata_only(real).model_dump_json(),
         jobs.Plan: plan.model_dump_json(),
     }
     facts, hosts = relay.greet(), iter(range(10**9))
@@ -81,7 +81,7 @@ def pretend(file, machines, cases):
         job = pickle.loads(base64.b64decode(request))
         if not isinstance(job, jobs.Measure):
             return b"done " + replies[type(job)].encode(), b""
-        return b"done " + delivery.replace(b"matmul:77", job.case.encode()), b""
+        return b"done " + case_reply.replace(b"matmul:77", job.case.encode()), b""
 
     relay.greet = lambda: facts | {"host": str(next(hosts))}
     relay.start = relay.upload = relay.stop = lambda *arguments: None

@@ -1,4 +1,8 @@
-"""The process that serves one run on one machine, for as long as it hears from the client."""
+"""The agent: the process that runs one client's jobs on one machine.
+
+`relay.py` starts it. It reads one job a line from standard input, and writes its replies to
+standard output. It exits when its input closes, on SIGTERM, or when its lease runs out.
+"""
 
 import json
 import os
@@ -15,16 +19,18 @@ from typing import NoReturn
 
 from harness.cluster import locks, relay
 
-# The pause lets its workers die, which they do as their pipes close.
-_CLEAR = "import shutil, sys, time; time.sleep(0.1); shutil.rmtree(sys.argv[1], True)"
+# The pause gives the frameworks' workers time to die, which they do as their pipes close.
+_DELETE_FOLDER = "import shutil, sys, time; time.sleep(0.1); shutil.rmtree(sys.argv[1], True)"
 
 
-def _end(folder: Path) -> NoReturn:
-    """Becoming another program stops every thread at once, whatever it is in the middle of."""
-    os.execv(sys.executable, [sys.executable, "-I", "-S", "-c", _CLEAR, str(folder)])
+def _delete_folder_and_exit(folder: Path) -> NoReturn:
+    """Replace this process with a small program that deletes `folder`."""
+    # An exec stops every thread at once, whatever it is in the middle of.
+    os.execv(sys.executable, [sys.executable, "-I", "-S", "-c", _DELETE_FOLDER, str(folder)])
 
 
-def _listen(requests: queue.SimpleQueue[bytes], alive: queue.SimpleQueue[bool]) -> None:
+def _read_requests(requests: queue.SimpleQueue[bytes], alive: queue.SimpleQueue[bool]) -> None:
+    """Queue each job from standard input. Every line, even an empty one, renews the lease."""
     for line in sys.stdin.buffer:
         alive.put(True)
         if line.strip():
@@ -32,42 +38,53 @@ def _listen(requests: queue.SimpleQueue[bytes], alive: queue.SimpleQueue[bool]) 
     alive.put(False)
 
 
-def _keep_lease(alive: queue.SimpleQueue[bool], folder: Path) -> None:
+def _watch_lease(alive: queue.SimpleQueue[bool], folder: Path) -> None:
+    """End the agent when `alive` receives False, or receives nothing for the length of a lease."""
     with suppress(queue.Empty):
         while alive.get(timeout=relay.LEASE_S):
             pass
-    _end(folder)
+    _delete_folder_and_exit(folder)
 
 
-def _serve(folder: Path, requests: queue.SimpleQueue[bytes], say: Callable[[bytes], None]) -> None:
+def _serve(folder: Path, requests: queue.SimpleQueue[bytes], send: Callable[[bytes], None]) -> None:
+    """Run the jobs one by one, each with the machine's cores locked, and send their replies."""
+
     def progress(step: str, detail: str = "", machine: str = "") -> None:
-        say(b"progress " + json.dumps([step, detail]).encode())
+        send(b"progress " + json.dumps([step, detail]).encode())
 
-    desk, waiting = None, partial(progress, "waiting for another measurement on its cores")
+    on_wait = partial(progress, "waiting for another measurement on its cores")
+    state = None
     while request := requests.get():
-        with locks.held((f"core-{core}" for core in relay.cores()), waiting):
-            from harness.cluster.jobs import Desk  # its imports would disturb another measurement
+        core_locks = [f"core-{core}" for core in relay.cores()]
+        with locks.hold(core_locks, on_wait):
+            # This is imported under the locks, as its imports would disturb another measurement.
+            from harness.cluster.jobs import AgentState
 
-            desk = desk or Desk(folder, progress)
-            reply = desk.answer(request)
-        say(reply)
+            if state is None:
+                state = AgentState(folder, progress)
+            reply = state.answer(request)
+        send(reply)
 
 
 def main() -> None:
-    folder, replies = Path(sys.argv[2]), os.fdopen(os.dup(1), "wb")
+    """Run the agent in the temporary folder that the second argument names."""
+    folder = Path(sys.argv[2])
+    # Keep the real standard output for replies, and send whatever is printed to standard error.
+    replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    requests, alive = queue.SimpleQueue[bytes](), queue.SimpleQueue[bool]()
+    requests = queue.SimpleQueue[bytes]()
+    alive = queue.SimpleQueue[bool]()  # True renews the lease, and False ends the agent
     signal.signal(signal.SIGTERM, lambda *_: alive.put(False))
-    threading.Thread(target=_listen, args=(requests, alive), daemon=True).start()
-    threading.Thread(target=_keep_lease, args=(alive, folder), daemon=True).start()
+    threading.Thread(target=_read_requests, args=(requests, alive), daemon=True).start()
+    threading.Thread(target=_watch_lease, args=(alive, folder), daemon=True).start()
 
-    def say(line: bytes) -> None:
-        with suppress(OSError):  # the Dask worker has died, and so will we
+    def send(line: bytes) -> None:
+        with suppress(OSError):  # the Dask worker has died, so our input closes too, which ends us
             replies.write(line + b"\n")
             replies.flush()
 
     try:
-        _serve(folder, requests, say)
+        _serve(folder, requests, send)
     except Exception:
         traceback.print_exc()
         os._exit(1)  # Python cannot shut down while a thread reads standard input

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,47 +18,62 @@ from harness.analysis.grouping import grouped
 from harness.cluster import relay
 from harness.wire.errors import InputError
 
-CONNECT_S = 4
-ANSWER_S = 10.0
-NOTICE_S = 1.0
+CONNECT_S = 4  # the time limit for an answer from the scheduler
+ANSWER_S = 10.0  # the default time limit for a call to a Dask worker
+NOTICE_S = 1.0  # how long the scheduler is given to notice that a Dask worker has died
+GREETING_THREADS = 32
+MAX_NAME_LENGTH = 100
 INSTALL = 'pip install ".[cluster]" in a clone of the harness'
 
+Greeting = dict[str, Any]
+"""A Dask worker's reply to `relay.greet`."""
 
-class Lost(Exception):
+
+class ConnectionLost(Exception):
     """A machine can no longer be reached. It may come back."""
 
 
-class SchedulerLost(Lost):
-    pass
+class SchedulerLost(ConnectionLost):
+    """The scheduler can no longer be reached, so no machine can come back."""
 
 
 @dataclass(frozen=True)
-class Station:
+class ClusterMachine:
     """A machine: a host, with the cores that its Dask workers may use."""
 
     name: str
     host: str
+    """An identifier of the host, which all of the host's containers share."""
     cores: tuple[int, ...]
     workers: tuple[str, ...]
-    """Their addresses. Only the first is used, as they would share cores."""
+    """The addresses of its Dask workers. Only the first is used, as they would share cores."""
 
 
 def core_list(cores: tuple[int, ...]) -> str:
-    """As taskset takes it: 0-3,8."""
-    runs = grouped(enumerate(cores), lambda pair: pair[1] - pair[0]).values()
-    return ",".join("-".join(map(str, dict.fromkeys([own[0][1], own[-1][1]]))) for own in runs)
+    """Format sorted core numbers as taskset takes them, such as "0-3,8"."""
+    ranges: list[list[int]] = []
+    for core in cores:
+        if ranges and core == ranges[-1][-1] + 1:
+            ranges[-1].append(core)
+        else:
+            ranges.append([core])
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in ranges)
 
 
 def _cause(error: BaseException) -> str:
-    return " ".join(re.sub(r"in <.*?>:", "", str(error)).split()).rstrip(".") or "no answer"
+    """Return an error's message on one line, without the reprs of Dask's connections."""
+    message = re.sub(r"in <.*?>:", "", str(error))
+    return " ".join(message.split()).rstrip(".") or "no answer"
 
 
 class Cluster:
+    """A wrapper of a Dask Client in which every call has a time limit."""
+
     def __init__(self, client: Any) -> None:
         self.client = client
 
     def _wait(self, start: Callable[[], Awaitable[Any]], limit_s: float) -> Any:
-        """The client's own blocking calls have no time limit."""
+        """Await `start()` on the Client's event loop, since its blocking calls have no limit."""
 
         async def within_the_loop() -> Any:
             return await start()
@@ -65,75 +81,120 @@ class Cluster:
         return self.client.sync(within_the_loop, callback_timeout=limit_s)
 
     def workers(self) -> dict[str, str]:
-        """By address, the name that each was given, if it was given one."""
+        """Return each Dask worker's name by its address, or "" if the user did not name it."""
         try:
-            found = self._wait(lambda: self.client.scheduler.identity(n_workers=-1), CONNECT_S)
+            identity = self._wait(lambda: self.client.scheduler.identity(n_workers=-1), CONNECT_S)
         except Exception:
             raise SchedulerLost("the scheduler no longer answers") from None
-        names = {address: str(facts["name"]) for address, facts in found["workers"].items()}
-        return {at: "" if n == at or n.isdecimal() else n for at, n in sorted(names.items())}
+        names = {}
+        for address in sorted(identity["workers"]):
+            name = str(identity["workers"][address]["name"])
+            is_default = name == address or name.isdecimal()
+            names[address] = "" if is_default else name
+        return names
 
     def _run(self, worker: str, function: Any, *arguments: Any, limit_s: float = ANSWER_S) -> Any:
-        """Not as a task: it waits behind nobody's work, and fails at once if its worker dies."""
-        found = self._wait(lambda: self.client.run(function, *arguments, workers=[worker]), limit_s)
-        return found[worker]
+        """Call a function in a Dask worker, and let Dask's errors through."""
+        # Unlike a task, `Client.run` waits behind nobody's work, and fails at once if the Dask
+        # worker dies.
+        start = partial(self.client.run, function, *arguments, workers=[worker])
+        return self._wait(start, limit_s)[worker]
 
     def call(self, worker: str, function: Any, *arguments: Any, limit_s: float = ANSWER_S) -> Any:
+        """Call a function in the Dask worker at this address. Any failure is a ConnectionLost."""
         try:
             return self._run(worker, function, *arguments, limit_s=limit_s)
         except Exception as error:
-            gone = self._has_gone(worker)
-            raise Lost("its Dask worker has gone" if gone else _cause(error)) from None
+            reason = "its Dask worker has gone" if self._has_gone(worker) else _cause(error)
+            raise ConnectionLost(reason) from None
 
     def _has_gone(self, worker: str) -> bool:
-        """A call to a dead worker can fail a moment before the scheduler has noticed its death."""
-        until = time.monotonic() + NOTICE_S
+        """Return whether the scheduler drops this Dask worker within NOTICE_S."""
+        # A call to a dead worker can fail a moment before the scheduler has noticed its death.
+        deadline = time.monotonic() + NOTICE_S
         while worker in self.workers():
-            if time.monotonic() > until:
+            if time.monotonic() > deadline:
                 return False
             time.sleep(NOTICE_S / 20)
         return True
 
-    def _greet(self, worker: str, ours: str) -> dict[str, Any] | str:
-        """Or why it cannot take part."""
+    def _greet(self, worker: str, our_release: str) -> Greeting | str:
+        """Return a Dask worker's greeting, or else the reason why it cannot take part."""
         remedy = (
             f"run {INSTALL} at this release, in its Dask worker's environment, and restart that"
         )
         try:
-            facts: dict[str, Any] = self._run(worker, relay.greet)
+            greeting: Greeting = self._run(worker, relay.greet)
         except Exception as error:
             # Dask passes on only the text of an error in loading a function.
-            if not (missing := re.search(r"No module named \W*harness(\.?)", str(error))):
+            missing = re.search(r"No module named \W*harness(\.?)", str(error))
+            if not missing:
                 return f"its Dask worker does not answer: {_cause(error)}"
-            return (
-                f"it has {'a harness without --cluster' if missing[1] else 'no harness'}: {remedy}"
-            )
-        if facts["release"] != ours:
-            return f"its harness is {facts['release']}, and this one is {ours}: {remedy}"
-        return facts
+            if missing[1]:  # a dot follows, so only a submodule is missing
+                return f"it has a harness without --cluster: {remedy}"
+            return f"it has no harness: {remedy}"
+        if greeting["release"] != our_release:
+            return f"its harness is {greeting['release']}, and this one is {our_release}: {remedy}"
+        return greeting
 
-    def stations(self) -> tuple[list[Station], dict[str, str]]:
-        """The machines, and by name, why each other worker cannot take part."""
-        names, ours = self.workers(), relay.release()
-        with ThreadPoolExecutor(32) as pool:
-            greeted = dict(zip(names, pool.map(lambda w: self._greet(w, ours), names), strict=True))
-        able = {worker: facts for worker, facts in greeted.items() if not isinstance(facts, str)}
-        unable = {names[w] or w: why for w, why in greeted.items() if isinstance(why, str)}
-        found: dict[str, Station] = {}
-        ordered = sorted(able, key=lambda w: (not names[w], names[w], able[w]["host"]))
-        places = grouped(ordered, lambda w: (able[w]["host"], tuple(able[w]["cores"])))
-        for (host, cores), workers in places.items():
-            facts = able[workers[0]]
-            own = facts["name"] + ("" if facts["whole"] else f"-cores-{core_list(cores)}")
-            name = stem = re.sub(r"^\.|[^\w.-]+", "_", names[workers[0]] or own)[:100]  # a folder's
-            while name.lower() in found:
-                name = f"{stem}-{len(found) + 1}" if name == stem else f"{name}+"
-            found[name.lower()] = Station(name, host, cores, tuple(workers))
-        return sorted(found.values(), key=lambda each: each.name), unable
+    def find_machines(self) -> tuple[list[ClusterMachine], dict[str, str]]:
+        """Return the usable machines, and by name or address why each other Dask worker is not."""
+        names = self.workers()
+        greet = partial(self._greet, our_release=relay.release())
+        with ThreadPoolExecutor(GREETING_THREADS) as threads:
+            replies = list(threads.map(greet, names))
+        greetings, left_out = {}, {}
+        for address, reply in zip(names, replies, strict=True):
+            if isinstance(reply, str):
+                left_out[names[address] or address] = reply
+            else:
+                greetings[address] = reply
+        return _group_into_machines(greetings, names), left_out
 
 
-def _from_file(text: str) -> str:
-    """Dask itself would wait for ever for a missing file."""
+def _group_into_machines(
+    greetings: dict[str, Greeting], names: dict[str, str]
+) -> list[ClusterMachine]:
+    """Return one machine for the Dask workers that share a host and cores, sorted by name.
+
+    Both arguments are keyed by the Dask workers' addresses.
+    """
+
+    def named_first(address: str) -> tuple[bool, str, str]:
+        return not names[address], names[address], greetings[address]["host"]
+
+    def host_and_cores(address: str) -> tuple[str, tuple[int, ...]]:
+        return greetings[address]["host"], tuple(greetings[address]["cores"])
+
+    machines = []
+    taken: set[str] = set()
+    groups = grouped(sorted(greetings, key=named_first), host_and_cores)
+    for (host, cores), addresses in groups.items():
+        greeting = greetings[addresses[0]]
+        default_name = greeting["name"]
+        if not greeting["whole"]:
+            default_name += f"-cores-{core_list(cores)}"
+        name = _unique_folder_name(names[addresses[0]] or default_name, taken)
+        taken.add(name.lower())
+        machines.append(ClusterMachine(name, host, cores, tuple(addresses)))
+    return sorted(machines, key=lambda machine: machine.name)
+
+
+def _unique_folder_name(wanted: str, taken: set[str]) -> str:
+    """Return a name like `wanted` that suits a folder, and whose lower case is not in `taken`."""
+    name = re.sub(r"^\.|[^\w.-]+", "_", wanted)[:MAX_NAME_LENGTH]
+    if name.lower() in taken:
+        name = f"{name}-{len(taken) + 1}"
+    while name.lower() in taken:
+        name += "+"
+    return name
+
+
+def _scheduler_address(text: str) -> str:
+    """Return the address that --cluster gives, directly or in a scheduler file.
+
+    The file is read here because Dask would wait for ever for a missing one.
+    """
     if ":" in Path(text).name and not os.path.exists(text):
         return text.rstrip("/")
     try:
@@ -145,25 +206,26 @@ def _from_file(text: str) -> str:
         ) from None
 
 
-def _client(address: str) -> Any:
+def _open_client(address: str) -> Any:
+    """Return a Dask Client that is connected to `address`, or raise InputError."""
     try:
         from distributed import Client
     except ImportError:
         raise InputError(f"--cluster needs Dask: run {INSTALL}") from None
-    made: Future[Any] = Future()
-    # One that failed to connect would hang at the exit, trying to close.
-    closed_by_us = type("Client", (Client,), {"__del__": lambda self: None})
+    connecting: Future[Any] = Future()
+    # Disable __del__, in which a Client that failed to connect would hang when Python exits.
+    client_class = type("Client", (Client,), {"__del__": lambda self: None})
 
-    def make() -> None:
+    def open_client() -> None:
         try:
-            made.set_result(closed_by_us(address, timeout=CONNECT_S, set_as_default=False))
+            connecting.set_result(client_class(address, timeout=CONNECT_S, set_as_default=False))
         except Exception as error:
-            made.set_exception(error)
+            connecting.set_exception(error)
 
     # Dask's timeout does not cover a port that accepts and then says nothing.
-    threading.Thread(target=make, daemon=True).start()
+    threading.Thread(target=open_client, daemon=True).start()
     try:
-        return made.result(CONNECT_S + 2)
+        return connecting.result(CONNECT_S + 2)
     except Exception as error:
         cause = _cause(error.__cause__ or error)
         raise InputError(f"no Dask scheduler answers at {address}: {cause}") from None
@@ -171,11 +233,11 @@ def _client(address: str) -> Any:
 
 @contextmanager
 def connect(cluster: Any) -> Iterator[Cluster]:
-    """A Client that is given stays open."""
+    """Connect to an address or a scheduler file, or wrap the caller's Client, which stays open."""
     if not isinstance(cluster, (str, os.PathLike)):
         yield Cluster(cluster)
         return
-    client = _client(_from_file(os.fspath(cluster)))
+    client = _open_client(_scheduler_address(os.fspath(cluster)))
     log = logging.getLogger("distributed")
     level = log.level
     log.setLevel(logging.CRITICAL)  # a lost connection is ours to explain

@@ -1,12 +1,12 @@
-"""`doctor` and `calibrate`, on each machine of a cluster."""
+"""Running `doctor` and `calibrate` on each machine of a cluster."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from harness.analysis.wording import Statement
 from harness.cluster.connection import core_list
-from harness.cluster.fleet import Fleet, fleet_for
 from harness.cluster.jobs import Calibrate, Diagnose
+from harness.cluster.machine_pool import MachinePool, open_pool
 from harness.commands.calibrate import Comparison, summary
 from harness.model.results import Settings
 from harness.model.units import counted
@@ -17,40 +17,41 @@ from harness.views.table import Table, table
 Findings = tuple[list[Table], list[Statement]]
 
 
-def _on_each(
-    settings: Settings, progress: Progress, work: Callable[[Fleet], Mapping[str, Findings]]
-) -> Findings:
-    with fleet_for(settings.cluster, Experiment(settings), progress) as fleet:
-        found = work(fleet)
-    rows = [
-        [name, core_list(each.cores), counted(len(each.workers), "Dask worker")]
-        for name, each in fleet.stations.items()
-    ]
-    tables, statements = [table("Machines", ["machine", "cores", "served by"], rows)], []
-    for name, (own, said) in found.items():
-        tables += [replace(each, title=f"{each.title} on {name}") for each in own]
-        statements += [replace(each, topic=f"{name}, {each.topic}") for each in said]
-    statements += [
-        Statement(f"{name} is left out", why, "bad") for name, why in fleet.left_out.items()
-    ]
-    return tables, statements
-
-
 def diagnose(settings: Settings, progress: Progress) -> Findings:
-    def work(fleet: Fleet) -> Mapping[str, Findings]:
-        return fleet.ask(dict.fromkeys(fleet.sessions, Diagnose())) if fleet.sessions else {}
-
-    return _on_each(settings, progress, work)
+    """Run `doctor` on every machine, and return the tables and statements to print."""
+    by_machine = {}
+    with open_pool(settings.cluster, Experiment(settings), progress) as pool:
+        if pool.sessions:
+            by_machine = pool.run_jobs(dict.fromkeys(pool.sessions, Diagnose()))
+    return _combine(pool, by_machine)
 
 
 def calibrate(settings: Settings, trials: int, progress: Progress) -> Findings:
-    def work(fleet: Fleet) -> Mapping[str, Findings]:
-        found: dict[str, list[Comparison]] = {}
+    """Run `calibrate` on every machine, and return the tables and statements to print."""
+    comparisons: dict[str, list[Comparison]] = {}
+    with open_pool(settings.cluster, Experiment(settings), progress) as pool:
         for number in range(1, trials + 1):
-            for name in fleet.sessions:
+            for name in pool.sessions:
                 progress(f"trial {number} of {trials}", "", name)
-            for name, own in fleet.ask(dict.fromkeys(fleet.sessions, Calibrate())).items():
-                found.setdefault(name, []).extend(own)
-        return {name: summary(own) for name, own in found.items()}
+            replies = pool.run_jobs(dict.fromkeys(pool.sessions, Calibrate()))
+            for name, reply in replies.items():
+                comparisons.setdefault(name, []).extend(reply)
+    return _combine(pool, {name: summary(comparisons[name]) for name in comparisons})
 
-    return _on_each(settings, progress, work)
+
+def _combine(pool: MachinePool, by_machine: Mapping[str, Findings]) -> Findings:
+    """Return a table of the machines, their findings under their names, and who was left out."""
+    rows = [
+        [name, core_list(machine.cores), counted(len(machine.workers), "Dask worker")]
+        for name, machine in pool.machines.items()
+    ]
+    tables = [table("Machines", ["machine", "cores", "served by"], rows)]
+    statements = []
+    for name, (machine_tables, machine_statements) in by_machine.items():
+        for machine_table in machine_tables:
+            tables.append(replace(machine_table, title=f"{machine_table.title} on {name}"))
+        for statement in machine_statements:
+            statements.append(replace(statement, topic=f"{name}, {statement.topic}"))
+    for name, reason in pool.left_out.items():
+        statements.append(Statement(f"{name} is left out", reason, "bad"))
+    return tables, statements

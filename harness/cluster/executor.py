@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from harness.analysis.grouping import present
-from harness.cluster.fleet import Fleet, fleet_for
-from harness.cluster.jobs import Plan, Prepare, outline
+from harness.cluster.collector import ResultCollector
+from harness.cluster.jobs import Plan, Prepare, metadata_only
 from harness.cluster.kinds import unlike
-from harness.cluster.ledger import Ledger
+from harness.cluster.machine_pool import MachinePool, open_pool
 from harness.commands.publish import uninterrupted
 from harness.model.results import Results, Settings
 from harness.planning.contenders import ALL, split_contender
@@ -28,14 +28,14 @@ from harness.wire.errors import InputError
 class DaskExecutor:
     """The `Executor` of `comparison.py` that gives the cases to a cluster's machines."""
 
-    def __init__(self, fleet: Fleet, experiment: Experiment, folder: Folder) -> None:
-        self.fleet = fleet
+    def __init__(self, pool: MachinePool, experiment: Experiment, folder: Folder) -> None:
+        self.pool = pool
         self.experiment = experiment
         self.settings = experiment.settings
         self.folder = folder
         self.paths = {
             machine: folder.path if self.settings.spread else folder.path / machine
-            for machine in fleet.sessions
+            for machine in pool.sessions
         }
         """The folder of the results that each machine adds to."""
 
@@ -49,7 +49,7 @@ class DaskExecutor:
             results.command = self.experiment.command(self.settings)
             if results.pending and path not in self.paths.values():
                 why = "its part is unfinished: start a worker with that --name, and --resume"
-                self.fleet.left_out.setdefault(path.name, why)
+                self.pool.left_out.setdefault(path.name, why)
         self._note_left_out(runs)
         return dict(sorted(runs.items()))
 
@@ -57,13 +57,13 @@ class DaskExecutor:
         """Have each machine start its workers, and release those that cannot take part."""
         earlier = self.folder.earlier
         jobs = {machine: _prepare_job(earlier.get(path)) for machine, path in self.paths.items()}
-        outlines = self.fleet.ask(jobs)
-        for results in outlines.values():
+        metadata = self.pool.run_jobs(jobs)
+        for results in metadata.values():
             results.settings.frameworks = self.settings.frameworks
-        _require_frameworks(self.settings, list(outlines.values()))
+        _require_frameworks(self.settings, list(metadata.values()))
         if self.settings.spread:
-            for machine, why in unlike(outlines).items():
-                self.fleet.release(machine, why)
+            for machine, why in unlike(metadata).items():
+                self.pool.release(machine, why)
 
     def _plan_runs(self) -> dict[Path, Results]:
         """Return the earlier results, with new ones for each folder that has none.
@@ -72,38 +72,39 @@ class DaskExecutor:
         """
         runs = dict(self.folder.earlier)
         while True:
-            planners = {self.paths[machine]: machine for machine in self.fleet.sessions}
+            planners = {self.paths[machine]: machine for machine in self.pool.sessions}
             jobs = {machine: Plan() for path, machine in planners.items() if path not in runs}
             if not jobs:
                 return runs
-            for machine, results in self.fleet.ask(jobs).items():
+            for machine, results in self.pool.run_jobs(jobs).items():
                 results.machine.name = None if self.settings.spread else machine
                 runs[self.paths[machine]] = results
 
     def measure(self, runs: dict[Path, Results]) -> None:
-        paths, ledger = self.paths, Ledger(runs, self.folder)
+        paths = self.paths
+        collector = ResultCollector(runs, self.folder)
         # Machines that add to the same results take their cases from the same queue.
         queues = {path: deque(_cases_left(results)) for path, results in runs.items()}
         titles = {path: _titles(results) for path, results in runs.items()}
         try:
-            for arrival in self.fleet.measure(
-                {machine: queues[paths[machine]] for machine in self.fleet.sessions},
+            for finished in self.pool.measure(
+                {machine: queues[paths[machine]] for machine in self.pool.sessions},
                 title=lambda machine, case: titles[paths[machine]][case],
-                outputs=lambda machine: Folder(paths[machine]).outputs,
-                again=lambda machine: _prepare_job(runs[paths[machine]]),
+                outputs_folder=lambda machine: Folder(paths[machine]).outputs,
+                rejoin_job=lambda machine: _prepare_job(runs[paths[machine]]),
             ):
-                if arrival:
-                    machine, delivery = arrival
-                    ledger.add(paths[machine], machine, delivery)
-                ledger.save_if_due()
+                if finished:
+                    machine, reply = finished
+                    collector.add(paths[machine], machine, reply)
+                collector.save_if_due()
         finally:
             with uninterrupted():
-                ledger.settle()
+                collector.merge()
                 self._note_left_out(runs)
 
     def _note_left_out(self, runs: Mapping[Path, Results]) -> None:
         for results in runs.values():
-            results.left_out = self.fleet.left_out
+            results.left_out = self.pool.left_out
 
 
 @contextmanager
@@ -111,18 +112,18 @@ def dask_executor(
     cluster: Any, experiment: Experiment, folder: Folder, progress: Progress
 ) -> Iterator[DaskExecutor]:
     """Connect to a cluster. Nothing of ours is left on its machines after the context."""
-    with fleet_for(cluster, experiment, progress) as fleet:
-        yield DaskExecutor(fleet, experiment, folder)
+    with open_pool(cluster, experiment, progress) as pool:
+        yield DaskExecutor(pool, experiment, folder)
 
 
 def _prepare_job(earlier: Results | None) -> Prepare:
     """Return the job that readies a machine, to go on with `earlier` results if there are any."""
-    return Prepare(outline(earlier).model_dump_json() if earlier else None)
+    return Prepare(metadata_only(earlier).model_dump_json() if earlier else None)
 
 
-def _require_frameworks(settings: Settings, outlines: Sequence[Results]) -> None:
+def _require_frameworks(settings: Settings, metadata: Sequence[Results]) -> None:
     """Raise InputError if a framework that was named runs on none of the machines."""
-    records = [record for results in outlines for record in results.contenders]
+    records = [record for results in metadata for record in results.contenders]
     for text in settings.frameworks:
         if text == ALL:
             continue

@@ -1,4 +1,4 @@
-"""What the client may ask of a machine, and what the agent does about it."""
+"""The jobs that the client can send to a machine, and the agent's side of running them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import pickle
 import random
 import shutil
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from pydantic import TypeAdapter
 
 from harness.analysis.wording import Statement
 from harness.cluster import locks, relay
-from harness.cluster.parcel import Parcel
+from harness.cluster.bundle import Bundle
 from harness.commands.calibrate import Comparison, trial
 from harness.commands.doctor import diagnose
 from harness.commands.local import measure_case, pending_results, start_run
@@ -36,55 +36,83 @@ R = TypeVar("R")
 
 
 class Job(Generic[R]):
-    def do(self, desk: Desk) -> R:
+    """A request that the client pickles and an agent runs. `R` is the type of its reply."""
+
+    def do(self, state: AgentState) -> R:
+        """Run the job in the agent. An override's return annotation sets the reply's schema."""
         raise NotImplementedError
 
-    def line(self) -> bytes:
+    def encode(self) -> bytes:
+        """Return the job as one line of text, without a newline."""
         return base64.b64encode(pickle.dumps(self))
 
 
 @cache
-def reply_form(do: Callable[..., Any]) -> TypeAdapter[Any]:
+def reply_adapter(do: Callable[..., Any]) -> TypeAdapter[Any]:
+    """Return the converter to and from JSON of the replies of a job's `do` method."""
     return TypeAdapter(get_type_hints(do)["return"])
 
 
-class Desk:
+class AgentState:
     """What an agent keeps from one job to the next."""
 
+    # The Prepare job sets these three.
     run: Run
     cases: dict[str, PlannedCase]
-    results: Results
+    metadata: Results
 
-    def __init__(self, home: Path, progress: Progress) -> None:
-        with (home / relay.PARCEL).open("rb") as file:
-            parcel: Parcel = pickle.load(file)
-        (home / relay.PARCEL).unlink()
-        self.parcel, self.progress, self.folder = parcel, progress, Folder(home)
+    def __init__(self, agent_folder: Path, progress: Progress) -> None:
+        bundle_file = agent_folder / relay.BUNDLE_FILE
+        with bundle_file.open("rb") as file:
+            self.bundle: Bundle = pickle.load(file)
+        bundle_file.unlink()
+        self.progress = progress
+        self.folder = Folder(agent_folder)
         self.folder.scratch.mkdir()
-        self.root, self.stack, self.log_sent = home / "files", ExitStack(), 0
+        self.root = agent_folder / "files"
+        """The folder under which the client's files are unpacked."""
+        self.stack = ExitStack()
+        """Keeps the run's workers open until the agent ends."""
+        self.log_bytes_sent = 0
 
     def answer(self, line: bytes) -> bytes:
-        """Two machines of one host may have the same GPU, so they take turns at that too."""
+        """Run an encoded job, and return its reply: "done JSON" or "refused JSON"."""
         job: Job[Any] = pickle.loads(base64.b64decode(line))
-        waiting = partial(self.progress, "waiting for another measurement on its GPU")
+        on_wait = partial(self.progress, "waiting for another measurement on its GPU")
         try:
             if not self.root.exists():
-                self.experiment = self.parcel.unpack(self.root)
-            has_gpu = self.run.gpus if hasattr(self, "run") else gpus.nvidia().cards
-            with locks.held(
-                ["gpu"] * bool(has_gpu and self.experiment.settings.devices != ["cpu"]), waiting
-            ):
-                text = "done " + reply_form(type(job).do).dump_json(job.do(self)).decode()
+                self.experiment = self.bundle.unpack(self.root)
+            # Two machines of one host have different cores, but may have the same GPU.
+            with locks.hold(["gpu"] if self._may_use_gpu() else [], on_wait):
+                reply = job.do(self)
+                text = "done " + reply_adapter(type(job).do).dump_json(reply).decode()
         except (InputError, OSError) as error:
             text = "refused " + json.dumps(as_text(error), ensure_ascii=False)
-        for names in self.parcel.names(self.root):
-            here, typed = (json.dumps(name, ensure_ascii=False)[1:-1] for name in names)
-            text = text.replace(here, typed)
+        for agent_path, client_path in self.bundle.path_replacements(self.root):
+            text = text.replace(_json_escaped(agent_path), _json_escaped(client_path))
         return text.encode()
 
+    def _may_use_gpu(self) -> bool:
+        has_gpu = self.run.gpus if hasattr(self, "run") else gpus.nvidia().cards
+        return bool(has_gpu) and self.experiment.settings.devices != ["cpu"]
 
-def outline(results: Results) -> Results:
-    """Without all that grows with the cases, so that it can go to and from many machines."""
+    def read_new_log(self) -> str:
+        """Return what the workers have printed since the last call."""
+        try:
+            unsent = self.folder.log.read_bytes()[self.log_bytes_sent :]
+        except FileNotFoundError:
+            return ""
+        self.log_bytes_sent += len(unsent)
+        return unsent.decode(errors="replace")
+
+
+def _json_escaped(text: str) -> str:
+    """Return `text` as it appears inside a JSON string, without the quotes."""
+    return json.dumps(text, ensure_ascii=False)[1:-1]
+
+
+def metadata_only(results: Results) -> Results:
+    """Return a copy without what grows with the cases, which is cheap to send to many machines."""
     growing = "pending", "cells", "distances", "ways", "gate", "warnings"
     blank: dict[str, Any] = {name: [] for name in growing}
     return results.model_copy(update={**blank, "settings": Settings(), "command": ""})
@@ -92,69 +120,83 @@ def outline(results: Results) -> Results:
 
 @dataclass(frozen=True)
 class Prepare(Job[Results]):
-    """Discover and plan. `earlier` is the outline, as JSON, of a run that this must go on with."""
+    """Start the workers and plan the cases. The reply is the run's metadata."""
 
     earlier: str | None = None
+    """The metadata, as JSON, of the run that this machine must continue. None starts a new run."""
 
-    def do(self, desk: Desk) -> Results:
-        desk.run = run = desk.stack.enter_context(
-            start_run(desk.experiment, desk.progress, desk.folder)
-        )
-        desk.cases = {each.case.text: each for each in plan(run)}
-        desk.results = outline(pending_results(run, [], desk.experiment))
+    def do(self, state: AgentState) -> Results:
+        run = state.stack.enter_context(start_run(state.experiment, state.progress, state.folder))
+        state.run = run
+        state.cases = {planned.case.text: planned for planned in plan(run)}
+        state.metadata = metadata_only(pending_results(run, [], state.experiment))
         if self.earlier:
             earlier = Results.model_validate_json(self.earlier)
-            resume.require_same_conditions(run, earlier, desk.results)
-        return desk.results
+            resume.require_same_conditions(run, earlier, state.metadata)
+        return state.metadata
 
 
 @dataclass(frozen=True)
 class Plan(Job[Results]):
-    def do(self, desk: Desk) -> Results:
-        return pending_results(desk.run, [*desk.cases.values()], desk.experiment)
+    """Return new results in which every case is pending. Prepare must have run."""
+
+    def do(self, state: AgentState) -> Results:
+        return pending_results(state.run, [*state.cases.values()], state.experiment)
 
 
 @dataclass(frozen=True)
-class Delivery:
+class CaseReply:
+    """The reply to Measure: one case's results, and what else the machine has to report."""
+
     measured: Measured
     modules: dict[str, dict[str, str]]
-    """What each contender has loaded by now."""
+    """The version of each module that each contender has loaded so far, by label and module."""
     sources: dict[str, str]
+    """The machine's `Results.sources` so far."""
     own_modules: dict[str, str]
+    """The machine's `Results.own_modules` so far: the hashes of the user's modules."""
     outputs: list[str]
-    """The files of --save-outputs, which wait to be fetched until the next job."""
+    """The names of the files of --save-outputs. They must be downloaded before the next job."""
     log: str
+    """What the workers have printed since the last reply."""
 
 
 @dataclass(frozen=True)
-class Measure(Job[Delivery]):
+class Measure(Job[CaseReply]):
+    """Check and time one case. Prepare must have run."""
+
     case: str
 
-    def do(self, desk: Desk) -> Delivery:
-        folder, results, log = desk.folder, desk.results, b""
+    def do(self, state: AgentState) -> CaseReply:
+        folder, metadata = state.folder, state.metadata
         shutil.rmtree(folder.outputs, ignore_errors=True)
-        measured = measure_case(desk.run, desk.cases[self.case], folder)
-        desk.run.note_modules(results)
-        with suppress(FileNotFoundError):
-            log = folder.log.read_bytes()[desk.log_sent :]
-            desk.log_sent += len(log)
-        modules = {each.label: each.modules for each in results.contenders}
-        outputs = [each.name for each in folder.outputs.glob("*")]
-        printed = log.decode(errors="replace")
-        return Delivery(measured, modules, results.sources, results.own_modules, outputs, printed)
+        measured = measure_case(state.run, state.cases[self.case], folder)
+        state.run.note_modules(metadata)
+        return CaseReply(
+            measured=measured,
+            modules={contender.label: contender.modules for contender in metadata.contenders},
+            sources=metadata.sources,
+            own_modules=metadata.own_modules,
+            outputs=[file.name for file in folder.outputs.glob("*")],
+            log=state.read_new_log(),
+        )
 
 
 @dataclass(frozen=True)
 class Diagnose(Job[tuple[list[Table], list[Statement]]]):
-    def do(self, desk: Desk) -> tuple[list[Table], list[Statement]]:
-        return diagnose(desk.experiment.settings, desk.progress)
+    """Run `doctor` on the machine."""
+
+    def do(self, state: AgentState) -> tuple[list[Table], list[Statement]]:
+        return diagnose(state.experiment.settings, state.progress)
 
 
 @dataclass(frozen=True)
 class Calibrate(Job[list[Comparison]]):
-    """One trial of each framework."""
+    """Run one trial of `calibrate` for each framework."""
 
-    def do(self, desk: Desk) -> list[Comparison]:
-        settings = desk.experiment.settings.model_copy(update={"cluster": None})
-        named = settings.frameworks or ["numpy"]
-        return [each for name in named for each in trial(name, settings, random.Random())]
+    def do(self, state: AgentState) -> list[Comparison]:
+        settings = state.experiment.settings.model_copy(update={"cluster": None})
+        comparisons: list[Comparison] = []
+        for framework in settings.frameworks or ["numpy"]:
+            comparisons += trial(framework, settings, random.Random())
+        return comparisons

@@ -1,4 +1,4 @@
-"""Taking turns at a host's cores, among all the runs of all its users."""
+"""File locks that give a host's cores and GPU to one measurement at a time, whoever runs it."""
 
 import os
 import tempfile
@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 # Not TMPDIR, which each user and each Dask worker may have to itself.
 FOLDER = Path("/tmp" if os.name == "posix" else tempfile.gettempdir())
-POLL_S = 0.2  # whoever waits does so on the cores that are being measured
+POLL_S = 0.2  # polling is rare, because it runs on the cores that are being measured
 
 
 def _lock(name: str) -> FileLock:
@@ -18,18 +18,27 @@ def _lock(name: str) -> FileLock:
 
 
 @contextmanager
-def held(names: Iterable[str], waiting: Callable[[], None]) -> Iterator[None]:
-    """All take them in the same order. The system frees those of a process that dies."""
+def hold(names: Iterable[str], on_wait: Callable[[], None]) -> Iterator[None]:
+    """Hold the named locks for the context, calling `on_wait` whenever one is taken already.
+
+    To avoid deadlock, every process must name its locks in the same order. The system frees the
+    locks of a process that dies.
+    """
     with ExitStack() as stack:
         for name in names:
-            # The next in line holds the queue, so a run cannot go on from case to case past it.
-            queue, lock = _lock(f"{name}-queue"), _lock(name)
-            for each in (queue, lock):
-                try:
-                    each.acquire(blocking=False)
-                except Timeout:
-                    waiting()
-                    each.acquire(poll_interval=POLL_S)
+            # Whoever is next in line holds the queue lock while it waits. So a run that releases
+            # the lock between two cases cannot take it straight back.
+            queue_lock, lock = _lock(f"{name}-queue"), _lock(name)
+            _acquire(queue_lock, on_wait)
+            _acquire(lock, on_wait)
             stack.callback(lock.release)
-            queue.release()
+            queue_lock.release()
         yield
+
+
+def _acquire(lock: FileLock, on_wait: Callable[[], None]) -> None:
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        on_wait()
+        lock.acquire(poll_interval=POLL_S)

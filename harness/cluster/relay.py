@@ -1,7 +1,7 @@
 """What runs inside a Dask worker: starting an agent, and passing bytes to it and back.
 
-Dask calls these by name, so the client's Python need not be the worker's. They run on the worker's
-event loop, and so must not block.
+Dask calls these functions by name, so the client's Python need not be the Dask worker's. They run
+on its event loop, and so must not block. A `token` is the random string that identifies one agent.
 """
 
 import asyncio
@@ -20,14 +20,19 @@ from typing import Any
 from harness import __version__
 
 PACKAGE = Path(__file__).resolve().parent.parent
-PARCEL, ERRORS = "parcel", "errors"
+# These two are in the agent's folder. The second receives its standard error.
+BUNDLE_FILE = "bundle"
+ERRORS_FILE = "errors"
 CHUNK_BYTES = 2**20
 LEASE_S = 20.0  # an agent that hears nothing for this long ends
 _START = "import sys; sys.path.insert(0, sys.argv[1]); import harness.cluster.agent as a; a.main()"
 
 
 def release() -> str:
-    """With a hash of the source, since two checkouts of one version may time in different ways."""
+    """Return the harness's version with a hash of its source.
+
+    The hash is there because two checkouts of one version may time in different ways.
+    """
     digest = hashlib.sha256()
     for file in sorted(PACKAGE.rglob("*.py"), key=Path.as_posix):
         digest.update(file.read_text("utf-8").encode())
@@ -35,13 +40,19 @@ def release() -> str:
 
 
 def cores() -> list[int]:
+    """Return the numbers of the cores that this process may use, in order."""
     if hasattr(os, "sched_getaffinity"):
         return sorted(os.sched_getaffinity(0))
     return list(range(os.cpu_count() or 1))
 
 
 def greet() -> dict[str, Any]:
-    """Every release must answer with its `release`."""
+    """Describe this Dask worker's machine to the client.
+
+    Releases recognise each other by this function, so its name and its reply's keys must not
+    change. "name" is the host's name, "host" identifies the host across its containers, and "whole"
+    says whether "cores" are all that the host has.
+    """
     name = host = socket.gethostname()
     with suppress(OSError):  # the containers of one host have their own names, and one kernel
         host = Path("/proc/sys/kernel/random/boot_id").read_text()
@@ -50,21 +61,26 @@ def greet() -> dict[str, Any]:
 
 
 def _environment(folder: Path) -> dict[str, str]:
-    """Without what Dask's nanny sets for its own worker, such as the allocator's limits."""
+    """Return the agent's environment: ours, without what Dask sets, such as allocator limits."""
     import dask
 
-    dasks = dask.config.get("distributed.nanny.pre-spawn-environ", {})
-    own = {name: value for name, value in os.environ.items() if value != str(dasks.get(name))}
-    return own | {"TMPDIR": str(folder)}
+    set_by_dask = dask.config.get("distributed.nanny.pre-spawn-environ", {})
+    kept = {name: text for name, text in os.environ.items() if text != str(set_by_dask.get(name))}
+    return kept | {"TMPDIR": str(folder)}
 
 
-class Agent:
-    def __init__(self, token: str, home: str) -> None:
-        self.token, self.loop = token, asyncio.get_running_loop()
-        self.folder = Path(tempfile.mkdtemp(prefix="harness-", dir=home)).resolve()
+class AgentProcess:
+    """The Dask worker's handle on one agent: its process, its folder and its unread replies."""
+
+    def __init__(self, token: str, parent_folder: str) -> None:
+        self.token = token
+        self.loop = asyncio.get_running_loop()
+        self.folder = Path(tempfile.mkdtemp(prefix="harness-", dir=parent_folder)).resolve()
         self.replies: asyncio.Queue[bytes] = asyncio.Queue()
-        self.progress, self.ended = b"", asyncio.Event()
-        with (self.folder / ERRORS).open("wb") as errors:
+        self.progress = b""
+        """The last "progress" line of the current job."""
+        self.ended = asyncio.Event()
+        with (self.folder / ERRORS_FILE).open("wb") as errors:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _START, str(PACKAGE.parent), str(self.folder)],
                 stdin=subprocess.PIPE,
@@ -73,62 +89,73 @@ class Agent:
                 env=_environment(self.folder),
                 start_new_session=True,  # it outlives a killed worker long enough to clear up
             )
-        threading.Thread(target=self._listen, daemon=True).start()
+        threading.Thread(target=self._read_output, daemon=True).start()
 
-    def _listen(self) -> None:
+    def _read_output(self) -> None:
+        """Pass the agent's lines to the event loop until it exits, and then delete its folder."""
         assert self.process.stdout
         with suppress(RuntimeError), self.process.stdout as lines:  # the loop may have closed
             for line in lines:
                 if line.startswith(b"progress "):
                     self.progress = line
-                elif line.endswith(b"\n"):
+                elif line.endswith(b"\n"):  # or else the agent died while writing it
                     self.loop.call_soon_threadsafe(self.replies.put_nowait, line)
-            why = f"its agent ended with status {self.process.wait()}".encode()
+            reason = f"its agent ended with status {self.process.wait()}".encode()
             with suppress(OSError):
-                why = b": ".join([why, *(self.folder / ERRORS).read_bytes().splitlines()[-1:]])
+                error_lines = (self.folder / ERRORS_FILE).read_bytes().splitlines()
+                if error_lines:
+                    reason += b": " + error_lines[-1]
             shutil.rmtree(self.folder, ignore_errors=True)
-            self.loop.call_soon_threadsafe(self._end, why)
+            self.loop.call_soon_threadsafe(self._mark_ended, reason)
 
-    def _end(self, why: bytes) -> None:
-        self.replies.put_nowait(b"ended " + why)
+    def _mark_ended(self, reason: bytes) -> None:
+        """Queue an "ended" reply, and forget the agent once the client has had time to read it."""
+        self.replies.put_nowait(b"ended " + reason)
         self.ended.set()
         self.loop.call_later(LEASE_S, AGENTS.pop, self.token, None)
 
-    def tell(self, line: bytes) -> None:
-        """An empty line only renews its lease."""
+    def send(self, line: bytes) -> None:
+        """Write a line to the agent. An empty line only renews its lease."""
         assert self.process.stdin
         with suppress(OSError, ValueError):  # it has ended, which the reply will show
             self.process.stdin.write(line + b"\n")
             self.process.stdin.flush()
 
 
-AGENTS: dict[str, Agent] = {}
+AGENTS: dict[str, AgentProcess] = {}
+"""This Dask worker's agents, by token."""
 
 
 async def start(token: str, dask_worker: Any) -> None:
-    AGENTS[token] = Agent(token, dask_worker.local_directory)
+    """Start an agent. Dask itself supplies the argument that is called `dask_worker`."""
+    AGENTS[token] = AgentProcess(token, dask_worker.local_directory)
 
 
 async def upload(token: str, chunk: bytes) -> None:
-    AGENTS[token].tell(b"")
-    with (AGENTS[token].folder / PARCEL).open("ab") as file:
+    """Append a chunk to the agent's bundle file, and renew its lease."""
+    AGENTS[token].send(b"")
+    with (AGENTS[token].folder / BUNDLE_FILE).open("ab") as file:
         file.write(chunk)
 
 
 async def download(token: str, name: str, offset: int) -> bytes:
-    AGENTS[token].tell(b"")
+    """Return a chunk of a file in the agent's folder, empty at the end, and renew its lease."""
+    AGENTS[token].send(b"")
     with (AGENTS[token].folder / name).open("rb") as file:
         file.seek(offset)
         return file.read(CHUNK_BYTES)
 
 
 async def exchange(token: str, request: bytes, wait_s: float) -> tuple[bytes, bytes]:
-    """The reply, if there is one in time, and what the agent last said that it was doing."""
+    """Send the agent a job, and return its reply and its last "progress" line.
+
+    An empty `request` only polls. The reply is empty if none comes within `wait_s` seconds.
+    """
     if not (agent := AGENTS.get(token)):
         return b"ended its agent heard nothing from us for too long", b""
     if request:
         agent.progress = b""
-    agent.tell(request)
+    agent.send(request)
     try:
         return await asyncio.wait_for(agent.replies.get(), wait_s), agent.progress
     except TimeoutError:
@@ -136,7 +163,7 @@ async def exchange(token: str, request: bytes, wait_s: float) -> tuple[bytes, by
 
 
 async def stop(token: str) -> None:
-    """Returns once its processes and files are gone."""
+    """Stop an agent, and return once its processes and files are gone."""
     if agent := AGENTS.get(token):
         assert agent.process.stdin
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""The client's end of one agent: a thread that sends it jobs, and keeps its lease."""
+"""The client's end of one agent: a thread that sends it jobs, and renews its lease."""
 
 import json
 import queue
@@ -12,120 +12,167 @@ from pathlib import Path
 from typing import Any
 
 from harness.cluster import relay
-from harness.cluster.connection import ANSWER_S, Cluster, Lost, Station
-from harness.cluster.jobs import Delivery, Job, R, reply_form
+from harness.cluster.connection import ANSWER_S, Cluster, ClusterMachine, ConnectionLost
+from harness.cluster.jobs import CaseReply, Job, R, reply_adapter
 from harness.wire.errors import InputError
 
-POLL_S = 1.0  # each costs the Dask worker about a millisecond, on the cores being measured
-RETURN_S = 10.0  # a nanny restarts its worker within a few seconds
-TRANSFER_S = 60.0
+POLL_S = 1.0  # each poll costs the Dask worker about a millisecond, on the cores being measured
+REJOIN_S = 10.0  # how long to wait for a lost machine: Dask's nanny restarts a worker in seconds
+REJOIN_POLL_S = 0.5
+TRANSFER_S = 60.0  # the time limit for one call that carries data
+RENEW_EVERY_S = relay.LEASE_S / 5  # how often an idle agent's lease is renewed
+RENEW_WAIT_S = 0.01  # a renewal expects no reply, so it hardly waits for one
 
 
 class Session:
-    """`returning` looks first for a new worker on the machine. `outputs` gets --save-outputs'."""
+    """The client's connection to the agent on one machine, which it starts at the first job.
+
+    `earlier_loss` is the error that ended this machine's previous session, if it had one. This
+    session then begins by waiting for a Dask worker to appear on the same host and cores.
+    """
 
     def __init__(
         self,
         cluster: Cluster,
-        station: Station,
-        parcel: Path,
+        machine: ClusterMachine,
+        bundle_file: Path,
         progress: Callable[[str, str], None],
-        returning: Lost | None = None,
+        earlier_loss: ConnectionLost | None = None,
     ) -> None:
-        self.cluster, self.station, self.parcel, self.progress = cluster, station, parcel, progress
-        self.token, self.worker, self.returning = uuid.uuid4().hex, station.workers[0], returning
-        self.outputs: Path | None = None
+        self.cluster = cluster
+        self.machine = machine
+        self.bundle_file = bundle_file
+        self.progress = progress
+        self.earlier_loss = earlier_loss
+        self.token = uuid.uuid4().hex
+        self.worker = machine.workers[0]
+        self.outputs_folder: Path | None = None
+        """Where the files of --save-outputs go. It must be set before a Measure job."""
         self.jobs: queue.SimpleQueue[tuple[Job[Any], Future[Any]] | None] = queue.SimpleQueue()
-        self.closing, self.started = threading.Event(), False
+        """The submitted jobs with their futures. None only wakes the thread, for it to close."""
+        self.closing = threading.Event()
+        self.agent_started = False
+        self.lost: ConnectionLost | None = None
+        """The error with which the agent was lost. Every later job fails with it too."""
         self.thread = threading.Thread(target=self._serve, daemon=True)
         self.thread.start()
 
-    def ask(self, job: Job[R]) -> Future[R]:
-        """It fails with Lost, or with the InputError for which the machine refuses."""
-        reply: Future[R] = Future()
-        self.jobs.put((job, reply))
-        return reply
+    def submit(self, job: Job[R]) -> Future[R]:
+        """Queue a job. Its future fails with ConnectionLost, or InputError if it is refused."""
+        future: Future[R] = Future()
+        self.jobs.put((job, future))
+        return future
 
     def close(self) -> None:
-        """Does not wait: join `thread` for that."""
+        """Ask the thread to stop the agent and end. To wait for that, join `thread`."""
         self.closing.set()
         self.jobs.put(None)
 
     def _serve(self) -> None:
-        lost: Lost | None = None
+        """Run jobs until the session closes, and renew the lease while there are none."""
         while not self.closing.is_set():
             try:
-                asked = self.jobs.get(timeout=relay.LEASE_S / 5)
+                submitted = self.jobs.get(timeout=RENEW_EVERY_S)
             except queue.Empty:
-                try:
-                    self._exchange(b"", 0.01) if self.started and not lost else None
-                except Lost as error:
-                    lost = error
+                self._renew_lease()
                 continue
-            if asked:
-                try:
-                    if lost:
-                        raise lost
-                    asked[1].set_result(self._do(asked[0]))
-                except Exception as error:
-                    lost = error if isinstance(error, Lost) else None
-                    asked[1].set_exception(error)
-        if self.started:
-            with suppress(Lost):  # its lease will then run out
-                if not lost or self.worker in self.cluster.workers():
-                    self.cluster.call(self.worker, relay.stop, self.token)
+            if submitted:
+                self._resolve(*submitted)
+        self._stop_agent()
+
+    def _renew_lease(self) -> None:
+        if self.agent_started and not self.lost:
+            try:
+                self._exchange(b"", RENEW_WAIT_S)
+            except ConnectionLost as error:
+                self.lost = error
+
+    def _resolve(self, job: Job[R], future: Future[R]) -> None:
+        """Run a job, and put its reply or its error in `future`."""
+        if self.lost:
+            future.set_exception(self.lost)
+            return
+        try:
+            future.set_result(self._run(job))
+        except Exception as error:
+            if isinstance(error, ConnectionLost):
+                self.lost = error
+            future.set_exception(error)
+
+    def _stop_agent(self) -> None:
+        if not self.agent_started:
+            return
+        with suppress(ConnectionLost):  # its lease will then run out
+            if not self.lost or self.worker in self.cluster.workers():
+                self.cluster.call(self.worker, relay.stop, self.token)
 
     def _call(self, function: Any, *arguments: Any, limit_s: float = TRANSFER_S) -> Any:
+        """Call a function of `relay` in the Dask worker, with our token as its first argument."""
         if self.closing.is_set():
             raise InputError("the run has ended")
         return self.cluster.call(self.worker, function, self.token, *arguments, limit_s=limit_s)
 
-    def _returned(self, lost: Lost) -> str:
-        deadline, place = time.monotonic() + RETURN_S, (self.station.host, self.station.cores)
-        seen: set[str] = set()
-        while not self.closing.wait(0.5) and time.monotonic() < deadline:
-            if (workers := set(self.cluster.workers())) != seen:
-                seen = workers
-                for each in self.cluster.stations()[0]:
-                    if (each.host, each.cores) == place:
-                        return each.workers[0]
-        raise InputError(f"{lost}, and did not come back")
+    def _wait_for_worker(self) -> str:
+        """Return the address of a Dask worker on our host and cores, once there is one."""
+        deadline = time.monotonic() + REJOIN_S
+        known_workers: set[str] = set()
+        while not self.closing.wait(REJOIN_POLL_S) and time.monotonic() < deadline:
+            workers = set(self.cluster.workers())
+            if workers == known_workers:
+                continue
+            known_workers = workers
+            machines, _ = self.cluster.find_machines()
+            for machine in machines:
+                if machine.host == self.machine.host and machine.cores == self.machine.cores:
+                    return machine.workers[0]
+        raise InputError(f"{self.earlier_loss}, and did not come back")
 
-    def _start(self) -> None:
-        if self.returning:
-            self.worker = self._returned(self.returning)
-        self.started = True
+    def _start_agent(self) -> None:
+        """Start the agent, and upload the bundle to it."""
+        if self.earlier_loss:
+            self.worker = self._wait_for_worker()
+        self.agent_started = True
         self._call(relay.start, limit_s=ANSWER_S)
-        with self.parcel.open("rb") as file:
+        total_bytes = self.bundle_file.stat().st_size
+        with self.bundle_file.open("rb") as file:
             while chunk := file.read(relay.CHUNK_BYTES):
-                self.progress("sending files", f"{file.tell() / self.parcel.stat().st_size:.0%}")
+                self.progress("sending files", f"{file.tell() / total_bytes:.0%}")
                 self._call(relay.upload, chunk)
 
-    def _exchange(self, line: bytes, wait_s: float) -> bytes:
-        reply, doing = self._call(relay.exchange, line, wait_s)
+    def _exchange(self, request: bytes, wait_s: float) -> tuple[bytes, bytes]:
+        """Call `relay.exchange`, and raise ConnectionLost if the agent has ended."""
+        reply, progress_line = self._call(relay.exchange, request, wait_s)
         if reply.startswith(b"ended "):
-            raise Lost(reply.removeprefix(b"ended ").decode(errors="replace"))
-        if doing and wait_s == POLL_S and not reply:
-            self.progress(*json.loads(doing.removeprefix(b"progress ")))
-        return bytes(reply)
+            raise ConnectionLost(reply.removeprefix(b"ended ").decode(errors="replace"))
+        return bytes(reply), progress_line
 
-    def _do(self, job: Job[R]) -> R:
-        if not self.started:
-            self._start()
-        line = job.line()
-        while not (reply := self._exchange(line, POLL_S)):
-            line = b""
-        kind, _, text = reply.partition(b" ")
-        if kind == b"refused":
-            raise InputError(json.loads(text))
-        found: R = reply_form(type(job).do).validate_json(text)
-        for name in found.outputs if isinstance(found, Delivery) else ():
-            self._fetch(Path(name).name)
-        return found
+    def _send_and_wait(self, request: bytes) -> bytes:
+        """Send an encoded job, and show its progress until its reply comes."""
+        reply, progress_line = self._exchange(request, POLL_S)
+        while not reply:
+            if progress_line:
+                self.progress(*json.loads(progress_line.removeprefix(b"progress ")))
+            reply, progress_line = self._exchange(b"", POLL_S)
+        return reply
 
-    def _fetch(self, name: str) -> None:
-        assert self.outputs
-        self.outputs.mkdir(exist_ok=True)
-        with (self.outputs / name).open("wb") as file:
-            while chunk := self._call(relay.download, f"{self.outputs.name}/{name}", file.tell()):
+    def _run(self, job: Job[R]) -> R:
+        """Run a job on the machine, download any outputs that it saved, and return its reply."""
+        if not self.agent_started:
+            self._start_agent()
+        status, _, payload = self._send_and_wait(job.encode()).partition(b" ")
+        if status == b"refused":
+            raise InputError(json.loads(payload))
+        reply: R = reply_adapter(type(job).do).validate_json(payload)
+        if isinstance(reply, CaseReply):
+            for name in reply.outputs:
+                self._download_output(Path(name).name)
+        return reply
+
+    def _download_output(self, name: str) -> None:
+        assert self.outputs_folder
+        self.outputs_folder.mkdir(exist_ok=True)
+        # The agent's folder of outputs has the same name as ours.
+        remote_path = f"{self.outputs_folder.name}/{name}"
+        with (self.outputs_folder / name).open("wb") as file:
+            while chunk := self._call(relay.download, remote_path, file.tell()):
                 file.write(chunk)
