@@ -13,7 +13,10 @@ import pytest
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:
-    """pytest-benchmark's --benchmark-only and --benchmark-skip go by the use of its fixture."""
+    """Make a test that uses `harness_compare` count as a user of pytest-benchmark's fixture.
+
+    That is how --benchmark-only and --benchmark-skip tell which tests are benchmarks.
+    """
     names = getattr(item, "fixturenames", [])
     uses_ours = "harness_compare" in names and "benchmark" not in names
     if uses_ours and hasattr(item.config, "_benchmarksession"):
@@ -22,9 +25,10 @@ def pytest_itemcollected(item: pytest.Item) -> None:
 
 @pytest.fixture
 def harness_compare(request: pytest.FixtureRequest) -> Iterator[Callable[..., Any]]:
-    """Called like harness.compare. It fails the test if a cell is wrong or none was timed."""
+    """Compare like harness.compare, and fail the test if a cell is wrong or none was timed."""
     package = import_module("harness")
-    if not Path(package.__file__ or "harness").with_name("pytest_fixture.py").exists():
+    is_our_package = Path(package.__file__ or "harness").with_name("pytest_fixture.py").exists()
+    if not is_our_package:
         message = (
             f"harness_compare needs the name `harness`, which {package.__file__} has: rename it"
         )

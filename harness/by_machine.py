@@ -1,4 +1,4 @@
-"""What harness.compare returns from a cluster on whose every machine it ran everything."""
+"""What `harness.compare` returns when every machine of a cluster has run every case."""
 
 from __future__ import annotations
 
@@ -13,12 +13,15 @@ if TYPE_CHECKING:
 
 
 class ByMachine(dict[str, Results]):
+    """Each machine's results, by the machine's name."""
+
     @property
     def exit_status(self) -> int:
-        """1 if any machine's is, or if their outputs differ."""
+        """The exit status: 1 if any machine's is 1, or if the machines' outputs differ."""
         return exit_status(list(self.values()))
 
     def to_dataframe(self) -> pd.DataFrame:
+        """Return all the machines' rows in one table, with their names in "machine"."""
         import pandas as pd
 
         frames = (run.to_dataframe().assign(machine=name) for name, run in self.items())

@@ -1,4 +1,7 @@
-"""What `harness_compare` does: a run, its failures as the test's, and its times as benchmarks."""
+"""The implementation of the `harness_compare` fixture.
+
+It runs a comparison, fails the test if that fails, and gives the times to pytest-benchmark.
+"""
 
 import warnings
 from collections.abc import Callable
@@ -17,7 +20,10 @@ from harness.views.benchmark_json import extra_info, params
 
 
 class Comparison(Results):
-    _again: Callable[[str], Results] = PrivateAttr()
+    """The results that `harness_compare` returns, with an assertion about speed."""
+
+    _rerun_with_limit: Callable[[str], Results] = PrivateAttr()
+    """Measures the same comparison again, with this limit as its --fail-slower."""
 
     def assert_not_slower(self, limit: str, unsure: str = "pass") -> None:
         """Fail if a later function or contender is surely more than `limit` slower than the first.
@@ -34,30 +40,48 @@ class Comparison(Results):
             raise harness.InputError(f"assert_not_slower {error}") from None
         if not any(map(gate_pairs, self.by_case().values())):
             raise harness.InputError("assert_not_slower needs two functions or two contenders")
-        fired, undecided = _gate(self, gate | {"unsure": "pass"})
+        fired, undecided = _judge(self, gate | {"unsure": "pass"})
         if undecided and not fired:
-            fired, undecided = _gate(self._again(limit), gate)
+            fired, undecided = _judge(self._rerun_with_limit(limit), gate)
         if fired:
             raise AssertionError("\n".join(fired))
         for line in undecided:
             warnings.warn(line, stacklevel=2)
 
 
-def _gate(results: Results, gate: dict[str, Any]) -> tuple[list[str], list[str]]:
+def _judge(results: Results, gate: dict[str, Any]) -> tuple[list[str], list[str]]:
+    """Apply the gate with these settings to every case, and return its failures and its doubts."""
     settings = results.settings.model_copy(update=gate)
-    fired, undecided = zip(
-        *(apply_gate(c, settings) for c in results.by_case().values()), strict=True
-    )
-    return [line for each in fired for line in each], [line for each in undecided for line in each]
+    fired, undecided = [], []
+    for cells in results.by_case().values():
+        case_fired, case_undecided = apply_gate(cells, settings)
+        fired += case_fired
+        undecided += case_undecided
+    return fired, undecided
+
+
+def _failure_message(results: Results) -> str:
+    """Return why a run fails the test, one reason to a line."""
+    lines = [f"{reason.topic}: {reason.text}" for reason in reasons(results)]
+    lines += results.gate
+    for contender in results.contenders:
+        if contender.problem:
+            lines.append(f"{contender.label}: {contender.problem}")
+    return "\n".join(lines)
 
 
 class Comparer:
+    """The value of the `harness_compare` fixture in one test."""
+
     def __init__(self, request: pytest.FixtureRequest) -> None:
-        self.benchmark, self.calls = None, 0
+        self.calls = 0
+        self.benchmark = None
+        """pytest-benchmark's fixture, or None if that plugin is not loaded."""
         if hasattr(request.config, "_benchmarksession"):
             self.benchmark = request.getfixturevalue("benchmark")
 
     def __call__(self, *cases: Any, **options: Any) -> Comparison:
+        """Run `harness.compare`, and fail the test if the run fails or runs out of memory."""
         __tracebackhide__ = True
         if options.get("cluster") and not options.get("spread"):
             raise harness.InputError(
@@ -66,36 +90,36 @@ class Comparer:
         results = harness.compare(*cases, **options)
         self._record(results)
         if results.exit_status or any(cell.status == "out_of_memory" for cell in results.cells):
-            lines = [*(f"{each.topic}: {each.text}" for each in reasons(results)), *results.gate]
-            problems = [
-                f"{each.label}: {each.problem}" for each in results.contenders if each.problem
-            ]
-            raise AssertionError("\n".join([*lines, *problems]))
+            raise AssertionError(_failure_message(results))
         comparison = Comparison.model_construct(**dict(results))
         unsaved: dict[str, Any] = {"out": None, "resume": False, "save_outputs": False}
-        comparison._again = lambda limit: harness.compare(
+        comparison._rerun_with_limit = lambda limit: harness.compare(
             *cases, **{**options, **unsaved, "fail_slower": limit}
         )
         return comparison
 
     def _record(self, results: Results) -> None:
-        """pytest-benchmark has no public way to take times that were measured elsewhere."""
+        """Give each timed cell to pytest-benchmark, as a benchmark of its own.
+
+        This uses its private API, as it has no public way to take times measured elsewhere.
+        """
         self.calls += 1
         if not self.benchmark or self.benchmark.disabled:
             return
-        benchmark, call = self.benchmark, f"#{self.calls}" * (self.calls > 1)
+        benchmark = self.benchmark
+        suffix = f"#{self.calls}" if self.calls > 1 else ""
         for cell in timed(results.cells):
             entry = benchmark._make_stats(iterations=1)
             for seconds in cell.samples_s:
                 entry.update(seconds)
             entry.iterations = cell.calls_per_sample
-            entry.name, entry.fullname = (
-                f"{n}{call}[{cell.id}]" for n in (entry.name, entry.fullname)
-            )
-            entry.group = benchmark.group or f"{benchmark.name}{call}: {cell.case}"
+            entry.name = f"{entry.name}{suffix}[{cell.id}]"
+            entry.fullname = f"{entry.fullname}{suffix}[{cell.id}]"
+            entry.group = benchmark.group or f"{benchmark.name}{suffix}: {cell.case}"
             entry.params = {**(benchmark.params or {}), **params(cell)}
             entry.extra_info = {**benchmark.extra_info, **extra_info(cell)}
 
     def close(self) -> None:
+        """Mark pytest-benchmark's fixture as used, or it would warn that it was not."""
         if self.benchmark and not self.benchmark._mode:
-            self.benchmark._mode = "harness_compare"  # or it warns that it was not used
+            self.benchmark._mode = "harness_compare"

@@ -1,4 +1,4 @@
-"""The commands, and the exit status of each way in which they can end."""
+"""The entry point: it registers the commands, and turns their errors into exit statuses."""
 
 import signal
 import sys
@@ -23,21 +23,24 @@ for command in (compare, audit, doctor, check, calibrate, report, diff):
 
 
 def _fail(status: int, message: object) -> NoReturn:
+    """Print an error as one line without control characters, and exit."""
     line = "".join(c if c.isprintable() else " " for c in str(message))
     print(f"error: {line}", file=sys.stderr)
     sys.exit(status)
 
 
 def main() -> None:
+    """Run the command in sys.argv. Bad input exits with 2, an OSError with 1, Ctrl-C with 130."""
+    # Treat the other signals that end a program like Ctrl-C, so that a run still writes its report.
     for number in ENDING_SIGNALS:
-        if signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
+        if signal.getsignal(number) != signal.SIG_IGN:  # nohup ignores SIGHUP, which must stay so
             signal.signal(number, signal.default_int_handler)
-    for stream in filter(None, (sys.stdout, sys.stderr)):  # a closed one is None
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    for stream in (sys.stdout, sys.stderr):
+        if stream is not None:  # a closed stream is None
+            stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    arguments = sys.argv[1:] or ["--help"]
     try:
-        sys.exit(
-            app(sys.argv[1:] or ["--help"], prog_name="python -m harness", standalone_mode=False)
-        )
+        sys.exit(app(arguments, prog_name="python -m harness", standalone_mode=False))
     except InputError as error:
         _fail(2, error)
     except typer.TyperException as error:

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from harness.cli.options import takes
+from harness.cli.options import with_options
 from harness.planning.options import parse_options
 
 
-@takes("frameworks", cluster="List what each machine of this Dask scheduler has.")
+@with_options("frameworks", cluster="List what each machine of this Dask scheduler has.")
 def doctor(**options: Any) -> None:
     """List each framework's build and devices, and why a GPU is unused."""
     from harness.cli.progress import progress_line
@@ -19,14 +19,13 @@ def doctor(**options: Any) -> None:
     from harness.views.terminal import draw
 
     settings = Settings(**parse_options(options))
+    run = on_cluster.diagnose if settings.cluster else diagnose
     with progress_line() as progress:
-        tables, statements = (on_cluster.diagnose if settings.cluster else diagnose)(
-            settings, progress
-        )
+        tables, statements = run(settings, progress)
     draw(tables, statements)
 
 
-@takes("devices", "dtypes", "modes", "timeout")
+@with_options("devices", "dtypes", "modes", "timeout")
 def check(
     adapter: Annotated[
         str, Argument(metavar="ADAPTER", help="A name or a .py file, with @PYTHON if need be.")
@@ -45,7 +44,7 @@ def check(
     raise typer.Exit(0 if conforms(checks) else 1)
 
 
-@takes(
+@with_options(
     "threads",
     "budget",
     "cluster",
@@ -62,11 +61,12 @@ def calibrate(
     """Show what this machine can resolve: false winners, and how often 10% is seen."""
     from harness.cli.progress import progress_line
     from harness.cluster import diagnose as on_cluster
-    from harness.commands import calibrate as here
+    from harness.commands import calibrate as on_this_machine
     from harness.model.results import Settings
     from harness.views.terminal import draw
 
     settings = Settings(**parse_options(options | {"cases": cases}))
+    run = on_cluster.calibrate if settings.cluster else on_this_machine.calibrate
     with progress_line() as progress:
-        found = (on_cluster if settings.cluster else here).calibrate(settings, trials, progress)
-    draw(*found)
+        tables, statements = run(settings, trials, progress)
+    draw(tables, statements)

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from harness.cli.options import Out, Verbose, last, takes
+from harness.cli.options import Out, Verbose, last_value, with_options
 from harness.planning.options import OPTIONS
 
 
-@takes(*OPTIONS)
+@with_options(*OPTIONS)
 def compare(
     cases: Annotated[
         list[str] | None,
@@ -25,23 +25,26 @@ def compare(
     **options: Any,
 ) -> None:
     """Check and time each framework on each device."""
-    from harness.cli.progress import conclude
+    from harness.cli.progress import run_and_exit
     from harness.comparison import run_comparison
     from harness.planning.request import CompareRequest
 
     request = CompareRequest.parse(options | {"cases": cases}, out, resume)
-    conclude(partial(run_comparison, request), verbose)
+    run_and_exit(partial(run_comparison, request), verbose)
 
 
-@takes(
-    *("frameworks", "devices", "timeout", "name"),
+@with_options(
+    "frameworks",
+    "devices",
+    "timeout",
+    "name",
     dtypes="float64, float32, float16, bfloat16.",
     data="Also try each built-in cosine on these rows.",
 )
 def audit(out: Out = None, verbose: Verbose = False, **options: Any) -> None:
     """Try each framework's own functions on inputs with known answers."""
-    from harness.cli.progress import conclude
+    from harness.cli.progress import run_and_exit
     from harness.commands.audit.pipeline import run_audit
 
-    options["data"] = [last("data", options["data"])] if options["data"] else None
-    conclude(partial(run_audit, options, out), verbose)
+    options["data"] = [last_value("data", options["data"])] if options["data"] else None
+    run_and_exit(partial(run_audit, options, out), verbose)

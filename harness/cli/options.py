@@ -1,4 +1,4 @@
-"""Giving a command its options, from the one table of them."""
+"""Adding options to a command, from the table of them in `planning/options.py`."""
 
 import sys
 from collections.abc import Callable
@@ -20,39 +20,57 @@ Out = Annotated[
 ]
 Verbose = Annotated[bool, typer.Option("--verbose", help="Print every table, however long.")]
 
+# The type that Typer is given for each `Option.kind`. Text is collected in a list, so that a
+# repeated option can be noticed.
+_TYPER_TYPES = {
+    str: list[str] | None,
+    list: list[str] | None,
+    int: int | None,
+    float: float | None,
+    bool: bool,
+}
 
-def last(name: str, values: list[str]) -> str:
+
+def last_value(name: str, values: list[str]) -> str:
+    """Return the last value that was typed for an option, with a warning if there were several."""
     if len(values) > 1:
         print(f"warning: {flag(name)} is repeated, and only the last counts", file=sys.stderr)
     return values[-1]
 
 
-def _parameter(name: str, kind: Any, **shown: Any) -> Parameter:
-    annotation: Any = Annotated[kind, typer.Option(flag(name), **shown)]
-    default = False if kind is bool else None
+def _parameter(name: str, python_type: Any, **typer_settings: Any) -> Parameter:
+    """Return a keyword parameter that Typer reads as an option."""
+    annotation: Any = Annotated[python_type, typer.Option(flag(name), **typer_settings)]
+    default = False if python_type is bool else None
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-def takes(*names: str, **own_help: str) -> Callable[[Command], Command]:
-    """Spell out a command's `**options` for Typer, which reads them from a signature."""
-    chosen = {name: OPTIONS[name] for name in (*names, *own_help)}
-    # Text is collected in a list, so that a repeat can be noticed.
-    kinds = {str: list[str] | None, list: list[str] | None, int: int | None, float: float | None}
+def with_options(*names: str, **custom_help: str) -> Callable[[Command], Command]:
+    """Return a decorator that gives a command the named entries of OPTIONS, in its `**options`.
+
+    A keyword names an option too, and replaces its help text. Typer reads a command's options from
+    its signature, so the decorator replaces `**options` there with a parameter for each option.
+    """
+    options = {name: OPTIONS[name] for name in (*names, *custom_help)}
     added = []
-    for name, each in chosen.items():
-        kind, text = kinds.get(each.kind, bool), own_help.get(name, each.help)
-        added.append(_parameter(name, kind, metavar=each.metavar, help=text))
-    if "data" in chosen:
-        added += [_parameter(f.name, f.type, help=f.metadata["help"]) for f in fields(ReadOptions)]
+    for name, option in options.items():
+        text = custom_help.get(name, option.help)
+        added.append(_parameter(name, _TYPER_TYPES[option.kind], metavar=option.metavar, help=text))
+    if "data" in options:  # the options for reading a file come with it
+        for field in fields(ReadOptions):
+            added.append(_parameter(field.name, field.type, help=field.metadata["help"]))
 
     def decorate(command: Command) -> Command:
         @wraps(command)
-        def run(**given: Any) -> None:
-            texts = (name for name in chosen if chosen[name].kind is str and given[name])
-            command(**given | {name: last(name, given[name]) for name in texts})
+        def run(**arguments: Any) -> None:
+            for name, option in options.items():
+                if option.kind is str and arguments[name]:
+                    arguments[name] = last_value(name, arguments[name])
+            command(**arguments)
 
-        own = [p for p in signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
-        run.__signature__ = Signature(own + added)  # type: ignore[attr-defined]
+        parameters = signature(command).parameters.values()
+        declared = [param for param in parameters if param.kind != Parameter.VAR_KEYWORD]
+        run.__signature__ = Signature(declared + added)  # type: ignore[attr-defined]
         return run
 
     return decorate

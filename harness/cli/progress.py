@@ -1,4 +1,4 @@
-"""Saying what a run is doing, on standard error, and then what it found."""
+"""Showing a run's progress on standard error, and then printing its results."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,37 +19,43 @@ from harness.run.discovery import Progress
 from harness.run.folder import REPORT
 from harness.views.screen import show
 
+INTERRUPTED_STATUS = 130  # as a shell reports Ctrl-C
 
-def plain(message: str) -> Text:
-    """Users' text, with nothing in it that a terminal would obey."""
+
+def _printable(message: str) -> Text:
+    """Return the message with spaces for control characters, which a terminal would obey."""
     return Text("".join(c if c.isprintable() else " " for c in message))
 
 
 def announce(message: str) -> None:
-    Console().print(plain(message), soft_wrap=True)
+    """Print a message on standard output."""
+    Console().print(_printable(message), soft_wrap=True)
 
 
 @contextmanager
 def progress_line() -> Iterator[Progress]:
-    """A line for each machine that is rewritten, or in a log a line a step.
+    """Yield a callback that shows progress on standard error.
 
-    It is drawn only when it changes: a spinner's thread would take a core from what is timed.
+    In a terminal, each machine has one line that is rewritten. Elsewhere each step prints a line.
+    A line is drawn only when it changes: a spinner's thread would take a core from what is timed.
     """
     console = Console(stderr=True)
     lines: dict[str, str] = {}
 
-    def changed(machine: str, *parts: str) -> bool:
-        before, lines[machine] = lines.get(machine), ": ".join(filter(None, [machine, *parts]))
-        return before != lines[machine]
+    def update_line(machine: str, step: str, detail: str = "") -> bool:
+        """Set a machine's line, and return whether it changed. The local machine has no name."""
+        previous = lines.get(machine)
+        lines[machine] = ": ".join(part for part in (machine, step, detail) if part)
+        return lines[machine] != previous
 
     def log(step: str, detail: str = "", machine: str = "") -> None:
-        if changed(machine, step):
-            console.print(plain(lines[machine]), soft_wrap=True)
+        if update_line(machine, step):
+            console.print(_printable(lines[machine]), soft_wrap=True)
 
     def redraw(step: str, detail: str = "", machine: str = "") -> None:
-        if changed(machine, step, detail):
+        if update_line(machine, step, detail):
             shown = islice(lines.values(), console.height)
-            live.update(Group(*map(plain, shown)), refresh=True)
+            live.update(Group(*map(_printable, shown)), refresh=True)
 
     if not console.is_terminal:
         yield log
@@ -59,20 +65,24 @@ def progress_line() -> Iterator[Progress]:
         yield redraw
 
 
-def conclude(
+def run_and_exit(
     run: Callable[[Progress, Callable[[str], None]], tuple[Sequence[Results], Path]],
     verbose: bool,
 ) -> NoReturn:
-    """Make a run that writes a folder. Print its table and where its report is, and exit."""
+    """Call `run`, print its results and where its report is, and exit with its status.
+
+    `run` takes a progress callback and `announce`, and returns the runs and their folder.
+    """
     try:
         with progress_line() as progress:
             runs, folder = run(progress, announce)
         status = exit_status(runs)
     except Interrupted as stop:
-        runs, folder, status = stop.runs, stop.folder, 130
+        runs, folder, status = stop.runs, stop.folder, INTERRUPTED_STATUS
     show(runs, Console(), verbose)
     announce(f"Report: {folder / REPORT}")
-    if runs[0].kind == "compare" and not all(each.complete for each in runs):
-        again = f"python -m harness compare --resume --out {quoted(str(folder))}"
-        announce(f"{'Interrupted' if status == 130 else 'Unfinished'}. To finish: {again}")
+    if runs[0].kind == "compare" and not all(results.complete for results in runs):
+        command = f"python -m harness compare --resume --out {quoted(str(folder))}"
+        state = "Interrupted" if status == INTERRUPTED_STATUS else "Unfinished"
+        announce(f"{state}. To finish: {command}")
     raise typer.Exit(status)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from harness.cli.options import takes
+from harness.cli.options import with_options
 from harness.planning.options import parse_options, require_gate
 from harness.wire.errors import InputError
 
@@ -42,15 +42,15 @@ def report(
     from harness.model import storage
     from harness.views import html, markdown, spreadsheet
 
-    places = [each for path in results for each in storage.runs_in(storage.shipped(path))]
-    runs = [storage.named(storage.load(place), place) for place in places]
+    run_paths: list[Path] = []
+    for path in results:
+        run_paths += storage.runs_in(storage.shipped(path))
+    runs = [storage.named(storage.load(path), path) for path in run_paths]
     if out is None and form in (None, Format.HTML):
         out = _default_page(results)
-    if out and out.is_dir():
-        raise InputError(f"--out {out} is a folder: name the file to write")
-    if out and (out.suffix.lower() == ".json" or out.resolve() in map(Path.resolve, results)):
-        raise InputError(f"--out {out} would write a report over results: name another file")
-    form = form or _SUFFIXES.get(out.suffix.lower() if out else "")
+    if out is not None:
+        _check_destination(out, results)
+        form = form or _SUFFIXES.get(out.suffix.lower())
     if form is None:
         raise InputError(f"--out {out} does not end in .html, .md or .csv: give --format")
     view = {Format.HTML: html, Format.MARKDOWN: markdown, Format.CSV: spreadsheet}[form]
@@ -64,7 +64,16 @@ def report(
     typer.echo(out)
 
 
+def _check_destination(out: Path, results: list[Path]) -> None:
+    """Raise InputError if `out` is a folder, or if writing to it might destroy results."""
+    if out.is_dir():
+        raise InputError(f"--out {out} is a folder: name the file to write")
+    if out.suffix.lower() == ".json" or out.resolve() in map(Path.resolve, results):
+        raise InputError(f"--out {out} would write a report over results: name another file")
+
+
 def _default_page(results: list[Path]) -> Path:
+    """Return where the HTML report goes when there is no --out."""
     if len(results) > 1:
         return Path("side-by-side.html")
     if not results[0].exists():  # the example that came with the harness
@@ -75,7 +84,7 @@ def _default_page(results: list[Path]) -> Path:
     return results[0].with_name(f"{name}.html")
 
 
-@takes(
+@with_options(
     "unsure",
     fail_slower="Exit 1 if a cell is surely this much slower, such as 10%, or stopped running.",
 )
@@ -93,8 +102,8 @@ def diff(
     from harness.views import difference, terminal
     from harness.views.markdown import draw
 
-    given = parse_options(options)
-    fail_slower, unsure = given.get("fail_slower"), given.get("unsure")
+    parsed = parse_options(options)
+    fail_slower, unsure = parsed.get("fail_slower"), parsed.get("unsure")
     require_gate(unsure, fail_slower)
     if fail_slower is not None and fail_slower < 0:
         raise InputError("diff takes a --fail-slower from 0% up: require a speed-up within one run")
@@ -105,14 +114,14 @@ def diff(
         raise InputError("--fail-slower needs times, and an audit has none")
     changes = cell_changes(before, after)
     fired = [] if fail_slower is None else gate(changes, margin)
-    blind = undecided(changes, margin)
+    undecided_cells = undecided(changes, margin)
     tables = difference.tables(before, after, changes, margin)
     statements = list(difference.statements(before, after, changes, margin))
     if fail_slower is not None:
-        statements += difference.gate_statements(fired, blind, margin, unsure == "fail")
+        statements += difference.gate_statements(fired, undecided_cells, margin, unsure == "fail")
     if markdown:
         typer.echo(draw(tables, statements), nl=False)
     else:
         terminal.draw(tables, statements)
-    if fired or (blind and unsure == "fail"):
+    if fired or (undecided_cells and unsure == "fail"):
         raise typer.Exit(1)

@@ -152,9 +152,9 @@ class CaseReply:
     modules: dict[str, dict[str, str]]
     """The version of each module that each contender has loaded so far, by label and module."""
     sources: dict[str, str]
-    """The machine's `Results.sources` so far."""
+    """The text of each workload file."""
     own_modules: dict[str, str]
-    """The machine's `Results.own_modules` so far: the hashes of the user's modules."""
+    """A hash of each other module of the user's that has been loaded, by name."""
     outputs: list[str]
     """The names of the files of --save-outputs. They must be downloaded before the next job."""
     log: str

@@ -1,4 +1,10 @@
-"""What a machine can resolve: a contender against its double, and against itself slowed."""
+"""The `calibrate` command, which measures how small a difference this machine can resolve.
+
+A *trial* runs one framework as several contenders whose true ratios are known. "first" is the
+baseline. The *double* is the same code again, so its true ratio is 1, and to call it faster or
+slower is to name a false winner. A *slowed* contender is the same code made slower on purpose by a
+known fraction, and should be called slower. The command counts how often the verdicts are right.
+"""
 
 import random
 from bisect import bisect
@@ -10,7 +16,7 @@ import numpy as np
 
 from harness.analysis.grouping import grouped
 from harness.analysis.wording import Statement
-from harness.model.results import Settings, Versus
+from harness.model.results import Cell, Settings, Versus
 from harness.planning.contenders import ALL, parse_contender
 from harness.planning.experiment import Experiment
 from harness.planning.plan import plan
@@ -21,103 +27,140 @@ from harness.views.table import Table, table
 from harness.wire.errors import InputError
 from harness.workloads.base import Case
 
-SIZES = 48, 1500
-SIZES_A_TRIAL = 4
-BANDS = 150, 500
+MIN_SIZE, MAX_SIZE = 48, 1500  # of the random square matrices
+SIZES_PER_TRIAL = 4
+BAND_EDGES = 150, 500  # the summary groups the random sizes into bands that meet at these
 SLOWDOWN = 0.1
+MIN_DETECTION_RATE = 0.9  # the summary warns if the slowdown is seen less often than this
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """One case in one trial: the double and each slowed one, against the first."""
+    """One case of one trial: how the double and each slowed contender compared with the first."""
 
     framework: str
     case: str
+    """The case's text, or for a random size the name of its band."""
     double: Versus
     slowed: dict[float, Versus]
-    """By the share that was planted."""
+    """The slowed contenders' ratios, by the fraction by which each was slowed."""
 
 
 class Rates:
-    """How often these comparisons went right and wrong. Between equals the true ratio is 1."""
+    """Counts of how often some comparisons went right and wrong."""
 
     def __init__(self, comparisons: Sequence[Comparison]) -> None:
-        doubles = [each.double for each in comparisons]
+        doubles = [comparison.double for comparison in comparisons]
         self.false_winners = sum(double.verdict in ("faster", "slower") for double in doubles)
         self.covered = sum(double.low <= 1 <= double.high for double in doubles)
-        slowed = (pair for each in comparisons for pair in each.slowed.items())
-        self.seen = Counter(share for share, found in slowed if found.verdict == "slower")
+        """How many of the doubles' intervals contain the true ratio, 1."""
         self.error_p95 = float(np.percentile([abs(double.ratio - 1) for double in doubles], 95))
+        """The 95th percentile of the distance from a double's ratio to 1."""
+        self.seen: Counter[float] = Counter()
+        """How many times each slowdown was called slower."""
+        for comparison in comparisons:
+            for slowdown, versus in comparison.slowed.items():
+                if versus.verdict == "slower":
+                    self.seen[slowdown] += 1
 
 
 def random_cases(count: int, rng: random.Random) -> list[str]:
-    """Square products, one from each of `count` equal stretches of a logarithmic scale."""
-    shares = [(place + rng.random()) / count for place in rng.sample(range(count), count)]
-    return [f"matmul:{round(SIZES[0] * (SIZES[1] / SIZES[0]) ** share)}" for share in shares]
+    """Return square products in random order, one from each of `count` equal ranges of log size."""
+    cases = []
+    for stratum in rng.sample(range(count), count):
+        position = (stratum + rng.random()) / count
+        size = round(MIN_SIZE * (MAX_SIZE / MIN_SIZE) ** position)
+        cases.append(f"matmul:{size}")
+    return cases
 
 
 def _band(case: Case) -> str:
-    edges, place = [SIZES[0], *BANDS, SIZES[1]], bisect(BANDS, case.shape[0])
-    return f"{case.workload.name}, {edges[place]} to {edges[place + 1]}"
+    """Return the name of the band of sizes that a case is in, such as "matmul, 150 to 500"."""
+    edges = [MIN_SIZE, *BAND_EDGES, MAX_SIZE]
+    index = bisect(BAND_EDGES, case.shape[0])
+    return f"{case.workload.name}, {edges[index]} to {edges[index + 1]}"
 
 
 def trial(
     framework: str, settings: Settings, rng: random.Random, slowdowns: Sequence[float] = (SLOWDOWN,)
 ) -> Iterator[Comparison]:
-    """Each case once, in fresh workers that differ in their imports and allocations."""
+    """Measure each case once, in fresh workers that differ in their imports and allocations."""
     if framework == ALL or len(settings.devices) > 1 or len(settings.threads) > 1:
         raise InputError("calibrate takes frameworks by name, one device and one thread count")
     spec = parse_contender(framework)
-    target = spec.text.removeprefix(f"{spec.label}=") if spec.labelled else spec.text
-    handicaps = {"first": 0.0, "double": 0.0} | {f"slowed{share}": share for share in slowdowns}
-    own = {
-        "cases": settings.cases or random_cases(SIZES_A_TRIAL, rng),
+    unlabelled = spec.text.removeprefix(f"{spec.label}=") if spec.labelled else spec.text
+    handicaps = {"first": 0.0, "double": 0.0}
+    handicaps |= {f"slowed{slowdown}": slowdown for slowdown in slowdowns}
+    overrides = {
+        "cases": settings.cases or random_cases(SIZES_PER_TRIAL, rng),
         "devices": settings.devices or ["cpu"],
-        "frameworks": [f"{label}={target}" for label in handicaps],
+        "frameworks": [f"{label}={unlabelled}" for label in handicaps],
     }
-    with discover(
-        Experiment(settings.model_copy(update=own)), variation_seed=rng.randrange(1, 2**31)
-    ) as run:
-        for each in run.contenders:
-            each.spec = replace(each.spec, handicap=handicaps[each.spec.label])
+    experiment = Experiment(settings.model_copy(update=overrides))
+    with discover(experiment, variation_seed=rng.randrange(1, 2**31)) as run:
+        for contender in run.contenders:
+            contender.spec = replace(contender.spec, handicap=handicaps[contender.spec.label])
         for planned in plan(run):
             with reference_for(run, planned) as reference:
                 cells, _ = measure(run, planned, reference)
-            for cell in (cell for cell in cells if cell.status != "ok"):
-                raise InputError(f"cannot calibrate {spec.label} on {cell.case}: {cell.reason}")
-            firsts = {cell.contender: cell.versus for cell in reversed(cells) if cell.versus}
-            slowed = {share: firsts[label] for label, share in handicaps.items() if share}
+            for cell in cells:
+                if cell.status != "ok":
+                    raise InputError(f"cannot calibrate {spec.label} on {cell.case}: {cell.reason}")
+            ratios = _first_ratios(cells)
+            slowed = {handicap: ratios[label] for label, handicap in handicaps.items() if handicap}
             name = planned.case.text if settings.cases else _band(planned.case)
-            yield Comparison(spec.label, name, firsts["double"], slowed)
+            yield Comparison(spec.label, name, ratios["double"], slowed)
+
+
+def _first_ratios(cells: Sequence[Cell]) -> dict[str, Versus]:
+    """Return each contender's ratio to the baseline, from its first cell that has one."""
+    ratios: dict[str, Versus] = {}
+    for cell in cells:
+        if cell.versus:
+            ratios.setdefault(cell.contender, cell.versus)
+    return ratios
 
 
 def calibrate(
     settings: Settings, trials: int, progress: Progress
 ) -> tuple[list[Table], list[Statement]]:
-    found: list[Comparison] = []
+    """Run the trials of each framework, and return the tables and statements to print."""
+    comparisons: list[Comparison] = []
     for framework in settings.frameworks or ["numpy"]:
         for number in range(1, trials + 1):
             progress(f"{framework}, trial {number} of {trials}")
-            found += trial(framework, settings, random.Random())
-    return summary(found)
+            comparisons += trial(framework, settings, random.Random())
+    return summary(comparisons)
 
 
-def summary(found: Sequence[Comparison]) -> tuple[list[Table], list[Statement]]:
-    rows, overall = [], Rates(found)
-    for names, own in [
-        *grouped(found, lambda c: (c.framework, c.case)).items(),
-        (("all", ""), found),
-    ]:
-        rate = Rates(own)
-        counts = rate.false_winners, rate.covered, rate.seen[SLOWDOWN]
-        rows.append([*names, *(f"{n} of {len(own)}" for n in counts), f"{rate.error_p95:.1%}"])
+def summary(comparisons: Sequence[Comparison]) -> tuple[list[Table], list[Statement]]:
+    """Return a table of the rates, and a warning if the slowdown was often missed."""
+    groups = grouped(comparisons, lambda comparison: (comparison.framework, comparison.case))
+    rows = [_row(framework, case, group) for (framework, case), group in groups.items()]
+    rows.append(_row("all", "", comparisons))
     columns = [
+        "framework",
+        "case",
         "winner named between equals",
         "interval holds 1",
         f"{SLOWDOWN:.0%} slowdown seen",
         "ratio's error, p95",
     ]
-    remedy = "stop other programs, or raise --budget"
-    text = f"A {SLOWDOWN:.0%} difference will often be called unsure here: {remedy}."
-    advice = [Statement("Unsure", text, "warn")] * (overall.seen[SLOWDOWN] < 0.9 * len(found))
-    return [table("Calibration", ["framework", "case", *columns], rows)], advice
+    advice = []
+    if Rates(comparisons).seen[SLOWDOWN] < MIN_DETECTION_RATE * len(comparisons):
+        remedy = "stop other programs, or raise --budget"
+        text = f"A {SLOWDOWN:.0%} difference will often be called unsure here: {remedy}."
+        advice.append(Statement("Unsure", text, "warn"))
+    return [table("Calibration", columns, rows)], advice
+
+
+def _row(framework: str, case: str, comparisons: Sequence[Comparison]) -> list[str]:
+    rates, total = Rates(comparisons), len(comparisons)
+    return [
+        framework,
+        case,
+        f"{rates.false_winners} of {total}",
+        f"{rates.covered} of {total}",
+        f"{rates.seen[SLOWDOWN]} of {total}",
+        f"{rates.error_p95:.1%}",
+    ]

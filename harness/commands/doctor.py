@@ -1,4 +1,4 @@
-"""What `doctor` says: each framework as a worker finds it, and what stands between it and a GPU."""
+"""The `doctor` command, which lists each framework's build and devices, and why a GPU is unused."""
 
 from collections.abc import Iterator, Sequence
 
@@ -14,15 +14,22 @@ from harness.views.table import Entry, Row, Table, table
 
 
 def diagnose(settings: Settings, progress: Progress) -> tuple[list[Table], list[Statement]]:
+    """Start each framework's worker, and return the tables and statements to print."""
     everything = settings.model_copy(update={"frameworks": settings.frameworks or [ALL]})
     with discover(Experiment(everything), progress) as run:
-        contenders, described = run.contenders, run.machine
+        contenders, machine = run.contenders, run.machine
     columns = ["framework", "version", "build", "BLAS", "threads", "devices"]
     listing = table("Frameworks", columns, map(_row, contenders))
-    return [listing], [*_machine(described), *_problems(contenders), *_gpus(contenders)]
+    statements = [
+        *_describe_machine(machine),
+        *_explain_failures(contenders),
+        *_explain_unused_gpus(contenders),
+    ]
+    return [listing], statements
 
 
 def _row(contender: DiscoveredContender) -> Row:
+    """Return a contender's row in the table of frameworks."""
     record = contender.record
     if contender.failure:
         missing = contender.failure.status == "unavailable"
@@ -33,20 +40,25 @@ def _row(contender: DiscoveredContender) -> Row:
     return [record.label, record.version, *facts, ", ".join(devices) or "none"]
 
 
-def _machine(described: Machine) -> Iterator[Statement]:
+def _describe_machine(machine: Machine) -> Iterator[Statement]:
+    """Yield a statement about the machine, and one about each NVIDIA GPU."""
     yield Statement(
         "Machine",
-        f"{described.cpu}, {counted(described.cores, 'usable core')}, "
-        f"{size(described.memory_bytes)}, {described.system}, Python {described.python}",
+        f"{machine.cpu}, {counted(machine.cores, 'usable core')}, "
+        f"{size(machine.memory_bytes)}, {machine.system}, Python {machine.python}",
     )
     for card in gpus.nvidia().cards:
-        notes = ["another process is using it"] * card.is_busy()
-        notes += ["it takes one process at a time, so its cells run apart"] * card.exclusive
+        notes = []
+        if card.is_busy():
+            notes.append("another process is using it")
+        if card.exclusive:
+            notes.append("it takes one process at a time, so its cells run apart")
         text = "; ".join([gpu_facts(card.record), *notes])
         yield Statement(card.record.device, text, "warn" if notes else "plain")
 
 
-def _problems(contenders: Sequence[DiscoveredContender]) -> Iterator[Statement]:
+def _explain_failures(contenders: Sequence[DiscoveredContender]) -> Iterator[Statement]:
+    """Yield a statement for each framework that is missing or broken."""
     for contender in contenders:
         if contender.failure and contender.failure.status == "unavailable":
             yield Statement(contender.record.label, contender.failure.reason, "quiet")
@@ -58,11 +70,14 @@ def _problems(contenders: Sequence[DiscoveredContender]) -> Iterator[Statement]:
             yield Statement(contender.record.label, f"{contender.failure.reason}. {remedy}", "bad")
 
 
-def _gpus(contenders: Sequence[DiscoveredContender]) -> Iterator[Statement]:
-    # The driver knows only NVIDIA's, so a framework that has found a GPU overrules it.
-    if (absent := gpus.why_none()) and not any(contender.gpus for contender in contenders):
-        yield Statement("No GPU", absent, "warn")
+def _explain_unused_gpus(contenders: Sequence[DiscoveredContender]) -> Iterator[Statement]:
+    """Yield why the machine has no GPU, or else why each framework that cannot use it cannot."""
+    # The driver knows only NVIDIA's GPUs, so a framework that has found a GPU overrules it.
+    reason = gpus.why_none()
+    if reason and not any(contender.gpus for contender in contenders):
+        yield Statement("No GPU", reason, "warn")
         return
-    for each in contenders:
-        if each.why_no_gpu:
-            yield Statement(f"{each.record.label} cannot use the GPU", each.why_no_gpu, "warn")
+    for contender in contenders:
+        if contender.why_no_gpu:
+            topic = f"{contender.record.label} cannot use the GPU"
+            yield Statement(topic, contender.why_no_gpu, "warn")

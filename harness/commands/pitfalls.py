@@ -1,4 +1,10 @@
-"""The slow rungs of the pitfalls ladder: each run on a sample of pairs, checked and projected."""
+"""Timing the slow ways to write all-pairs cosine, for --preset pitfalls.
+
+A *slow loop* computes the cosines one pair of rows at a time. To finish would take too long, so
+each loop runs for a few seconds. Its *sample* is four arrays with an entry for each element that it
+set: "rows", "columns", "values", and "times" in seconds since the start. The values are checked
+against the reference, and the time for all the pairs is projected from the times.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -19,100 +25,126 @@ from harness.wire.arrays import Array, Stored
 from harness.wire.errors import Failure
 from harness.wire.messages import ListSlowLoops, Request, SampleSlowLoop, SlowLoop
 
-SAMPLE_S = 1.0  # unless --budget says otherwise
-GROWING_SAMPLES = 6  # a cost that grows needs this many times as long to show it
+SAMPLE_S = 1.0  # how long a loop runs for, unless --budget says otherwise
+GROWING_FACTOR = 6  # a loop whose cost per pair grows runs this many times as long, to show it
+LOOPS_PER_CELL = 2  # for the forecast only
 # The error bound assumes sums in float32 or wider, which a plain loop over half types lacks.
 FULL_PRECISION = ("float32", "float64")
-NO_FRAMEWORK = "python"
+NO_FRAMEWORK = "python"  # the contender's name for the loops that use no framework
 
 Ask = Callable[[Request[Any], float], Any]
+"""Sends a request to a worker, with a time limit in seconds, and returns the reply."""
 
 
 def sampling_s(run: Run, cases: Sequence[PlannedCase]) -> float:
-    """About how long these cases' slow loops will be run for: two a cell, and one that grows."""
-    loops = sum(2 * len(each.cells) + GROWING_SAMPLES for each in cases)
-    return loops * (run.settings.budget or SAMPLE_S) if run.settings.preset == "pitfalls" else 0.0
+    """Estimate the seconds that these cases' slow loops will take, with one growing loop a case."""
+    if run.settings.preset != "pitfalls":
+        return 0.0
+    samples = sum(LOOPS_PER_CELL * len(case.cells) + GROWING_FACTOR for case in cases)
+    return samples * (run.settings.budget or SAMPLE_S)
 
 
 def measure_pitfalls(
     run: Run, planned: PlannedCase, reference: Reference, cells: Sequence[Cell]
 ) -> list[Pitfall]:
-    """Those of each contender, device and dtype in which the vectorised cosine ran."""
+    """Sample the slow loops in each dtype, contender and device in which a cell succeeded.
+
+    The loops that use no framework come first, once for each dtype.
+    """
     if run.settings.preset != "pitfalls":
         return []
-    ran = dict.fromkeys((c.dtype, c.contender, c.device) for c in cells if c.status == "ok")
-    asks: dict[tuple[str, str], Ask] = {
-        (worker.key.spec.label, worker.key.device): worker.request for worker in reference.workers
-    }
-    of = partial(_pitfalls_of, run, planned.title, reference)
-    alone, dtypes = partial(ask_once, log=run.pool.log), dict.fromkeys(place[0] for place in ran)
-    pitfalls = [pitfall for dtype in dtypes for pitfall in of(alone, dtype, NO_FRAMEWORK, "cpu")]
-    return pitfalls + [pitfall for place in ran for pitfall in of(asks[place[1:]], *place)]
+    succeeded = [cell for cell in cells if cell.status == "ok"]
+    sample_loops = partial(_sample_loops, run, planned.title, reference)
+    pitfalls: list[Pitfall] = []
+    ask_new_process = partial(ask_once, log=run.pool.log)
+    for dtype in dict.fromkeys(cell.dtype for cell in succeeded):
+        pitfalls += sample_loops(ask_new_process, dtype, NO_FRAMEWORK, "cpu")
+    workers = {(worker.key.spec.label, worker.key.device): worker for worker in reference.workers}
+    combinations = dict.fromkeys((cell.dtype, cell.contender, cell.device) for cell in succeeded)
+    for dtype, contender, device in combinations:
+        pitfalls += sample_loops(workers[contender, device].request, dtype, contender, device)
+    return pitfalls
 
 
-def _pitfalls_of(
+def _sample_loops(
     run: Run, title: str, reference: Reference, ask: Ask, dtype: str, contender: str, device: str
 ) -> Iterator[Pitfall]:
-    case, rows = reference.case, reference.case.shape[0]
-    new = partial(Pitfall, case=case.text, contender=contender, device=device, dtype=dtype)
+    """Yield the timing, or the failure, of each slow loop that the worker behind `ask` has."""
+    case = reference.case
+    rows = case.shape[0]
+    record = partial(Pitfall, case=case.text, contender=contender, device=device, dtype=dtype)
     try:
         loops: list[SlowLoop] = ask(ListSlowLoops(), run.pool.start_limit_s)
     except Failure as failure:
-        yield new(name="every slow way", code="", pairs=rows**2, **vars(failure))
+        yield record(name="every slow way", code="", pairs=rows**2, **_failure_fields(failure))
         return
-    for number, each in enumerate(loops):
-        run.progress(title, f"{each.name}, in {contender} on {device}")
-        seconds = (run.settings.budget or SAMPLE_S) * (GROWING_SAMPLES if each.grows else 1)
-        pairs = rows * (rows + 1) // 2 if each.symmetric else rows**2
+    for number, loop in enumerate(loops):
+        run.progress(title, f"{loop.name}, in {contender} on {device}")
+        seconds = (run.settings.budget or SAMPLE_S) * (GROWING_FACTOR if loop.grows else 1)
+        pairs = rows * (rows + 1) // 2 if loop.symmetric else rows**2
         try:
             if dtype not in FULL_PRECISION:
                 raise Failure("unsupported", f"they run only in {' and '.join(FULL_PRECISION)}")
             operand = cast(Stored, reference.inputs(dtype)[0])
             request = SampleSlowLoop(number, operand, seconds, reference.stem())
-            made = ask(request, seconds + run.pool.call_limit_s)
-            sample = {name: stored.mapped() for name, stored in made.items()}
-            _require_right(reference, dtype, sample)
-            outcome = _timing(sample, pairs, each.symmetric, each.grows)
+            reply = ask(request, seconds + run.pool.call_limit_s)
+            sample = {name: stored.mapped() for name, stored in reply.items()}
+            _check_sample(reference, dtype, sample)
+            outcome = _timing_fields(sample, pairs, loop)
         except Failure as failure:
-            outcome = vars(failure)
-        yield new(name=each.name, code=each.code, pairs=pairs, **outcome)
+            outcome = _failure_fields(failure)
+        yield record(name=loop.name, code=loop.code, pairs=pairs, **outcome)
 
 
-def _require_right(reference: Reference, dtype: str, sample: dict[str, Array]) -> None:
-    """Hold every sampled element to the bound that the vectorised cosine met."""
+def _failure_fields(failure: Failure) -> dict[str, Any]:
+    """Return the fields of a Pitfall that say why it has no time."""
+    return {"status": failure.status, "reason": failure.reason}
+
+
+def _check_sample(reference: Reference, dtype: str, sample: dict[str, Array]) -> None:
+    """Raise Failure unless every sampled value meets the vectorised cosine's error bound."""
     check = reference[dtype][0].check
     assert isinstance(check, BoundCheck)
-    rows, columns, got = sample["rows"], sample["columns"], sample["values"]
-    # Cosine is symmetric, so the reference is needed only for the rows that the loop began.
-    index, at = np.unique(np.minimum(rows, columns), return_inverse=True)
-    expected, where = check.expect(index), (at, np.maximum(rows, columns))
-    truth, allowed = expected.reference[where], expected.tolerance[where]
-    used = share(np.abs(got - truth), allowed)
-    if wrong := int((used > 1).sum()):
-        i, counts = used.argmax(), (wrong, len(got), reference.case.shape[0] ** 2)
-        worst = worst_of(*counts, (rows[i], columns[i]), got[i], truth[i], allowed[i])
+    rows, columns, values = sample["rows"], sample["columns"], sample["values"]
+    # Cosine is symmetric, so each element is looked up in the upper triangle. The reference is
+    # then needed only for the rows that the loop began.
+    needed_rows, row_positions = np.unique(np.minimum(rows, columns), return_inverse=True)
+    expected = check.expect(needed_rows)
+    positions = (row_positions, np.maximum(rows, columns))
+    truth, tolerance = expected.reference[positions], expected.tolerance[positions]
+    tolerance_used = share(np.abs(values - truth), tolerance)
+    wrong = int((tolerance_used > 1).sum())
+    if wrong:
+        i = tolerance_used.argmax()
+        total = reference.case.shape[0] ** 2
+        element = (rows[i], columns[i])
+        worst = worst_of(wrong, len(values), total, element, values[i], truth[i], tolerance[i])
         raise Failure("mismatch", f"Wrong against the error bound: {worst}.")
 
 
-def _timing(sample: dict[str, Array], pairs: int, symmetric: bool, grows: bool) -> dict[str, Any]:
-    places = np.stack([sample["rows"], sample["columns"]], axis=1)
-    # A mirrored element is not a pair computed.
-    _, firsts = np.unique(np.sort(places) if symmetric else places, axis=0, return_index=True)
-    finished_s = sample["times"][np.sort(firsts)]
-    found, note = project(finished_s, pairs), None
-    if grows and found.growing_s and found.early_pair_s and found.late_pair_s:
+def _timing_fields(sample: dict[str, Array], pairs: int, loop: SlowLoop) -> dict[str, Any]:
+    """Return the fields of a Pitfall that give the sample's time, and the projection to `pairs`."""
+    elements = np.stack([sample["rows"], sample["columns"]], axis=1)
+    if loop.symmetric:  # it sets (i, j) and (j, i) from one computed pair, which counts once
+        elements = np.sort(elements)
+    _, first_indices = np.unique(elements, axis=0, return_index=True)
+    finished_s = sample["times"][np.sort(first_indices)]
+    projection = project(finished_s, pairs)
+    early_s, late_s = projection.early_pair_s, projection.late_pair_s
+    note = None
+    if loop.grows and projection.growing_s and early_s and late_s:
         note = (
-            f"A pair's cost grew from {duration(found.early_pair_s)} to "
-            f"{duration(found.late_pair_s)} in the sample. The projection holds it at the mean; "
-            f"growing on at that rate, all pairs would take {duration(found.growing_s)}."
+            f"A pair's cost grew from {duration(early_s)} to "
+            f"{duration(late_s)} in the sample. The projection holds it at the mean; "
+            f"growing on at that rate, all pairs would take {duration(projection.growing_s)}."
         )
     return {
         "status": "ok",
         "pairs_measured": len(finished_s),
         "measured_s": float(finished_s[-1]),
-        "projected_s": found.steady_s,
-        "early_pair_s": found.early_pair_s,
-        "late_pair_s": found.late_pair_s,
+        "projected_s": projection.steady_s,
+        "early_pair_s": early_s,
+        "late_pair_s": late_s,
         "at_least": note is not None,
         "note": note,
     }

@@ -1,1 +1,1 @@
-"""From options to the cells of a run. Nothing here starts a process."""
+"""Turning options into the cells of a run. Nothing here starts a process."""

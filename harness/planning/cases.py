@@ -1,4 +1,4 @@
-"""The CASE argument: WORKLOAD[:SHAPE,...][:KEY=VALUE,...]."""
+"""Parsing the CASE argument: WORKLOAD[:SHAPE,...][:KEY=VALUE,...]."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,23 +13,29 @@ from harness.workloads.kinds import BuiltInWorkload, SearchWorkload
 
 
 def split_case(text: str) -> tuple[str, str]:
-    """The workload and the rest. A file's path may hold colons of its own."""
+    """Split a CASE into its workload and the text after the colon. A .py path may hold colons."""
     match = re.fullmatch(r"(.+\.py|[^:]*)(?::(.*))?", text, re.S)
     assert match
     return match[1], match[2] or ""
 
 
 def workload_files(settings: Settings) -> list[str]:
-    return list(
-        dict.fromkeys(name for name, _ in map(split_case, _texts(settings)) if name.endswith(".py"))
-    )
+    """Return the .py files that the cases name, in order and without repeats."""
+    names = [split_case(text)[0] for text in _case_texts(settings)]
+    return list(dict.fromkeys(name for name in names if name.endswith(".py")))
 
 
 def _shapes_and_params(workload: Workload, text: str) -> tuple[list[str], Parameters]:
+    """Parse what follows the workload in a CASE: [SHAPE,...][:KEY=VALUE,...]."""
     sections = text.split(":") if text else []
-    shapes = sections.pop(0).split(",") if sections and "=" not in sections[0] else []
+    shapes = []
+    if sections and "=" not in sections[0]:
+        shapes = sections.pop(0).split(",")
+    pairs = []
+    for section in sections:
+        pairs += section.split(",")
     params: Parameters = {}
-    for pair in ",".join(sections).split(",") if sections else []:
+    for pair in pairs:
         key, _, value = pair.partition("=")
         if key not in workload.parameters:
             known = ", ".join(workload.parameters) or "none"
@@ -41,14 +47,16 @@ def _shapes_and_params(workload: Workload, text: str) -> tuple[list[str], Parame
     return shapes, params
 
 
-def _case(workload: Workload, shape: str, params: Parameters) -> Case:
+def _generated_case(workload: Workload, shape: str, params: Parameters) -> Case:
+    """Return the case with generated inputs of a shape such as "256" or "64x4096x1024"."""
     if not re.fullmatch(r"0*[1-9]\d{0,17}([x×X]0*[1-9]\d{0,17})*", shape, re.ASCII):
         raise InputError(
             f"{shape!r} is not a shape: give whole numbers from 1 up, as in 256 or 64x4096x1024"
         )
     numbers = tuple(map(int, re.split("[x×X]", shape)))
     if isinstance(workload, BuiltInWorkload):
-        params = {k: value for k, value in params.items() if (k, value) != ("values", "normal")}
+        # values=normal is the default, and is dropped so that both spellings are one case.
+        params = dict(pair for pair in params.items() if pair != ("values", "normal"))
     return workload.complete(Case(workload, workload.shape_from(numbers), params))
 
 
@@ -58,43 +66,74 @@ def parse_case(
     files: Mapping[str, Workload] | None = None,
     queries: Matrix | None = None,
 ) -> list[Case]:
+    """Return the cases that one CASE stands for: one for each shape, or one on the user's data.
+
+    `files` holds the workloads that are not built in, by the name that was typed.
+    """
     name, rest = split_case(text)
-    if not (workload := (files or {}).get(name) or built_in().get(name)):
+    workload = (files or {}).get(name) or built_in().get(name)
+    if not workload:
         raise InputError(
             f"no workload {name!r}: choose from {', '.join(built_in())}, or a .py file"
         )
     shapes, params = _shapes_and_params(workload, rest)
     if data:
-        asked = queries if isinstance(workload, SearchWorkload) else None
-        case = workload.complete(Case(workload, workload.shape_of(data), params, data, asked))
-        # A parameter that follows from the data, such as density, may be repeated, not changed.
-        generated = isinstance(workload, BuiltInWorkload) and params.keys() & {"values", "batch"}
-        if shapes or generated or any(case.params.get(k, v) != v for k, v in params.items()):
+        case_queries = queries if isinstance(workload, SearchWorkload) else None
+        case = workload.complete(
+            Case(workload, workload.shape_of(data), params, data, case_queries)
+        )
+        if shapes or _conflicts_with_data(params, case):
             raise InputError(f"--data gives the shape and the values, so {text} cannot")
         return [case]
     if shapes:
-        return [_case(workload, shape, params) for shape in shapes]
+        return [_generated_case(workload, shape, params) for shape in shapes]
     if not workload.defaults:
         raise InputError(f"{name} has no SHAPES: give a shape, as in {name}:256")
-    defaults = (_shapes_and_params(workload, default) for default in workload.defaults)
-    return [_case(workload, shape, own | params) for (shape,), own in defaults]
+    cases = []
+    for default in workload.defaults:
+        (shape,), default_params = _shapes_and_params(workload, default)
+        cases.append(_generated_case(workload, shape, default_params | params))
+    return cases
 
 
-def _texts(settings: Settings) -> list[str]:
+def _conflicts_with_data(typed_params: Parameters, case: Case) -> bool:
+    """Return whether the typed parameters set something that the case's --data decides."""
+    if isinstance(case.workload, BuiltInWorkload) and typed_params.keys() & {"values", "batch"}:
+        return True
+    # A parameter that follows from the data, such as density, may be repeated, but not changed.
+    return any(case.params.get(key, value) != value for key, value in typed_params.items())
+
+
+def _case_texts(settings: Settings) -> list[str]:
+    """Return the CASE arguments, with the preset applied."""
     if settings.preset == "scale" and settings.cases:
-        split = [split_case(text) for text in settings.cases]
-        if any(rest and "=" not in rest.split(":")[0] for _, rest in split):
-            raise InputError("--preset scale chooses the shapes: name workloads without one")
-        return [f"{name}:{presets.SCALE_SIZES}:{rest}".rstrip(":") for name, rest in split]
+        return [_at_scale_sizes(text) for text in settings.cases]
     if settings.preset == "pitfalls":
-        name = split_case(presets.PRESETS["pitfalls"][0])[0]
-        if any(split_case(text)[0] != name for text in settings.cases):
-            raise InputError(f"--preset pitfalls is about {name}, and takes no other workload")
-        named = [text for text in settings.cases if text != name]
-        return named or ([name] if settings.data else presets.PRESETS["pitfalls"])
+        return _pitfalls_texts(settings)
     if settings.preset:
         return presets.PRESETS[settings.preset] + settings.cases
     return settings.cases
+
+
+def _at_scale_sizes(text: str) -> str:
+    """Return a CASE with the sizes of --preset scale put in as its shapes."""
+    name, rest = split_case(text)
+    has_shapes = rest and "=" not in rest.split(":")[0]
+    if has_shapes:
+        raise InputError("--preset scale chooses the shapes: name workloads without one")
+    return f"{name}:{presets.SCALE_SIZES}:{rest}".rstrip(":")
+
+
+def _pitfalls_texts(settings: Settings) -> list[str]:
+    """Return the cases of --preset pitfalls: the user's shapes or data, or else the preset's."""
+    preset_cases = presets.PRESETS["pitfalls"]
+    name, _ = split_case(preset_cases[0])
+    if any(split_case(text)[0] != name for text in settings.cases):
+        raise InputError(f"--preset pitfalls is about {name}, and takes no other workload")
+    specific_cases = [text for text in settings.cases if text != name]
+    if specific_cases:
+        return specific_cases
+    return [name] if settings.data else preset_cases
 
 
 def named_cases(
@@ -103,22 +142,27 @@ def named_cases(
     files: Mapping[str, Workload],
     queries: Matrix | None = None,
 ) -> list[Case]:
-    """Those of the arguments and the preset. `files` has this run's workloads, by what is typed."""
-    texts = _texts(settings)
+    """Return the cases that the arguments and the preset name, without repeats.
+
+    `files` holds the workloads that are not built in, by the name that was typed.
+    """
+    texts = _case_texts(settings)
     if data and not texts:
         raise InputError("--data goes with one CASE or more, as in: compare cosine --data FILE")
     cases: dict[str, Case] = {}
-    origins: dict[str, str | None] = {}
-    for case in (case for text in texts for case in parse_case(text, data, files, queries)):
-        workload = case.workload
-        origin = workload.file if isinstance(workload, FileWorkload) and workload.path else None
-        if origins.setdefault(workload.name, origin) != origin:
-            raise InputError(f"two workloads are called {workload.name}: rename the file")
-        cases.setdefault(case.text, case)
+    file_by_workload: dict[str, str | None] = {}
+    for text in texts:
+        for case in parse_case(text, data, files, queries):
+            workload = case.workload
+            file = workload.file if isinstance(workload, FileWorkload) and workload.path else None
+            if file_by_workload.setdefault(workload.name, file) != file:
+                raise InputError(f"two workloads are called {workload.name}: rename the file")
+            cases.setdefault(case.text, case)
     return list(cases.values())
 
 
 def require_search(settings: Settings, cases: Sequence[Case]) -> None:
+    """Raise InputError if an option for searches was given, and no case is a search."""
     for option, value in (("--queries", settings.queries), ("--min-recall", settings.min_recall)):
         if value and not any(isinstance(case.workload, SearchWorkload) for case in cases):
             raise InputError(f"{option} is for cosine_topk: name that case")

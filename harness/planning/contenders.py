@@ -1,4 +1,4 @@
-"""The --frameworks option: [LABEL=]ADAPTER[@PYTHON]."""
+"""Contenders: parsing them from --frameworks [LABEL=]ADAPTER[@PYTHON], and what workers report."""
 
 import os
 import re
@@ -19,19 +19,24 @@ class ContenderSpec:
     """A contender as it was asked for: an adapter, in an interpreter, under a label."""
 
     text: str
+    """The entry of --frameworks, as it was typed."""
     label: str = field(compare=False)
-    """A file's adapter gives its name only once its worker runs, and keeps that worker."""
+    """Its name in the results. Equality ignores it, because an adapter file reports its name only
+    once its worker runs, and must keep that worker when it is relabelled."""
     adapter: str
+    """The name of an adapter, or the path of a .py file."""
     python: str | None = None
+    """The interpreter that was typed after the @, if any."""
     gpu_build: str | None = None
-    """The interpreter of its framework's GPU build, which serves where none is typed."""
+    """The interpreter of its framework's GPU build, which is used if none was typed."""
     named: bool = field(default=True, compare=False)
     """Whether the user asked for it, so that its absence is an error."""
     labelled: bool = False
+    """Whether the user typed the label."""
     handicap: float = field(default=0.0, compare=False)
-    """The share by which `calibrate` slows it on purpose."""
+    """The fraction by which `calibrate` slows it on purpose."""
     variation_seed: int = 0
-    """The seed with which `calibrate` makes its processes unlike any other's."""
+    """The seed with which `calibrate` varies its workers' imports and allocations."""
 
     @property
     def is_file(self) -> bool:
@@ -39,13 +44,15 @@ class ContenderSpec:
 
     @property
     def location(self) -> str:
+        """The adapter file's absolute path, or the adapter's name if it is not a file."""
         return str(Path(self.adapter).expanduser().resolve()) if self.is_file else self.adapter
 
     @property
     def interpreter(self) -> str | None:
-        """Not resolved: an environment's python is a link, and following it leaves it."""
-        found = self.python and shutil.which(os.path.expanduser(self.python))
-        return os.path.abspath(found) if found else self.gpu_build
+        """The absolute path of `python` if that is a program, or else `gpu_build`, often None."""
+        program = shutil.which(os.path.expanduser(self.python)) if self.python else None
+        # Links are not resolved: an environment's python is a link that leads out of it.
+        return os.path.abspath(program) if program else self.gpu_build
 
 
 @dataclass
@@ -55,7 +62,9 @@ class DiscoveredContender:
     spec: ContenderSpec
     record: Contender
     failure: Failure | None = None
+    """Why it cannot run at all, or None if it can."""
     adapter: Description | None = None
+    """What its adapter offers, or None if no worker has described it."""
     why_no_gpu: str | None = None
 
     @property
@@ -67,23 +76,28 @@ class DiscoveredContender:
         return [device for device in self.record.devices if device != "cpu"]
 
     def relabel(self, label: str) -> None:
-        self.spec, self.record.label = replace(self.spec, label=label), label
+        self.spec = replace(self.spec, label=label)
+        self.record.label = label
 
     def refusal(self, device: str) -> Failure | None:
-        if self.failure or device in self.record.devices:
+        """Return why it cannot run on this device, or None if it can."""
+        if self.failure:
             return self.failure
+        if device in self.record.devices:
+            return None
         why = f": {self.why_no_gpu}" if self.why_no_gpu and device != "cpu" else ""
         return Failure("unavailable", f"it has no {device}{why}")
 
 
 def split_contender(text: str) -> ContenderSpec:
-    """Without looking for its interpreter, which may be another machine's."""
+    """Parse a contender without looking for its interpreter, which may be another machine's."""
     label, equals, rest = text.partition("=")
-    if not equals or os.path.isfile(os.path.expanduser(text)):
+    if not equals or os.path.isfile(os.path.expanduser(text)):  # a file's name may hold a =
         label, rest = "", text
     # A name has no @ of its own; a file's path may, so there the .py marks the end.
     match = re.fullmatch(r"([\w-]+|.+?\.py)(?:@(.+))?", rest, re.S)
-    if not match or (rest != text and not label):
+    has_empty_label = rest != text and not label
+    if not match or has_empty_label:
         raise InputError(f"--frameworks takes [LABEL=]NAME[@PYTHON] or a .py file, not {text!r}")
     adapter, python = match.groups()
     spec = ContenderSpec(text, label or Path(adapter).stem, adapter, python, labelled=bool(label))
@@ -93,7 +107,9 @@ def split_contender(text: str) -> ContenderSpec:
 
 
 def parse_contender(text: str) -> ContenderSpec:
-    if (spec := split_contender(text)).python and not spec.interpreter:
+    """Parse a contender, and raise InputError if its interpreter is not on this machine."""
+    spec = split_contender(text)
+    if spec.python and not spec.interpreter:
         remedy = "give the path of an environment's python"
         raise InputError(f"{spec.python} is not a program: {remedy}")
     return spec

@@ -1,6 +1,7 @@
-"""Every option, and turning those typed or passed from Python into checked Settings and back.
+"""The table of options, their parsers, and the command line that reproduces some Settings.
 
---help reads the table, so nothing slow is imported here.
+Each parser takes a value as it was typed or passed from Python. --help reads the table, so nothing
+slow is imported here.
 """
 
 import json
@@ -23,15 +24,15 @@ from harness.wire.paths import without_home
 if TYPE_CHECKING:
     from harness.model.results import Settings
 
-MOST_THREADS = 4096
-SECONDS = (1e-9, 1e9)
+MAX_THREADS = 4096
+MIN_SECONDS, MAX_SECONDS = 1e-9, 1e9
 READING = [field.name for field in fields(ReadOptions)]
-PATHS = {"cases", "frameworks", "data", "queries"}
-_BYTE_UNITS = {"": 1e3, "i": 1024}
+"""The options that say how to read a --data file."""
+_PATH_OPTIONS = {"cases", "frameworks", "data", "queries"}
 
 
 def _percentage(text: str | float) -> float:
-    """`10%` as 0.1. A bare number could mean either, so it is refused."""
+    """Parse "10%" as 0.1. A bare number could be a fraction or a percentage, so it is refused."""
     match = re.fullmatch(r"\s*(-?\d{1,9}(?:\.\d*)?)\s*%\s*", str(text))
     if not match or float(match[1]) <= -100:
         raise InputError(f"takes a percentage such as 10%, or -20% for a speed-up, not {text!r}")
@@ -39,45 +40,52 @@ def _percentage(text: str | float) -> float:
 
 
 def _bytes(text: str | int) -> int:
+    """Parse a size such as "2GB" or "512MiB", or from Python a number of bytes."""
     if isinstance(text, int) and text > 0:
         return text
     match = re.fullmatch(r"(\d{1,15}(?:\.\d*)?) ?([kmgt])(i?)b?", str(text).lower())
     if not match or not float(match[1]):
         raise InputError(f"takes a size such as 2GB or 512MiB, not {text!r}")
-    return math.ceil(float(match[1]) * _BYTE_UNITS[match[3]] ** ("kmgt".index(match[2]) + 1))
+    number, prefix, binary = match.groups()
+    base = 1024 if binary else 1e3
+    power = "kmgt".index(prefix) + 1
+    return math.ceil(float(number) * base**power)
 
 
 def _items(value: Any) -> list[str]:
-    """A comma list, or from Python a sequence."""
-    many = isinstance(value, Iterable) and not isinstance(value, str)
-    items = [str(item).strip() for item in (value if many else str(value).split(","))]
+    """Parse a list with commas, or from Python a sequence."""
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        value = str(value).split(",")
+    items = [str(item).strip() for item in value]
     if not items or not all(items):
         raise InputError("has an empty entry")
     return items
 
 
 def _matching(pattern: str, wanted: str, value: Any) -> str:
+    """Return the value as text if it matches `pattern`, which `wanted` describes for the error."""
     if not re.fullmatch(pattern, str(value), re.ASCII):
         raise InputError(f"takes {wanted}, not {value!r}")
     return str(value)
 
 
 def _choices(pattern: str, wanted: str, value: Any) -> list[str]:
+    """Parse a list whose items must each match `pattern`, and drop the repeats."""
     return list(dict.fromkeys(_matching(pattern, wanted, item) for item in _items(value)))
 
 
 def _threads(value: Any) -> list[int]:
     counts = list(map(int, _choices(r"[1-9]\d{0,8}", "whole numbers from 1 up", value)))
-    if max(counts) > MOST_THREADS:
-        raise InputError(f"takes at most {MOST_THREADS}")
+    if max(counts) > MAX_THREADS:
+        raise InputError(f"takes at most {MAX_THREADS}")
     return counts
 
 
 def _seconds(value: Any) -> float:
     if not isinstance(value, (int, float)) or not 0 < value < math.inf:
         raise InputError(f"takes a number of seconds above 0, not {value!r}")
-    if not SECONDS[0] <= value <= SECONDS[1]:
-        raise InputError(f"takes from {SECONDS[0]:g} to {SECONDS[1]:g} seconds")
+    if not MIN_SECONDS <= value <= MAX_SECONDS:
+        raise InputError(f"takes from {MIN_SECONDS:g} to {MAX_SECONDS:g} seconds")
     return float(value)
 
 
@@ -94,7 +102,7 @@ def _recall(value: Any) -> float:
 def _accept(value: Any) -> str:
     if not isinstance(value, str):
         raise InputError(f"takes {FORMS}, or in Python a function, not {value!r}")
-    limits_of(value)
+    limits_of(value)  # raises InputError for a bad rule
     return value.strip()
 
 
@@ -109,11 +117,11 @@ class Option:
     """How to read the field of Settings that has the same name."""
 
     parse: Callable[[Any], Any]
-    """Its InputError ends a sentence that begins with the option."""
+    """Checks and converts a value. The option's flag is put in front of its errors' messages."""
     metavar: str | None
     help: str
     kind: type = str
-    """As typed. A list is an option that may be repeated."""
+    """The type on the command line. `list` means that the option may be repeated."""
 
 
 _DEVICES = partial(_choices, r"cpu|gpu(:(0|[1-9]\d{0,3}))?", "cpu, gpu or gpu:N")
@@ -161,57 +169,77 @@ OPTIONS = {
 
 
 def flag(name: str) -> str:
+    """Return an option as it is typed, such as "--fail-slower" for "fail_slower"."""
     return "--" + name.replace("_", "-")
 
 
 def parse_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields of Settings that `options` give. None, False and () mean not given."""
-    given = {k: v for k, v in options.items() if v is not None and v is not False and v != ()}
-    if unknown := given.keys() - {"cases", *OPTIONS, *READING}:
+    """Check the options, and return them as fields of Settings. None, False and () mean unset."""
+    supplied = {name: value for name, value in options.items() if _is_set(value)}
+    if unknown := supplied.keys() - {"cases", *OPTIONS, *READING}:
         raise InputError(f"there is no option {min(unknown)}")
-    parsed = {}
-    for name in filter(OPTIONS.__contains__, given):
-        try:
-            parsed[name] = OPTIONS[name].parse(given[name])
-        except InputError as error:
-            raise InputError(f"{flag(name)} {error}") from None
-    if given.get("cases"):
-        parsed["cases"] = [os.fspath(case) for case in given["cases"]]
-    if reading := {name: given[name] for name in READING if name in given}:
-        if isinstance(reading.get("columns"), (list, tuple)):
-            reading["columns"] = ",".join(map(str, reading["columns"]))
-        checked = asdict(ReadOptions(**reading))
-        parsed["reading"] = {name: checked[name] for name in reading}
-    for name in parsed.keys() & PATHS:  # results get forwarded
-        value = parsed[name]
-        parsed[name] = (
-            without_home(value) if isinstance(value, str) else [*map(without_home, value)]
-        )
+    parsed = {name: _parse(name, value) for name, value in supplied.items() if name in OPTIONS}
+    if supplied.get("cases"):
+        parsed["cases"] = [os.fspath(case) for case in supplied["cases"]]
+    if reading := {name: supplied[name] for name in READING if name in supplied}:
+        parsed["reading"] = _parse_reading(reading)
+    # Results get passed on to other people, so they should not show the user's home folder.
+    for name in parsed.keys() & _PATH_OPTIONS:
+        if isinstance(parsed[name], str):
+            parsed[name] = without_home(parsed[name])
+        else:
+            parsed[name] = [without_home(text) for text in parsed[name]]
     for name, value in parsed.items():
-        try:
-            json.dumps(value, ensure_ascii=False, default=str).encode()
-        except UnicodeEncodeError:
-            option = "CASE" if name == "cases" else f"--{name}"
-            raise InputError(f"{option} is not UTF-8, so results.json could not hold it") from None
+        _require_utf8(name, value)
     return parsed
 
 
+def _is_set(value: Any) -> bool:
+    return bool(value is not None and value is not False and value != ())
+
+
+def _parse(name: str, value: Any) -> Any:
+    try:
+        return OPTIONS[name].parse(value)
+    except InputError as error:
+        raise InputError(f"{flag(name)} {error}") from None
+
+
+def _parse_reading(reading: dict[str, Any]) -> dict[str, Any]:
+    """Check the options for reading a file, and return just those, without the defaults."""
+    if isinstance(reading.get("columns"), (list, tuple)):
+        reading = reading | {"columns": ",".join(map(str, reading["columns"]))}
+    checked = asdict(ReadOptions(**reading))
+    return {name: checked[name] for name in reading}
+
+
+def _require_utf8(name: str, value: Any) -> None:
+    try:
+        json.dumps(value, ensure_ascii=False, default=str).encode()
+    except UnicodeEncodeError:
+        option = "CASE" if name == "cases" else f"--{name}"
+        raise InputError(f"{option} is not UTF-8, so results.json could not hold it") from None
+
+
 def require_gate(unsure: str | None, fail_slower: float | None) -> None:
+    """Raise InputError if --unsure fail was given without --fail-slower."""
     if unsure == "fail" and fail_slower is None:
         raise InputError("--unsure fail is for a gate: give --fail-slower too")
 
 
 def quoted(word: str) -> str:
-    """For this system's shell. cmd.exe takes single quotes for part of the word."""
+    """Quote a word for this system's shell. cmd.exe does not understand single quotes."""
     if sys.platform != "win32":
         return shlex.quote(word)
     if re.fullmatch(r"[\w./\\:=%-]+", word):
         return word
-    return '"{}"'.format(re.sub(r'(\\*)("|\Z)', r"\1\1\2\2", word))
+    # Double each quote, and each backslash that comes before a quote or at the end.
+    escaped = re.sub(r'(\\*)("|\Z)', r"\1\1\2\2", word)
+    return f'"{escaped}"'
 
 
 def command_line(settings: "Settings", command: str = "compare") -> str:
-    """The command that gives these settings."""
+    """Return the shell command that gives these settings."""
     words = ["python", "-m", "harness", command, *settings.cases]
     values = settings.model_dump(exclude_defaults=True, exclude={"cases", "data", "reading"})
     if settings.fail_slower is not None:
@@ -225,6 +253,8 @@ def command_line(settings: "Settings", command: str = "compare") -> str:
     ]
     for name, value in pairs:
         words.append(flag(name))
-        if value is not True:
-            words.append(",".join(map(str, value)) if isinstance(value, list) else str(value))
+        if isinstance(value, list):
+            words.append(",".join(map(str, value)))
+        elif value is not True:  # a switch takes no value
+            words.append(str(value))
     return " ".join(map(quoted, words))

@@ -25,18 +25,24 @@ class Discovery:
 
     settings: Settings
     cases: list[Case]
-    """Empty if none was named."""
+    """The cases that were named. If there are none, the default ones are planned."""
     contenders: list[DiscoveredContender]
     machine: Machine
     warnings: list[str]
 
     @property
     def gpus(self) -> list[str]:
-        return list(dict.fromkeys(gpu for each in self.contenders for gpu in each.gpus))
+        """The GPUs that at least one contender can use."""
+        gpus = []
+        for contender in self.contenders:
+            gpus += contender.gpus
+        return list(dict.fromkeys(gpus))
 
 
 @dataclass(frozen=True)
 class PlannedCell:
+    """A cell that is yet to be measured, with the task that its worker will be given."""
+
     key: CellKey
     case: Case
     spec: ContenderSpec
@@ -47,9 +53,10 @@ class PlannedCell:
     @property
     def function(self) -> str:
         """The name of what it runs, whatever the device, dtype, mode and thread count."""
-        return " ".join(filter(None, [self.key.contender, self.key.implementation]))
+        return " ".join(name for name in (self.key.contender, self.key.implementation) if name)
 
     def record(self, failure: Failure | None, **measured: Any) -> Cell:
+        """Return the Cell for the results, with `measured` as more fields. No failure means ok."""
         batch = self.case.workload.training_batch(self.case)
         return Cell(
             id=self.key.id,
@@ -69,86 +76,128 @@ class PlannedCell:
 
 @dataclass(frozen=True)
 class PlannedCase:
+    """A case with all the cells that will run it."""
+
     case: Case
     cells: list[PlannedCell]
-    """In the options' order."""
+    """The cells, in the order in which the options name their contenders, devices and so on."""
     title: str
-    """For the progress line."""
+    """Its title on the progress line, such as "[2/7] matmul:256"."""
 
 
-def plan(found: Discovery) -> list[PlannedCase]:
-    require_possible(found)
-    with_gpu = found.gpus and found.settings.devices != ["cpu"]
-    defaults = presets.WITH_GPU if with_gpu else presets.DEFAULT
-    cases = found.cases or [case for text in defaults for case in parse_case(text)]
-    planned = [
-        PlannedCase(case, list(_cells(found, case)), f"[{place}/{len(cases)}] {case.text}")
-        for place, case in enumerate(cases, start=1)
-    ]
-    rivals = {cell.function for each in planned for cell in each.cells}
-    if found.settings.fail_slower is not None and len(rivals) < 2:
+def plan(discovery: Discovery) -> list[PlannedCase]:
+    """Return every case with its cells, or raise InputError if the options cannot be met."""
+    require_possible(discovery)
+    planned = []
+    functions: set[str] = set()
+    cases = discovery.cases or _default_cases(discovery)
+    for number, case in enumerate(cases, start=1):
+        cells: list[PlannedCell] = []
+        for contender in discovery.contenders:
+            cells += _plan_cells(discovery, contender, case)
+        planned.append(PlannedCase(case, cells, f"[{number}/{len(cases)}] {case.text}"))
+        functions.update(cell.function for cell in cells)
+    if discovery.settings.fail_slower is not None and len(functions) < 2:
         raise InputError("--fail-slower needs two contenders, as in --frameworks old=...,new=...")
     return planned
 
 
-def require_possible(found: Discovery) -> None:
-    """What was named must exist for some contender. On a cluster, one device will do."""
-    settings, gpus = found.settings, found.gpus
-    lacking = [
-        d for d in settings.devices if d != "cpu" and not (gpus if d == "gpu" else d in gpus)
-    ]
-    if lacking and (lacking == settings.devices or not settings.cluster):
-        why = f"the GPUs are {', '.join(gpus)}" if gpus else found.machine.no_gpu
-        raise InputError(f"--devices {lacking[0]}: {why}")
-    modes = dict.fromkeys([EAGER, COMPILED, *(m for each in found.contenders for m in each.modes)])
+def _default_cases(discovery: Discovery) -> list[Case]:
+    uses_gpu = discovery.gpus and discovery.settings.devices != ["cpu"]
+    texts = presets.WITH_GPU if uses_gpu else presets.DEFAULT
+    cases = []
+    for text in texts:
+        cases += parse_case(text)
+    return cases
+
+
+def require_possible(discovery: Discovery) -> None:
+    """Raise InputError for a device or a mode that no contender has, or for a gate half set up."""
+    _require_devices(discovery)
+    _require_modes(discovery)
+    require_gate(discovery.settings.unsure, discovery.settings.fail_slower)
+
+
+def _require_devices(discovery: Discovery) -> None:
+    """Require every named device to exist. A cluster's machine needs only one of them."""
+    settings, gpus = discovery.settings, discovery.gpus
+    available = ["cpu", "gpu", *gpus] if gpus else ["cpu"]
+    missing = [device for device in settings.devices if device not in available]
+    if missing and (missing == settings.devices or not settings.cluster):
+        reason = f"the GPUs are {', '.join(gpus)}" if gpus else discovery.machine.no_gpu
+        raise InputError(f"--devices {missing[0]}: {reason}")
+
+
+def _require_modes(discovery: Discovery) -> None:
+    known = [EAGER, COMPILED]
+    for contender in discovery.contenders:
+        known += contender.modes
+    for mode in discovery.settings.modes:
+        if mode not in known:
+            choices = ", ".join(dict.fromkeys(known))
+            raise InputError(f"--modes takes {choices} with these frameworks, not {mode!r}")
+
+
+def devices_for(discovery: Discovery, contender: DiscoveredContender) -> list[str]:
+    """Return the devices on which a contender gets cells: those named, or else all that it has.
+
+    A device that it cannot use may be among them, so that a cell is there to give the reason.
+    """
+    if not discovery.settings.devices:
+        if contender.record.devices:
+            return list(contender.record.devices)
+        return ["cpu"] if contender.failure else ["gpu:0"]
+    devices = []
+    for device in discovery.settings.devices:
+        if device == "gpu":
+            devices += contender.gpus or discovery.gpus[:1]
+        else:
+            devices.append(device)
+    return list(dict.fromkeys(devices))
+
+
+def _modes_for(settings: Settings, contender: DiscoveredContender, case: Case) -> list[str]:
+    """Return a contender's modes for a case. "compiled" stands for all its adapter's own modes."""
+    modes: list[str] = []
     for mode in settings.modes:
-        if mode not in modes:
-            raise InputError(
-                f"--modes takes {', '.join(modes)} with these frameworks, not {mode!r}"
-            )
-    require_gate(settings.unsure, settings.fail_slower)
+        if mode == COMPILED and contender.modes:
+            modes += contender.modes
+        else:
+            modes.append(mode)
+    modes += case.workload.extra_modes
+    return list(dict.fromkeys(modes))
 
 
-def devices_for(found: Discovery, contender: DiscoveredContender) -> list[str]:
-    if not found.settings.devices:
-        return list(contender.record.devices) or ["cpu" if contender.failure else "gpu:0"]
-    gpus = contender.gpus or found.gpus[:1]
-    named = (gpus if device == "gpu" else [device] for device in found.settings.devices)
-    return list(dict.fromkeys(device for devices in named for device in devices))
-
-
-def _cells(found: Discovery, case: Case) -> Iterator[PlannedCell]:
-    settings = found.settings
-    for each in found.contenders:
-        named = (each.modes or [mode] if mode == COMPILED else [mode] for mode in settings.modes)
-        modes = dict.fromkeys([*(m for some in named for m in some), *case.workload.extra_modes])
-        axes = product(devices_for(found, each), settings.dtypes, modes, settings.threads)
-        for device, dtype, mode, threads in axes:
-            tasks, lacking = tasks_of(each, case, mode, bool(settings.min_recall))
-            for name, task in tasks.items():
-                key = CellKey(
-                    case.text,
-                    each.spec.label,
-                    device,
-                    dtype,
-                    mode,
-                    threads,
-                    name if len(tasks) > 1 else None,
-                )
-                yield PlannedCell(key, case, each.spec, task, each.refusal(key.device) or lacking)
+def _plan_cells(
+    discovery: Discovery, contender: DiscoveredContender, case: Case
+) -> Iterator[PlannedCell]:
+    """Yield one contender's cells for one case."""
+    settings, spec = discovery.settings, contender.spec
+    devices = devices_for(discovery, contender)
+    modes = _modes_for(settings, contender, case)
+    for device, dtype, mode, threads in product(devices, settings.dtypes, modes, settings.threads):
+        tasks, failure = tasks_of(contender, case, mode, approximate=bool(settings.min_recall))
+        for name, task in tasks.items():
+            implementation = name if len(tasks) > 1 else None
+            key = CellKey(case.text, spec.label, device, dtype, mode, threads, implementation)
+            yield PlannedCell(key, case, spec, task, contender.refusal(device) or failure)
 
 
 def tasks_of(
     contender: DiscoveredContender, case: Case, mode: str = EAGER, approximate: bool = False
 ) -> tuple[dict[str | None, Task], Failure | None]:
-    """By implementation. A contender that has none still gets a cell, with the reason."""
-    failure = contender.failure
-    try:
-        if adapter := contender.adapter:
+    """Return a contender's tasks for a case by implementation, and why it has none, if so.
+
+    A contender with none gets one placeholder task, so that it has a cell to show the reason in.
+    `approximate` adds the approximate searches.
+    """
+    adapter, failure = contender.adapter, contender.failure
+    if adapter:
+        try:
             tasks = case.workload.tasks(case, mode, contender.spec.label, adapter)
             if approximate:
                 tasks.update(case.workload.approximate_tasks(case, mode, adapter).items())
             return tasks, None
-    except Failure as lacking:
-        failure = lacking
+        except Failure as unsupported:
+            failure = unsupported
     return {None: Task(mode=mode)}, failure

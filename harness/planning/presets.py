@@ -1,13 +1,15 @@
-"""The sets of cases that have a name."""
+"""The default cases, and the named sets of cases that --preset chooses from."""
 
 from typing import Any
 
 DEFAULT = ["matmul", "cosine", "gram"]
-# With a GPU the default run also goes low enough for the CPU to win, and high enough to lose.
+# With a GPU the default run adds sizes small enough for the CPU to win, and large enough to lose.
 WITH_GPU = ["matmul:16,64,256,1000,1500,4096", "cosine:128x128,943x1682,4096x4096", "gram"]
 
 SCALE_SIZES = "16,32,64,128,256,512,1024,2048,4096,10000,16384,32768,65536"
-SCALE_PATIENCE_S = 2.0  # the climb ends at a longer call: each size is 8 times the one before
+# --preset scale stops once a call takes longer than this, as each size is 8 times the work of the
+# one before.
+SCALE_PATIENCE_S = 2.0
 
 PRESETS = {
     "scale": [f"matmul:{SCALE_SIZES}"],
