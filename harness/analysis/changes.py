@@ -2,119 +2,101 @@
 
 from dataclasses import dataclass
 
-from harness.model.results import ARGUMENTS, Cell, Contender, Gpu, InputFile, Results
-from harness.model.units import size
+from harness.model.conditions import Fingerprint, changed_modules, inputs_for_workload, report_rows
+from harness.model.conditions import gpu_facts as gpu_facts
+from harness.model.results import Cell, Results
 
 
 @dataclass(frozen=True)
 class Change:
+    """One row of the set-up that differs between two runs. A run that lacks it has "none"."""
+
     what: str
     old: str
     new: str
 
 
 def setup_changes(old: Results, new: Results) -> list[Change]:
-    in_both = set.intersection(
-        *({c.label for c in run.contenders if c.version} for run in (old, new))
-    )
-    before, after = _facts(old, in_both), _facts(new, in_both)
-    contenders = {each.label: each for each in old.contenders}
-    for now in new.contenders:
-        for name in _changed_modules(was := contenders.get(now.label, now), now):
-            if now.modules[name] != now.version and now.modules[name] != (now.sha256 or "")[:12]:
-                before[f"module {name}"], after[f"module {name}"] = (
-                    was.modules[name],
-                    now.modules[name],
-                )
+    """Return every difference in machine, options, inputs and software between two runs."""
+    old_fingerprint, new_fingerprint = Fingerprint(old), Fingerprint(new)
+    in_both = _installed_contenders(old) & _installed_contenders(new)
+    old_rows = _setup_rows(old_fingerprint, detailed=in_both)
+    new_rows = _setup_rows(new_fingerprint, detailed=in_both)
+    for change in _module_changes(old_fingerprint, new_fingerprint):
+        old_rows[change.what] = change.old
+        new_rows[change.what] = change.new
     return [
-        Change(what, before.get(what, "none"), after.get(what, "none"))
-        for what in before | after
-        if before.get(what) != after.get(what)
+        Change(label, old_rows.get(label, "none"), new_rows.get(label, "none"))
+        for label in old_rows | new_rows
+        if old_rows.get(label) != new_rows.get(label)
     ]
 
 
-def inputs_of(cell: Cell, run: Results) -> list[InputFile]:
-    """Return the run's inputs, without the files of other workloads than the cell's."""
-    names = f"{cell.workload}.py", ARGUMENTS
-    return [each for each in run.inputs if each.shape is not None or each.name in names]
-
-
-def input_facts(results: Results) -> dict[str, str]:
-    return {
-        each.name if each.name == ARGUMENTS else f"file {each.name}": each.sha256[:12]
-        for each in results.inputs
-    }
-
-
 def changes_for(cell: Cell, old: Results, new: Results) -> list[Change]:
-    """Without those of other contenders and other workload files."""
+    """Return the set-up changes, less those of contenders and workloads other than the cell's."""
 
     def narrowed(run: Results) -> Results:
-        own = [each for each in run.contenders if each.label == cell.contender]
-        return run.model_copy(update={"contenders": own, "inputs": inputs_of(cell, run)})
+        contenders = [record for record in run.contenders if record.label == cell.contender]
+        inputs = inputs_for_workload(run, cell.workload)
+        return run.model_copy(update={"contenders": contenders, "inputs": inputs})
 
     return setup_changes(narrowed(old), narrowed(new))
 
 
 def unchanged_cells(old: Results, new: Results) -> set[str]:
-    """The ids of the new run's cells that ran none but the code that they ran before."""
-    files = [{each.name: each.sha256 for each in run.inputs} for run in (old, new)]
-    before, unchanged = {each.label: each for each in old.contenders}, set()
-    for now in new.contenders:
-        was = before.get(now.label)
-        if was and _software(was) == _software(now) and not _changed_modules(was, now):
-            unchanged |= {
-                cell.id
-                for cell in new.cells
-                if cell.contender == now.label
-                and was.code.get(cell.workload) == now.code.get(cell.workload)
-                and files[0].get(f"{cell.workload}.py") == files[1].get(f"{cell.workload}.py")
-            }
-    return unchanged
-
-
-def _changed_modules(old: Contender, new: Contender) -> list[str]:
-    """One that only one run loaded is no change: other cases load other modules."""
-    return [name for name, mark in new.modules.items() if old.modules.get(name, mark) != mark]
-
-
-def gpu_facts(gpu: Gpu) -> str:
-    memory = size(gpu.memory_bytes) if gpu.memory_bytes else "memory unknown"
-    return f"{gpu.name}, {memory}, driver {gpu.driver}"
+    """Return the ids of the new run's cells that ran exactly the code that they ran before."""
+    old_fingerprint, new_fingerprint = Fingerprint(old), Fingerprint(new)
+    # The answer is the same for all of a contender's cells of one workload, so ask once for each.
+    combinations = {(cell.contender, cell.workload) for cell in new.cells}
+    unchanged = {
+        (label, workload)
+        for label, workload in combinations
+        if new_fingerprint.ran_same_code(old_fingerprint, label, workload)
+    }
+    return {cell.id for cell in new.cells if (cell.contender, cell.workload) in unchanged}
 
 
 def machine_facts(results: Results) -> dict[str, str]:
-    machine = results.machine
-    return {
-        "CPU": machine.cpu,
-        "cores": str(machine.cores),
-        "memory": size(machine.memory_bytes),
-        **{g.device: gpu_facts(g) for g in machine.gpus},
-        "system": machine.system,
-        "Python": machine.python,
-        "harness": results.harness,
-        "timing method": str(results.timing),
-    }
+    """Return the report rows that describe the machine and the harness, as text by label."""
+    return Fingerprint(results).platform_rows()
 
 
-def _facts(results: Results, detailed: set[str]) -> dict[str, str]:
-    """Of a contender that came or went, its version is enough."""
-    settings = results.settings
-    facts = machine_facts(results)
-    facts |= {"--min-recall": f"{settings.min_recall:g}"} if settings.min_recall else {}
-    facts |= {"--accept": settings.accept} if settings.accept else {}
-    facts |= {"seed": str(settings.seed), "threads": ",".join(map(str, settings.threads))}
-    facts |= input_facts(results)
-    for contender in results.contenders:
-        for key, text in _software(contender).items():
-            if key == "version" or contender.label in detailed:
-                facts[f"{contender.label} {key}"] = text
-    return {what: text for what, text in facts.items() if text}
+def input_facts(results: Results) -> dict[str, str]:
+    """Return the report rows that give the hash of each input, as text by label."""
+    return report_rows(Fingerprint(results).inputs())
 
 
-def _software(contender: Contender) -> dict[str, str]:
-    return {
-        "version": contender.version or "",
-        "adapter source": (contender.sha256 or "")[:12],
-        **contender.details,
-    }
+def _installed_contenders(results: Results) -> set[str]:
+    """Return the labels of the contenders that reported a version."""
+    return {contender.label for contender in results.contenders if contender.version}
+
+
+def _setup_rows(fingerprint: Fingerprint, detailed: set[str]) -> dict[str, str]:
+    """Return the rows of a run's set-up that are not empty, as text by label.
+
+    A contender whose label is not in `detailed` gets only its version. That is enough for one
+    that came or went.
+    """
+    rows = fingerprint.platform_rows() | fingerprint.option_rows()
+    rows |= report_rows(fingerprint.inputs())
+    for label, contender in fingerprint.contenders.items():
+        for detail, text in contender.rows.items():
+            if detail == "version" or label in detailed:
+                rows[f"{label} {detail}"] = text
+    return {label: text for label, text in rows.items() if text}
+
+
+def _module_changes(old: Fingerprint, new: Fingerprint) -> list[Change]:
+    """Return the changes in the modules that each contender loaded in both runs."""
+    changes = []
+    for label, contender in new.contenders.items():
+        if label not in old.contenders:
+            continue
+        old_modules = old.contenders[label].record.modules
+        new_modules = contender.record.modules
+        # The framework and its adapter are modules too, but they have rows of their own.
+        listed_already = (contender.record.version, contender.short_adapter_hash)
+        for name in changed_modules(old_modules, new_modules):
+            if new_modules[name] not in listed_already:
+                changes.append(Change(f"module {name}", old_modules[name], new_modules[name]))
+    return changes

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from harness.analysis import concerns
-from harness.analysis.changes import inputs_of
 from harness.analysis.grouping import grouped, timed, work
 from harness.analysis.naming import Namer, namer, size_name
 from harness.analysis.wording import Statement, listed, times
+from harness.model.conditions import Fingerprint, changed_modules
 from harness.model.results import Cell, Results, seconds
 from harness.model.units import counted
 from harness.stats.drift import MACHINE_DRIFT
@@ -22,13 +22,8 @@ BUSY, DIFFERS = "too busy to rank", "its output differs"
 
 def by_machine(runs: Sequence[Results]) -> dict[str, list[Results]]:
     """Oldest first. Outside a cluster, results name no host, so like hardware is one machine."""
-
-    def hardware(run: Results) -> Hashable:
-        machine = run.machine
-        return machine.name, machine.cpu, machine.cores, *(gpu.name for gpu in machine.gpus)
-
     found: dict[str, list[Results]] = {}
-    for own in grouped(runs, hardware).values():
+    for own in grouped(runs, lambda run: Fingerprint(run).host()).values():
         machine = own[0].machine
         parts = [*dict.fromkeys(gpu.name for gpu in machine.gpus), machine.cpu]
         name = machine.name or f"{' with '.join(parts)}, {counted(machine.cores, 'core')}"
@@ -75,20 +70,13 @@ class Race:
         return first[len(first) * 3 // 4] < second[len(second) // 4]
 
 
-def _question(run: Results, cell: Cell) -> Hashable:
-    """What cells must share for their times to be of the same work."""
-    files = (each.sha256 for each in inputs_of(cell, run))
-    return cell.case, cell.dtype, run.timing, *files
-
-
 def _editions(runs: Sequence[Results]) -> dict[int, int]:
     """By a run's id, a number that it shares with those whose helper modules are not others."""
     editions: list[dict[str, str]] = []
     found = {}
     for run in runs:
-        quoted = {name: text for name, text in run.sources.items() if name.startswith("module ")}
-        own = run.own_modules or quoted  # results stored by earlier releases have the text
-        fitting = (n for n, each in enumerate(editions) if own | each == each | own)
+        own = Fingerprint(run).user_modules()
+        fitting = (n for n, each in enumerate(editions) if not changed_modules(each, own))
         found[id(run)] = number = next(fitting, len(editions))
         editions += [{}] * (number == len(editions))
         editions[number] |= own
@@ -103,7 +91,9 @@ def races(runs: Sequence[Results]) -> list[Race]:
         for run, cells in [(r, cells) for r in own for cells in r.by_case().values()]:
             for alike in grouped(timed(cells), lambda cell: cell.dtype).values():
                 busy = BUSY if too_busy(cells) else None
-                entrants = found.setdefault((_question(run, alike[0]), editions[id(run)]), {})
+                cell = alike[0]
+                inputs = Fingerprint(run).work(cell.workload)
+                entrants = found.setdefault((cell.case, cell.dtype, inputs, editions[id(run)]), {})
                 entrants[machine] = Entrant(machine, fastest_first(alike), busy, run.settings.seed)
     return [_race([*each.values()]) for each in found.values()]
 

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 from harness.analysis.grouping import grouped
 from harness.analysis.wording import listed
+from harness.model.conditions import Fingerprint
 from harness.model.results import Results
-from harness.run.resume import conditions
 
 
 def _facts(outline: Results) -> dict[str, str]:
     """With each detail by itself, so that a difference can be named."""
     facts: dict[str, str] = {}
-    for what, value in conditions(outline).items():
+    for what, value in Fingerprint(outline).required_within_a_run().items():
         parts = value.items() if isinstance(value, dict) else [("", value)]
         facts |= {what + f" ({key})" * bool(key): str(each) for key, each in parts}
     return facts

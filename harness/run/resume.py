@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from harness.model.conditions import Fingerprint
 from harness.model.results import Results, Settings
 from harness.planning.plan import PlannedCase, tasks_of
 from harness.planning.presets import IMPLIED
@@ -28,27 +29,6 @@ def settings_for(earlier: Results | None, given: dict[str, Any]) -> Settings:
     return earlier.settings.model_copy(update=given)  # a scheduler may have moved
 
 
-def conditions(results: Results) -> dict[str, Any]:
-    """All that two parts of one run must share."""
-    machine = results.machine.model_dump(exclude={"name", "no_gpu", "memory_bytes"})
-    machine["memory"] = f"{results.machine.memory_bytes / 2**30:.0f} GiB"  # boots differ a little
-    found = {f"the machine's {name}": value for name, value in machine.items()}
-    found["the harness's version"] = results.harness
-    found["the timing method"] = results.timing
-    found["the list of frameworks"] = [contender.label for contender in results.contenders]
-    for contender in results.contenders:
-        found[f"{contender.label}'s version"] = contender.version
-        found[f"{contender.label}'s build"] = contender.details
-        found[f"{contender.label}'s devices"] = contender.devices
-        found[f"the hash of {contender.label}'s adapter"] = contender.sha256
-        for name, version in contender.modules.items():
-            found[f"{contender.label}'s module {name}"] = version
-    for place, file in enumerate(results.inputs, start=1):
-        found[f"the hash of input {place} ({file.name})"] = file.sha256
-    found["the list of cases"] = list(results.by_case())
-    return found
-
-
 def require_same_conditions(run: Run, earlier: Results, now: Results) -> None:
     for contender, before in zip(run.contenders, earlier.contenders, strict=False):
         with suppress(Failure):  # a function may import its helpers only once it is called
@@ -59,8 +39,8 @@ def require_same_conditions(run: Run, earlier: Results, now: Results) -> None:
                     worker.request(ReadSource(next(iter(tasks.values()))))
             found = worker.request(ListModules(list(before.modules)))
             contender.record.modules = before.modules | found
-    after = conditions(now)
-    for what, was in conditions(earlier).items():
+    after = Fingerprint(now).required_within_a_run()
+    for what, was in Fingerprint(earlier).required_within_a_run().items():
         if after.get(what) != was:
             raise InputError(
                 f"cannot resume: {what} changed from {was} to {after.get(what)}; "

@@ -1,0 +1,71 @@
+"""One fingerprint of a run's conditions serves --resume, --spread, diff and the machines."""
+
+import pytest
+
+from harness.analysis.changes import Change, setup_changes, unchanged_cells
+from harness.cluster.kinds import unlike
+from harness.model.conditions import Condition, ContenderFingerprint, Fingerprint, changed_modules
+from harness.model.results import InputFile, Machine
+from tests.views.constructed import cell, run
+
+
+@pytest.fixture
+def runs():
+    return [run([cell("numpy", 0.01), cell("torch", 0.02)]) for _ in range(2)]
+
+
+def differences(old, new):
+    before, after = (Fingerprint(results).required_within_a_run() for results in (old, new))
+    return [name for name in before | after if before.get(name) != after.get(name)]
+
+
+def test_every_field_of_the_machine_is_a_condition_or_is_known_not_to_be(runs):
+    names = Fingerprint(runs[0]).required_within_a_run()
+    missing = {field for field in Machine.model_fields if f"the machine's {field}" not in names}
+    assert missing == {"name", "no_gpu", "memory_bytes"}
+    assert "the machine's memory" in names
+
+
+def test_a_reboot_that_moves_the_memory_a_little_does_not_end_a_run(runs):
+    old, new = runs
+    new.machine.memory_bytes += 4096
+    assert differences(old, new) == []
+
+
+def test_an_upgraded_machine_is_the_same_host_but_cannot_go_on_with_a_run(runs):
+    old, new = runs
+    new.machine.system = "Linux 7"
+    assert Fingerprint(old).host() == Fingerprint(new).host()
+    assert differences(old, new) == ["the machine's system"]
+    assert setup_changes(old, new) == [Change("system", "Linux", "Linux 7")]
+
+
+def test_a_workload_file_is_a_condition_of_that_workload_alone(runs):
+    for results, digest in zip(runs, "ab", strict=True):
+        results.inputs = [InputFile(name="mine.py", sha256=digest * 64)]
+    old, new = map(Fingerprint, runs)
+    assert old.work("matmul") == new.work("matmul")
+    assert old.work("mine") != new.work("mine")
+    assert new.ran_same_code(old, "numpy", "matmul")
+    assert not new.ran_same_code(old, "numpy", "mine")
+
+
+def test_a_module_that_only_one_run_loaded_is_no_change():
+    assert changed_modules({"a": "1", "b": "1", "c": "1"}, {"b": "2", "c": "1", "d": "1"}) == ["b"]
+
+
+def test_a_new_condition_of_a_contender_reaches_every_comparison(runs, monkeypatch):
+    usual = ContenderFingerprint.setup
+
+    def with_interpreter(self):
+        path = self.record.python
+        added = Condition(f"{self.record.label}'s interpreter", path, {"interpreter": path or ""})
+        return [*usual(self), added]
+
+    monkeypatch.setattr(ContenderFingerprint, "setup", with_interpreter)
+    old, new = runs
+    old.contenders[1].python, new.contenders[1].python = "old/python", "new/python"
+    assert differences(old, new) == ["torch's interpreter"]
+    assert "torch's interpreter is new/python" in unlike({"a": old, "b": new})["b"]
+    assert setup_changes(old, new) == [Change("torch interpreter", "old/python", "new/python")]
+    assert unchanged_cells(old, new) == {new.cells[0].id}
