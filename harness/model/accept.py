@@ -1,4 +1,7 @@
-"""`accept`: the user's own word on what is close enough."""
+"""The --accept option, with which the user says how close to the reference an output must be.
+
+Its value is either a rule, such as "rtol=1e-3,atol=1e-5", or (from Python) a function.
+"""
 
 import math
 from collections.abc import Mapping
@@ -6,26 +9,43 @@ from typing import Any
 
 from harness.wire.errors import InputError
 
-ANY = "any"
-FUNCTION = "the function "  # how one is recorded, before its name
-COSINE, TOP1, LARGEST_DIFFERENCE = "cosine", "top1", "largest difference"
+ANY = "any"  # the rule that sets no limit
+FUNCTION = "the function "  # the results record a function as this prefix and its name
 FORMS = '"cosine=0.99", "rtol=1e-3,atol=1e-5", "top1=0.99" or "any"'
+
+# The names of the figures that can be measured between an output and the reference.
+COSINE = "cosine"
+TOP1 = "top1"
+LARGEST_DIFFERENCE = "largest difference"
+
+# The limits that a rule may set, each with its lowest and highest allowed value.
 RANGES = {COSINE: (-1, 1), TOP1: (0, 1), "rtol": (0, math.inf), "atol": (0, math.inf)}
 
 
 class AcceptFunction(str):
-    """The option's value where it is a function: its name, with the function as it was sent."""
+    """The option's value when the user passes a function.
+
+    The string, `FUNCTION` and the function's name, is what the results store.
+    """
 
     sent: Any = None
+    """The function itself, in the form in which it is sent to workers."""
 
 
 def limits_of(text: str) -> dict[str, float]:
-    """Return the limits that a rule sets, by name. `any` sets none."""
+    """Parse a rule, and return the limits that it sets, by name. The rule `any` sets none.
+
+    The message of an InputError is written to follow the option's name.
+    """
+    if text.strip() == ANY:
+        return {}
     limits: dict[str, float] = {}
-    for pair in [] if text.strip() == ANY else text.split(","):
-        name, _, number = (part.strip() for part in pair.partition("="))
+    for assignment in text.split(","):
+        name, _, number = assignment.partition("=")
+        name, number = name.strip(), number.strip()
         try:
-            (low, high), limit = RANGES[name], float(number)
+            low, high = RANGES[name]
+            limit = float(number)
         except (KeyError, ValueError):
             raise InputError(f"takes {FORMS}, not {text!r}") from None
         if name in limits:
@@ -38,12 +58,14 @@ def limits_of(text: str) -> dict[str, float]:
 
 
 def distance_text(measured: Mapping[str, float]) -> str:
-    """Return measured distances in a few words. A share is rounded down, so it claims no more."""
-    words = []
+    """Describe how far an output is from the reference, such as "cosine 0.9991, off by 0.02"."""
+    parts = []
     for name, value in measured.items():
         if name == LARGEST_DIFFERENCE:
-            words.append(f"off by {value:.2g}")
+            parts.append(f"off by {value:.2g}")
         else:
-            shown = math.floor(round(value * 1e5, 4)) / 1e5
-            words.append(f"{name} {shown:.5g}")
-    return ", ".join(words)
+            # Round down to five decimals, so as to claim no more than was measured. The inner
+            # round() keeps the product's own rounding error from costing the last digit.
+            rounded_down = math.floor(round(value * 1e5, 4)) / 1e5
+            parts.append(f"{name} {rounded_down:.5g}")
+    return ", ".join(parts)

@@ -1,15 +1,23 @@
-"""A cell's identity. A new axis is a field here and in results.Cell."""
+"""A cell's identity: its value on each axis along which the cells of a run can differ.
+
+A new axis needs a field both in `CellKey` and in `Cell`.
+"""
 
 from collections.abc import Callable, Hashable
 from typing import Literal, NamedTuple
 
 from harness.model.results import Cell
 
-EAGER, DENSE = "eager", "dense"  # the modes that are not compiled
+# The two modes that compile nothing.
+EAGER = "eager"  # the framework's ordinary way of running
+DENSE = "dense"  # a sparse product computed with dense matrices, for comparison
+
 Axis = Literal["case", "contender", "device", "dtype", "mode", "threads", "implementation"]
 
 
 class CellKey(NamedTuple):
+    """The values that identify a cell within a run."""
+
     case: str
     contender: str
     device: str
@@ -20,11 +28,17 @@ class CellKey(NamedTuple):
 
     @property
     def id(self) -> str:
-        named = [] if self.implementation is None else [self.implementation]
-        return "/".join([*self[:5], f"t{self.threads}", *named])
+        """The cell's id, such as matmul:256/numpy/cpu/float32/eager/t2."""
+        parts = [self.case, self.contender, self.device, self.dtype, self.mode, f"t{self.threads}"]
+        if self.implementation is not None:
+            parts.append(self.implementation)
+        return "/".join(parts)
 
 
 def same_but(*axes: Axis) -> Callable[[Cell | CellKey], Hashable]:
-    """A key that cells share if they differ in nothing but these axes."""
-    kept = [axis for axis in CellKey._fields if axis not in axes]
-    return lambda cell: tuple(getattr(cell, axis) for axis in kept)
+    """Return a key function under which cells are equal if they differ only in these axes.
+
+    For example, grouping by `same_but("dtype")` gathers each cell with its runs in other dtypes.
+    """
+    other_axes = [axis for axis in CellKey._fields if axis not in axes]
+    return lambda cell: tuple(getattr(cell, axis) for axis in other_axes)
