@@ -1,1 +1,1 @@
-"""What a run's figures mean. Pure functions of Results, shared by every view."""
+"""What a run's figures mean. Everything here is a pure function of Results, for any view to use."""

@@ -1,4 +1,4 @@
-"""Several runs side by side."""
+"""The names and rows with which several runs are shown side by side."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -7,31 +7,63 @@ from harness.analysis.grouping import grouped
 from harness.model.key import same_but
 from harness.model.results import Cell, Results
 
+Row = list[Cell | None]  # one entry for each run, which is None if that run lacks the cell
+
 
 def run_names(runs: Sequence[Results]) -> list[str]:
-    """Their machines' if those tell them apart, or else their own. Those alike are numbered."""
-    machines = [run.machine.name or "" for run in runs]
-    if all(machines) and len(set(machines)) == len(runs):
-        return machines
+    """Return a name for each run that tells it from the others.
+
+    The machines' names are used if all differ. Otherwise a run goes by its own name or its start
+    time, followed by its position if another run has the same.
+    """
+    machine_names = [run.machine.name or "" for run in runs]
+    if all(machine_names) and len(set(machine_names)) == len(runs):
+        return machine_names
     names = [run.settings.name or f"{run.started:%Y-%m-%d %H:%M}" for run in runs]
     counts = Counter(names)
-    return [name + f" ({n})" * (counts[name] > 1) for n, name in enumerate(names, 1)]
+    return [
+        f"{name} ({position})" if counts[name] > 1 else name
+        for position, name in enumerate(names, start=1)
+    ]
 
 
-def matched(runs: Sequence[Results]) -> list[list[Cell | None]]:
-    """Each cell with its like in every run.
+def matched(runs: Sequence[Results]) -> list[Row]:
+    """Return rows that put each cell beside its counterparts in the other runs, case by case.
 
-    Machines differ in cores, so thread counts that no other run has are paired from the highest.
+    Machines differ in cores, so counterparts may differ in thread count. If every run used a
+    single thread count, that count is ignored. Otherwise equal counts are matched, and the counts
+    that only one run has are matched with each other, from the highest down.
     """
-    alike = same_but("threads")
-    holders = Counter(same_but()(cell) for run in runs for cell in run.cells)
-    swept = any(len({cell.threads for cell in run.cells}) > 1 for run in runs)
-    rows: dict[Hashable, list[Cell | None]] = {}
-    for index, run in enumerate(runs):
-        for key, cells in grouped(run.cells, lambda cell: (alike(cell), cell.subject)).items():
-            alone = sorted((c.threads for c in cells if holders[same_but()(c)] == 1), reverse=True)
+    full_key = same_but()
+    key_without_threads = same_but("threads")
+    runs_with_cell = Counter[Hashable]()
+    for run in runs:
+        runs_with_cell.update(map(full_key, run.cells))
+    threads_vary = any(len({cell.threads for cell in run.cells}) > 1 for run in runs)
+
+    rows: dict[Hashable, Row] = {}
+    for run_index, run in enumerate(runs):
+        groups = grouped(run.cells, lambda cell: (key_without_threads(cell), cell.subject))
+        for group_key, cells in groups.items():
+            unshared = [cell.threads for cell in cells if runs_with_cell[full_key(cell)] == 1]
+            unshared.sort(reverse=True)
             for cell in cells:
-                threads = -alone.index(cell.threads) if cell.threads in alone else cell.threads
-                rows.setdefault((key, threads * swept), [None] * len(runs))[index] = cell
-    cases = grouped(rows.values(), lambda row: next(filter(None, row)).case)
-    return [row for case in cases.values() for row in case]
+                threads_key = _threads_key(cell.threads, unshared) if threads_vary else None
+                row = rows.setdefault((group_key, threads_key), [None] * len(runs))
+                row[run_index] = cell
+
+    ordered_rows = []
+    for rows_of_case in grouped(rows.values(), _case_of_row).values():
+        ordered_rows += rows_of_case
+    return ordered_rows
+
+
+def _threads_key(threads: int, unshared: list[int]) -> Hashable:
+    """Return what a thread count is matched by: its rank if it is in `unshared`, or else itself."""
+    if threads in unshared:
+        return "rank", unshared.index(threads)
+    return "count", threads
+
+
+def _case_of_row(row: Row) -> str:
+    return next(cell.case for cell in row if cell is not None)

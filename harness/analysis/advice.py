@@ -1,165 +1,217 @@
-"""The sentences that say what to use."""
+"""The statements that say what to use: which cell, which device, and whether to compile."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import groupby
 
 from harness.analysis import variants
-from harness.analysis.crossover import COUNTINGS, capacities, curves
-from harness.analysis.grouping import grouped, present, series, work
+from harness.analysis.crossover import COUNTINGS, Capacity, Crossover, capacities, curves
+from harness.analysis.grouping import grouped, has_several_dtypes, parameters_text, present, work
 from harness.analysis.ladder import ladders, projection
-from harness.analysis.naming import Namer, namer, owner, shape_name, size_name
+from harness.analysis.naming import Namer, namer, owner, shape_name, size_name, with_dtype
 from harness.analysis.search import approximate_search
 from harness.analysis.standings import Standing, standings, undisturbed
 from harness.analysis.training import model_by_model
-from harness.analysis.wording import Statement, closeness, listed, times
+from harness.analysis.wording import Statement, closeness, join_nonempty, listed, times
 from harness.model.results import Cell, Results
 from harness.model.units import counted, duration
 
-MOST_SENTENCES = 5  # for one workload; past that, a count reads better
-MOST_SIZES = 4  # in one sentence; past that, it gives the ends of their range
+MOST_SENTENCES = 5  # for one workload; with more, a count of the winners reads better
+MOST_SIZES = 4  # in one sentence; with more, it gives only the ends of their range
 
 
 def advice(results: Results) -> list[Statement]:
+    """Return all the advice that a run supports."""
     cells = present(results)
-    name = namer(cells, dtype=False)
-    several_dtypes = len({cell.dtype for cell in cells}) > 1
+    show_dtype = has_several_dtypes(cells)
+    full_name = namer(cells)
+    name = namer(cells, dtype=False)  # for statements whose topic already gives the dtype
 
     def topic(cell: Cell) -> str:
-        return f"{cell.workload} in {cell.dtype}" if several_dtypes else cell.workload
+        return with_dtype(cell.workload, cell, show_dtype)
 
-    quiet = undisturbed(results)
-    by_topic = grouped(
-        (s for s in standings(results) if not s.fastest.texts), lambda each: topic(each.fastest)
-    )
     return [
         *model_by_model(results),
-        *(Statement(subject, _what_to_use(found, name)) for subject, found in by_topic.items()),
-        *approximate_search(results, namer(cells)),
-        *_gpu(results, name, topic),
-        *_sparse(results, name, topic),
-        *_compiling(quiet, namer(cells)),
-        *_pitfalls(results),
+        *_what_to_use(results, name, topic),
+        *approximate_search(results, full_name),
+        *_where_the_gpu_pays(results, name, topic),
+        *_gpu_memory_limits(results, name, topic),
+        *_sparse_or_dense(results, name, topic),
+        *_whether_compiling_pays(undisturbed(results), full_name),
+        *_cost_of_pitfalls(results),
     ]
 
 
-def _what_to_use(found: list[Standing], name: Namer) -> str:
-    by_size = sorted(found, key=lambda each: work(each.fastest))
-    runs = groupby(by_size, lambda each: (each.outcome, name(each.fastest)))
-    sentences = [_sentence(list(alike), name) for _, alike in runs]
-    if len(sentences) <= MOST_SENTENCES:
-        return "\n".join(sentences)
-    wins = Counter(name(each.fastest) for each in found if each.outcome in ("winner", "close"))
-    outcomes = Counter(each.outcome for each in found)
+def _what_to_use(results: Results, name: Namer, topic: Namer) -> Iterator[Statement]:
+    """Yield a statement for each workload and dtype that names the cell to use at each size."""
+    # Training cells, which are those with `texts`, get their advice from `model_by_model`.
+    others = [standing for standing in standings(results) if not standing.fastest.texts]
+    for heading, group in grouped(others, lambda standing: topic(standing.fastest)).items():
+        by_size = sorted(group, key=lambda standing: work(standing.fastest))
+        # Neighbouring sizes with the same result share a sentence.
+        stretches = groupby(by_size, lambda standing: (standing.outcome, name(standing.fastest)))
+        sentences = [_recommend(list(stretch), name) for _, stretch in stretches]
+        if len(sentences) <= MOST_SENTENCES:
+            yield Statement(heading, "\n".join(sentences))
+        else:
+            yield Statement(heading, _count_winners(group, name))
+
+
+def _recommend(stretch: list[Standing], name: Namer) -> str:
+    """Return the sentence for neighbouring sizes that have the same outcome and fastest cell."""
+    outcome = stretch[0].outcome
+    fastest = name(stretch[0].fastest)
+    sizes = [size_name(standing.fastest) for standing in stretch]
+    if len(sizes) <= MOST_SIZES:
+        where = listed(sizes)
+    else:
+        where = f"the {len(sizes)} sizes from {sizes[0]} to {sizes[-1]}"
+
+    if outcome == "alone":
+        return f"At {where}, only {fastest} was timed."
+    if outcome == "close":
+        within = closeness(max(standing.within for standing in stretch))
+        rivals: list[str] = []
+        for standing in stretch:
+            rivals += map(name, standing.rivals)
+        return f"At {where}, use {fastest}: {within}; {listed(rivals)} may be as fast."
+
+    ratios = [standing.gap.ratio for standing in stretch if standing.gap]
+    runners_up = {name(standing.next_cell) for standing in stretch if standing.next_cell}
+    runner_up = runners_up.pop() if len(runners_up) == 1 else "the next"
+    lead = f"{_describe_leads(sizes, ratios)} as fast as {runner_up}"
+    if outcome == "unsure":
+        return f"At {where}, {fastest} looks fastest, {lead}, but that is unsure."
+    sure_lead = times(min(standing.sure_lead for standing in stretch))
+    return f"At {where}, use {fastest}: {lead} (surely at least {sure_lead})."
+
+
+def _describe_leads(sizes: list[str], ratios: list[float]) -> str:
+    """List the lead at each size, in the order of the sizes.
+
+    For many sizes, give only the least and the greatest lead, each with its size.
+    """
+    leads = [times(ratio) for ratio in ratios]
+    if len(set(leads)) == 1:
+        return leads[0]
+    if len(leads) <= MOST_SIZES:
+        # `listed` would drop a repeated figure, and each size needs its own.
+        return f"{', '.join(leads[:-1])} and {leads[-1]}"
+    first, second = sorted([ratios.index(min(ratios)), ratios.index(max(ratios))])
+    return f"{leads[first]} (at {sizes[first]}) to {leads[second]} (at {sizes[second]})"
+
+
+def _count_winners(group: list[Standing], name: Namer) -> str:
+    """Sum up a workload whose winner changes often, by counting the cases that each cell wins."""
+    decided = [standing for standing in group if standing.outcome in ("winner", "close")]
+    wins = Counter(name(standing.fastest) for standing in decided)
     parts = [f"use {winner} in {count}" for winner, count in wins.most_common()]
-    if close := [each.within for each in found if each.outcome == "close"]:
-        parts[-1] += f" (each {closeness(max(close))})"
-    others = {"unsure": "the run is unsure", "alone": "one ran alone"}
-    parts += [f"{others[key]} in {count}" for key, count in outcomes.items() if key in others]
-    return f"It depends on the size. Of {len(found)} cases, {listed(parts)}."
+    close_margins = [standing.within for standing in group if standing.outcome == "close"]
+    if close_margins:
+        parts[-1] += f" (each {closeness(max(close_margins))})"
+    for outcome, count in Counter(standing.outcome for standing in group).items():
+        if outcome == "unsure":
+            parts.append(f"the run is unsure in {count}")
+        elif outcome == "alone":
+            parts.append(f"one ran alone in {count}")
+    return f"It depends on the size. Of {len(group)} cases, {listed(parts)}."
 
 
-def _sentence(alike: list[Standing], name: Namer) -> str:
-    first = alike[0]
-    sizes = [size_name(each.fastest) for each in alike]
-    at = (
-        listed(sizes)
-        if len(sizes) <= MOST_SIZES
-        else f"the {len(sizes)} sizes from {sizes[0]} to {sizes[-1]}"
-    )
-    use = name(first.fastest)
-    if first.outcome == "alone":
-        return f"At {at}, only {use} was timed."
-    if first.outcome == "close":
-        within = closeness(max(each.within for each in alike))
-        rivals = listed(name(cell) for each in alike for cell in each.rivals)
-        return f"At {at}, use {use}: {within}; {rivals} may be as fast."
-    lead = _leads(sizes, [each.gap.ratio for each in alike if each.gap])
-    nexts = {name(each.next_cell) for each in alike if each.next_cell}
-    rival = nexts.pop() if len(nexts) == 1 else "the next"
-    if first.outcome == "unsure":
-        return f"At {at}, {use} looks fastest, {lead} as fast as {rival}, but that is unsure."
-    surely = times(min(each.sure_lead for each in alike))
-    return f"At {at}, use {use}: {lead} as fast as {rival} (surely at least {surely})."
+def _series_heading(cell: Cell, topic: Namer) -> str:
+    """Return a cell's topic followed by its case's parameters, if it has any."""
+    return join_nonempty(" ", [topic(cell), parameters_text(cell)])
 
 
-def _leads(sizes: list[str], ratios: list[float]) -> str:
-    """In the order of the sizes. Of many, the least and the most, each with its size."""
-    figures = [times(ratio) for ratio in ratios]
-    if len(set(figures)) == 1:
-        return figures[0]
-    if len(figures) <= MOST_SIZES:
-        return f"{', '.join(figures[:-1])} and {figures[-1]}"
-    ends = sorted(ratios.index(end(ratios)) for end in (min, max))
-    return " to ".join(f"{figures[end]} (at {sizes[end]})" for end in ends)
+def _where_the_gpu_pays(results: Results, name: Namer, topic: Namer) -> Iterator[Statement]:
+    """Yield a statement for each series of sizes that says from which size a GPU wins."""
+
+    def crossover_points(curve: Crossover) -> str:
+        return "; ".join(f"{counting}, {curve.where(counting)}" for counting in COUNTINGS)
+
+    by_heading = grouped(curves(results), lambda curve: _series_heading(curve.pairs[0].gpu, topic))
+    for heading, series_curves in by_heading.items():
+        sentences = []
+        for points, group in grouped(series_curves, crossover_points).items():
+            who = listed(curve.name(name) for curve in group)
+            sentences.append(f"For {who}: {points}.")
+        yield Statement(f"Where the GPU pays, {heading}", "\n".join(sentences))
 
 
-def _gpu(results: Results, name: Namer, topic: Callable[[Cell], str]) -> Iterator[Statement]:
-    def subject(cell: Cell) -> str:
-        return " ".join(filter(None, [topic(cell), series(cell)[1]]))
-
-    for about, found in grouped(curves(results), lambda c: subject(c.pairs[0].gpu)).items():
-        texts = grouped(found, lambda c: "; ".join(f"{how}, {c.where(how)}" for how in COUNTINGS))
-        sentences = (
-            f"For {listed(each.name(name) for each in alike)}: {text}."
-            for text, alike in texts.items()
-        )
-        yield Statement(f"Where the GPU pays, {about}", "\n".join(sentences))
-    for about, limits in grouped(capacities(results), lambda c: subject(c.too_big)).items():
-        sentences = (
-            f"{name(each.too_big)} ran out at {shape_name(each.too_big)}; "
-            + (
-                f"the largest size that fitted was {shape_name(each.largest_fitted)}."
-                if each.largest_fitted
-                else "no size fitted."
-            )
-            for each in limits
-        )
-        yield Statement(f"GPU memory, {about}", "\n".join(sentences), "warn")
+def _gpu_memory_limits(results: Results, name: Namer, topic: Namer) -> Iterator[Statement]:
+    """Yield a warning for each series of sizes in which a GPU ran out of memory."""
+    by_heading = grouped(capacities(results), lambda limit: _series_heading(limit.too_big, topic))
+    for heading, limits in by_heading.items():
+        sentences = [_describe_capacity(limit, name) for limit in limits]
+        yield Statement(f"GPU memory, {heading}", "\n".join(sentences), "warn")
 
 
-def _sparse(results: Results, name: Namer, topic: Callable[[Cell], str]) -> Iterator[Statement]:
-    shapes = grouped(
-        variants.sparse_series(results),
-        lambda pairs: f"{topic(pairs[0].cell)} at {shape_name(pairs[0].cell)}",
-    )
+def _describe_capacity(limit: Capacity, name: Namer) -> str:
+    ran_out = f"{name(limit.too_big)} ran out at {shape_name(limit.too_big)}"
+    if not limit.largest_fitted:
+        return f"{ran_out}; no size fitted."
+    return f"{ran_out}; the largest size that fitted was {shape_name(limit.largest_fitted)}."
+
+
+def _sparse_or_dense(results: Results, name: Namer, topic: Namer) -> Iterator[Statement]:
+    """Yield one statement that says, for each shape, at which densities sparse beats dense."""
+
+    def workload_and_shape(series: list[variants.Variant]) -> str:
+        cell = series[0].cell
+        return f"{topic(cell)} at {shape_name(cell)}"
+
     sentences = []
-    for about, found in shapes.items():
-        parts = (
-            f"in {listed(name(pairs[0].cell) for pairs in alike)}, {where}"
-            for where, alike in grouped(found, variants.where_sparse_wins).items()
-        )
-        sentences.append(f"For {about}: {'; '.join(parts)}.")
+    for subject, all_series in grouped(variants.sparse_series(results), workload_and_shape).items():
+        clauses = []
+        for verdict, group in grouped(all_series, variants.where_sparse_wins).items():
+            who = listed(name(series[0].cell) for series in group)
+            clauses.append(f"in {who}, {verdict}")
+        sentences.append(f"For {subject}: {'; '.join(clauses)}.")
     if sentences:
         yield Statement("Sparse or dense", "\n".join(sentences))
 
 
-def _compiling(results: Results, name: Namer) -> Iterator[Statement]:
-    found = variants.compiled(results)
-    repaid = [(calls, v.cell) for v in found if (calls := variants.calls_to_repay_compiling(v))]
+def _whether_compiling_pays(results: Results, name: Namer) -> Iterator[Statement]:
+    """Yield one statement on the compiled cells, if any has an eager cell to compare with."""
+    compiled = variants.compiled(results)
+    if not compiled:
+        return
+    total = counted(len(compiled), "cell")
+    repaid = []
+    for variant in compiled:
+        calls = variants.calls_to_repay_compiling(variant)
+        if calls is not None:
+            repaid.append((calls, variant.cell))
     if repaid:
-        calls, cell = min(repaid, key=lambda pair: pair[0])
+        fewest_calls, cell = min(repaid, key=lambda calls_and_cell: calls_and_cell[0])
         yield Statement(
             "Compiling",
-            f"It surely pays in {len(repaid)} of {counted(len(found), 'cell')}, soonest for "
-            f"{name(cell)} at {cell.case}: after {counted(calls, 'call')}.",
+            f"It surely pays in {len(repaid)} of {total}, soonest for "
+            f"{name(cell)} at {cell.case}: after {counted(fewest_calls, 'call')}.",
         )
-    elif unsure := sum(each.gap.verdict == "unsure" for each in found):
-        cells = f"{unsure} of {counted(len(found), 'cell')}"
-        rest = " In the rest it does not." * (unsure < len(found))
-        yield Statement("Compiling", f"This run could not tell whether it pays in {cells}.{rest}")
-    elif found:
-        yield Statement("Compiling", "No compiled cell is surely faster than its eager one.")
+        return
+    unsure = sum(1 for variant in compiled if variant.gap.verdict == "unsure")
+    if unsure:
+        text = f"This run could not tell whether it pays in {unsure} of {total}."
+        if unsure < len(compiled):
+            text += " In the rest it does not."
+    else:
+        text = "No compiled cell is surely faster than its eager one."
+    yield Statement("Compiling", text)
 
 
-def _pitfalls(results: Results) -> Iterator[Statement]:
+def _cost_of_pitfalls(results: Results) -> Iterator[Statement]:
+    """Yield a statement for each pitfalls ladder that sets its slowest way against its fastest."""
     for ladder in ladders(results):
         worst = ladder.pitfalls[0]
-        if (worst_s := projection(worst)) and ladder.best_s:
-            yield Statement(
-                f"Pitfalls, {ladder.case}",
-                f"Vectorised, it takes {duration(ladder.best_s)}. The slowest way, “{worst.name}” "
-                f"in {owner(worst)}, is projected to take {'at least ' * worst.at_least}"
-                f"{duration(worst_s)}: {times(worst_s / ladder.best_s)} as long."
-                + (f" {worst.note}" if worst.note else ""),
-            )
+        worst_s = projection(worst)
+        if not worst_s or not ladder.best_s:
+            continue
+        projected = f"at least {duration(worst_s)}" if worst.at_least else duration(worst_s)
+        text = (
+            f"Vectorised, it takes {duration(ladder.best_s)}. The slowest way, “{worst.name}” "
+            f"in {owner(worst)}, is projected to take {projected}: "
+            f"{times(worst_s / ladder.best_s)} as long."
+        )
+        if worst.note:
+            text += f" {worst.note}"
+        yield Statement(f"Pitfalls, {ladder.case}", text)

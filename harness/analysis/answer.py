@@ -1,4 +1,4 @@
-"""The first screen: a run in a few sentences."""
+"""The statements that open a report, which sum up a run in a few sentences."""
 
 from harness.analysis import concerns
 from harness.analysis.advice import advice
@@ -11,10 +11,12 @@ from harness.model.results import Results
 
 
 def answer(results: Results) -> list[Statement]:
+    """Return all the statements about a run, the most important first."""
     return [*decision(results), *in_detail(results)]
 
 
 def decision(results: Results) -> list[Statement]:
+    """Return the statements to read first: what failed, and how the contenders compare overall."""
     return [
         *concerns.alarms(results),
         *over_all_models(results),
@@ -24,6 +26,7 @@ def decision(results: Results) -> list[Statement]:
 
 
 def in_detail(results: Results) -> list[Statement]:
+    """Return the rest: advice by case, an audit's findings, agreement, and reasons for doubt."""
     return [
         *advice(results),
         *audit(results),

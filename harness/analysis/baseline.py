@@ -1,175 +1,251 @@
-"""Each contender against the baseline: where it wins, where it loses, and its memory."""
+"""Each contender against the baseline: where it wins, where it loses, and its memory.
 
-from collections.abc import Callable, Iterator, Sequence
+The sides that are compared are called rivals. They are the contenders or, if there is only one
+contender, its implementations. A contender's approximate searches form a rival of their own. The
+baseline is the first rival that was timed.
+
+Rivals are compared once for each "place", which is a case in one dtype. There each is represented
+by its fastest cell, whatever that cell's device, mode or thread count.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
-from harness.analysis.grouping import grouped, on_gpu, present, timed
-from harness.analysis.naming import Namer, case_namer, distance, namer
+from harness.analysis.grouping import grouped, has_several_dtypes, on_gpu, present, timed
+from harness.analysis.naming import case_namer, distance, namer, with_dtype
 from harness.analysis.standings import undisturbed
-from harness.analysis.wording import Statement, listed, times
+from harness.analysis.wording import Statement, join_nonempty, listed, times
 from harness.model.results import FAILURES, Cell, Results, Versus, seconds
 from harness.model.units import counted, size
 from harness.stats.verdicts import fastest_first, versus
 
-LEVEL = "not told apart"
-SIDES = "faster", "slower", "perhaps faster", "perhaps slower", LEVEL
-MOST_NAMED = 2
-WIDE_GAP = 1.25  # an unsure gap beyond this is named, lest it be taken for a tie
-LEAST_MEMORY = 1e6  # a smaller peak is mostly the allocator's own steps
+NOT_TOLD_APART = "not told apart"
+# How a rival can compare with the baseline, in the order in which the sentences come.
+OUTCOMES = ("faster", "slower", "perhaps faster", "perhaps slower", NOT_TOLD_APART)
+MOST_NAMED = 2  # more places than this are counted instead of named
+WIDE_GAP = 1.25  # an unsure gap beyond this factor is reported, lest it be taken for a tie
+LEAST_MEMORY = 1e6  # bytes; a smaller peak is mostly the allocator's own steps
 
 
 @dataclass(frozen=True)
 class Duel:
-    """One case and dtype, with the contender and the baseline each at its fastest."""
+    """The fastest cells of a rival and of the baseline, in one case and dtype."""
 
     place: str
+    """The name of the case, with the dtype if the run has several."""
     cell: Cell
     baseline: Cell
 
     @cached_property
     def gap(self) -> Versus:
+        """The rival's time over the baseline's."""
         return versus(self.cell, self.baseline)
 
     @property
     def factor(self) -> float:
+        """The slower side's time over the faster side's, which is at least 1."""
         return max(self.gap.ratio, 1 / self.gap.ratio)
 
 
 @dataclass(frozen=True)
-class Record:
+class RivalRecord:
+    """How one rival fared against the baseline over the whole run."""
+
     name: str
     duels: list[Duel]
+    """A comparison for each place where both were timed."""
     missed: list[Cell]
-    """One for each case and dtype where it failed, or did not run though the baseline did."""
+    """One cell for each place where the rival failed, or did not run though the baseline did."""
     alone: list[str]
-    """Where it was timed, and the baseline was not."""
+    """The places where the rival was timed and the baseline was not."""
 
 
-def _rival(cells: Sequence[Cell]) -> Callable[[Cell], str]:
-    """The contenders, or a lone one's implementations. An approximate search stands apart."""
-    several = len({cell.contender for cell in cells}) > 1
+def records(results: Results) -> tuple[str, list[RivalRecord]]:
+    """Return the baseline's name and each other rival's record, or ("", []) if none was timed."""
+    cells_by_rival = _cells_by_rival_and_place(results)
+    fastest = {rival: _fastest_by_place(cells) for rival, cells in cells_by_rival.items()}
+    timed_rivals = [rival for rival in fastest if fastest[rival]]
+    if not timed_rivals:
+        return "", []
+    baseline = timed_rivals[0]
 
-    def rival(cell: Cell) -> str:
-        name = cell.contender if several else cell.implementation or cell.contender
-        return name + " (approximate)" * cell.approximate
+    rival_records = []
+    for rival, cells_by_place in cells_by_rival.items():
+        if rival == baseline:
+            continue
+        record = _compare(rival, cells_by_place, fastest[rival], fastest[baseline])
+        failed = any(cell.status in FAILURES for cell in record.missed)
+        if rival in timed_rivals or failed:
+            rival_records.append(record)
+    return baseline, rival_records
 
-    return rival
 
-
-def records(results: Results) -> tuple[str, list[Record]]:
-    """The baseline is the first that was timed."""
+def _cells_by_rival_and_place(results: Results) -> dict[str, dict[str, list[Cell]]]:
+    """Group the cells of the finished cases by rival, and then by place."""
     pending = set(results.pending)
     cells = [cell for cell in present(results) if cell.case not in pending]
-    quiet = undisturbed(results).by_case()
-    several_dtypes = len({cell.dtype for cell in cells}) > 1
-    case = case_namer(cells)
-    counting = (cell for cell in cells if cell.case in quiet or cell.status in FAILURES)
-    exact_first = sorted(counting, key=lambda cell: cell.approximate)
-    places = {
-        name: grouped(own, lambda cell: case(cell) + f" in {cell.dtype}" * several_dtypes)
-        for name, own in grouped(exact_first, _rival(cells)).items()
+    several_contenders = len({cell.contender for cell in cells}) > 1
+    show_dtype = has_several_dtypes(cells)
+    case_name = case_namer(cells)
+
+    def rival(cell: Cell) -> str:
+        name = cell.contender
+        if not several_contenders and cell.implementation:
+            name = cell.implementation
+        return f"{name} (approximate)" if cell.approximate else name
+
+    def place(cell: Cell) -> str:
+        return with_dtype(case_name(cell), cell, show_dtype)
+
+    # A busy machine spoils a case's times, but its failures still count.
+    quiet_cases = undisturbed(results).by_case()
+    usable = [cell for cell in cells if cell.case in quiet_cases or cell.status in FAILURES]
+    # Exact cells go first, so that an approximate search is the baseline only as a last resort.
+    usable.sort(key=lambda cell: cell.approximate)
+    return {name: grouped(group, place) for name, group in grouped(usable, rival).items()}
+
+
+def _fastest_by_place(cells_by_place: dict[str, list[Cell]]) -> dict[str, Cell]:
+    """Return one rival's fastest cell in each place where it was timed."""
+    return {
+        place: fastest_first(cells)[0] for place, cells in cells_by_place.items() if timed(cells)
     }
-    best = {
-        name: {place: fastest_first(c)[0] for place, c in own.items() if timed(c)}
-        for name, own in places.items()
-    }
-    baseline = next((name for name in best if best[name]), "")
-    theirs, found = best.pop(baseline, {}), []
-    for name, ours in best.items() if baseline else ():
-        duels = [Duel(place, ours[place], theirs[place]) for place in theirs if place in ours]
-        worst = {
-            place: max(own, key=lambda cell: cell.status in FAILURES)
-            for place, own in places[name].items()
-            if place not in ours
-        }
-        missed = [c for place, c in worst.items() if place in theirs or c.status in FAILURES]
-        if ours or any(cell.status in FAILURES for cell in missed):
-            found.append(Record(name, duels, missed, [p for p in ours if p not in theirs]))
-    return baseline, found
+
+
+def _compare(
+    rival: str,
+    cells_by_place: dict[str, list[Cell]],
+    fastest: dict[str, Cell],
+    baseline_fastest: dict[str, Cell],
+) -> RivalRecord:
+    """Build a rival's record from all its cells, its fastest ones and the baseline's, by place."""
+    duels = []
+    for place, baseline_cell in baseline_fastest.items():
+        if place in fastest:
+            duels.append(Duel(place, fastest[place], baseline_cell))
+    missed = []
+    for place, cells in cells_by_place.items():
+        if place in fastest:
+            continue
+        failures = [cell for cell in cells if cell.status in FAILURES]
+        if failures:
+            missed.append(failures[0])
+        elif place in baseline_fastest:
+            missed.append(cells[0])
+    alone = [place for place in fastest if place not in baseline_fastest]
+    return RivalRecord(rival, duels, missed, alone)
 
 
 def against_baseline(results: Results) -> Iterator[Statement]:
-    baseline, found = records(results)
-    name = namer(present(results), dtype=False)
-    asked = {(cell.case, cell.dtype) for cell in results.cells}
-    noun = "comparison" if len({dtype for _, dtype in asked}) > 1 else "case"
+    """Yield a statement for each rival that says how it compares with the baseline."""
+    baseline, rival_records = records(results)
+    writer = _Writer(results, baseline)
+    for record in rival_records:
+        yield Statement(f"{record.name} against {baseline}", writer.describe(record))
 
-    def where(places: Sequence[str]) -> str:
+
+class _Writer:
+    """Puts the records of one run into words."""
+
+    def __init__(self, results: Results, baseline: str) -> None:
+        self.baseline = baseline
+        self.cell_name = namer(present(results), dtype=False)
+        self.place_count = len({(cell.case, cell.dtype) for cell in results.cells})
+        self.place_noun = "comparison" if has_several_dtypes(results.cells) else "case"
+
+    def describe(self, record: RivalRecord) -> str:
+        """Return the sentences on a rival's speed, on what it missed, and on its memory."""
+        clauses = []
+        duels_by_outcome = grouped(record.duels, _outcome)
+        for outcome in OUTCOMES:
+            if outcome in duels_by_outcome:
+                clauses.append(self._speed(record.name, outcome, duels_by_outcome[outcome]))
+        if record.alone:
+            clauses.append(f"runs {self._where(record.alone)}, where {self.baseline} has no time")
+        for verb, cells in grouped(record.missed, _how_it_missed).items():
+            clauses.append(f"{verb} in {counted(len(cells), self.place_noun)}")
+        memory = _describe_memory(record.duels)
+        if memory:
+            clauses.append(memory)
+        # str.capitalize would lower the case of the rest of the clause.
+        return " ".join(f"{clause[0].upper()}{clause[1:]}." for clause in clauses)
+
+    def _where(self, places: Sequence[str]) -> str:
+        """Name a few places ("at matmul:64"), or count many ("in 5 of 7 cases")."""
         if len(places) <= MOST_NAMED:
             return f"at {listed(places)}"
-        share = "all" if len(places) == len(asked) else f"{len(places)} of"
-        return f"in {share} {counted(len(asked), noun)}"
+        share = "all" if len(places) == self.place_count else f"{len(places)} of"
+        return f"in {share} {counted(self.place_count, self.place_noun)}"
 
-    for each in found:
-        by = partial(_by, name, each.name)
-        sides = grouped(each.duels, _side)
-        sentences = [
-            *(_gaps(side, sides[side], where, by) for side in SIDES if side in sides),
-            *([f"runs {where(each.alone)}, where {baseline} has no time"] if each.alone else []),
-            *_misses(each.missed, noun),
-            *_memory(each.duels),
-        ]
-        text = " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences)
-        yield Statement(f"{each.name} against {baseline}", text)
+    def _speed(self, rival: str, outcome: str, duels: Sequence[Duel]) -> str:
+        """Say where a rival had this outcome, and by how much."""
+        where = self._where([duel.place for duel in duels])
+        if outcome == NOT_TOLD_APART:
+            return f"{outcome} {where}"
+        if len(duels) <= MOST_NAMED:
+            margins = listed(self._margin(rival, duel) for duel in duels)
+            return f"{outcome} by {margins}"
+        widest = max(duels, key=lambda duel: duel.factor)
+        text = f"{outcome} {where}: by up to {self._margin(rival, widest)}"
+        # The widest gap is often at a size too small to matter, so the heaviest case is named too.
+        heaviest = max(duels, key=lambda duel: min(seconds(duel.cell), seconds(duel.baseline)))
+        if heaviest is not widest:
+            text += f", and by {self._margin(rival, heaviest)}, the heaviest of them"
+        return text
+
+    def _margin(self, rival: str, duel: Duel) -> str:
+        """Give a duel's factor and place, with details: "2.10× at matmul:64 (gpu:0 compiled)"."""
+        cell = duel.cell
+        # Without the contender and the rival, a cell's name is its device, its mode and so on.
+        configuration = self.cell_name(cell).removeprefix(cell.contender).strip()
+        configuration = configuration.removeprefix(rival).strip()
+        details = [configuration]
+        if cell.approximate and cell.agreement:
+            details.append(f"{cell.agreement.recall or 0:.1%} recall")
+        details.append(distance(cell))
+        margin = f"{times(duel.factor)} at {duel.place}"
+        return f"{margin} ({join_nonempty(', ', details)})" if any(details) else margin
 
 
-def _side(duel: Duel) -> str:
-    if duel.gap.verdict in SIDES:
+def _outcome(duel: Duel) -> str:
+    """Return which of OUTCOMES describes the rival's speed in a duel."""
+    if duel.gap.verdict in ("faster", "slower"):
         return duel.gap.verdict
     if duel.factor <= WIDE_GAP:
-        return LEVEL
-    return f"perhaps {'slower' if duel.gap.ratio > 1 else 'faster'}"
+        return NOT_TOLD_APART
+    return "perhaps slower" if duel.gap.ratio > 1 else "perhaps faster"
 
 
-def _by(name: Namer, rival: str, duel: Duel) -> str:
-    """With the mode or device that did it, where there is a choice."""
-    cell = duel.cell
-    how = [name(cell).removeprefix(cell.contender).strip().removeprefix(rival).strip()]
-    if cell.approximate and cell.agreement:
-        how.append(f"{cell.agreement.recall or 0:.1%} recall")
-    text = ", ".join(filter(None, [*how, distance(cell)]))
-    return f"{times(duel.factor)} at {duel.place}" + f" ({text})" * bool(text)
+def _how_it_missed(cell: Cell) -> str:
+    """Return the words for why a cell has no time."""
+    if cell.status == "mismatch":
+        return "wrong"
+    return "failed" if cell.status in FAILURES else "did not run"
 
 
-def _gaps(
-    side: str,
-    duels: Sequence[Duel],
-    where: Callable[[Sequence[str]], str],
-    by: Callable[[Duel], str],
-) -> str:
-    """The largest ratio is often at a size too small to matter, so the heaviest is named too."""
-    places = where([duel.place for duel in duels])
-    if side == LEVEL:
-        return f"{side} {places}"
-    if len(duels) <= MOST_NAMED:
-        return f"{side} by {listed(map(by, duels))}"
-    most = max(duels, key=lambda duel: duel.factor)
-    heaviest = max(duels, key=lambda duel: min(seconds(duel.cell), seconds(duel.baseline)))
-    also = f", and by {by(heaviest)}, the heaviest of them" * (heaviest is not most)
-    return f"{side} {places}: by up to {by(most)}{also}"
+def _peak_bytes(cell: Cell) -> int:
+    """Return a cell's peak memory, or 0 if it was not measured.
+
+    It is the device's for a GPU cell, the whole process's in training, and otherwise the call's.
+    """
+    if on_gpu(cell):
+        return cell.device_peak_bytes or 0
+    return cell.process_bytes or cell.host_peak_bytes or 0
 
 
-def _misses(cells: Sequence[Cell], noun: str) -> Iterator[str]:
-    words = {"mismatch": "wrong", **dict.fromkeys(FAILURES - {"mismatch"}, "failed")}
-    for word, own in grouped(cells, lambda cell: words.get(cell.status, "did not run")).items():
-        yield f"{word} in {counted(len(own), noun)}"
+def _describe_memory(duels: Sequence[Duel]) -> str | None:
+    """Compare the two sides' memory in the duel that needs most, or return None if none counts."""
 
+    def larger_peak(duel: Duel) -> int:
+        return max(_peak_bytes(duel.cell), _peak_bytes(duel.baseline))
 
-def _peaks(duel: Duel) -> tuple[int, int]:
-    """Of one kind for both: the device's, the whole process's in training, or else the host's."""
-    ours, theirs = (
-        (c.device_peak_bytes if on_gpu(c) else c.process_bytes or c.host_peak_bytes) or 0
-        for c in (duel.cell, duel.baseline)
-    )
-    return (ours, theirs) if ours and theirs else (0, 0)
+    def peak_text(cell: Cell) -> str:
+        peak = size(_peak_bytes(cell))
+        return f"{peak} on the GPU" if on_gpu(cell) else peak
 
-
-def _memory(duels: Sequence[Duel]) -> Iterator[str]:
-    duel = max(duels, key=lambda duel: max(_peaks(duel)), default=None)
-    if duel and max(_peaks(duel)) >= LEAST_MEMORY:
-        ours, theirs = (
-            size(peak) + " on the GPU" * on_gpu(cell)
-            for peak, cell in zip(_peaks(duel), (duel.cell, duel.baseline), strict=True)
-        )
-        yield f"memory at {duel.place}: {ours} against {theirs}"
+    measured = [duel for duel in duels if _peak_bytes(duel.cell) and _peak_bytes(duel.baseline)]
+    duel = max(measured, key=larger_peak, default=None)
+    if duel is None or larger_peak(duel) < LEAST_MEMORY:
+        return None
+    return f"memory at {duel.place}: {peak_text(duel.cell)} against {peak_text(duel.baseline)}"

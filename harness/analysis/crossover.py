@@ -1,4 +1,16 @@
-"""From which size a GPU beats the CPU, counted in three ways."""
+"""From which size a GPU beats the CPU, and at which size it runs out of memory.
+
+At each size, a GPU cell is paired with a CPU cell. The pair gets a verdict under each of three ways
+of counting the time:
+
+    data already there    the call alone, from the paired rounds
+    with copies           a call from host array to host array
+    one-off script        the import, start-up, copies and first call of a new process
+
+The pairs of one series of sizes form a curve, and the crossover is the point on it where the
+verdicts turn in the GPU's favour (see `bracket`). A size that one device skipped as too slow takes
+part through its projected time.
+"""
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -17,7 +29,8 @@ from harness.stats.verdicts import versus, waited_for_a_core
 Counting = Literal["data already there", "with copies", "one-off script"]
 COUNTINGS: tuple[Counting, ...] = get_args(Counting)
 
-# End-to-end samples are not taken in rounds, so drift does not cancel and the margins are wide.
+# End-to-end samples are not taken in rounds, so drift does not cancel, and a winner must lead by a
+# wide factor. The narrower one applies if each side has at least FEW_SAMPLES samples.
 FEW_SAMPLES = 3
 FEW_SAMPLES_MARGIN = 1.25
 SINGLE_SAMPLE_MARGIN = 2.0  # a shared machine moves this much within minutes
@@ -32,150 +45,213 @@ class DevicePair:
 
     @property
     def projected(self) -> bool:
+        """Whether one of the two cells has only a projected time."""
         return self.gpu.status != "ok" or self.cpu.status != "ok"
 
     def verdict(self, counting: Counting) -> Verdict:
-        """The GPU's."""
+        """Return the verdict on the GPU: "faster" means that it surely beats the CPU."""
         if counting == "data already there" and not self.projected:
             return versus(self.gpu, self.cpu).verdict
         if waited_for_a_core(self.gpu) or waited_for_a_core(self.cpu):
             return "unsure"
-        found = _apart(_times(self.gpu, counting), _times(self.cpu, counting))
+        verdict = _unpaired_verdict(_samples_s(self.gpu, counting), _samples_s(self.cpu, counting))
         if self.projected:
-            # A projection leaves out copies and start-up, so it can only lose.
-            winner = self.gpu if found == "faster" else self.cpu
-            return found if winner.status == "ok" else "unsure"
-        alone = all(cell.phases and cell.phases.import_alone for cell in (self.gpu, self.cpu))
-        return found if alone or counting == "with copies" else "unsure"
+            # A projection leaves out copies and start-up, so it can prove a loss but not a win.
+            winner = self.gpu if verdict == "faster" else self.cpu
+            return verdict if winner.status == "ok" else "unsure"
+        if counting == "one-off script":
+            # This time includes the import, which other imports at the same moment slow down.
+            imported_alone = _imported_alone(self.gpu) and _imported_alone(self.cpu)
+            return verdict if imported_alone else "unsure"
+        return verdict
 
     def speed_up(self, counting: Counting) -> float | None:
-        """The CPU's time over the GPU's."""
-        ours, theirs = _times(self.gpu, counting), _times(self.cpu, counting)
-        return median(theirs) / median(ours) if ours and theirs else None
+        """Return the CPU's time over the GPU's, or None if either was not measured in this way."""
+        gpu_samples, cpu_samples = _samples_s(self.gpu, counting), _samples_s(self.cpu, counting)
+        if not gpu_samples or not cpu_samples:
+            return None
+        return median(cpu_samples) / median(gpu_samples)
 
     def calls_to_repay_upload(self) -> int | None:
-        """None unless each call surely saves time."""
-        saved = _call_s(self.cpu) - _call_s(self.gpu)
-        if not self.gpu.phases or saved <= 0 or self.verdict("data already there") != "faster":
+        """Return the number of calls after which the GPU has saved the time of the upload.
+
+        Return None if the GPU is not surely faster, or its upload was not measured.
+        """
+        saved_per_call_s = _call_s(self.cpu) - _call_s(self.gpu)
+        if not self.gpu.phases or saved_per_call_s <= 0:
             return None
-        return max(1, math.ceil(self.gpu.phases.upload_s / saved))
+        if self.verdict("data already there") != "faster":
+            return None
+        return max(1, math.ceil(self.gpu.phases.upload_s / saved_per_call_s))
 
 
 @dataclass(frozen=True)
 class Crossover:
+    """One curve: a GPU against the CPU over a series of sizes."""
+
     pairs: list[DevicePair]
-    """Smallest first. They share a workload, its parameters and a dtype."""
+    """The pair at each size, smallest first. They share a workload, its parameters and a dtype."""
     of_the_best: bool = False
-    """Whether each side is the best of any contender. If not, all share one, a mode and a GPU."""
+    """Whether each side of a pair is the best cell of any contender. If not, all the pairs have
+    the same contender, mode and GPU."""
 
     def name(self, name: Namer) -> str:
+        """Name the curve by its cells, each of which is named by the function `name`."""
         gpus = listed((name(pair.gpu) for pair in self.pairs), 3)
+        if not self.of_the_best:
+            return gpus
         cpus = listed((name(pair.cpu) for pair in self.pairs), 3)
-        both = f"the best on a GPU ({gpus}) against the best on the CPU ({cpus})"
-        return both if self.of_the_best else gpus
+        return f"the best on a GPU ({gpus}) against the best on the CPU ({cpus})"
 
     def bracket(self, counting: Counting) -> Bracket:
+        """Return the sizes between which the GPU starts to win."""
         return bracket([(shape_name(pair.gpu), pair.verdict(counting)) for pair in self.pairs])
 
     def where(self, counting: Counting) -> str:
-        """Ends the sentence "The GPU pays ..."."""
-        found, note = self.bracket(counting), ""
-        if found.wins_from and found.loses_at:
-            text = f"from a size between {found.loses_at} and {found.wins_from}"
-        elif found.wins_from:
-            smallest = found.wins_from == shape_name(self.pairs[0].gpu)
-            text = f"from {found.wins_from}"
-            note = "the smallest measured" if smallest else "unsure below"
-        elif not found.loses_at:
-            return "from a size that this run could not tell: every one was unsure"
-        else:
-            wins = listed(found.stray_wins)
+        """Return the words that end the sentence "The GPU pays ..."."""
+        ends = self.bracket(counting)
+        notes = []
+        if ends.wins_from and ends.loses_at:
+            text = f"from a size between {ends.loses_at} and {ends.wins_from}"
+            deciding_sizes = [ends.loses_at, ends.wins_from]
+        elif ends.wins_from:
+            text = f"from {ends.wins_from}"
+            deciding_sizes = [ends.wins_from]
+            is_smallest = ends.wins_from == shape_name(self.pairs[0].gpu)
+            notes.append("the smallest measured" if is_smallest else "unsure below")
+        elif ends.loses_at:
+            wins = listed(ends.stray_wins)
             text = f"only at {wins}" if wins else "not in the range measured"
-            note = f"unsure at {listed(found.unsure, 3)}" if found.unsure else ""
-        ends = (found.loses_at, found.wins_from, *([] if found.wins_from else found.stray_wins))
-        sizes = (shape_name(pair.gpu) for pair in self.pairs if pair.projected)
-        if projected := listed(size for size in sizes if size in ends):
-            note += f"{'; ' * bool(note)}projected at {projected}"
-        return f"{text} ({note})" if note else text
+            deciding_sizes = [ends.loses_at, *ends.stray_wins]
+            if ends.unsure:
+                notes.append(f"unsure at {listed(ends.unsure, 3)}")
+        else:
+            return "from a size that this run could not tell: every one was unsure"
+
+        projected_sizes = [shape_name(pair.gpu) for pair in self.pairs if pair.projected]
+        decided_by_projection = listed(size for size in projected_sizes if size in deciding_sizes)
+        if decided_by_projection:
+            notes.append(f"projected at {decided_by_projection}")
+        return f"{text} ({'; '.join(notes)})" if notes else text
 
 
 def crossovers(results: Results) -> list[Crossover]:
-    """Each GPU against the same contender on the CPU. Each device gets its best thread count."""
-    pairs = _pairs(results.cells, same_but("device", "threads"), lambda cell: cell.device)
-    groups = grouped(pairs, lambda pair: _curve(pair.gpu))
-    return [Crossover(groups[key]) for key in sorted(groups, key=str)]
+    """Return the curves of each GPU against the same contender on the CPU.
+
+    Each device is taken at its best thread count.
+    """
+    pairs = _device_pairs(
+        results.cells, group_key=same_but("device", "threads"), gpu_key=lambda cell: cell.device
+    )
+    by_curve = grouped(pairs, lambda pair: _curve_key(pair.gpu))
+    return [Crossover(by_curve[key]) for key in sorted(by_curve, key=str)]
 
 
 def curves(results: Results) -> list[Crossover]:
-    """The best GPU cell against the best CPU cell, where that is news, and each contender's own."""
-    own = crossovers(results)
-    pairs = _pairs(results.cells, lambda cell: (cell.case, cell.dtype), on_gpu)
-    best = grouped(pairs, lambda pair: (series(pair.gpu), pair.gpu.dtype)).values()
-    news = [each for each in best if not any(each == curve.pairs for curve in own)]
-    return [*(Crossover(each, of_the_best=True) for each in news), *own]
+    """Return the curves of the best GPU cell against the best CPU cell, then each contender's.
+
+    A curve of the best cells is left out if it is the same as one contender's curve.
+    """
+    contender_curves = crossovers(results)
+    best_pairs = _device_pairs(
+        results.cells,
+        group_key=lambda cell: (cell.case, cell.dtype),
+        gpu_key=lambda cell: "any GPU",
+    )
+    best_curves = []
+    for pairs in grouped(best_pairs, lambda pair: (series(pair.gpu), pair.gpu.dtype)).values():
+        if not any(pairs == curve.pairs for curve in contender_curves):
+            best_curves.append(Crossover(pairs, of_the_best=True))
+    return best_curves + contender_curves
 
 
-def _pairs(
-    cells: Iterable[Cell], alike: Callable[[Cell], Hashable], side: Callable[[Cell], Hashable]
+def _device_pairs(
+    cells: Iterable[Cell],
+    group_key: Callable[[Cell], Hashable],
+    gpu_key: Callable[[Cell], Hashable],
 ) -> list[DevicePair]:
-    """Of cells that are `alike`, the best on each `side` of the GPUs with the best on the CPU."""
-    known = (cell for cell in cells if cell.status == "ok" or _too_slow(cell))
+    """Pair the best GPU cells of each group with its best CPU cell, smallest size first.
+
+    Cells with the same `group_key` form a group. It gives one pair for each `gpu_key` among its
+    GPU cells. A measured cell counts as better than any that has only a projected time.
+    """
+    usable = [cell for cell in cells if cell.status == "ok" or _skipped_as_too_slow(cell)]
     pairs = []
-    for own in grouped(known, alike).values():
-        own.sort(key=lambda cell: (_too_slow(cell), _call_s(cell)))
-        cpu = next((cell for cell in own if not on_gpu(cell)), None)
-        for gpu, *_ in grouped(filter(on_gpu, own), side).values():
-            if cpu and not (_too_slow(gpu) and _too_slow(cpu)):
+    for group in grouped(usable, group_key).values():
+        best_first = sorted(group, key=lambda cell: (_skipped_as_too_slow(cell), _call_s(cell)))
+        cpu_cells = [cell for cell in best_first if not on_gpu(cell)]
+        gpu_cells = [cell for cell in best_first if on_gpu(cell)]
+        if not cpu_cells:
+            continue
+        for candidates in grouped(gpu_cells, gpu_key).values():
+            gpu, cpu = candidates[0], cpu_cells[0]
+            if gpu.status == "ok" or cpu.status == "ok":
                 pairs.append(DevicePair(gpu, cpu))
     return sorted(pairs, key=lambda pair: work(pair.gpu))
 
 
-def _too_slow(cell: Cell) -> bool:
+def _skipped_as_too_slow(cell: Cell) -> bool:
     return cell.status == "skipped" and bool(cell.projected_s)
 
 
+def _imported_alone(cell: Cell) -> bool:
+    return cell.phases is not None and cell.phases.import_alone
+
+
 def _call_s(cell: Cell) -> float:
+    """Return the measured or else the projected seconds of one call, or 0 if there is neither."""
     return cell.median_s or cell.projected_s or 0.0
 
 
-def _times(cell: Cell, counting: Counting) -> list[float]:
-    if counting == "data already there" or _too_slow(cell):
+def _samples_s(cell: Cell, counting: Counting) -> list[float]:
+    """Return a cell's times under one way of counting, or [] if it was not measured so."""
+    if counting == "data already there" or _skipped_as_too_slow(cell):
         return [_call_s(cell)]
     if not cell.phases:
         return []
-    copying = counting == "with copies"
-    return cell.phases.end_to_end_samples_s if copying else [cell.phases.one_off_s]
+    if counting == "with copies":
+        return cell.phases.end_to_end_samples_s
+    return [cell.phases.one_off_s]
 
 
-def _curve(cell: Cell) -> Hashable:
-    """What the cells of one curve share, as the size grows."""
+def _curve_key(cell: Cell) -> Hashable:
+    """Return a key that cells share if they differ only in size and thread count."""
     return series(cell), same_but("case", "threads")(cell)
 
 
-def _apart(ours: Sequence[float], theirs: Sequence[float]) -> Verdict:
-    """A winner's slowest sample must beat the loser's fastest, by a margin."""
-    if not ours or not theirs:
+def _unpaired_verdict(gpu_samples: Sequence[float], cpu_samples: Sequence[float]) -> Verdict:
+    """Return the verdict on the GPU from samples that were not taken in shared rounds.
+
+    The winner's slowest sample must beat the loser's fastest by a margin.
+    """
+    if not gpu_samples or not cpu_samples:
         return "unsure"
-    enough = min(len(ours), len(theirs)) >= FEW_SAMPLES
-    margin = FEW_SAMPLES_MARGIN if enough else SINGLE_SAMPLE_MARGIN
-    if max(ours) * margin < min(theirs):
+    enough_samples = min(len(gpu_samples), len(cpu_samples)) >= FEW_SAMPLES
+    margin = FEW_SAMPLES_MARGIN if enough_samples else SINGLE_SAMPLE_MARGIN
+    if max(gpu_samples) * margin < min(cpu_samples):
         return "faster"
-    return "slower" if max(theirs) * margin < min(ours) else "unsure"
+    if max(cpu_samples) * margin < min(gpu_samples):
+        return "slower"
+    return "unsure"
 
 
 @dataclass(frozen=True)
 class Capacity:
+    """The point at which one contender ran out of a GPU's memory, in one series of sizes."""
+
     too_big: Cell
-    """The smallest case that ran out of memory."""
+    """The cell of the smallest size that ran out of memory."""
     largest_fitted: Cell | None
+    """The cell of the largest size that was timed, or None if none was."""
 
 
 def capacities(results: Results) -> list[Capacity]:
-    """For each series that ran out of a GPU's memory, the largest size that did not."""
-    on_gpus = sorted(filter(on_gpu, results.cells), key=work)
-    found = []
-    for cells in grouped(on_gpus, _curve).values():
-        too_big = next((cell for cell in cells if cell.status == "out_of_memory"), None)
-        if too_big:
-            found.append(Capacity(too_big, next(reversed(timed(cells)), None)))
-    return found
+    """Return the capacity for each series of sizes that ran out of a GPU's memory."""
+    gpu_cells = sorted(filter(on_gpu, results.cells), key=work)
+    limits = []
+    for cells in grouped(gpu_cells, _curve_key).values():
+        out_of_memory = [cell for cell in cells if cell.status == "out_of_memory"]
+        if out_of_memory:
+            fitted = timed(cells)
+            limits.append(Capacity(out_of_memory[0], fitted[-1] if fitted else None))
+    return limits

@@ -1,4 +1,8 @@
-"""An audit in sentences: which function fails on which input."""
+"""An audit's findings in sentences: which function fails on which input.
+
+A finding's question has the form "kind of input: operands", where the operands are optional and
+may differ by dtype.
+"""
 
 import re
 from collections.abc import Iterator
@@ -9,74 +13,118 @@ from harness.analysis.wording import Statement, Tone, listed
 from harness.model.results import Finding, Results, Settings
 from harness.model.units import counted
 
-SAFE_NORMS = "Safe norms"
-MOST_INPUTS = 8
+SAFE_NORMS = "Safe norms"  # the topic whose answers are ranges of norms, instead of pass or fail
+MOST_INPUTS = 8  # how many failing inputs are listed for one function
 
 
 def safe_range(topic: str, answer: str) -> str | None:
-    """The range of norms that an answer gives. A function is right there, however short it is."""
-    found = re.fullmatch(r"(\d\S* to \d\S*)( \(wrong\))?", answer)
-    return found[1] if found and topic == SAFE_NORMS else None
+    """Return the range of norms in a SAFE_NORMS answer, such as "1e-19 to 1e19", or else None.
+
+    The function is right within that range, even if the range is so short that the answer is
+    marked "(wrong)".
+    """
+    if topic != SAFE_NORMS:
+        return None
+    match = re.fullmatch(r"(\d\S* to \d\S*)( \(wrong\))?", answer)
+    return match[1] if match else None
 
 
 def audited(finding: Finding) -> str:
-    """The function, and whose it is unless its name says."""
-    function, who = finding.function, owner(finding)
-    if not function:
-        return who
-    return function if function.startswith(f"{who}.") else f"{function} in {who}"
+    """Name the audited function, with its contender unless the function's name starts with it."""
+    contender = owner(finding)
+    if not finding.function:
+        return contender
+    if finding.function.startswith(f"{contender}."):
+        return finding.function
+    return f"{finding.function} in {contender}"
 
 
 def audit(results: Results) -> Iterator[Statement]:
+    """Yield a statement for each topic of an audit."""
     for topic, findings in grouped(results.findings, lambda finding: finding.topic).items():
-        asked = [finding for finding in findings if finding.outcome != "unsupported"]
-        ranges = [finding for finding in asked if safe_range(topic, finding.got)]
-        checks = [finding for finding in asked if finding not in ranges]
-        faults = [line for own in grouped(checks, audited).values() for line in _faults(own)]
-        lines = [*map(_ranges, grouped(ranges, audited).values()), *faults]
-        right = [
-            who
-            for who, own in grouped(checks, owner).items()
-            if all(finding.outcome == "right" for finding in own)
-        ]
-        if right:
-            lines.append(f"{listed(right)} {'passes' if len(right) == 1 else 'pass'} all.")
-        tone: Tone = "warn" if faults else "plain" if ranges else "good" if right else "quiet"
-        yield Statement(topic, "\n".join(lines) or "No contender supports this.", tone)
+        yield _summarise_topic(topic, findings)
 
 
-def _ranges(own: list[Finding]) -> str:
-    spans = listed(f"{finding.got} in {finding.dtype}" for finding in own)
-    return f"{audited(own[0])} is right for norms from {spans}."
+def _summarise_topic(topic: str, findings: list[Finding]) -> Statement:
+    """Give a topic's safe ranges, then its faults, then the contenders that pass every check."""
+    supported = [finding for finding in findings if finding.outcome != "unsupported"]
+    ranges = [finding for finding in supported if safe_range(topic, finding.got)]
+    checks = [finding for finding in supported if not safe_range(topic, finding.got)]
+
+    range_lines = [_describe_ranges(group) for group in grouped(ranges, audited).values()]
+    fault_lines: list[str] = []
+    for group in grouped(checks, audited).values():
+        fault_lines += _describe_faults(group)
+    passing = []
+    for contender, group in grouped(checks, owner).items():
+        if all(finding.outcome == "right" for finding in group):
+            passing.append(contender)
+
+    lines = range_lines + fault_lines
+    if passing:
+        verb = "passes" if len(passing) == 1 else "pass"
+        lines.append(f"{listed(passing)} {verb} all.")
+    if not lines:
+        return Statement(topic, "No contender supports this.", "quiet")
+    tone: Tone = "good"
+    if fault_lines:
+        tone = "warn"
+    elif range_lines:
+        tone = "plain"
+    return Statement(topic, "\n".join(lines), tone)
 
 
-def _faults(own: list[Finding]) -> Iterator[str]:
-    who, checks = audited(own[0]), counted(len(own), "check")
-    if wrong := [finding for finding in own if finding.outcome == "wrong"]:
-        inputs = listed(
-            (_input(alike, own) for alike in grouped(wrong, _kind).values()), MOST_INPUTS
-        )
-        yield f"{who} fails {len(wrong)} of {checks}: {inputs}.{_example(wrong)}"
-    if errors := [finding for finding in own if finding.outcome == "error"]:
-        yield f"{who} could not finish {len(errors)} of {checks}: {errors[0].got}"
+def _describe_ranges(findings: list[Finding]) -> str:
+    """Say for which norms one function is right, in each dtype."""
+    spans = listed(f"{finding.got} in {finding.dtype}" for finding in findings)
+    return f"{audited(findings[0])} is right for norms from {spans}."
 
 
-def _kind(finding: Finding) -> str:
-    """The question without its numbers, which differ by dtype."""
-    return finding.question.partition(": ")[0]
+def _describe_faults(findings: list[Finding]) -> Iterator[str]:
+    """Yield a line on one function's wrong answers and a line on its errors, if it has them."""
+    function = audited(findings[0])
+    checks = counted(len(findings), "check")
+    wrong = [finding for finding in findings if finding.outcome == "wrong"]
+    errors = [finding for finding in findings if finding.outcome == "error"]
+    if wrong:
+        inputs = [_name_input(group, findings) for group in grouped(wrong, _input_kind).values()]
+        line = f"{function} fails {len(wrong)} of {checks}: {listed(inputs, MOST_INPUTS)}."
+        example = _example(wrong)
+        yield f"{line} {example}" if example else line
+    if errors:
+        yield f"{function} could not finish {len(errors)} of {checks}: {errors[0].got}"
 
 
-def _input(wrong: list[Finding], own: list[Finding]) -> str:
-    """With its dtypes, unless it fails in all that it was tried in."""
-    kind = _kind(wrong[0])
-    everywhere = len(wrong) == sum(_kind(finding) == kind for finding in own)
-    return f"“{kind}”" if everywhere else f"“{kind}” ({', '.join(f.dtype for f in wrong)})"
+def _input_kind(finding: Finding) -> str:
+    """Return a finding's question without its operands."""
+    kind, _, _ = finding.question.partition(": ")
+    return kind
 
 
-def _example(wrong: list[Finding]) -> str:
-    """One wrong number, in the default dtype if there is one. Longer answers are in the table."""
-    for each in sorted(wrong, key=lambda finding: finding.dtype not in Settings().dtypes):
-        if " " not in each.got + each.expected:
-            operands = each.question.partition(": ")[2] or f"“{each.question}”"
-            return f" For {operands} in {each.dtype} it gives {each.got}, not {each.expected}."
-    return ""
+def _name_input(wrong: list[Finding], all_findings: list[Finding]) -> str:
+    """Name the kind of input that the `wrong` findings share.
+
+    The failing dtypes are added, unless the function fails in every dtype that was tried.
+    """
+    kind = _input_kind(wrong[0])
+    tried = [finding for finding in all_findings if _input_kind(finding) == kind]
+    if len(wrong) == len(tried):
+        return f"“{kind}”"
+    dtypes = ", ".join(finding.dtype for finding in wrong)
+    return f"“{kind}” ({dtypes})"
+
+
+def _example(wrong: list[Finding]) -> str | None:
+    """Return a sentence that quotes one wrong number, in the default dtype if possible.
+
+    Return None if no answer is a single number. Longer answers are left to the report's table.
+    """
+    default_dtypes = Settings().dtypes
+    default_first = sorted(wrong, key=lambda finding: finding.dtype not in default_dtypes)
+    for finding in default_first:
+        got, expected = finding.got, finding.expected
+        if " " not in got and " " not in expected:
+            _, _, operands = finding.question.partition(": ")
+            subject = operands or f"“{finding.question}”"
+            return f"For {subject} in {finding.dtype} it gives {got}, not {expected}."
+    return None

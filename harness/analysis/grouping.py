@@ -1,4 +1,4 @@
-"""Sorting cells into the groups, and the order of sizes, in which they are compared."""
+"""Selecting cells, grouping them for comparison, and ordering them by size."""
 
 import math
 from collections.abc import Callable, Hashable, Iterable
@@ -9,8 +9,11 @@ from harness.model.results import Cell, Results
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
+SCALING_PARAMETERS = ("batch", "density", "queries")  # a case's work is proportional to these
+
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Group the items by their key. Groups, and the items in each, keep their original order."""
     groups: dict[Key, list[Item]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
@@ -18,35 +21,52 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 
 
 def timed(cells: Iterable[Cell]) -> list[Cell]:
+    """Return the cells that passed their checks and have a time."""
     return [cell for cell in cells if cell.status == "ok"]
 
 
 def present(results: Results) -> list[Cell]:
-    """The cells, less those that one line explains: no such framework, or no GPU."""
-    absent = {contender.label for contender in results.contenders if contender.problem}
-    return [
-        cell
-        for cell in results.cells
-        if cell.status == "ok"
-        or not (
-            cell.contender in absent
-            or (results.machine.no_gpu and cell.status == "unavailable" and on_gpu(cell))
-        )
-    ]
+    """Return the cells, less those that did not run for lack of their framework or of a GPU.
+
+    Reports explain each such lack in one line, instead of listing all of its cells.
+    """
+    absent_contenders = {contender.label for contender in results.contenders if contender.problem}
+
+    def is_absent(cell: Cell) -> bool:
+        if cell.status == "ok":
+            return False
+        if cell.contender in absent_contenders:
+            return True
+        return bool(results.machine.no_gpu) and cell.status == "unavailable" and on_gpu(cell)
+
+    return [cell for cell in results.cells if not is_absent(cell)]
 
 
 def on_gpu(cell: Cell) -> bool:
     return cell.device.startswith("gpu")
 
 
+def has_several_dtypes(cells: Iterable[Cell]) -> bool:
+    return len({cell.dtype for cell in cells}) > 1
+
+
 def work(cell: Cell) -> float:
-    """A number that orders one workload's cases from least arithmetic to most."""
-    factors = (cell.params.get(key, 1) for key in ("batch", "density", "queries"))
-    return cell.operations or math.prod(cell.shape) * math.prod(
-        each for each in factors if not isinstance(each, str)
-    )
+    """Return a number that orders one workload's cases from the least arithmetic to the most.
+
+    It is the operation count if that is known, and otherwise an estimate from the shape.
+    """
+    if cell.operations:
+        return cell.operations
+    values = [cell.params.get(name, 1) for name in SCALING_PARAMETERS]
+    factors = [value for value in values if not isinstance(value, str)]
+    return math.prod(cell.shape) * math.prod(factors)
+
+
+def parameters_text(cell: Cell) -> str:
+    """Return the case's parameters in alphabetical order, such as "k=10,queries=100", or ""."""
+    return ",".join(f"{name}={value}" for name, value in sorted(cell.params.items()))
 
 
 def series(cell: Cell) -> tuple[str, str]:
-    """What cases must share to differ in size alone: the workload and its parameters."""
-    return cell.workload, ",".join(f"{key}={value}" for key, value in sorted(cell.params.items()))
+    """Return the workload and its parameters, which cases share if they differ only in size."""
+    return cell.workload, parameters_text(cell)

@@ -1,218 +1,334 @@
-"""Each cell over the runs of one machine, with the machine's drift taken out."""
+"""Each cell's speed over the runs of one machine, with the machine's drift taken out.
+
+A cell's *line* has a *point* for each run that timed it on a quiet machine. A *move* is the change
+from one point to the next, measured as `diff` does it: against the cell's controls (which the code
+calls witnesses). Multiplying the moves together gives each point's *level*, which starts at 1.
+
+A *step* is a change that is worth reporting. It is a move that is surely more than NOTABLE, and
+that either comes with a change of code or lasts over the neighbouring runs. A line with no such
+move may still have a *gradual* step, or creep, which shows when its two ends are compared.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, product
 from statistics import geometric_mean
+from typing import NamedTuple
 
 from harness.analysis.changes import Change, changes_for, setup_changes, unchanged_cells
-from harness.analysis.diff import NOTABLE, CellChange, cell_changes
+from harness.analysis.diff import NOTABLE, cell_changes, drift_group
 from harness.analysis.grouping import grouped, timed
 from harness.analysis.naming import namer
 from harness.analysis.standings import undisturbed
 from harness.analysis.wording import Statement, listed, times
-from harness.model.key import same_but
 from harness.model.results import FAILURES, Cell, Results
 from harness.model.units import counted
 from harness.stats.drift import Shift
 
-LASTING = 2  # runs on either side, over which a step with no known cause must hold
-MOST_SENTENCES = 6
+LASTING = 2  # the number of runs on either side over which a step with no known cause must hold
+MOST_SENTENCES = 6  # about steps; the report's table lists them all
 
 
 @dataclass(frozen=True)
 class Point:
+    """One cell in one run."""
+
     run: int
+    """The run's index in the history."""
     cell: Cell
     level: float
-    """Its time over that in its first run, had the machine stood still."""
+    """The cell's time over its time in its first run, with the machine's drift taken out."""
     shift: Shift | None = None
-    """From its point before."""
+    """The change from the line's previous point, or None for its first point."""
     moved: bool = False
-    """Whether that is surely more than NOTABLE."""
+    """Whether that change is surely more than NOTABLE."""
     changed: bool = False
-    """Whether it ran other code."""
+    """Whether the cell ran other code than at the previous point."""
 
 
 @dataclass(frozen=True)
 class Step:
+    """A change in a cell's speed that is more than noise. `after.shift` gives its size."""
+
     before: Point
     after: Point
     confirmed: bool
+    """Whether a change of code or a later run bears the step out."""
     gradual: bool = False
-    """From a cell's first run to its last, with no step on the way."""
+    """Whether this is a creep from the cell's first run to its last, with no step on the way."""
 
 
 @dataclass(frozen=True)
 class History:
+    """The runs of one machine, oldest first, with the lines and steps of their cells."""
+
     runs: Sequence[Results]
     names: Sequence[str]
+    """The name of each run."""
     lines: dict[str, list[Point]]
-    """By `line_of` the cell. Cases timed on a busy machine are left out."""
+    """Each cell's points, by its `line_key`. Cases timed on a busy machine are left out."""
     steps: list[Step]
+    """The steps of all the lines, latest first."""
     changes: dict[int, list[Change]]
-    """By the first run to have them."""
+    """The changes of set-up, by the index of the first run to have them."""
 
     @property
     def unwitnessed(self) -> list[str]:
-        """The runs in which some cell's drift could not be taken out."""
-        points = (point for line in self.lines.values() for point in line)
-        places = {point.run for point in points if point.shift and not point.shift.witnesses}
-        return [self.names[place] for place in sorted(places)]
+        """The names of the runs in which some cell had no control by which to remove drift."""
+        indices = set()
+        for line in self.lines.values():
+            for point in line:
+                if point.shift and not point.shift.witnesses:
+                    indices.add(point.run)
+        return [self.names[index] for index in sorted(indices)]
 
 
-def line_of(cell: Cell) -> str:
-    """Return the cell's id, with what else must be the same for two runs' cells to be joined."""
+@dataclass(frozen=True)
+class _Move:
+    """One cell's change in speed between two runs."""
+
+    cell: Cell
+    """The cell in the later run."""
+    ratio: float
+    """The new time over the old, with the mean drift taken out. Levels are built from this."""
+    shift: Shift
+    """The change as `diff` finds it, with its interval."""
+    moved: bool
+    """Whether the change is surely more than NOTABLE."""
+    changed: bool
+    """Whether the cell ran other code."""
+
+
+def line_key(cell: Cell) -> str:
+    """Return the key that joins a cell to the same cell in other runs: its id and its subject."""
     return f"{cell.id} {cell.subject}" if cell.subject else cell.id
 
 
 def history(runs: Sequence[Results], names: Sequence[str]) -> History:
-    """`runs` are oldest first."""
-    quiet, lines = list(map(undisturbed, runs)), dict[str, list[Point]]()
+    """Build the history of one machine's runs, which must be given oldest first."""
+    quiet_runs = [undisturbed(run) for run in runs]
+    lines = _build_lines(quiet_runs)
 
-    def last_run(cell: Cell) -> int:
-        return lines[line_of(cell)][-1].run if line_of(cell) in lines else -1
+    steps: list[Step] = []
+    stepless_lines = []
+    for line in lines.values():
+        line_steps = list(_sudden_steps(line))
+        steps += line_steps
+        if not line_steps:
+            stepless_lines.append(line)
+    steps += _gradual_steps(quiet_runs, stepless_lines)
+    steps.sort(key=lambda step: step.after.run, reverse=True)
 
-    for number, run in enumerate(quiet):
-        for last, cells in grouped(timed(run.cells), last_run).items():
-            if last < 0:
-                lines.update({line_of(cell): [Point(number, cell, 1.0)] for cell in cells})
+    changes = {}
+    for index, (previous, run) in enumerate(pairwise(runs), start=1):
+        differences = setup_changes(previous, run)
+        if differences:
+            changes[index] = differences
+    return History(runs, names, lines, steps, changes)
+
+
+def _build_lines(runs: Sequence[Results]) -> dict[str, list[Point]]:
+    """Return each cell's line, by its `line_key`."""
+    lines: dict[str, list[Point]] = {}
+
+    def last_timed_in(cell: Cell) -> int | None:
+        line = lines.get(line_key(cell))
+        return line[-1].run if line else None
+
+    for index, run in enumerate(runs):
+        # A cell may have missed some runs, so each is compared with the last run that timed it.
+        for previous, cells in grouped(timed(run.cells), last_timed_in).items():
+            if previous is None:
+                for cell in cells:
+                    lines[line_key(cell)] = [Point(index, cell, level=1.0)]
                 continue
-            wanted = {cell.id for cell in cells}
-            for change, ratio, moved, changed in _moves(quiet[last], run):
-                if change.cell.id in wanted:
-                    line = lines[line_of(change.cell)]
-                    level = line[-1].level * ratio
-                    line.append(Point(number, change.cell, level, change.shift, moved, changed))
-    steps = [step for line in lines.values() for step in _steps(line)]
-    changes = {n: setup_changes(*pair) for n, pair in enumerate(pairwise(runs), start=1)}
-    stepped = {line_of(step.after.cell) for step in steps}
-    steps += _creeps(quiet, [line for key, line in lines.items() if key not in stepped])
-    steps.sort(key=lambda step: -step.after.run)
-    return History(runs, names, lines, steps, {n: c for n, c in changes.items() if c})
+            cell_ids = {cell.id for cell in cells}
+            for move in _moves(runs[previous], run):
+                if move.cell.id in cell_ids:
+                    line = lines[line_key(move.cell)]
+                    level = line[-1].level * move.ratio
+                    point = Point(index, move.cell, level, move.shift, move.moved, move.changed)
+                    line.append(point)
+    return lines
 
 
-def _moves(old: Results, new: Results) -> Iterator[tuple[CellChange, float, bool, bool]]:
-    """Each cell's change, its ratio without the drift, and whether it moved and ran other code."""
-    same_code = unchanged_cells(old, new)
-    both = [
-        (change, change.pair.ratio, change.shift)
-        for change in cell_changes(old, new)
-        if change.pair and change.shift and change.pair.has_one_subject
-    ]
-    alike = same_but("contender", "implementation")
-    for own in grouped(both, lambda each: alike(each[0].cell)).values():
-        moved = {
-            change.cell.id
-            for change, raw, shift in own
-            if change.speed(NOTABLE) in ("slower", "faster")
-            # When its only witness moves, an unchanged cell seems to, though its own time stays.
-            and not (
-                change.cell.id in same_code
-                and shift.witnesses == 1
-                and math.log(raw) / math.log(shift.ratio) < 0.5
-            )
-        }
-        steady = {c.cell.id: raw for c, raw, _ in own if c.cell.id in same_code - moved}
-        for change, raw, _ in own:
-            key = change.cell.id
+def _moves(old: Results, new: Results) -> Iterator[_Move]:
+    """Yield the move of each cell that both runs timed on the same work."""
+    unchanged_ids = unchanged_cells(old, new)
+    moves = []  # their ratios still include the drift
+    for change in cell_changes(old, new):
+        pair, shift = change.pair, change.shift
+        if not (pair and shift and pair.has_one_subject):
+            continue
+        changed = change.cell.id not in unchanged_ids
+        moved = change.speed(NOTABLE) in ("slower", "faster")
+        if moved and not changed and _only_its_witness_moved(pair.ratio, shift):
+            moved = False
+        moves.append(_Move(change.cell, pair.ratio, shift, moved, changed))
+
+    for group in grouped(moves, lambda move: drift_group(move.cell)).values():
+        steady = [move for move in group if not move.changed and not move.moved]
+        for move in group:
+            if old.timing != new.timing:  # the times are not comparable, so the level stays
+                yield replace(move, ratio=1.0)
+                continue
             # A mean, and not diff's median: over many runs its errors cancel and do not add up.
-            drift = geometric_mean([ratio for k, ratio in steady.items() if k != key] or [1.0])
-            ratio = raw / drift if old.timing == new.timing else 1.0
-            yield change, ratio, key in moved, key not in same_code
+            other_ratios = [other.ratio for other in steady if other is not move]
+            drift = geometric_mean(other_ratios) if other_ratios else 1.0
+            yield replace(move, ratio=move.ratio / drift)
 
 
-def _steps(line: Sequence[Point]) -> Iterator[Step]:
-    """Over many runs, some unchanged cell moves by chance and comes back. That is no step."""
-    for place, point in enumerate(line):
-        if point.moved and point.shift:
-            sign = math.copysign(1, math.log(point.shift.ratio))
-            before, after = line[max(place - LASTING, 0) : place], line[place : place + LASTING]
-            least = min(sign * math.log(b.level / a.level) for a in before for b in after)
-            if point.changed or least > abs(math.log(point.shift.ratio)) / 2:
-                yield Step(line[place - 1], point, point.changed or len(after) == LASTING)
+def _only_its_witness_moved(raw_ratio: float, shift: Shift) -> bool:
+    """Return whether a cell's shift is mostly due to a change in its one control.
+
+    When its only control moves, an unchanged cell seems to move the other way. That is taken to
+    be the case if its own time, `raw_ratio`, explains under half of the shift on a log scale.
+    """
+    return shift.witnesses == 1 and math.log(raw_ratio) / math.log(shift.ratio) < 0.5
 
 
-def _creeps(runs: Sequence[Results], lines: Sequence[Sequence[Point]]) -> Iterator[Step]:
-    """The second run and the last but one must show it too, so that one odd run is none."""
+def _sudden_steps(line: Sequence[Point]) -> Iterator[Step]:
+    """Yield a step for each sure move of a line that comes with a change of code, or that lasts.
+
+    Over many runs, some unchanged cell moves by chance and comes back. That is no step.
+    """
+    for index, point in enumerate(line):
+        if not (point.moved and point.shift):
+            continue
+        before = line[max(index - LASTING, 0) : index]
+        after = line[index : index + LASTING]
+        if point.changed or _move_lasts(point.shift, before, after):
+            confirmed = point.changed or len(after) == LASTING
+            yield Step(line[index - 1], point, confirmed)
+
+
+def _move_lasts(shift: Shift, before: Sequence[Point], after: Sequence[Point]) -> bool:
+    """Return whether over half of a move, on a log scale, parts all `before` from all `after`."""
+    log_move = math.log(shift.ratio)
+    sign = math.copysign(1, log_move)
+    gaps = [sign * math.log(late.level / early.level) for early, late in product(before, after)]
+    return min(gaps) > abs(log_move) / 2
+
+
+def _gradual_steps(runs: Sequence[Results], lines: Sequence[Sequence[Point]]) -> Iterator[Step]:
+    """Yield a step for each line that surely moved from its first run to its last.
+
+    It must also have moved the same way from its second run to its last but one, so that one odd
+    run at either end is not taken for a creep.
+    """
 
     @cache
-    def moved(old: int, new: int) -> dict[str, Shift]:
-        found = _moves(runs[old], runs[new])
-        return {c.cell.id: c.shift for c, _, surely, _ in found if surely and c.shift}
+    def sure_shifts(old_index: int, new_index: int) -> dict[str, Shift]:
+        moves = _moves(runs[old_index], runs[new_index])
+        return {move.cell.id: move.shift for move in moves if move.moved}
 
-    for line in (line for line in lines if len(line) >= 2 * LASTING):
-        whole, inner = (moved(line[n].run, line[-1 - n].run).get(line[0].cell.id) for n in (0, 1))
-        if whole and inner and (whole.ratio > 1) == (inner.ratio > 1):
-            yield Step(line[0], replace(line[-1], shift=whole), confirmed=True, gradual=True)
-
-
-def causes(found: History, step: Step) -> str:
-    """The changes between its two runs that can reach its cell."""
-    runs = found.runs[step.before.run], found.runs[step.after.run]
-    own = changes_for(step.after.cell, *runs)
-    text = listed((f"{c.what} {c.old} → {c.new}" for c in own), 4) or "nothing that results record"
-    return text + ", and no later run confirms the step" * (not step.confirmed)
+    for line in lines:
+        if len(line) < 2 * LASTING:
+            continue
+        cell_id = line[0].cell.id
+        outer = sure_shifts(line[0].run, line[-1].run).get(cell_id)
+        inner = sure_shifts(line[1].run, line[-2].run).get(cell_id)
+        if outer and inner and (outer.ratio > 1) == (inner.ratio > 1):
+            yield Step(line[0], replace(line[-1], shift=outer), confirmed=True, gradual=True)
 
 
-def when(found: History, step: Step) -> str:
-    first, last = (found.names[point.run] for point in (step.before, step.after))
+def causes(past: History, step: Step) -> str:
+    """List the changes of set-up between a step's two runs that can affect its cell."""
+    old, new = past.runs[step.before.run], past.runs[step.after.run]
+    changes = changes_for(step.after.cell, old, new)
+    if changes:
+        text = listed((f"{change.what} {change.old} → {change.new}" for change in changes), 4)
+    else:
+        text = "nothing that results record"
+    if not step.confirmed:
+        text += ", and no later run confirms the step"
+    return text
+
+
+def when(past: History, step: Step) -> str:
+    """Say in which run a step appeared, or over which runs if it was gradual."""
+    first, last = past.names[step.before.run], past.names[step.after.run]
     return f"Little by little, from {first} to {last}" if step.gradual else f"In {last}"
 
 
 def direction(step: Step) -> str:
-    assert step.after.shift
-    ratio = step.after.shift.ratio
+    """Give a step's size and direction, such as "1.30× slower"."""
+    ratio = _step_ratio(step)
     return f"{times(ratio)} slower" if ratio > 1 else f"{times(1 / ratio)} faster"
 
 
-def _failing(found: History) -> Iterator[Statement]:
-    """In the latest run, since the first failure after the cell was last timed."""
-    since: dict[str, int] = {}
-    for number, run in enumerate(found.runs):
+def _step_ratio(step: Step) -> float:
+    """Return the cell's time after a step over its time before."""
+    assert step.after.shift
+    return step.after.shift.ratio
+
+
+def over_time(past: History) -> Iterator[Statement]:
+    """Yield the statements on a history: what is failing, the latest steps, and a summary."""
+    yield from _current_failures(past)
+    yield from _latest_steps(past)
+    yield _summary(past)
+
+
+def _current_failures(past: History) -> Iterator[Statement]:
+    """Yield the cells that fail in the latest run, grouped by the run in which they began to."""
+    failing_since: dict[str, int] = {}
+    for index, run in enumerate(past.runs):
         for cell in run.cells:
             if cell.status in FAILURES:
-                since.setdefault(cell.id, number)
+                failing_since.setdefault(cell.id, index)
             elif cell.status == "ok":
-                since.pop(cell.id, None)
-    cells = found.runs[-1].cells
-    name, failed = namer(cells), (cell for cell in cells if cell.status in FAILURES)
-    for number, own in grouped(failed, lambda cell: since[cell.id]).items():
-        places = listed((f"{name(cell)} at {cell.case}" for cell in own), 4)
-        yield Statement(f"Failing since {found.names[number]}", f"{places}.", "bad")
+                failing_since.pop(cell.id, None)
+    latest_cells = past.runs[-1].cells
+    name = namer(latest_cells)
+    failed = [cell for cell in latest_cells if cell.status in FAILURES]
+    for index, cells in grouped(failed, lambda cell: failing_since[cell.id]).items():
+        text = listed((f"{name(cell)} at {cell.case}" for cell in cells), 4)
+        yield Statement(f"Failing since {past.names[index]}", f"{text}.", "bad")
 
 
-def over_time(found: History) -> Iterator[Statement]:
-    yield from _failing(found)
-    name = namer(line[0].cell for line in found.lines.values())
+class _Event(NamedTuple):
+    """What steps must have in common to be told in one sentence."""
 
-    def event(step: Step) -> tuple[str, str, bool, str]:
-        return (
-            when(found, step),
-            name(step.after.cell),
-            direction(step).endswith("slower"),
-            causes(found, step),
-        )
+    when: str
+    who: str
+    slower: bool
+    causes: str
 
-    events = grouped(found.steps, event)
-    for (topic, who, slower, why), steps in list(events.items())[:MOST_SENTENCES]:
-        cases = listed((f"{direction(step)} at {step.after.cell.case}" for step in steps), 3)
-        text = f"{who} became {cases}. What changed: {why}."
-        yield Statement(topic, text, "warn" if slower else "good")
-    span = f"{counted(len(found.runs), 'run')} from {found.names[0]} to {found.names[-1]}"
-    if not (followed := sum(bool(line[1:]) for line in found.lines.values())):
-        text = f"No cell was timed twice on a quiet machine in the {span}."
-    else:
-        steps_made = counted(len(found.steps), "step") if found.steps else "no step"
+
+def _latest_steps(past: History) -> Iterator[Statement]:
+    """Yield a statement for each of the latest events, with the cases in which it showed."""
+    name = namer(line[0].cell for line in past.lines.values())
+
+    def event_for(step: Step) -> _Event:
+        slower = _step_ratio(step) > 1
+        return _Event(when(past, step), name(step.after.cell), slower, causes(past, step))
+
+    steps_by_event = grouped(past.steps, event_for)
+    for event, steps in list(steps_by_event.items())[:MOST_SENTENCES]:
+        effects = listed((f"{direction(step)} at {step.after.cell.case}" for step in steps), 3)
+        text = f"{event.who} became {effects}. What changed: {event.causes}."
+        yield Statement(event.when, text, "warn" if event.slower else "good")
+
+
+def _summary(past: History) -> Statement:
+    """Count the cells and their steps, and name the runs in which small steps could hide."""
+    span = f"{counted(len(past.runs), 'run')} from {past.names[0]} to {past.names[-1]}"
+    timed_twice = sum(1 for line in past.lines.values() if len(line) > 1)
+    if timed_twice:
+        steps = counted(len(past.steps), "step") if past.steps else "no step"
         text = (
-            f"In the {span}, the {counted(followed, 'cell')} timed more than once made "
-            f"{steps_made} beyond noise."
+            f"In the {span}, the {counted(timed_twice, 'cell')} timed more than once made "
+            f"{steps} beyond noise."
         )
-    if runs := listed(found.unwitnessed, 3):
+    else:
+        text = f"No cell was timed twice on a quiet machine in the {span}."
+    unwitnessed_runs = listed(past.unwitnessed, 3)
+    if unwitnessed_runs:
         text += (
-            f" In {runs}, some cells had no unchanged contender beside them, or too few rounds, "
-            "so only a change of over 2× would show."
+            f" In {unwitnessed_runs}, some cells had no unchanged contender beside them, or too "
+            "few rounds, so only a change of over 2× would show."
         )
-    yield Statement("Over time", text)
+    return Statement("Over time", text)

@@ -1,45 +1,59 @@
-"""The sentence that says who wins in a program that keeps its freed memory."""
+"""The statement that says who wins in a program that keeps its freed memory.
+
+Cells are ranked as a plain script would run them. There glibc returns large freed blocks to the
+system, so a call that allocates them again pays for page faults. A program can keep that memory
+instead, and another cell may then be the fastest.
+"""
 
 from collections.abc import Iterator
 
 from harness.analysis.grouping import grouped, present, timed
-from harness.analysis.naming import namer
+from harness.analysis.naming import Namer, namer
 from harness.analysis.standings import undisturbed
 from harness.analysis.wording import Statement, times
 from harness.model.results import KEEP_MEMORY, Cell, Results
 from harness.stats.estimates import MIN_ROUNDS
 from harness.stats.verdicts import versus
 
-MOST_CASES = 3
-
-
-def _changes_the_order(cell: Cell, by_id: dict[str, Cell]) -> bool:
-    kept = cell.kept_memory_versus
-    if not kept or kept.baseline not in by_id:
-        return False
-    as_it_comes = versus(cell, by_id[kept.baseline])
-    if as_it_comes.rounds < MIN_ROUNDS:  # there is no order to change
-        return False
-    return kept.verdict == "faster" or (kept.verdict == "tie" and as_it_comes.verdict == "slower")
+MOST_CASES = 3  # further cases are only counted
 
 
 def with_memory_kept(results: Results) -> Iterator[Statement]:
+    """Yield one statement if keeping freed memory changes the order in any case."""
     cells = timed(undisturbed(results).cells)
-    by_id, name = {cell.id: cell for cell in cells}, namer(present(results))
-    changed = [cell for cell in cells if _changes_the_order(cell, by_id)]
+    cells_by_id = {cell.id: cell for cell in cells}
+    name = namer(present(results))
+    gainers = [cell for cell in cells if _changes_the_order(cell, cells_by_id)]
+    if not gainers:
+        return
     sentences = []
-    for alike in grouped(changed, lambda cell: (cell.case, cell.dtype)).values():
-        best = min(alike, key=lambda cell: cell.kept_memory_s or 0.0)
-        kept = best.kept_memory_versus
-        assert kept
-        lead = "as fast" if kept.verdict == "tie" else f"{times(1 / kept.ratio)} as fast"
-        sentences.append(
-            f"At {best.case}, {name(best)} takes {best.page_faults:,.0f} page faults a call. "
-            f"If freed memory is kept, it is {lead} as {name(by_id[kept.baseline])}."
-        )
+    for group in grouped(gainers, lambda cell: (cell.case, cell.dtype)).values():
+        best = min(group, key=lambda cell: cell.kept_memory_s or 0.0)
+        sentences.append(_describe_gain(best, cells_by_id, name))
     if len(sentences) > MOST_CASES:
         rest = len(sentences) - MOST_CASES
         sentences[MOST_CASES:] = [f"The order changes in {rest} more: see the report."]
-    if sentences:
-        setting = f"To keep it, start your program with these variables:\n{KEEP_MEMORY}"
-        yield Statement("Page faults decide the order", "\n".join([*sentences, setting]))
+    sentences.append(f"To keep it, start your program with these variables:\n{KEEP_MEMORY}")
+    yield Statement("Page faults decide the order", "\n".join(sentences))
+
+
+def _changes_the_order(cell: Cell, cells_by_id: dict[str, Cell]) -> bool:
+    """Return whether keeping freed memory lets a cell pass, or catch up with, the fastest one."""
+    kept = cell.kept_memory_versus
+    if not kept or kept.baseline not in cells_by_id:
+        return False
+    usual = versus(cell, cells_by_id[kept.baseline])
+    if usual.rounds < MIN_ROUNDS:  # there is no order to change
+        return False
+    return kept.verdict == "faster" or (kept.verdict == "tie" and usual.verdict == "slower")
+
+
+def _describe_gain(cell: Cell, cells_by_id: dict[str, Cell], name: Namer) -> str:
+    """Say how many page faults a cell takes, and how it compares when memory is kept."""
+    kept = cell.kept_memory_versus
+    assert kept
+    lead = "as fast" if kept.verdict == "tie" else f"{times(1 / kept.ratio)} as fast"
+    return (
+        f"At {cell.case}, {name(cell)} takes {cell.page_faults:,.0f} page faults a call. "
+        f"If freed memory is kept, it is {lead} as {name(cells_by_id[kept.baseline])}."
+    )

@@ -9,27 +9,33 @@ from harness.stats.verdicts import fastest_first
 
 @dataclass(frozen=True)
 class Ladder:
+    """Every way in which one case was computed in one dtype, from the slowest to the fastest."""
+
     case: str
     dtype: str
     pitfalls: list[Pitfall]
-    """Slowest first, then those with no projection."""
+    """The slow ways, slowest first. Those with no projected time come last."""
     vectorised: list[Cell]
-    """Slowest first."""
+    """The case's ordinary timed cells, slowest first."""
 
     @property
     def best_s(self) -> float | None:
+        """The time of the fastest vectorised cell, or None if none was timed."""
         return seconds(self.vectorised[-1]) if self.vectorised else None
 
 
 def ladders(results: Results) -> list[Ladder]:
-    found = []
-    for (case, dtype), pitfalls in grouped(results.ways, lambda p: (p.case, p.dtype)).items():
-        cells = [c for c in timed(results.cells) if (c.case, c.dtype) == (case, dtype)]
-        pitfalls.sort(key=lambda pitfall: -(projection(pitfall) or 0))
-        found.append(Ladder(case, dtype, pitfalls, fastest_first(cells)[::-1]))
-    return found
+    """Return a ladder for each case and dtype in which slow ways were tried."""
+    all_ladders = []
+    groups = grouped(results.ways, lambda pitfall: (pitfall.case, pitfall.dtype))
+    for (case, dtype), pitfalls in groups.items():
+        cells = [cell for cell in timed(results.cells) if (cell.case, cell.dtype) == (case, dtype)]
+        pitfalls.sort(key=lambda pitfall: projection(pitfall) or 0, reverse=True)
+        slowest_first = fastest_first(cells)[::-1]
+        all_ladders.append(Ladder(case, dtype, pitfalls, slowest_first))
+    return all_ladders
 
 
 def projection(pitfall: Pitfall) -> float | None:
-    """A way that gave wrong answers gets no time."""
+    """Return a slow way's projected seconds, or None if it did not run or gave wrong answers."""
     return pitfall.projected_s if pitfall.status == "ok" else None

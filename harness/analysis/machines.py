@@ -1,225 +1,364 @@
-"""Which machine is fastest at each case, and whether the machines give the same answer."""
+"""Which machine is fastest at each case, and whether the machines give the same answer.
+
+A *race* compares the machines on one case and dtype. Each machine is an *entrant*, with the cells
+of its latest run that timed the case. Runs meet in a race only if they did the same work: with the
+same timing method, inputs and helper modules.
+
+An entrant is *barred* from the ranking if its machine was busy, or if its output is not that of a
+majority of the machines. Outputs are compared by their sketches, which only a cluster records.
+"""
 
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import NamedTuple
 
 from harness.analysis import concerns
-from harness.analysis.grouping import grouped, timed, work
-from harness.analysis.naming import Namer, namer, size_name
+from harness.analysis.grouping import grouped, has_several_dtypes, timed, work
+from harness.analysis.naming import Namer, namer, size_name, with_dtype
 from harness.analysis.wording import Statement, listed, times
 from harness.model.conditions import Fingerprint, changed_modules
-from harness.model.results import Cell, Results, seconds
+from harness.model.results import Cell, Machine, Results, seconds
 from harness.model.units import counted
 from harness.stats.drift import MACHINE_DRIFT
 from harness.stats.verdicts import fastest_first, too_busy
 
-MOST_SENTENCES = 5
-BUSY, DIFFERS = "too busy to rank", "its output differs"
+MOST_SENTENCES = 5  # for one workload; with more, a count of the leaders reads better
+MOST_SIZES = 3  # in one sentence; with more, it gives only the first and the last
+MOST_WINNERS = 4  # in the count of wins; further machines are counted together
+
+# The reasons for which an entrant is barred.
+BUSY = "too busy to rank"
+DIFFERS = "its output differs"
 
 
 def by_machine(runs: Sequence[Results]) -> dict[str, list[Results]]:
-    """Oldest first. Outside a cluster, results name no host, so like hardware is one machine."""
-    found: dict[str, list[Results]] = {}
-    for own in grouped(runs, lambda run: Fingerprint(run).host()).values():
-        machine = own[0].machine
-        parts = [*dict.fromkeys(gpu.name for gpu in machine.gpus), machine.cpu]
-        name = machine.name or f"{' with '.join(parts)}, {counted(machine.cores, 'core')}"
-        name += f" ({len(found) + 1})" * (name in found)
-        found[name] = sorted(own, key=lambda run: run.started)
-    return found
+    """Group the runs under the name of their machine, with each machine's oldest run first."""
+    runs_by_name: dict[str, list[Results]] = {}
+    for host_runs in grouped(runs, lambda run: Fingerprint(run).host()).values():
+        name = _machine_name(host_runs[0].machine)
+        if name in runs_by_name:
+            name += f" ({len(runs_by_name) + 1})"
+        runs_by_name[name] = sorted(host_runs, key=lambda run: run.started)
+    return runs_by_name
+
+
+def _machine_name(machine: Machine) -> str:
+    """Return a machine's name in its cluster, or else a description of its hardware."""
+    if machine.name:
+        return machine.name
+    distinct_gpus = dict.fromkeys(gpu.name for gpu in machine.gpus)
+    processors = " with ".join([*distinct_gpus, machine.cpu])
+    return f"{processors}, {counted(machine.cores, 'core')}"
 
 
 @dataclass(frozen=True)
 class Entrant:
+    """One machine in one race."""
+
     machine: str
     cells: list[Cell]
-    """Its timed cells of one case and dtype, from the fastest."""
+    """The machine's timed cells of the race's case and dtype, fastest first."""
     barred: str | None
+    """The reason why the machine is not ranked, BUSY or DIFFERS, or None if it is ranked."""
     seed: int
+    """The seed of the run's inputs. Only outputs from the same seed can be compared."""
 
     @property
     def best(self) -> Cell:
+        """The machine's fastest cell."""
         return self.cells[0]
 
 
 @dataclass(frozen=True)
 class Race:
+    """The comparison of the machines on one case and dtype."""
+
     entrants: list[Entrant]
-    """From the fastest, with the barred ones last."""
+    """The machines, fastest first, with the barred ones last."""
     compared: bool
-    """Whether outputs of two machines were compared."""
+    """Whether the outputs of at least two machines were compared."""
+
+    @property
+    def case(self) -> str:
+        return self.entrants[0].best.case
 
     @property
     def ranked(self) -> list[Entrant]:
-        return [each for each in self.entrants if not each.barred]
+        """The entrants that are not barred, fastest first."""
+        return [entrant for entrant in self.entrants if not entrant.barred]
+
+    @property
+    def outvoted(self) -> list[str]:
+        """The names of the machines that are barred because their output differs."""
+        return [entrant.machine for entrant in self.entrants if entrant.barred == DIFFERS]
 
     @property
     def lead(self) -> float | None:
-        first, *others = self.ranked or [self.entrants[0]]
-        return seconds(others[0].best) / seconds(first.best) if others else None
+        """The second machine's time over the first's, or None if fewer than two are ranked."""
+        ranked = self.ranked
+        if len(ranked) < 2:
+            return None
+        return seconds(ranked[1].best) / seconds(ranked[0].best)
 
     @property
     def is_clear(self) -> bool:
-        """Machines share no rounds, so a lead must be more than load alone can make."""
-        if (self.lead or 0) <= MACHINE_DRIFT:
+        """Whether the first machine is clearly faster than the second.
+
+        Machines share no rounds, so the lead must be more than load alone can cause. The middle
+        halves of the two cells' samples must also lie apart.
+        """
+        if self.lead is None or self.lead <= MACHINE_DRIFT:
             return False
-        first, second = (sorted(each.best.samples_s) for each in self.ranked[:2])
-        return first[len(first) * 3 // 4] < second[len(second) // 4]
-
-
-def _editions(runs: Sequence[Results]) -> dict[int, int]:
-    """By a run's id, a number that it shares with those whose helper modules are not others."""
-    editions: list[dict[str, str]] = []
-    found = {}
-    for run in runs:
-        own = Fingerprint(run).user_modules()
-        fitting = (n for n, each in enumerate(editions) if not changed_modules(each, own))
-        found[id(run)] = number = next(fitting, len(editions))
-        editions += [{}] * (number == len(editions))
-        editions[number] |= own
-    return found
+        first = sorted(self.ranked[0].best.samples_s)
+        second = sorted(self.ranked[1].best.samples_s)
+        upper_quartile_of_first = first[len(first) * 3 // 4]
+        lower_quartile_of_second = second[len(second) // 4]
+        return upper_quartile_of_first < lower_quartile_of_second
 
 
 def races(runs: Sequence[Results]) -> list[Race]:
-    """For each case and dtype, each machine's latest times."""
-    found: dict[Hashable, dict[str, Entrant]] = {}
-    editions = _editions(runs)
-    for machine, own in by_machine(runs).items():
-        for run, cells in [(r, cells) for r in own for cells in r.by_case().values()]:
-            for alike in grouped(timed(cells), lambda cell: cell.dtype).values():
-                busy = BUSY if too_busy(cells) else None
-                cell = alike[0]
-                inputs = Fingerprint(run).work(cell.workload)
-                entrants = found.setdefault((cell.case, cell.dtype, inputs, editions[id(run)]), {})
-                entrants[machine] = Entrant(machine, fastest_first(alike), busy, run.settings.seed)
-    return [_race([*each.values()]) for each in found.values()]
+    """Return a race for each case and dtype, or several if the runs did different work for it."""
+    module_groups = _group_by_user_modules(runs)
+    entrants_by_race: dict[Hashable, dict[str, Entrant]] = {}
+    for machine, machine_runs in by_machine(runs).items():
+        for run in machine_runs:
+            fingerprint = Fingerprint(run)
+            for entrant in _entrants_in_run(machine, run):
+                cell = entrant.best
+                same_work = fingerprint.work(cell.workload), module_groups[id(run)]
+                entrants = entrants_by_race.setdefault((cell.case, cell.dtype, same_work), {})
+                entrants[machine] = entrant  # a later run replaces an earlier one
+    return [_judge_race(list(entrants.values())) for entrants in entrants_by_race.values()]
+
+
+def _group_by_user_modules(runs: Sequence[Results]) -> dict[int, int]:
+    """Return a group number for each run, by its id(), so that a group's helper modules agree.
+
+    Runs may load different modules, so their modules cannot simply be used as a key. Each run
+    joins the first group in which none of its modules has another version.
+    """
+    modules_by_group: list[dict[str, str]] = []
+    group_numbers = {}
+    for run in runs:
+        modules = Fingerprint(run).user_modules()
+        for number, group_modules in enumerate(modules_by_group):
+            if not changed_modules(group_modules, modules):
+                group_modules.update(modules)
+                group_numbers[id(run)] = number
+                break
+        else:
+            group_numbers[id(run)] = len(modules_by_group)
+            modules_by_group.append(dict(modules))
+    return group_numbers
+
+
+def _entrants_in_run(machine: str, run: Results) -> Iterator[Entrant]:
+    """Yield an entrant for each case and dtype that a run timed."""
+    for case_cells in run.by_case().values():
+        barred = BUSY if too_busy(case_cells) else None
+        for cells in grouped(timed(case_cells), lambda cell: cell.dtype).values():
+            yield Entrant(machine, fastest_first(cells), barred, run.settings.seed)
+
+
+def _judge_race(entrants: list[Entrant]) -> Race:
+    """Bar the machines whose output is not that of a strict majority, and order the entrants."""
+    groups = _group_by_output(entrants)
+    compared_count = sum(len(group) for group in groups)
+    outvoted: set[str] = set()
+    for group in groups:
+        is_majority = 2 * len(group) > compared_count
+        if not is_majority:
+            outvoted.update(entrant.machine for entrant in group)
+    judged = [
+        replace(entrant, barred=DIFFERS) if entrant.machine in outvoted else entrant
+        for entrant in entrants
+    ]
+    judged.sort(key=lambda entrant: (entrant.barred is not None, seconds(entrant.best)))
+    return Race(judged, compared=compared_count > 1)
+
+
+def _group_by_output(entrants: list[Entrant]) -> list[list[Entrant]]:
+    """Group the entrants whose outputs agree. Each joins the first group whose founder it matches.
+
+    Only the entrants that have sketches take part, and of those only the ones with the most
+    common seed.
+    """
+    sketched = [entrant for entrant in entrants if any(cell.sketches for cell in entrant.cells)]
+    by_seed = grouped(sketched, lambda entrant: entrant.seed)
+    comparable = max(by_seed.values(), key=len, default=[])
+    outputs = {entrant.machine: _most_exact_cell(entrant) for entrant in comparable}
+    groups: list[list[Entrant]] = []
+    for entrant in comparable:
+        for group in groups:
+            if agree(outputs[group[0].machine], outputs[entrant.machine]):
+                group.append(entrant)
+                break
+        else:
+            groups.append([entrant])
+    return groups
+
+
+def _most_exact_cell(entrant: Entrant) -> Cell:
+    """Return the entrant's sketched cell with the least error.
+
+    A machine's cells were all checked against one reference, so this one can stand for them all.
+    """
+
+    def error(cell: Cell) -> float:
+        if cell.agreement and cell.agreement.error:
+            return cell.agreement.error
+        return 0.0
+
+    return min((cell for cell in entrant.cells if cell.sketches), key=error)
 
 
 def agree(one: Cell, other: Cell) -> bool:
-    """Whether they are no further apart than their errors allow, if their truth is the same."""
-    return len(one.sketches) == len(other.sketches) and all(
-        (a.shape, a.not_finite) == (b.shape, b.not_finite)
-        and math.dist(a.sums, b.sums) <= a.leeway + b.leeway
-        for a, b in zip(one.sketches, other.sketches, strict=True)
-    )
-
-
-def _race(entrants: list[Entrant]) -> Race:
-    """A machine's cells were held to one reference, so its most exact stands for them all."""
-    camps: list[dict[str, Cell]] = []
-    sketched = (each for each in entrants if any(cell.sketches for cell in each.cells))
-    for each in max(grouped(sketched, lambda e: e.seed).values(), key=len, default=[]):
-        own = (cell for cell in each.cells if cell.sketches)
-        cell = min(own, key=lambda c: (c.agreement and c.agreement.error) or 0.0)
-        camp = next((c for c in camps if agree(next(iter(c.values())), cell)), None)
-        camp.update({each.machine: cell}) if camp else camps.append({each.machine: cell})
-    voters = sum(map(len, camps))
-    outvoted = {machine for camp in camps if 2 * len(camp) <= voters for machine in camp}
-    judged = [replace(e, barred=DIFFERS) if e.machine in outvoted else e for e in entrants]
-    return Race(sorted(judged, key=lambda e: (bool(e.barred), seconds(e.best))), voters > 1)
-
-
-def differing(found: Sequence[Race]) -> list[Race]:
-    return [race for race in found if any(each.barred == DIFFERS for each in race.entrants)]
+    """Return whether two cells' sketches are close enough to come from the same true outputs."""
+    if len(one.sketches) != len(other.sketches):
+        return False
+    for first, second in zip(one.sketches, other.sketches, strict=True):
+        if first.shape != second.shape or first.not_finite != second.not_finite:
+            return False
+        if math.dist(first.sums, second.sums) > first.leeway + second.leeway:
+            return False
+    return True
 
 
 def exit_status(runs: Sequence[Results]) -> int:
-    """Of a command that made these runs together."""
-    apart = len(runs) > 1 and differing(races(runs))
-    return int(bool(apart) or any(run.exit_status for run in runs))
+    """Return the exit status of the command that made these runs, one on each machine.
+
+    It is 1 if any run failed or the machines' outputs differ, and otherwise 0.
+    """
+    outputs_differ = len(runs) > 1 and any(race.outvoted for race in races(runs))
+    return 1 if outputs_differ or any(run.exit_status for run in runs) else 0
 
 
 def across_machines(runs: Sequence[Results]) -> list[Statement]:
-    found = races(runs)
-    name = namer((e.best for race in found for e in race.entrants), dtype=False, threads=False)
-    several_dtypes = len({race.entrants[0].best.dtype for race in found}) > 1
+    """Return the statements that compare machines: troubles, agreement, and which to use."""
+    all_races = races(runs)
+    best_cells = []
+    for race in all_races:
+        best_cells += [entrant.best for entrant in race.entrants]
+    name = namer(best_cells, dtype=False, threads=False)
+    show_dtype = has_several_dtypes(best_cells)
 
     def topic(race: Race) -> str:
         cell = race.entrants[0].best
-        return cell.workload + f" in {cell.dtype}" * several_dtypes
+        return with_dtype(cell.workload, cell, show_dtype)
 
-    by_topic = grouped((race for race in found if race.ranked), topic)
-    return [
-        *_troubles(runs),
-        *_agreement(found),
-        Statement("Which machine", _tally(found)),
-        *(Statement(subject, _fastest(own, name)) for subject, own in by_topic.items()),
-    ]
+    statements = list(_troubles(runs))
+    statements.append(_describe_agreement(all_races))
+    statements.append(Statement("Which machine", _count_wins(all_races)))
+    ranked_races = [race for race in all_races if race.ranked]
+    for heading, group in grouped(ranked_races, topic).items():
+        statements.append(Statement(heading, _which_machine_to_use(group, name)))
+    return statements
 
 
 def _troubles(runs: Sequence[Results]) -> Iterator[Statement]:
-    """Each once, with the machines that it is about."""
-    latest = {machine: own[-1] for machine, own in by_machine(runs).items()}
-    said = [
-        (each, machine)
-        for machine, run in latest.items()
-        for each in (*concerns.alarms(run), *concerns.run_warnings(run))
-    ]
-    for each, pairs in grouped(said, lambda pair: pair[0]).items():
-        yield replace(each, topic=f"{each.topic} on {listed((m for _, m in pairs), 3)}")
-    yield from dict.fromkeys(each for run in latest.values() for each in concerns.left_out(run))
+    """Yield each alarm and warning of the machines' latest runs once, naming its machines."""
+    machines_by_trouble: dict[Statement, list[str]] = {}
+    left_out: list[Statement] = []
+    for machine, machine_runs in by_machine(runs).items():
+        latest = machine_runs[-1]
+        for trouble in [*concerns.alarms(latest), *concerns.run_warnings(latest)]:
+            machines_by_trouble.setdefault(trouble, []).append(machine)
+        left_out += concerns.left_out(latest)
+    for trouble, machines in machines_by_trouble.items():
+        yield replace(trouble, topic=f"{trouble.topic} on {listed(machines, 3)}")
+    yield from dict.fromkeys(left_out)  # every run of a cluster repeats these
 
 
-def _agreement(found: Sequence[Race]) -> Iterator[Statement]:
-    if apart := differing(found):
-        cases = listed((race.entrants[0].best.case for race in apart), 4)
-        odd = listed(sorted(e.machine for r in apart for e in r.entrants if e.barred == DIFFERS))
+def _describe_agreement(all_races: Sequence[Race]) -> Statement:
+    """Say whether the machines' outputs disagree, agree, or were not compared."""
+    disputed = [race for race in all_races if race.outvoted]
+    if disputed:
+        cases = listed((race.case for race in disputed), 4)
+        outvoted: set[str] = set()
+        for race in disputed:
+            outvoted.update(race.outvoted)
         text = (
-            f"At {cases}, the outputs of {odd} differ from another machine's by more than rounding "
-            "explains, so they are not ranked. Each passed its own machine's check: the function "
-            "or its inputs must depend on the machine."
+            f"At {cases}, the outputs of {listed(sorted(outvoted))} differ from another machine's "
+            "by more than rounding explains, so they are not ranked. Each passed its own "
+            "machine's check: the function or its inputs must depend on the machine."
         )
-        yield Statement("The machines disagree", text, "bad")
-    elif compared := {race.entrants[0].best.case for race in found if race.compared}:
-        cases = counted(len(compared), "case")
+        return Statement("The machines disagree", text, "bad")
+    compared_cases = {race.case for race in all_races if race.compared}
+    if compared_cases:
+        cases = counted(len(compared_cases), "case")
         text = f"The timed outputs are the same, but for rounding, in the {cases} compared."
-        yield Statement("The machines agree", text, "good")
-    else:
-        text = "Only a --cluster run that times a case on two machines compares their outputs."
-        yield Statement("Outputs not compared", text, "quiet")
+        return Statement("The machines agree", text, "good")
+    text = "Only a --cluster run that times a case on two machines compares their outputs."
+    return Statement("Outputs not compared", text, "quiet")
 
 
-def _tally(found: Sequence[Race]) -> str:
-    raced = [race for race in found if race.lead]
-    if not raced:
+def _count_wins(all_races: Sequence[Race]) -> str:
+    """Say how many races each machine clearly wins, of those that rank two machines or more."""
+    contested = [race for race in all_races if race.lead is not None]
+    if not contested:
         return "No case was ranked on two machines, with the same files and timing method."
-    wins = Counter(race.ranked[0].machine for race in raced if race.is_clear)
-    parts = [f"{who} is clearly the fastest in {n}" for who, n in wins.most_common(4)]
-    parts += [f"another is in {rest}"] if (rest := sum(sorted(wins.values())[:-4])) else []
-    parts += [f"none is clearly ahead in {n}"] if (n := len(raced) - wins.total()) else []
+    wins = Counter(race.ranked[0].machine for race in contested if race.is_clear)
+    top_winners = wins.most_common(MOST_WINNERS)
+    parts = [f"{machine} is clearly the fastest in {count}" for machine, count in top_winners]
+    other_wins = wins.total() - sum(count for _, count in top_winners)
+    if other_wins:
+        parts.append(f"another is in {other_wins}")
+    unclear = len(contested) - wins.total()
+    if unclear:
+        parts.append(f"none is clearly ahead in {unclear}")
     return (
-        f"Of {counted(len(raced), 'case')}, {listed(parts)}. Ratios across machines are unpaired, "
-        f"and a lead under {MACHINE_DRIFT:g}× may be the load of the moment."
+        f"Of {counted(len(contested), 'case')}, {listed(parts)}. Ratios across machines are "
+        f"unpaired, and a lead under {MACHINE_DRIFT:g}× may be the load of the moment."
     )
 
 
-def _fastest(found: Sequence[Race], name: Namer) -> str:
-    def outcome(race: Race) -> tuple[str, str, bool, bool]:
-        return race.ranked[0].machine, name(race.ranked[0].best), race.is_clear, not race.lead
+class _Leader(NamedTuple):
+    """Who leads a race, and how. Neighbouring sizes with an equal leader share a sentence."""
 
-    by_size = sorted(found, key=lambda race: work(race.ranked[0].best))
-    sentences = []
-    for (machine, using, clear, alone), group in groupby(by_size, outcome):
-        alike = list(group)
-        shown = alike if len(alike) <= 3 else [alike[0], alike[-1]]
-        join = " to ".join if len(alike) > 3 else lambda words: ", ".join(words)
-        at = join([size_name(race.ranked[0].best) for race in shown])
-        if alone:
-            sentences.append(f"At {at}, only {machine} is ranked, with {using}.")
-            continue
-        rivals = {race.ranked[1].machine for race in alike}
-        lead = join([times(race.lead or 1) for race in shown])
-        gap = f"{lead} as fast as {rivals.pop() if len(rivals) == 1 else 'the next'}"
-        sentences.append(
-            f"At {at}, use {machine} with {using}: {gap}."
-            if clear
-            else f"At {at}, {machine} with {using} led, {gap}, which is too close to call."
-        )
+    machine: str
+    cell_name: str
+    is_clear: bool
+    is_alone: bool
+    """Whether no other machine is ranked."""
+
+
+def _which_machine_to_use(workload_races: Sequence[Race], name: Namer) -> str:
+    """Say which machine and cell lead at each size of one workload and dtype."""
+
+    def leader_in(race: Race) -> _Leader:
+        first = race.ranked[0]
+        return _Leader(first.machine, name(first.best), race.is_clear, is_alone=race.lead is None)
+
+    by_size = sorted(workload_races, key=lambda race: work(race.ranked[0].best))
+    sentences = [
+        _describe_leader(leader, list(stretch)) for leader, stretch in groupby(by_size, leader_in)
+    ]
     if len(sentences) <= MOST_SENTENCES:
         return "\n".join(sentences)
-    leaders = Counter(outcome(race)[:2] for race in found).most_common()
-    parts = (f"{machine} with {using} led in {count}" for (machine, using), count in leaders)
-    return f"It depends on the size. Of {len(found)} cases, {listed(parts, 4)}."
+    leaders = [leader_in(race) for race in workload_races]
+    counts = Counter(f"{leader.machine} with {leader.cell_name}" for leader in leaders)
+    parts = [f"{who} led in {count}" for who, count in counts.most_common()]
+    return f"It depends on the size. Of {len(workload_races)} cases, {listed(parts, 4)}."
+
+
+def _describe_leader(leader: _Leader, stretch: list[Race]) -> str:
+    """Return the sentence for the races of neighbouring sizes that have the same leader."""
+    if len(stretch) <= MOST_SIZES:
+        shown, separator = stretch, ", "
+    else:
+        shown, separator = [stretch[0], stretch[-1]], " to "
+    sizes = separator.join(size_name(race.ranked[0].best) for race in shown)
+    if leader.is_alone:
+        return f"At {sizes}, only {leader.machine} is ranked, with {leader.cell_name}."
+
+    runners_up = {race.ranked[1].machine for race in stretch}
+    runner_up = runners_up.pop() if len(runners_up) == 1 else "the next"
+    leads = separator.join(times(race.lead) for race in shown if race.lead is not None)
+    gap = f"{leads} as fast as {runner_up}"
+    who = f"{leader.machine} with {leader.cell_name}"
+    if leader.is_clear:
+        return f"At {sizes}, use {who}: {gap}."
+    return f"At {sizes}, {who} led, {gap}, which is too close to call."

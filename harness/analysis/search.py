@@ -1,9 +1,9 @@
-"""What an approximate index costs, and when that is won back."""
+"""What the index of an approximate search costs, and how many queries win that cost back."""
 
 import math
 from collections.abc import Iterator
 
-from harness.analysis.grouping import timed
+from harness.analysis.grouping import grouped, timed
 from harness.analysis.naming import Namer, size_name
 from harness.analysis.standings import undisturbed
 from harness.analysis.variants import Variant
@@ -14,50 +14,73 @@ from harness.stats.verdicts import fastest_first
 
 
 def recall(cell: Cell) -> float | None:
+    """Return the share of the true neighbours that a search found, or None if not measured."""
     return cell.agreement.recall if cell.agreement else None
 
 
 def build_s(cell: Cell) -> float:
-    return (cell.phases and cell.phases.index_s) or 0.0
+    """Return the seconds that a search took to build its index, or 0 if that was not measured."""
+    if cell.phases and cell.phases.index_s:
+        return cell.phases.index_s
+    return 0.0
 
 
 def against_exact(results: Results) -> dict[str, Variant]:
-    """By id, each approximate cell with the fastest exact one of its case and dtype."""
-    cells, found = timed(undisturbed(results).cells), {}
-    for cell in (cell for cell in cells if cell.approximate):
-        alike = [c for c in cells if (c.case, c.dtype) == (cell.case, cell.dtype)]
-        if exact := fastest_first([c for c in alike if not c.approximate]):
-            found[cell.id] = Variant(cell, exact[0])
-    return found
+    """Pair each approximate cell with the fastest exact cell of its case and dtype.
+
+    The keys are the ids of the approximate cells.
+    """
+    cells = timed(undisturbed(results).cells)
+    exact_cells = [cell for cell in cells if not cell.approximate]
+    exact_groups = grouped(exact_cells, lambda cell: (cell.case, cell.dtype))
+    pairs = {}
+    for cell in cells:
+        exact = exact_groups.get((cell.case, cell.dtype))
+        if cell.approximate and exact:
+            pairs[cell.id] = Variant(cell, fastest_first(exact)[0])
+    return pairs
 
 
 def queries_to_repay(pair: Variant) -> int | None:
-    """None unless each query surely saves time."""
-    cell, saved = pair.cell, seconds(pair.plain) - seconds(pair.cell)
-    if pair.gap.verdict != "faster" or saved <= 0:
+    """Return the number of queries after which an approximate search has repaid its extra build.
+
+    Return None unless it is surely faster than the exact search.
+    """
+    approximate, exact = pair.cell, pair.plain
+    saved_per_call_s = seconds(exact) - seconds(approximate)
+    if pair.gap.verdict != "faster" or saved_per_call_s <= 0:
         return None
-    queries = int(cell.params.get("queries", cell.shape[0]))
-    return max(1, math.ceil((build_s(cell) - build_s(pair.plain)) / saved * queries))
+    # Without a `queries` parameter, every row is a query.
+    queries_per_call = int(approximate.params.get("queries", approximate.shape[0]))
+    extra_build_s = build_s(approximate) - build_s(exact)
+    return max(1, math.ceil(extra_build_s / saved_per_call_s * queries_per_call))
 
 
 def approximate_search(results: Results, name: Namer) -> Iterator[Statement]:
-    pairs, lines = against_exact(results), []
-    for cell in (c for c in results.cells if c.approximate and recall(c) is not None):
-        who = name(cell) + f" ({cell.tuned})" * bool(cell.tuned)
-        text = f"At {size_name(cell)}, {who} finds {recall(cell):.1%} of the true neighbours"
-        if cell.status != "ok":
-            lines.append(f"{text}, and is not ranked.")
-            continue
-        text += f"; its index takes {duration(build_s(cell))} to build"
-        text += f" and {size(cell.index_bytes)}" if cell.index_bytes else ""
-        if (pair := pairs.get(cell.id)) and (count := queries_to_repay(pair)):
-            text += (
-                f". It is {times(pair.gain.ratio)} as fast as {name(pair.plain)}, the fastest "
-                f"exact search, and repays its building after {count:,} "
-                + ("queries" if count > 1 else "query")
-            )
-        elif pair:
-            text += f". It is not surely faster than {name(pair.plain)}, which is exact"
-        lines.append(f"{text}.")
+    """Yield one statement with a line for each approximate search, if the run has any."""
+    pairs = against_exact(results)
+    searches = [cell for cell in results.cells if cell.approximate and recall(cell) is not None]
+    lines = [_describe_search(cell, pairs.get(cell.id), name) for cell in searches]
     if lines:
         yield Statement("Approximate search", "\n".join(lines))
+
+
+def _describe_search(cell: Cell, pair: Variant | None, name: Namer) -> str:
+    """Describe a search's recall, index and speed. `pair` is None if it has no exact rival."""
+    who = f"{name(cell)} ({cell.tuned})" if cell.tuned else name(cell)
+    text = f"At {size_name(cell)}, {who} finds {recall(cell):.1%} of the true neighbours"
+    if cell.status != "ok":
+        return f"{text}, and is not ranked."
+    text += f"; its index takes {duration(build_s(cell))} to build"
+    if cell.index_bytes:
+        text += f" and {size(cell.index_bytes)}"
+    if pair is None:
+        return f"{text}."
+    queries = queries_to_repay(pair)
+    if queries is None:
+        return f"{text}. It is not surely faster than {name(pair.plain)}, which is exact."
+    noun = "queries" if queries > 1 else "query"
+    return (
+        f"{text}. It is {times(pair.gain.ratio)} as fast as {name(pair.plain)}, the fastest "
+        f"exact search, and repays its building after {queries:,} {noun}."
+    )

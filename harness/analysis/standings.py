@@ -1,4 +1,4 @@
-"""What to use, for each case and dtype."""
+"""Which cell to use for each case and dtype, and how sure that choice is."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ from harness.stats.estimates import MIN_ROUNDS
 from harness.stats.verdicts import BESIDE_THREADS, OVER_THREADS, fastest_first, too_busy, versus
 
 Outcome = Literal["winner", "close", "unsure", "alone"]
-UNFAIR = OVER_THREADS, BESIDE_THREADS
-LOOSE = 0.1  # a bound wider than this is worth more sampling
+UNFAIR_DOUBTS = (OVER_THREADS, BESIDE_THREADS)  # two cells had unequal shares of the machine
+LOOSE_BOUND = 0.1  # a `within` that is wider than this is worth more sampling
 
 
 @dataclass(frozen=True)
@@ -19,42 +19,80 @@ class Standing:
     """The recommendation for one case and dtype."""
 
     fastest: Cell
+    """The cell with the least time."""
     outcome: Outcome
-    """`close` if another may be as fast; `unsure` if the rounds give no bound at all."""
+    """`winner` if every other cell is surely slower, and `close` if another may be as fast.
+    `unsure` if a comparison was unfair or had too few rounds, and `alone` if there is no other."""
     rivals: list[Cell]
-    """Those that are not surely slower."""
+    """The other cells that are not surely slower than `fastest`."""
     within: float
-    """By what share `fastest` may really be slower than the best of its rivals."""
+    """The most by which `fastest` may really be slower than any other cell: 0.04 means 4%."""
     next_cell: Cell | None
+    """The cell with the second least time, or None if `fastest` is alone."""
     gap: Versus | None
-    """The next cell's time over the fastest's."""
+    """The time of `next_cell` over that of `fastest`, or None if `fastest` is alone."""
     sure_lead: float
-    """The least factor by which every other cell is slower."""
+    """The factor by which every other cell is surely slower. Below 1, one may be faster."""
     doubt: str | None
+    """The reason why the outcome is unsure or `within` is wide, with its remedy, or else None."""
 
 
 def undisturbed(results: Results) -> Results:
-    """Without the cases that were timed while the machine was too busy."""
-    quiet = [cell for own in results.by_case().values() if not too_busy(own) for cell in own]
-    return results.model_copy(update={"cells": quiet})
+    """Return a copy of the results without the cases that were timed on a busy machine."""
+    kept = []
+    for cells in results.by_case().values():
+        if not too_busy(cells):
+            kept += cells
+    return results.model_copy(update={"cells": kept})
 
 
 def standings(results: Results) -> list[Standing]:
-    """One for each dtype, as a win in float16 is no answer for those who need float32."""
+    """Return the standing of each case and dtype that was timed on a quiet machine.
+
+    Dtypes are kept apart because a win in float16 is no answer for those who need float32.
+    """
     groups = grouped(timed(undisturbed(results).cells), lambda cell: (cell.case, cell.dtype))
     return [standing(cells) for cells in groups.values()]
 
 
 def standing(cells: Sequence[Cell]) -> Standing:
-    held = [cell for cell in cells if not cell.over_threads]
-    fastest, *others = fastest_first(held if len(held) > 1 else cells)
+    """Compare the fastest of these timed cells, all of one case, with each of the others."""
+    # Cells that exceeded --threads are left out, unless that leaves nothing to compare.
+    fair_cells = [cell for cell in cells if not cell.over_threads]
+    fastest, *others = fastest_first(fair_cells if len(fair_cells) > 1 else cells)
     if not others:
-        return Standing(fastest, "alone", [], 0.0, None, None, 1.0, None)
+        return Standing(
+            fastest=fastest,
+            outcome="alone",
+            rivals=[],
+            within=0.0,
+            next_cell=None,
+            gap=None,
+            sure_lead=1.0,
+            doubt=None,
+        )
+
     gaps = [versus(cell, fastest) for cell in others]
     rivals = [cell for cell, gap in zip(others, gaps, strict=True) if gap.verdict != "slower"]
-    unbounded = [gap for gap in gaps if gap.rounds < MIN_ROUNDS or gap.doubt in UNFAIR]
-    widest = min(gaps, key=lambda gap: gap.low)
-    within = max(1 / widest.low - 1, 0.0)
-    outcome: Outcome = "unsure" if unbounded else "close" if rivals else "winner"
-    doubt = unbounded[0].doubt if unbounded else widest.doubt if within > LOOSE else None
-    return Standing(fastest, outcome, rivals, within, others[0], gaps[0], widest.low, doubt)
+    unreliable = [gap for gap in gaps if gap.rounds < MIN_ROUNDS or gap.doubt in UNFAIR_DOUBTS]
+    # The interval that reaches lowest belongs to the cell that could be the fastest in truth.
+    lowest_gap = min(gaps, key=lambda gap: gap.low)
+    within = max(1 / lowest_gap.low - 1, 0.0)
+
+    outcome: Outcome
+    if unreliable:
+        outcome = "unsure"
+        doubt = unreliable[0].doubt
+    else:
+        outcome = "close" if rivals else "winner"
+        doubt = lowest_gap.doubt if within > LOOSE_BOUND else None
+    return Standing(
+        fastest=fastest,
+        outcome=outcome,
+        rivals=rivals,
+        within=within,
+        next_cell=others[0],
+        gap=gaps[0],
+        sure_lead=lowest_gap.low,
+        doubt=doubt,
+    )

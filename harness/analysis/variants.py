@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from harness.analysis.bracket import bracket
+from harness.analysis.bracket import NOT_A_WIN, bracket
 from harness.analysis.grouping import grouped, timed
 from harness.analysis.wording import listed, percent
 from harness.model.key import DENSE, EAGER, same_but
@@ -13,85 +13,112 @@ from harness.stats.verdicts import versus
 
 @dataclass(frozen=True)
 class Variant:
+    """A timed cell, paired with the ordinary way of computing the same case."""
+
     cell: Cell
     plain: Cell
-    """The cell that it is an alternative to."""
+    """The cell to which `cell` is an alternative, such as the eager one for a compiled cell."""
 
     @property
     def gap(self) -> Versus:
+        """The time of `cell` over that of `plain`, with the verdict on `cell`."""
         return versus(self.cell, self.plain)
 
     @property
     def gain(self) -> Versus:
+        """The speed-up that `cell` gives: the time of `plain` over its own."""
         return versus(self.plain, self.cell)
 
 
 def compiled(results: Results) -> list[Variant]:
-    return [each for each in _other_modes(results) if each.cell.mode != DENSE]
+    """Pair each compiled cell with the same cell in eager mode."""
+    return [variant for variant in _paired_with_eager(results) if variant.cell.mode != DENSE]
 
 
 def calls_to_repay_compiling(variant: Variant) -> int | None:
-    """None unless each compiled call surely saves time."""
+    """Return the number of calls after which compiling has saved as much time as it took.
+
+    Return None if the compiled cell is not surely faster, or its compile time is unknown.
+    """
     phases = variant.cell.phases
-    saved = seconds(variant.plain) - seconds(variant.cell)
-    if not phases or phases.compile_s is None or saved <= 0 or variant.gap.verdict != "faster":
+    if not phases or phases.compile_s is None:
         return None
-    return max(1, math.ceil(phases.compile_s / saved))
+    saved_per_call_s = seconds(variant.plain) - seconds(variant.cell)
+    if saved_per_call_s <= 0 or variant.gap.verdict != "faster":
+        return None
+    return max(1, math.ceil(phases.compile_s / saved_per_call_s))
 
 
 def sparse_series(results: Results) -> list[list[Variant]]:
-    """Sparse against dense for each contender and shape, from the densest to the sparsest."""
-    pairs = [Variant(v.plain, v.cell) for v in _other_modes(results) if v.cell.mode == DENSE]
-    pairs = [pair for pair in pairs if "density" in pair.cell.params]
-    pairs.sort(key=lambda pair: -density(pair.cell))
-    return list(grouped(pairs, lambda v: (*v.cell.shape, same_but("case")(v.cell))).values())
+    """Pair each sparse product with its dense version, in one series per contender and shape.
+
+    Each series runs from the densest case to the sparsest.
+    """
+    pairs = []
+    for variant in _paired_with_eager(results):
+        # In a sparse workload the eager cell is the sparse one, so the two change roles.
+        dense, sparse = variant.cell, variant.plain
+        if dense.mode == DENSE and "density" in sparse.params:
+            pairs.append(Variant(cell=sparse, plain=dense))
+    pairs.sort(key=lambda pair: density(pair.cell), reverse=True)
+    key_without_case = same_but("case")
+    groups = grouped(pairs, lambda pair: (tuple(pair.cell.shape), key_without_case(pair.cell)))
+    return list(groups.values())
 
 
 def density(cell: Cell) -> float:
+    """Return the share of a sparse case's elements that are not zero."""
     return float(cell.params["density"])
 
 
 def where_sparse_wins(pairs: list[Variant]) -> str:
-    """A clause. Where no win is sure, it says that sparse loses only where that is sure."""
+    """Return a clause that says at which densities of one series sparse beats dense.
+
+    The clause claims a win or a loss only at densities where the verdict is sure.
+    """
     steps = [(percent(density(pair.cell)), pair.gap.verdict) for pair in pairs]
-    found = bracket(steps)
-    if found.wins_from and found.loses_at:
-        return f"sparse surely wins under a density between {found.wins_from} and {found.loses_at}"
-    if found.wins_from:
-        above = "the densest measured" if found.wins_from == steps[0][0] else "unsure above"
-        return f"sparse surely wins at {found.wins_from} and under ({above})"
-    unsure = listed((step for step, verdict in steps if verdict == "unsure"), 4)
-    if not found.loses_at:
+    ends = bracket(steps)
+    if ends.wins_from and ends.loses_at:
+        return f"sparse surely wins under a density between {ends.wins_from} and {ends.loses_at}"
+    if ends.wins_from:
+        densest, _ = steps[0]
+        note = "the densest measured" if ends.wins_from == densest else "unsure above"
+        return f"sparse surely wins at {ends.wins_from} and under ({note})"
+    if not ends.loses_at:
         return "this run could not tell whether sparse wins"
+
+    # Sparse does not win from any density downwards, though it may win here and there.
+    wins = listed(ends.stray_wins)
+    unsure = listed((step for step, verdict in steps if verdict == "unsure"), 4)
     if not unsure:
-        wins = listed(found.stray_wins)
         return f"sparse wins only at {wins}" if wins else "sparse wins at no density measured"
-    losses = listed((step for step, verdict in steps if verdict in ("slower", "tie")), 4)
-    wins = f"surely wins at {listed(found.stray_wins)} and " if found.stray_wins else ""
-    return f"sparse {wins}does not win at {losses}, but this run could not tell at {unsure}"
+    losses = listed((step for step, verdict in steps if verdict in NOT_A_WIN), 4)
+    rest = f"does not win at {losses}, but this run could not tell at {unsure}"
+    return f"sparse surely wins at {wins} and {rest}" if wins else f"sparse {rest}"
 
 
 def more_threads(results: Results) -> list[Variant]:
-    """Each cell against the same one with the fewest threads."""
-    found = []
+    """Pair each cell with the same cell at the lowest thread count that was timed."""
+    variants = []
     for cells in grouped(timed(results.cells), same_but("threads")).values():
         fewest, *others = sorted(cells, key=lambda cell: cell.threads)
-        found += [Variant(cell, fewest) for cell in others]
-    return found
+        variants += [Variant(cell, fewest) for cell in others]
+    return variants
 
 
 def other_dtypes(results: Results) -> list[Variant]:
-    """Each cell against the same one in the first dtype that it ran in."""
-    groups = grouped(timed(results.cells), same_but("dtype"))
-    return [Variant(cell, first) for first, *others in groups.values() for cell in others]
+    """Pair each cell with the same cell in the first dtype in which it was timed."""
+    variants = []
+    for first, *others in grouped(timed(results.cells), same_but("dtype")).values():
+        variants += [Variant(cell, first) for cell in others]
+    return variants
 
 
-def _other_modes(results: Results) -> list[Variant]:
-    groups = grouped(timed(results.cells), same_but("mode"))
-    return [
-        Variant(cell, eager)
-        for cells in groups.values()
-        for eager in cells
-        for cell in cells
-        if eager.mode == EAGER and cell is not eager
-    ]
+def _paired_with_eager(results: Results) -> list[Variant]:
+    """Pair each cell in a mode other than eager with the same cell in eager mode."""
+    variants = []
+    for cells in grouped(timed(results.cells), same_but("mode")).values():
+        for eager in cells:
+            if eager.mode == EAGER:
+                variants += [Variant(cell, eager) for cell in cells if cell is not eager]
+    return variants

@@ -1,4 +1,8 @@
-"""Which machines may share a run under --spread: those alike in hardware and versions."""
+"""The choice of the machines that may share a run under --spread.
+
+Machines are of one kind if they are alike in hardware, system and versions. Only one kind takes
+part, so that all the times in the run are comparable.
+"""
 
 from collections.abc import Mapping
 
@@ -8,31 +12,59 @@ from harness.model.conditions import Fingerprint
 from harness.model.results import Results
 
 
-def _facts(outline: Results) -> dict[str, str]:
-    """With each detail by itself, so that a difference can be named."""
-    facts: dict[str, str] = {}
-    for what, value in Fingerprint(outline).required_within_a_run().items():
-        parts = value.items() if isinstance(value, dict) else [("", value)]
-        facts |= {what + f" ({key})" * bool(key): str(each) for key, each in parts}
-    return facts
-
-
 def unlike(outlines: Mapping[str, Results]) -> dict[str, str]:
-    """Why each machine is not of the kind that is taken.
+    """Choose one kind of machine, and return for each other machine the reason to leave it out.
 
-    That is the kind with most of the frameworks named, then the most machines, GPUs and cores.
+    `outlines` holds, by machine name, each machine's results before anything is measured. The
+    chosen kind is the one that can run most of the frameworks that the user named. Ties go to the
+    kind with the most machines, then the most GPUs, then the most cores.
     """
-    facts = {name: _facts(outline) for name, outline in outlines.items()}
+    conditions = {name: _conditions_as_text(outline) for name, outline in outlines.items()}
+    kinds = grouped(conditions, lambda name: frozenset(conditions[name].items()))
 
-    def merit(names: list[str]) -> tuple[int, ...]:
-        first = outlines[names[0]]
-        able = sum(not each.problem for each in first.contenders) * bool(first.settings.frameworks)
-        return able, len(names), len(first.machine.gpus), first.machine.cores
+    def preference(names: list[str]) -> tuple[int, ...]:
+        outline = outlines[names[0]]
+        machine = outline.machine
+        return _named_frameworks_available(outline), len(names), len(machine.gpus), machine.cores
 
-    taken = max(grouped(facts, lambda name: frozenset(facts[name].items())).values(), key=merit)
-    ours, found = facts[taken[0]], {}
-    for name, theirs in facts.items():
-        if differing := [what for what in ours | theirs if ours.get(what) != theirs.get(what)]:
-            how = (f"{what} is {theirs.get(what)}, not {ours.get(what)}" for what in differing)
-            found[name] = f"--spread takes only machines like {taken[0]}, and {listed(how, 3)}"
-    return found
+    chosen_kind = max(kinds.values(), key=preference)
+    example = chosen_kind[0]
+    reasons = {}
+    for name in conditions:
+        differences = _describe_differences(conditions[example], conditions[name])
+        if differences:
+            summary = listed(differences, 3)
+            reasons[name] = f"--spread takes only machines like {example}, and {summary}"
+    return reasons
+
+
+def _conditions_as_text(outline: Results) -> dict[str, str]:
+    """Return the conditions that the machines must share, as text by name.
+
+    A condition that is a dict, such as a build, is split up so that a message can name the one
+    entry that differs.
+    """
+    conditions = {}
+    for name, value in Fingerprint(outline).required_within_a_run().items():
+        if isinstance(value, dict):
+            for key, entry in value.items():
+                conditions[f"{name} ({key})"] = str(entry)
+        else:
+            conditions[name] = str(value)
+    return conditions
+
+
+def _named_frameworks_available(outline: Results) -> int:
+    """Count the user's --frameworks that a machine can run, or return 0 if none were named."""
+    if not outline.settings.frameworks:
+        return 0
+    return sum(1 for contender in outline.contenders if not contender.problem)
+
+
+def _describe_differences(wanted: dict[str, str], actual: dict[str, str]) -> list[str]:
+    """Return a clause for each condition that differs: "the machine's cores is 4, not 8"."""
+    return [
+        f"{name} is {actual.get(name)}, not {wanted.get(name)}"
+        for name in wanted | actual
+        if actual.get(name) != wanted.get(name)
+    ]
