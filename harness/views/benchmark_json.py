@@ -7,8 +7,12 @@ from harness.analysis.grouping import timed
 from harness.model.key import CellKey
 from harness.model.results import Cell, Results
 
+# Tukey's rule: an outlier lies more than this many interquartile ranges outside the quartiles.
+_OUTLIER_IQRS = 1.5
+
 
 def render(results: Results) -> str:
+    """Return the run as a JSON document, with one benchmark for each timed cell."""
     machine = results.machine
     document = {
         "machine_info": {
@@ -25,37 +29,49 @@ def render(results: Results) -> str:
 
 
 def params(cell: Cell) -> dict[str, object]:
+    """Return a benchmark's `params`: the fields that identify the cell, except any that is None."""
     return cell.model_dump(include=set(CellKey._fields), exclude_none=True)
 
 
 def extra_info(cell: Cell) -> dict[str, object]:
-    found = cell.model_dump(include={"gflops", "rank", "versus"})
+    """Return a benchmark's `extra_info`: results that pytest-benchmark has no field for."""
+    info = cell.model_dump(include={"gflops", "rank", "versus"})
     if cell.agreement and cell.agreement.accept:
-        found |= cell.agreement.model_dump(include={"accept", "measured"})
-    return found | {"in_caller": True} if cell.in_caller else found
+        info |= cell.agreement.model_dump(include={"accept", "measured"})
+    if cell.in_caller:
+        info["in_caller"] = True
+    return info
 
 
 def _benchmark(cell: Cell) -> dict[str, object]:
+    cell_params = params(cell)
     return {
         "name": cell.id,
         "fullname": cell.id,
         "group": cell.case,
-        "params": params(cell),
-        "param": "-".join(str(value) for axis, value in params(cell).items() if axis != "case"),
+        "params": cell_params,
+        "param": "-".join(str(value) for name, value in cell_params.items() if name != "case"),
         "options": {},
         "extra_info": extra_info(cell),
         "stats": _stats(cell.samples_s, cell.calls_per_sample or 1),
     }
 
 
-def _stats(samples: list[float], iterations: int) -> dict[str, object]:
-    mean, median = statistics.fmean(samples), statistics.median(samples)
-    several = len(samples) > 1
-    stddev = statistics.stdev(samples) if several else 0.0
-    q1, _, q3 = statistics.quantiles(samples, method="inclusive") if several else [median] * 3
+def _stats(samples: list[float], calls_per_sample: int) -> dict[str, object]:
+    """Return a benchmark's `stats`. Each sample is the time of one call, in seconds."""
+    mean = statistics.fmean(samples)
+    median = statistics.median(samples)
+    if len(samples) > 1:
+        stddev = statistics.stdev(samples)
+        q1, _, q3 = statistics.quantiles(samples, method="inclusive")
+    else:
+        stddev = 0.0
+        q1 = q3 = median
     iqr = q3 - q1
+    low_fence = q1 - _OUTLIER_IQRS * iqr
+    high_fence = q3 + _OUTLIER_IQRS * iqr
     stddev_outliers = sum(abs(sample - mean) > stddev for sample in samples)
-    iqr_outliers = sum(not q1 - 1.5 * iqr <= sample <= q3 + 1.5 * iqr for sample in samples)
+    iqr_outliers = sum(not low_fence <= sample <= high_fence for sample in samples)
     return {
         "min": min(samples),
         "max": max(samples),
@@ -71,6 +87,6 @@ def _stats(samples: list[float], iterations: int) -> dict[str, object]:
         "ops": 1 / mean,
         "total": sum(samples),
         "rounds": len(samples),
-        "iterations": iterations,
+        "iterations": calls_per_sample,
         "data": samples,
     }

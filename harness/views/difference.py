@@ -1,59 +1,55 @@
-"""Two runs' differences, as tables and sentences."""
+"""What `harness diff` prints: the differences between two runs, as tables and statements.
+
+A machine's speed moves between runs, which is called *drift*. `harness.analysis.diff` removes it
+from each cell's time by comparing the cell with its *controls* (`witnesses` in the code): cells of
+the same case whose code did not change. What is left is the cell's `shift`.
+
+Throughout, `margin` is the least change of time that counts as slower or faster, as a fraction:
+0.05 for 5%.
+"""
 
 from collections.abc import Iterator
 from statistics import median
 
 from harness.analysis import diff
 from harness.analysis.changes import setup_changes, unchanged_cells
-from harness.analysis.naming import namer
 from harness.analysis.wording import Statement, Tone, listed, percent, times
 from harness.model.results import Results
-from harness.model.units import counted, duration
-from harness.views.table import Entry, Row, Table, number, table
-from harness.views.tables import audit, entries
+from harness.model.units import counted
+from harness.views.table import Table
+from harness.views.tables import changes as change_tables
 
-_TONES: dict[str, Tone] = {"slower": "bad", "faster": "good", "unsure": "warn", "same": "quiet"}
+_MAX_CELLS_NAMED = 3
 
 
 def tables(
     old: Results, new: Results, changes: list[diff.CellChange], margin: float
 ) -> list[Table]:
-    setup = [[each.what, each.old, each.new] for each in setup_changes(old, new)]
+    """Return the tables of what changed. Some of them may have no rows."""
     return [
-        table("Changes in set-up", ["what", "old", "new"], setup),
-        _speed(changes, margin),
-        _outcomes(changes),
-        _findings(old, new),
+        change_tables.setup(old, new),
+        change_tables.speed(changes, margin),
+        change_tables.status_and_accuracy(changes),
+        change_tables.findings(old, new),
     ]
 
 
 def statements(
     old: Results, new: Results, changes: list[diff.CellChange], margin: float
 ) -> Iterator[Statement]:
-    changed = listed(each.what for each in setup_changes(old, new))
+    """Yield the statements that sum up what changed between two comparisons or two audits."""
+    changed = listed(change.what for change in setup_changes(old, new))
     yield Statement("Set-up", f"Changed: {changed}." if changed else "The same in both runs.")
     if new.kind == "audit":
-        differing = len(diff.finding_changes(old, new))
-        text = f"{counted(differing, 'finding')} changed." if differing else "None changed."
-        yield Statement("Findings", text, "warn" if differing else "good")
-        for run, rest, which in ((old, new, "old"), (new, old, "new")):
-            known = {each.contender for each in rest.findings}
-            if only := listed(f.contender for f in run.findings if f.contender not in known):
-                yield Statement("Not compared", f"Only the {which} audit has {only}.", "warn")
+        yield from _audit_statements(old, new)
         return
-    if old.timing == new.timing:
-        yield from _drift(unchanged_cells(old, new), changes)
-    verdicts = [change.speed(margin) for change in changes]
-    counts = [f"{verdicts.count(word)} {word}" for word in _TONES if word in verdicts]
-    if counts:
-        tone: Tone = "bad" if "slower" in verdicts else "plain"
-        yield Statement("Speed", f"At a margin of {percent(margin)}: {listed(counts)}.", tone)
-    other = len(_outcomes(changes).rows)
-    text = f"Changed in {counted(other, 'cell')}." if other else "No change."
-    yield Statement("Status, error and precision", text, "warn" if other else "good")
-    if doubts := [each.shift.doubt for each in changes if each.shift and each.shift.doubt]:
-        text = f"In {counted(len(doubts), 'cell')}, {listed(doubts)}."
-        yield Statement("Unsure", text, "warn")
+
+    if old.timing == new.timing:  # times that were taken by different methods cannot show drift
+        yield from _measured_drift(changes, unchanged_cells(old, new))
+        yield from _unknown_drift(changes)
+    yield from _verdict_counts(changes, margin)
+    yield _status_and_accuracy(changes)
+    yield from _doubts(changes)
     yield Statement(
         "For finer differences",
         "Run both versions in one comparison, where they share rounds: "
@@ -63,90 +59,113 @@ def statements(
 
 
 def gate_statements(
-    fired: list[str], blind: list[diff.CellChange], margin: float, unsure_fails: bool
+    fired: list[str], undecided: list[diff.CellChange], margin: float, unsure_fails: bool
 ) -> list[Statement]:
-    said = [Statement("Gate fired", line, "bad") for line in fired]
-    if not blind:
+    """Return the statements on the gate, the check that `--fail-slower` asks for.
+
+    `fired` has a sentence for each reason why the gate failed. `undecided` has the cells that it
+    could neither fail nor clear, and `unsure_fails` says whether those count as a failure too.
+    """
+    if not fired and not undecided:
         text = f"No cell stopped running, and none can be {percent(margin)} slower."
-        return said or [Statement("Gate passed", text, "good")]
-    cells = f"{counted(len(blind), 'cell')} that it could not decide"
-    most = max(
-        (each.shift.high for each in blind if each.shift and not each.shift.doubt), default=0
-    )
-    doubted = any(each.shift and each.shift.doubt for each in blind)
-    size = "" if doubted else f" of up to {times(most)}"
-    text = f"A slowdown{size} could hide in the {cells}: {listed((c.cell.id for c in blind), 3)}."
-    if unsure_fails:
-        return [*said, Statement("Gate fired, with --unsure fail", text, "bad")]
-    return [*said, Statement("Gate undecided" if fired else "Gate passed, undecided", text, "warn")]
+        return [Statement("Gate passed", text, "good")]
+
+    outcome = [Statement("Gate fired", reason, "bad") for reason in fired]
+    if undecided:
+        text = _describe_undecided(undecided)
+        if unsure_fails:
+            outcome.append(Statement("Gate fired, with --unsure fail", text, "bad"))
+        elif fired:
+            outcome.append(Statement("Gate undecided", text, "warn"))
+        else:
+            outcome.append(Statement("Gate passed, undecided", text, "warn"))
+    return outcome
 
 
-def _drift(unchanged: set[str], changes: list[diff.CellChange]) -> Iterator[Statement]:
-    moved = [
-        c.pair.ratio
-        for c in changes
-        if c.pair and c.cell.id in unchanged and c.pair.has_one_subject
-    ]
-    if moved:
+def _describe_undecided(undecided: list[diff.CellChange]) -> str:
+    """Name the undecided cells, and say how large a slowdown they could hide if that is known."""
+    shifts = [change.shift for change in undecided if change.shift]
+    slowdown = "A slowdown"
+    # The interval of a shift that is in doubt cannot be trusted as a limit.
+    if not any(shift.doubt for shift in shifts):
+        largest = max((shift.high for shift in shifts), default=0)
+        slowdown += f" of up to {times(largest)}"
+    cell_count = counted(len(undecided), "cell")
+    cell_ids = listed((change.cell.id for change in undecided), _MAX_CELLS_NAMED)
+    return f"{slowdown} could hide in the {cell_count} that it could not decide: {cell_ids}."
+
+
+def _audit_statements(old: Results, new: Results) -> Iterator[Statement]:
+    changed_count = len(diff.finding_changes(old, new))
+    if changed_count:
+        yield Statement("Findings", f"{counted(changed_count, 'finding')} changed.", "warn")
+    else:
+        yield Statement("Findings", "None changed.", "good")
+    if only_old := _contenders_only_in(old, other=new):
+        yield Statement("Not compared", f"Only the old audit has {only_old}.", "warn")
+    if only_new := _contenders_only_in(new, other=old):
+        yield Statement("Not compared", f"Only the new audit has {only_new}.", "warn")
+
+
+def _contenders_only_in(audit: Results, other: Results) -> str:
+    """List in prose the contenders that `audit` has and `other` lacks. Return "" for none."""
+    in_other = {finding.contender for finding in other.findings}
+    labels = [finding.contender for finding in audit.findings]
+    return listed(label for label in labels if label not in in_other)
+
+
+def _measured_drift(changes: list[diff.CellChange], unchanged_ids: set[str]) -> Iterator[Statement]:
+    """Yield a statement of how far the times of the unchanged cells moved, if there are any."""
+    ratios = []
+    for change in changes:
+        # `has_one_subject` is false for a plain function whose arguments differ between the runs.
+        if change.pair and change.cell.id in unchanged_ids and change.pair.has_one_subject:
+            ratios.append(change.pair.ratio)
+    if ratios:
         yield Statement(
             "Drift",
-            f"The unchanged contenders took {times(median(moved))} as long as before "
-            f"({times(min(moved))} to {times(max(moved))} by cell).",
+            f"The unchanged contenders took {times(median(ratios))} as long as before "
+            f"({times(min(ratios))} to {times(max(ratios))} by cell).",
         )
-    steady = [each.shift for each in changes if each.shift and not each.shift.doubt]
-    if alone := sum(not shift.witnesses for shift in steady):
+
+
+def _unknown_drift(changes: list[diff.CellChange]) -> Iterator[Statement]:
+    """Yield a warning if some cells had no control. `_doubts` covers the cells in doubt."""
+    shifts = [change.shift for change in changes if change.shift]
+    without_control = [shift for shift in shifts if not shift.doubt and not shift.witnesses]
+    if without_control:
+        cell_count = counted(len(without_control), "cell")
         yield Statement(
             "Drift unknown",
-            f"For {counted(alone, 'cell')}, no unchanged contender was timed steadily alongside, "
+            f"For {cell_count}, no unchanged contender was timed steadily alongside, "
             "so only a change of over 2× can show. Keep one, such as numpy, in both runs; "
             "an edited workload file leaves its own cases none.",
             "warn",
         )
 
 
-def _speed(changes: list[diff.CellChange], margin: float) -> Table:
-    name = namer(change.cell for change in changes)
-    rows = []
-    for each in changes:
-        if each.old and each.new and each.shift and (verdict := each.speed(margin)):
-            both = [number(cell.median_s, duration) for cell in (each.old, each.new)]
-            ratio = entries.interval(each.shift.ratio, each.shift.low, each.shift.high)
-            rows.append((each.cell, [*both, ratio, Entry(verdict, tone=_TONES[verdict])]))
-    columns = ["old", "new", "ratio, less drift", "verdict"]
-    alone = any(each.shift and not each.shift.witnesses for each in changes)
-    note = "The ratio is new over old. " + (
-        "Where no unchanged contender was timed steadily alongside, the drift is still in it."
-        if alone
-        else "The unchanged contenders show the drift."
-    )
-    return entries.cell_table("Speed", name, columns, rows, note)
+def _verdict_counts(changes: list[diff.CellChange], margin: float) -> Iterator[Statement]:
+    """Yield a count of the cells with each verdict on speed, if any was timed in both runs."""
+    verdicts = [change.speed(margin) for change in changes]
+    counts = []
+    for verdict in ("slower", "faster", "unsure", "same"):
+        if verdict in verdicts:
+            counts.append(f"{verdicts.count(verdict)} {verdict}")
+    if counts:
+        tone: Tone = "bad" if "slower" in verdicts else "plain"
+        yield Statement("Speed", f"At a margin of {percent(margin)}: {listed(counts)}.", tone)
 
 
-def _outcomes(changes: list[diff.CellChange]) -> Table:
-    name = namer(change.cell for change in changes)
-    rows = []
-    for each in changes:
-        before, after = each.statuses
-        if before != after or each.accuracy():
-            status = f"{before} → {after}" if before != after else ""
-            shown = Entry(status, tone="bad" if each.stopped else "plain")
-            why = each.new.reason if each.new else None
-            rows.append((each.cell, (shown, each.accuracy(), why)))
-    columns = ["status", "accuracy", "why"]
-    return entries.cell_table("Status, error and precision", name, columns, rows)
+def _status_and_accuracy(changes: list[diff.CellChange]) -> Statement:
+    topic = "Status, error and precision"
+    changed_count = len(change_tables.status_and_accuracy(changes).rows)
+    if changed_count:
+        return Statement(topic, f"Changed in {counted(changed_count, 'cell')}.", "warn")
+    return Statement(topic, "No change.", "good")
 
 
-def _findings(old: Results, new: Results) -> Table:
-    rows: list[Row] = [
-        [
-            f"{asked.topic}: {asked.question}",
-            entries.whose(asked),
-            asked.dtype,
-            asked.expected,
-            *(audit.outcome(each) if each else Entry("absent", tone="quiet") for each in pair),
-        ]
-        for pair in diff.finding_changes(old, new)
-        if (asked := pair[1] or pair[0])
-    ]
-    columns = ["question", "contender", "dtype", "true", "old", "new"]
-    return table("Findings", columns, rows, grouped=True)
+def _doubts(changes: list[diff.CellChange]) -> Iterator[Statement]:
+    """Yield a warning with the reasons why some cells' shifts cannot be trusted, if any."""
+    doubts = [change.shift.doubt for change in changes if change.shift and change.shift.doubt]
+    if doubts:
+        yield Statement("Unsure", f"In {counted(len(doubts), 'cell')}, {listed(doubts)}.", "warn")

@@ -1,4 +1,4 @@
-"""A run in a script or a notebook."""
+"""How results display themselves in Python: as text for `print`, and as HTML in a notebook."""
 
 from io import StringIO
 
@@ -14,12 +14,14 @@ from harness.views.sections import main_tables
 
 
 def plain_text(*runs: Results) -> str:
-    text = StringIO()
-    show(runs, Console(file=text, force_terminal=False, force_jupyter=False))
-    return text.getvalue()
+    """Return the terminal's summary of one run, or of a cluster's runs, without colour."""
+    output = StringIO()
+    show(runs, Console(file=output, force_terminal=False, force_jupyter=False))
+    return output.getvalue()
 
 
 def notebook_table(results: Results) -> str:
+    """Return the HTML that a notebook shows for a run: statements, bar charts and main tables."""
     return template("notebook.html").render(
         answer=[*answer(results), *reasons(results, failures=False)],
         tables=main_tables(results),

@@ -1,55 +1,101 @@
-"""The report: one file that opens with no network."""
+"""The HTML report: one file that opens with no network."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib.resources import files
 
 from harness.analysis.across import run_names
 from harness.analysis.answer import decision, in_detail
 from harness.model.results import Results
-from harness.views.charts import breakeven, costs, history, speed
+from harness.views.charts import breakeven, costs, history, pitfalls, speed
 from harness.views.charts.plot import Gallery
+from harness.views.descriptions import describe_workloads
+from harness.views.glossary import Glossary
 from harness.views.page import template
 from harness.views.palette import Palette, palette
 from harness.views.picture import picture
-from harness.views.sections import sections, title
-from harness.views.several import opening
-from harness.views.terms import Glossary, computed
+from harness.views.sections import report_title, sections
+from harness.views.several import Opening, opening
+
+GalleriesBySection = dict[str, list[Gallery]]
+"""The charts to show in each section, by its title. A section without charts has no key."""
+
+
+@dataclass(frozen=True)
+class _RunReport:
+    """A run that the page shows in full."""
+
+    name: str
+    results: Results
+    galleries: GalleriesBySection
 
 
 def render(results: Sequence[Results]) -> str:
-    colours, names = palette(results), run_names(results)
-    first = opening(results) if len(results) > 1 else None
-    galleries = {n: _galleries(results[n], colours) for n in (first.in_full if first else [0])}
-    lines = first.histories.items() if first else ()
-    histories = {name: [g] for name, line in lines if (g := history.over_time(line, colours)).sets}
-    charted = histories or any(any(charts.values()) for charts in galleries.values())
-    plotly = files("plotly") / "package_data" / "plotly.min.js"
+    """Return the whole page, for one run or for several."""
+    colours = palette(results)
+    if len(results) > 1:
+        report_opening = opening(results)
+        title = report_opening.title
+        history_galleries = _history_galleries(report_opening, colours)
+        shown_indexes = report_opening.in_full
+    else:
+        report_opening = None
+        title = report_title(results[0])
+        history_galleries = {}
+        shown_indexes = [0]
+
+    names = run_names(results)
+    run_reports = []
+    for index in shown_indexes:
+        run = results[index]
+        run_reports.append(_RunReport(names[index], run, _run_galleries(run, colours)))
+
+    # plotly.js takes up megabytes, so a page without charts goes without it.
+    has_charts = bool(history_galleries) or any(report.galleries for report in run_reports)
     return template("report.html").render(
-        title=first.title if first else title(results[0]),
-        opening=first,
-        histories=histories,
-        runs=[(names[place], results[place], charts) for place, charts in galleries.items()],
+        title=title,
+        opening=report_opening,
+        histories=history_galleries,
+        runs=run_reports,
+        glossary=Glossary(),
+        colours=colours,
+        plotly=_read_plotly_js() if has_charts else None,
+        # The template calls these functions on each run.
         decision=decision,
         picture=picture,
         in_detail=in_detail,
-        computed=computed,
+        describe_workloads=describe_workloads,
         sections=sections,
-        glossary=Glossary(),
-        colours=colours,
-        plotly=plotly.read_text(encoding="utf-8") if charted else None,
     )
 
 
-def _galleries(run: Results, colours: Palette) -> dict[str, list[Gallery]]:
-    """The charts of each section, by its title."""
-    makers = {
+def _history_galleries(report_opening: Opening, colours: Palette) -> GalleriesBySection:
+    galleries = {}
+    for section_title, machine_history in report_opening.histories.items():
+        gallery = history.cells_over_time(machine_history, colours)
+        if gallery.sets:
+            galleries[section_title] = [gallery]
+    return galleries
+
+
+def _run_galleries(run: Results, colours: Palette) -> GalleriesBySection:
+    # The keys must match the titles in `sections`.
+    builders_by_section = {
         "CPU or GPU": [breakeven.crossover],
-        "Pitfalls": [breakeven.ladder],
-        "Speed": [speed.against_size, speed.recall_against_time, speed.samples],
-        "Where the time goes": [costs.phases],
-        "Agreement": [costs.accuracy],
+        "Pitfalls": [pitfalls.ladder],
+        "Speed": [speed.speed_by_size, speed.recall_by_time, speed.samples],
+        "Where the time goes": [costs.phases_and_memory],
+        "Agreement": [costs.error_by_time],
     }
-    return {
-        title: [gallery for make in each if (gallery := make(run, colours)).sets]
-        for title, each in makers.items()
-    }
+    galleries: GalleriesBySection = {}
+    for section_title, builders in builders_by_section.items():
+        for build in builders:
+            gallery = build(run, colours)
+            if gallery.sets:
+                galleries.setdefault(section_title, []).append(gallery)
+    return galleries
+
+
+def _read_plotly_js() -> str:
+    """Return the copy of plotly.js that comes with the installed Plotly package."""
+    return (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")

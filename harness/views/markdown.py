@@ -1,4 +1,8 @@
-"""The report as Markdown, for a pull request: the answer in view, the tables folded away."""
+"""The report as Markdown, for a pull request: the answer in view, most tables folded away.
+
+The document is built from *blocks*, such as a heading, a list or a table, with a blank line between
+one block and the next.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,70 +11,109 @@ from harness.analysis.across import run_names
 from harness.analysis.answer import answer
 from harness.analysis.wording import Statement
 from harness.model.results import Results
-from harness.views.escapes import visible
-from harness.views.sections import Section, sections, title
+from harness.views.descriptions import describe_workloads
+from harness.views.escapes import escape_for_file
+from harness.views.sections import Section, report_title, sections
 from harness.views.several import opening
-from harness.views.table import Table, filled
-from harness.views.terms import computed
+from harness.views.table import Table, non_empty
 
-# Beyond CommonMark's own: GitHub makes maths of $, mentions of @, issue links of # and links of ://.
-_MARKUP = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
-_OPEN = ("What to use", "Findings", "Machines", "Side by side")
+# Each match is one character that needs a backslash in front, or it would be read as markup.
+_MARKUP = re.compile(
+    r"""
+      [\\`*\[\]<>|&~]             # the punctuation of CommonMark, tables and strikethrough
+    | [$#@]                       # GitHub's maths, issue links and mentions
+    | (?<![^\W_])_ | _(?![^\W_])  # an underscore, unless it is between letters or digits
+    | :(?=//) | (?<=www)\.        # GitHub makes links of :// and www.
+    """,
+    re.VERBOSE,
+)
+_UNFOLDED_SECTIONS = ("What to use", "Findings", "Machines", "Side by side")
+_MIN_FENCE_LENGTH = 3
 
 
 def render(runs: Sequence[Results]) -> str:
-    several = len(runs) > 1
-    blocks, names, in_full = [], run_names(runs), [0]
-    if several:
-        first = opening(runs)
-        blocks = [f"## {_text(first.title)}", _list(first.statements)]
-        blocks += [block for section in first.sections for block in _section(section)]
-        in_full = first.in_full
-    for name, run in ((names[place], runs[place]) for place in in_full):
-        blocks += [f"## {_text(name if several else title(run))}", _list(answer(run))]
-        blocks += ["What was computed:", _list(computed(run))] * bool(run.cells)
-        blocks += [block for section in sections(run) for block in _section(section)]
-        blocks += ["To repeat the run:", _fenced(run.command, "sh")]
-    return "\n\n".join(blocks) + "\n"
+    """Return the whole report on one run or on several."""
+    if len(runs) == 1:
+        return _document(_run_blocks(runs[0], report_title(runs[0])))
+
+    report_opening = opening(runs)
+    blocks = [f"## {_inline(report_opening.title)}", _bullet_list(report_opening.statements)]
+    for section in report_opening.sections:
+        blocks += _section_blocks(section)
+    names = run_names(runs)
+    for index in report_opening.in_full:
+        blocks += _run_blocks(runs[index], names[index])
+    return _document(blocks)
 
 
 def draw(tables: Iterable[Table], statements: Iterable[Statement]) -> str:
-    blocks = [_list(statements), *(block for each in filled(tables) for block in _table(each))]
+    """Return a document of the statements, followed by the tables that have rows."""
+    blocks = [_bullet_list(statements)]
+    for table in non_empty(tables):
+        blocks += _table_blocks(table)
+    return _document(blocks)
+
+
+def _document(blocks: Iterable[str]) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _list(statements: Iterable[Statement]) -> str:
-    return "\n".join(f"- **{_text(each.topic)}:** {_text(each.text)}" for each in statements)
+def _run_blocks(results: Results, title: str) -> Iterator[str]:
+    yield f"## {_inline(title)}"
+    yield _bullet_list(answer(results))
+    if results.cells:
+        yield "What was computed:"
+        yield _bullet_list(describe_workloads(results))
+    for section in sections(results):
+        yield from _section_blocks(section)
+    yield "To repeat the run:"
+    yield _code_block(results.command, "sh")
 
 
-def _section(section: Section) -> Iterator[str]:
-    folded = section.title not in _OPEN
+def _section_blocks(section: Section) -> Iterator[str]:
+    folded = section.title not in _UNFOLDED_SECTIONS
     if folded:
         yield f"<details><summary>{section.title}</summary>"
     for table in section.tables:
-        yield from _table(table)
+        yield from _table_blocks(table)
     for listing in section.listings:
-        yield from (f"### {_text(listing.title)}", _fenced(listing.code, "python"))
+        yield f"### {_inline(listing.title)}"
+        yield _code_block(listing.code, "python")
     if folded:
         yield "</details>"
 
 
-def _table(table: Table) -> Iterator[str]:
-    yield f"### {_text(table.title)}"
-    lines = [
-        map(_text, table.columns),
-        ("--:" if numeric else "---" for numeric in table.numeric),
-        *((_text(entry.text) for entry in row) for row in table.rows),
-    ]
-    yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def _table_blocks(table: Table) -> Iterator[str]:
+    yield f"### {_inline(table.title)}"
+    header = _table_line(_inline(column) for column in table.columns)
+    alignments = _table_line("--:" if is_numeric else "---" for is_numeric in table.numeric)
+    lines = [header, alignments]
+    for row in table.rows:
+        lines.append(_table_line(_inline(entry.text) for entry in row))
+    yield "\n".join(lines)
     if table.note:
-        yield _text(table.note)
+        yield _inline(table.note)
 
 
-def _text(text: str) -> str:
-    return " ".join(_MARKUP.sub(r"\\\g<0>", visible(text)).split())
+def _table_line(texts: Iterable[str]) -> str:
+    return "| " + " | ".join(texts) + " |"
 
 
-def _fenced(code: str, language: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-    return f"{fence}{language}\n{visible(code.rstrip())}\n{fence}"
+def _bullet_list(statements: Iterable[Statement]) -> str:
+    items = []
+    for statement in statements:
+        items.append(f"- **{_inline(statement.topic)}:** {_inline(statement.text)}")
+    return "\n".join(items)
+
+
+def _inline(text: str) -> str:
+    """Return the text on one line, escaped so that none of it is read as markup."""
+    escaped = _MARKUP.sub(lambda match: "\\" + match[0], escape_for_file(text))
+    return " ".join(escaped.split())
+
+
+def _code_block(code: str, language: str) -> str:
+    """Return a code block, with a fence longer than any run of backticks in the code."""
+    longest_run = max((len(backticks) for backticks in re.findall("`+", code)), default=0)
+    fence = "`" * max(_MIN_FENCE_LENGTH, longest_run + 1)
+    return f"{fence}{language}\n{escape_for_file(code.rstrip())}\n{fence}"

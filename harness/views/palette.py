@@ -1,6 +1,12 @@
-"""A colour for each contender, and a shade and shape for each of its modes and implementations."""
+"""The colours and marker shapes that tell contenders apart, the same in every chart and table.
 
+Each contender has a colour. Each combination of mode and implementation that it ran in has a shade
+of that colour and a marker shape.
+"""
+
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import cycle
 
 from harness.analysis.grouping import grouped
@@ -9,50 +15,111 @@ from harness.model.results import Cell, Results
 # Okabe and Ito's colour-blind-safe set, with an olive and a grey for its yellow and black, which
 # vanish on a light or a dark page.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#999933", "#888888"]
-_SHADES = [0, 0.45, -0.35, 0.25, -0.18, 0.6]  # the share of the way to white, or to black
-SHAPES = [
+# How far each shade moves a colour towards white (above 0) or black (below 0), as a fraction.
+_SHADES = [0, 0.45, -0.35, 0.25, -0.18, 0.6]
+# Plotly's names for the marker shapes, which the style sheet uses too.
+_SHAPES = [
     "circle",
     "square",
     "diamond",
-    *(f"triangle-{side}" for side in ("up", "down", "right", "left")),
+    "triangle-up",
+    "triangle-down",
+    "triangle-right",
+    "triangle-left",
 ]
 
 
+@dataclass(frozen=True)
+class Marker:
+    """The look of the points of one series in a chart."""
+
+    colour: str
+    shape: str
+
+
 class Palette(dict[str, str]):
-    """Colours, by a contender's label or a cell's `way`. They are the same in every view."""
+    """Colours in the form #rrggbb. A key is a contender's label or a cell's `colour_key`."""
 
     def __init__(self) -> None:
-        self.places: dict[str, int] = {}
+        self._shape_indexes: dict[str, int] = {}
+
+    def add(self, key: str, colour: str, shape_index: int) -> None:
+        """Give a key its colour and its shape, which is `nth_shape(shape_index)`."""
+        self[key] = colour
+        self._shape_indexes[key] = shape_index
 
     def shape(self, key: str) -> str:
-        return SHAPES[self.places[key] % len(SHAPES)]
+        """Return the name of the key's marker shape."""
+        return nth_shape(self._shape_indexes[key])
 
-    def markers(self, cells: Iterable[Cell]) -> list[tuple[str, int]]:
-        """A colour and a shape for each series of a chart. Those of one way differ in shape."""
-        ways = [way(cell) for cell in cells]
-        return [(self[key], self.places[key] + ways[:n].count(key)) for n, key in enumerate(ways)]
+    def markers(self, cells: Iterable[Cell]) -> list[Marker]:
+        """Return a marker for each series of a chart, given one cell of each series.
+
+        Cells that differ only in device, dtype or thread count have the same colour. So that they
+        can be told apart, each one after the first takes the next shape.
+        """
+        uses: Counter[str] = Counter()
+        markers = []
+        for cell in cells:
+            key = colour_key(cell)
+            markers.append(Marker(self[key], nth_shape(self._shape_indexes[key] + uses[key])))
+            uses[key] += 1
+        return markers
 
 
-def way(cell: Cell) -> str:
+def nth_shape(index: int) -> str:
+    """Return the name of the marker shape at `index`, starting again when the shapes run out."""
+    return _SHAPES[index % len(_SHAPES)]
+
+
+def colour_key(cell: Cell) -> str:
+    """Return the cell's key in a `Palette`, made of its contender, mode and implementation."""
     return f"{cell.contender}/{cell.mode}/{cell.implementation or ''}"
 
 
 def palette(runs: Sequence[Results]) -> Palette:
-    cells = grouped((cell for run in runs for cell in run.cells), lambda cell: cell.contender)
-    labels = [each.label for run in runs for each in run.contenders if not each.problem]
-    labels += [*cells, *(pitfall.contender for run in runs for pitfall in run.ways)]
-    found, place = Palette(), 0
-    for label, colour in zip(dict.fromkeys(labels), cycle(COLOURS)):
-        found[label], found.places[label] = colour, place
-        # Those with a time come first, and so get the shades that are furthest apart.
-        own = sorted(cells.get(label, []), key=lambda cell: cell.status != "ok")
-        for key, shade in zip(dict.fromkeys(map(way, own)) or [label], cycle(_SHADES)):
-            found[key], found.places[key] = _shaded(colour, shade), place
-            place += 1
-    return found
+    """Assign colours and shapes to all the contenders and cells of the runs."""
+    cells: list[Cell] = []
+    for run in runs:
+        cells += run.cells
+    cells_by_contender = grouped(cells, lambda cell: cell.contender)
+
+    colours = Palette()
+    shape_index = 0
+    for label, colour in zip(_contender_labels(runs), cycle(COLOURS)):
+        colours.add(label, colour, shape_index)
+        keys = _colour_keys(cells_by_contender.get(label, []))
+        for offset, (key, shade) in enumerate(zip(keys, cycle(_SHADES))):
+            colours.add(key, _shaded(colour, shade), shape_index + offset)
+        # A contender without cells, as in an audit, still uses up one shape.
+        shape_index += max(len(keys), 1)
+    return colours
+
+
+def _contender_labels(runs: Sequence[Results]) -> list[str]:
+    """Return the distinct labels of the contenders, starting with those that were able to run."""
+    labels = []
+    for run in runs:
+        labels += [contender.label for contender in run.contenders if not contender.problem]
+    for run in runs:
+        labels += [cell.contender for cell in run.cells]
+    for run in runs:
+        labels += [pitfall.contender for pitfall in run.ways]
+    return list(dict.fromkeys(labels))
+
+
+def _colour_keys(cells: list[Cell]) -> list[str]:
+    """Return the distinct keys of one contender's cells.
+
+    The keys of timed cells come first, and so get the shades that are furthest apart.
+    """
+    timed_first = sorted(cells, key=lambda cell: cell.status != "ok")
+    return list(dict.fromkeys(colour_key(cell) for cell in timed_first))
 
 
 def _shaded(colour: str, shade: float) -> str:
-    goal = 255 if shade > 0 else 0
-    parts = bytes.fromhex(colour[1:])
-    return f"#{bytes(round(part + (goal - part) * abs(shade)) for part in parts).hex()}"
+    """Mix a #rrggbb colour with white if `shade` is positive, or with black if it is negative."""
+    target = 255 if shade > 0 else 0
+    channels = bytes.fromhex(colour.removeprefix("#"))
+    mixed = [round(channel + (target - channel) * abs(shade)) for channel in channels]
+    return f"#{bytes(mixed).hex()}"

@@ -1,11 +1,17 @@
-"""The whole run in one picture: each contender's speed over the baseline's, case by case.
+"""The picture at the top of the HTML report: each contender's speed relative to the baseline's.
 
-It is drawn in plain HTML, so that it prints, fits any width and needs no script.
+The picture has a row for each case and dtype, and a dot in that row for each contender other than
+the baseline. A dot's horizontal position is its *speed-up*, the baseline's time over the
+contender's, on a log scale. So that dots do not cover each other, each contender keeps to its own
+height within the rows.
+
+This module computes the positions. The template draws them in plain HTML, so that the picture
+prints, fits any width and needs no script.
 """
 
 import math
 from dataclasses import dataclass
-from itertools import cycle, product
+from itertools import cycle
 
 from harness.analysis.baseline import Duel, records
 from harness.analysis.grouping import grouped
@@ -13,66 +19,154 @@ from harness.analysis.wording import times
 from harness.model.results import Results
 from harness.views.palette import COLOURS, Palette
 
-MOST_ROWS = 16
-MARKS = 1.1, 1.25, 1.5, 2, 3, 5, 10, 30, *(10**power for power in range(2, 13))
-LEAST_REACH, MARKS_APART = 1.3, 13
+_MAX_ROWS = 16  # about what a screen holds
+_MIN_REACH = 1.3  # the axis reaches at least this factor on either side of "same"
+# The factors that may get a tick on either side of "same", in order of preference.
+_TICK_FACTORS = (1.1, 1.25, 1.5, 2, 3, 5, 10, 30, *(10**power for power in range(2, 13)))
+
+# These are in percent of a row's width.
+_AXIS_MARGIN = 5
+_AXIS_WIDTH = 100 - 2 * _AXIS_MARGIN
+_TICK_MARGIN = 3
+_MIN_TICK_SPACING = 13
 
 
 @dataclass(frozen=True)
 class Dot:
+    """One contender's speed-up over the baseline, in one case and dtype."""
+
     left: float
+    """The distance from the row's left edge, in percent of its width."""
     top: float
-    """Both in percent of the row."""
+    """The distance from the row's top, in percent of its height."""
     colour: str
     sure: bool
-    text: str
+    """Whether the contender is surely faster or surely slower. If not, the dot is hollow."""
+    tooltip: str
 
 
 @dataclass(frozen=True)
 class Picture:
+    """Everything that the template needs to draw the picture."""
+
     baseline: str
     legend: dict[str, str]
+    """Each contender's colour, by its name."""
     ticks: dict[float, str]
+    """Each tick's label, by its position in percent of the width. The first tick is "same"."""
     rows: dict[str, list[Dot]]
+    """Each row's dots, by the row's label."""
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    """One contender's result against the baseline, before it is given a row and a position."""
+
+    name: str
+    top: float
+    """The contender's height within a row, as in `Dot.top`."""
+    duel: Duel
+    """The contender's and the baseline's fastest cells in one case and dtype."""
+
+    @property
+    def speed_up(self) -> float:
+        return 1 / self.duel.gap.ratio
+
+
+class _Axis:
+    """A log scale that spans the given speed-ups."""
+
+    def __init__(self, speed_ups: list[float]) -> None:
+        self._log_low = math.log(min(*speed_ups, 1 / _MIN_REACH))
+        self._log_span = math.log(max(*speed_ups, _MIN_REACH)) - self._log_low
+
+    def position(self, speed_up: float) -> float:
+        """Return where a speed-up lies, in percent of the row's width."""
+        offset = _AXIS_WIDTH * (math.log(speed_up) - self._log_low) / self._log_span
+        return round(_AXIS_MARGIN + offset, 1)
+
+    def ticks(self) -> dict[float, str]:
+        """Return labels by position: "same", and each round factor that there is room for."""
+        labels = {self.position(1): "same"}
+        for factor in _TICK_FACTORS:
+            for speed_up in (factor**-1, factor):
+                position = self.position(speed_up)
+                in_view = _TICK_MARGIN <= position <= 100 - _TICK_MARGIN
+                has_room = all(abs(position - other) > _MIN_TICK_SPACING for other in labels)
+                if in_view and has_room:
+                    labels[position] = f"{factor:,}×"
+        return labels
 
 
 def picture(results: Results, colours: Palette) -> Picture | None:
-    baseline, found = records(results)
-    rivals = [each for each in found if each.duels]
-    duels = [(lane, duel) for lane, each in enumerate(rivals) for duel in each.duels]
-    if not duels:
+    """Lay out the picture, or return None if no contender can be compared with the baseline."""
+    baseline, contender_records = records(results)
+    contenders = [record for record in contender_records if record.duels]
+    if not contenders:
         return None
-    taken = [baseline, results.contenders[0].label, *(each.name for each in rivals)]
-    spare = cycle([each for each in COLOURS if each not in map(colours.get, taken)] or COLOURS)
-    legend = {each.name: colours.get(each.name) or next(spare) for each in rivals}
-    speeds = [1 / duel.gap.ratio for _, duel in duels]
-    low, high = math.log(min(*speeds, 1 / LEAST_REACH)), math.log(max(*speeds, LEAST_REACH))
 
-    def left(speed: float) -> float:
-        return round(5 + 90 * (math.log(speed) - low) / (high - low), 1)
+    comparisons = []
+    for number, contender in enumerate(contenders, start=1):
+        top = 100 * number / (len(contenders) + 1)
+        comparisons += [_Comparison(contender.name, top, duel) for duel in contender.duels]
 
-    def dot(lane: int, duel: Duel) -> Dot:
-        name, sure = rivals[lane].name, duel.gap.verdict in ("faster", "slower")
-        said = f"{times(duel.factor)} {duel.gap.verdict}" if sure else duel.gap.verdict
-        top = 100 * (lane + 1) / (len(rivals) + 1)
-        return Dot(
-            left(1 / duel.gap.ratio), top, legend[name], sure, f"{name}, {duel.place}: {said}"
-        )
-
-    # Past what a screen holds, all the sizes of a workload share a row.
-    together = len({duel.place for _, duel in duels}) > MOST_ROWS
-
-    def row(pair: tuple[int, Duel]) -> str:
-        cell, place = pair[1].cell, pair[1].place
-        return f"{cell.workload} in {cell.dtype}, every case" if together else place
-
-    order = {case: number for number, case in enumerate(results.by_case())}
+    names = [contender.name for contender in contenders]
+    legend = _legend(names, colours, reserved=[baseline, results.contenders[0].label])
+    axis = _Axis([comparison.speed_up for comparison in comparisons])
     rows = {}
-    for label, own in grouped(sorted(duels, key=lambda p: order[p[1].cell.case]), row).items():
-        dots = (dot(*pair) for pair in own)
-        rows[label] = list({(each.left, each.top, each.sure): each for each in dots}.values())
-    ticks = {left(1): "same"}
-    for mark, sign in product(MARKS, (-1, 1)):
-        if 3 <= (at := left(mark**sign)) <= 97 and all(abs(at - t) > MARKS_APART for t in ticks):
-            ticks[at] = f"{mark:,}×"
-    return Picture(baseline, legend, ticks, rows)
+    for label, in_row in _group_into_rows(comparisons, results).items():
+        dots = [_dot(comparison, axis, legend[comparison.name]) for comparison in in_row]
+        rows[label] = _without_duplicates(dots)
+    return Picture(baseline, legend, axis.ticks(), rows)
+
+
+def _legend(names: list[str], colours: Palette, reserved: list[str]) -> dict[str, str]:
+    """Return a colour for each name: its own in the palette, or else a spare one.
+
+    An implementation or an approximate search is compared under a name that the palette lacks. Its
+    colour is, if possible, one that none of `names` and none of the `reserved` names has.
+    """
+    used = {colours.get(name) for name in [*reserved, *names]}
+    unused = [colour for colour in COLOURS if colour not in used]
+    spare_colours = cycle(unused or COLOURS)
+    return {name: colours.get(name) or next(spare_colours) for name in names}
+
+
+def _group_into_rows(
+    comparisons: list[_Comparison], results: Results
+) -> dict[str, list[_Comparison]]:
+    """Group the comparisons by the label of their row, in the order in which the cases ran.
+
+    If a row for each case and dtype would make too many, all the cases of a workload share a row.
+    """
+    case_order = {case: index for index, case in enumerate(results.by_case())}
+    ordered = sorted(comparisons, key=lambda comparison: case_order[comparison.duel.cell.case])
+    by_case_and_dtype = grouped(ordered, lambda comparison: comparison.duel.place)
+    if len(by_case_and_dtype) <= _MAX_ROWS:
+        return by_case_and_dtype
+
+    def shared_label(comparison: _Comparison) -> str:
+        cell = comparison.duel.cell
+        return f"{cell.workload} in {cell.dtype}, every case"
+
+    return grouped(ordered, shared_label)
+
+
+def _dot(comparison: _Comparison, axis: _Axis, colour: str) -> Dot:
+    duel = comparison.duel
+    verdict = duel.gap.verdict
+    is_sure = verdict in ("faster", "slower")
+    outcome = f"{times(duel.factor)} {verdict}" if is_sure else verdict
+    return Dot(
+        left=axis.position(comparison.speed_up),
+        top=comparison.top,
+        colour=colour,
+        sure=is_sure,
+        tooltip=f"{comparison.name}, {duel.place}: {outcome}",
+    )
+
+
+def _without_duplicates(dots: list[Dot]) -> list[Dot]:
+    """Keep only the last of any dots that have the same position and look."""
+    by_appearance = {(dot.left, dot.top, dot.sure): dot for dot in dots}
+    return list(by_appearance.values())

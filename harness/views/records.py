@@ -2,19 +2,31 @@
 
 from pydantic import BaseModel
 
-from harness.model.results import Agreement, Cell, Clocks, Latency, Phases, Results, Versus
+from harness.model.results import (
+    Agreement,
+    Cell,
+    Clocks,
+    Latency,
+    Phases,
+    Pitfall,
+    Results,
+    Versus,
+)
 
-Row = dict[str, object]
+FlatRow = dict[str, object]
+"""One row's values, by the name of their column."""
 
-_PARTS: dict[str, type[BaseModel]] = {
+# The fields of a Cell that hold another model, each of whose own fields becomes a column.
+_NESTED_MODELS: dict[str, type[BaseModel]] = {
     "versus": Versus,
     "agreement": Agreement,
     "phases": Phases,
     "latency": Latency,
     "clocks": Clocks,
 }
-_LEFT_OUT = {
-    *_PARTS,
+# The fields, of a Cell or of a nested model, that are not copied into a column of their name.
+_EXCLUDED_FIELDS = {
+    *_NESTED_MODELS,
     "samples_s",
     "rounds",
     "processes",
@@ -29,26 +41,34 @@ _LEFT_OUT = {
 }
 
 
-def records(results: Results) -> list[Row]:
-    """One row a cell, finding and slow way. A way's time is under projected_s, never median_s."""
-    pitfalls = ({"way": w.name, **w.model_dump(exclude={"name", "code"})} for w in results.ways)
-    return [
-        *map(_cell, results.cells),
-        *(each.model_dump() for each in results.findings),
-        *pitfalls,
-    ]
+def records(results: Results) -> list[FlatRow]:
+    """Return a row for each cell, each audit finding and each pitfall (a slow way to compute).
+
+    A pitfall's time is not measured in full, so it is under `projected_s`, never `median_s`.
+    """
+    rows = [_cell_row(cell) for cell in results.cells]
+    rows += [finding.model_dump() for finding in results.findings]
+    rows += [_pitfall_row(pitfall) for pitfall in results.ways]
+    return rows
 
 
-def _cell(cell: Cell) -> Row:
-    row: Row = cell.model_dump(exclude=_LEFT_OUT)
+def _cell_row(cell: Cell) -> FlatRow:
+    """Flatten a cell. The columns of a nested model that the cell lacks hold None."""
+    row: FlatRow = cell.model_dump(exclude=_EXCLUDED_FIELDS)
     row["shape"] = "x".join(map(str, cell.shape))
     row["params"] = ",".join(f"{key}={value}" for key, value in cell.params.items())
     row["warnings"] = "; ".join(cell.warnings)
     row["samples"] = len(cell.samples_s)
-    for key, model in _PARTS.items():
-        part = getattr(cell, key)
-        row |= {
-            name: getattr(part, name, None) for name in model.model_fields if name not in _LEFT_OUT
-        }
-    measured = cell.agreement.measured if cell.agreement else {}
-    return row | {name.replace(" ", "_"): value for name, value in measured.items()}
+    for field, model in _NESTED_MODELS.items():
+        nested = getattr(cell, field)
+        for column in model.model_fields:
+            if column not in _EXCLUDED_FIELDS:
+                row[column] = None if nested is None else getattr(nested, column)
+    if cell.agreement:
+        for measure, value in cell.agreement.measured.items():
+            row[measure.replace(" ", "_")] = value
+    return row
+
+
+def _pitfall_row(pitfall: Pitfall) -> FlatRow:
+    return {"way": pitfall.name, **pitfall.model_dump(exclude={"name", "code"})}

@@ -1,15 +1,15 @@
-"""The report's outline, which HTML and Markdown both follow."""
+"""The outline of one run's report, which the HTML and the Markdown both follow."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from harness.analysis.concerns import GAPS
 from harness.analysis.grouping import grouped
 from harness.analysis.ladder import ladders
 from harness.analysis.naming import owner
 from harness.analysis.wording import listed
-from harness.model.results import Results
-from harness.views.table import Table, filled
+from harness.model.results import Pitfall, Results
+from harness.views.table import Table, non_empty
 from harness.views.tables import (
     accuracy,
     audit,
@@ -21,43 +21,66 @@ from harness.views.tables import (
     training,
 )
 
+_TITLE_BY_KIND = {
+    "compare": "Which framework to use, and whether they agree",
+    "audit": "Can the frameworks' own functions be trusted?",
+}
+
 
 @dataclass(frozen=True)
 class Listing:
+    """A piece of Python source that the report shows."""
+
     title: str
     code: str
     contender: str | None = None
+    """The label of the contender whose colour marks the title, or None for no mark."""
 
 
 @dataclass(frozen=True)
 class Section:
+    """A titled part of a report, with its tables first and its listings after them."""
+
     title: str
     tables: list[Table]
     listings: list[Listing] = field(default_factory=list)
 
     @property
-    def words(self) -> list[str]:
-        """Its own, without the entries of its tables."""
-        return [text for each in self.tables for text in (each.title, each.note, *each.columns)]
+    def captions(self) -> list[str]:
+        """Return the tables' titles, notes and column names, to be searched for glossary terms."""
+        texts = []
+        for table in self.tables:
+            texts += [table.title, table.note, *table.columns]
+        return texts
 
 
-def title(results: Results) -> str:
-    questions = {
-        "compare": "Which framework to use, and whether they agree",
-        "audit": "Can the frameworks' own functions be trusted?",
-    }
-    return ": ".join(filter(None, [results.settings.name, questions[results.kind]]))
+def report_title(results: Results) -> str:
+    """Return the question that the run answers, after the run's name if it has one."""
+    question = _TITLE_BY_KIND[results.kind]
+    if results.settings.name:
+        return f"{results.settings.name}: {question}"
+    return question
 
 
 def sections(results: Results) -> list[Section]:
-    """Those that have something to say."""
-    run = results
-    code = "Safe recipes" if run.kind == "audit" else "Code"
-    outline = [
-        Section("What to use", [training.at_their_best(run), speed.choices(run)]),
+    """Return the report's sections in order, leaving out empty tables and empty sections."""
+    kept = []
+    for section in _all_sections(results):
+        tables = non_empty(section.tables)
+        if tables or section.listings:
+            kept.append(replace(section, tables=tables))
+    return kept
+
+
+def _all_sections(run: Results) -> list[Section]:
+    code_title = "Safe recipes" if run.kind == "audit" else "Code"
+    return [
+        Section("What to use", [training.fastest_modes(run), speed.choices(run)]),
         Section("Findings", audit.findings(run)),
         Section("CPU or GPU", [breakeven.crossover(run), breakeven.each_size(run)]),
-        Section("Pitfalls", [pitfalls.ladder(run), pitfalls.samples(run)], list(_slow_code(run))),
+        Section(
+            "Pitfalls", [pitfalls.ladder(run), pitfalls.samples(run)], list(_pitfall_listings(run))
+        ),
         Section("Speed", [speed.timings(run), costs.latency(run), breakeven.sparsity(run)]),
         Section(
             "Dtypes, threads and compiling",
@@ -70,38 +93,55 @@ def sections(results: Results) -> list[Section]:
             "Agreement", [accuracy.errors(run), accuracy.distances(run), accuracy.methods(run)]
         ),
         Section(GAPS, [speed.not_timed(run), setup.warnings(run)]),
-        Section(code, [], list(_code(run))),
+        Section(code_title, [], list(_code_listings(run))),
         Section("Set-up", [setup.machine(run), setup.contenders(run), setup.inputs(run)]),
     ]
-    kept = (Section(each.title, filled(each.tables), each.listings) for each in outline)
-    return [section for section in kept if section.tables or section.listings]
 
 
 def main_tables(results: Results) -> list[Table]:
-    """The few that a terminal or a notebook has room for."""
-    times = speed.timings(results, shares=False)
-    makers = costs.latency, costs.dtypes, costs.thread_scaling, costs.compiling
-    last = pitfalls.ladder, training.at_their_best
-    return filled([*audit.findings(results), times, *(make(results) for make in (*makers, *last))])
+    """Return the few tables that a terminal or a notebook has room for, without the empty ones."""
+    tables = [
+        *audit.findings(results),
+        speed.timings(results, share_of_best=False),
+        costs.latency(results),
+        costs.dtypes(results),
+        costs.thread_scaling(results),
+        costs.compiling(results),
+        pitfalls.ladder(results),
+        training.fastest_modes(results),
+    ]
+    return non_empty(tables)
 
 
-def _code(results: Results) -> Iterator[Listing]:
-    recorded = [workload for contender in results.contenders for workload in contender.code]
-    for workload in dict.fromkeys([cell.workload for cell in results.cells] or recorded):
+def _code_listings(results: Results) -> Iterator[Listing]:
+    """Yield each contender's code for each workload, and then the user's workload files."""
+    workloads = [cell.workload for cell in results.cells]
+    if not workloads:  # an audit has no cells, so show all the code that it recorded
+        for contender in results.contenders:
+            workloads += contender.code.keys()
+
+    for workload in dict.fromkeys(workloads):
         for contender in results.contenders:
             if workload in contender.code:
                 title = f"{workload} in {contender.label}"
                 yield Listing(title, contender.code[workload], contender.label)
-    yield from (Listing(title, text) for title, text in results.sources.items())
+    for file_name, source in results.sources.items():
+        yield Listing(file_name, source)
 
 
-def _slow_code(results: Results) -> Iterator[Listing]:
-    rungs = ladders(results)
-    slow = (each for ladder in rungs for each in ladder.pitfalls)
-    for (name, code), alike in grouped(slow, lambda each: (each.name, each.code)).items():
-        yield Listing(f"{name}, in {listed(map(owner, alike))}", code, alike[0].contender)
-    fast = {(cell.contender, cell.workload) for ladder in rungs for cell in ladder.vectorised}
+def _pitfall_listings(results: Results) -> Iterator[Listing]:
+    """Yield the code of each slow way once, and then the vectorised code that it is set against."""
+    slow_ways: list[Pitfall] = []
+    vectorised: set[tuple[str, str]] = set()
+    for ladder in ladders(results):
+        slow_ways += ladder.pitfalls
+        vectorised.update((cell.contender, cell.workload) for cell in ladder.vectorised)
+
+    by_code = grouped(slow_ways, lambda pitfall: (pitfall.name, pitfall.code))
+    for (name, code), same_code in by_code.items():
+        contenders = listed(owner(pitfall) for pitfall in same_code)
+        yield Listing(f"{name}, in {contenders}", code, same_code[0].contender)
     for contender in results.contenders:
         for workload, code in contender.code.items():
-            if (contender.label, workload) in fast:
+            if (contender.label, workload) in vectorised:
                 yield Listing(f"vectorised, in {contender.label}", code, contender.label)

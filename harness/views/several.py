@@ -1,4 +1,9 @@
-"""The opening of a report on several runs."""
+"""The opening of a report on several runs, which compares the runs with each other.
+
+It has a section that compares machines if there are several, a history for each machine that has
+more than one run, and a section with the runs side by side if they are few. The ordinary reports of
+some or all of the runs follow it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,50 +14,91 @@ from harness.analysis.machines import across_machines, by_machine
 from harness.analysis.wording import Statement
 from harness.model.results import Results
 from harness.views.sections import Section
-from harness.views.table import filled
+from harness.views.table import non_empty
 from harness.views.tables import across, machines
-from harness.views.tables import history as past
+from harness.views.tables import history as history_tables
 
-MOST_IN_FULL = 6  # past this, a column for each run is too wide and a report of each too long
+# With more runs, a column for each makes a table too wide, and a report of each is too long.
+_MAX_RUNS_IN_FULL = 6
 
 
 @dataclass
 class Opening:
+    """The part of a report on several runs that comes before the single runs' reports."""
+
     title: str
     statements: list[Statement] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     histories: dict[str, History] = field(default_factory=dict)
-    """By the title of their section."""
+    """The histories to draw charts of, by the title of their section."""
     in_full: list[int] = field(default_factory=list)
-    """The places of the runs whose own reports follow."""
+    """The indexes of the runs whose full reports follow the opening."""
 
 
 def opening(runs: Sequence[Results]) -> Opening:
-    found = Opening(f"{len(runs)} runs, side by side")
-    timed, places = [r for r in runs if r.kind == "compare"], {id(r): n for n, r in enumerate(runs)}
-    names, each_machine = run_names(runs), by_machine(timed)
-    if several := len(each_machine) > 1:
-        found.title = "Which machine to use, and whether they agree"
-        found.statements += across_machines(timed)
-        tables = machines.at_their_best(timed), machines.hardware(timed)
-        found.sections.append(Section("Machines", filled(tables)))
-    for machine, own in ((machine, own) for machine, own in each_machine.items() if own[1:]):
-        where = f" on {machine}" * several
-        found.title = found.title if several else f"What changed over {len(own)} runs"
-        line = found.histories[f"History{where}"] = history(
-            own, [names[places[id(r)]] for r in own]
-        )
-        found.statements += [replace(each, topic=each.topic + where) for each in over_time(line)]
-        told = filled([past.steps(line), past.changes(line), past.runs(line)])
-        found.sections.append(Section(f"History{where}", told))
-    if len(runs) <= MOST_IN_FULL:
-        tables = across.side_by_side(runs), across.setups(runs)
-        found.sections.append(Section("Side by side", filled(tables)))
-        found.in_full = list(range(len(runs)))
-        return found
-    if len(each_machine) <= MOST_IN_FULL:
-        found.in_full = [places[id(own[-1])] for own in each_machine.values()] or [len(runs) - 1]
-    shown = "Only the latest run is" if found.in_full else "No run is"
-    text = f"{shown} shown in full. For another, give its folder to python -m harness report."
-    found.statements.append(Statement("Each run", text, "quiet"))
-    return found
+    """Build the opening of a report on two or more runs."""
+    comparisons = [run for run in runs if run.kind == "compare"]  # an audit has no times
+    runs_by_machine = by_machine(comparisons)
+    several_machines = len(runs_by_machine) > 1
+    names = run_names(runs)
+    # Runs are looked up by identity, since they are not hashable and two may be equal.
+    index_by_id = {id(run): index for index, run in enumerate(runs)}
+
+    content = Opening(_title(len(runs), runs_by_machine))
+    if several_machines:
+        _add_machines(content, comparisons)
+
+    for machine, machine_runs in runs_by_machine.items():
+        if len(machine_runs) > 1:
+            machine_run_names = [names[index_by_id[id(run)]] for run in machine_runs]
+            title_suffix = f" on {machine}" if several_machines else ""
+            _add_history(content, history(machine_runs, machine_run_names), title_suffix)
+
+    if len(runs) <= _MAX_RUNS_IN_FULL:
+        tables = [across.side_by_side(runs), across.setups(runs)]
+        content.sections.append(Section("Side by side", non_empty(tables)))
+        content.in_full = list(range(len(runs)))
+        return content
+
+    if not comparisons:
+        content.in_full = [len(runs) - 1]
+    elif len(runs_by_machine) <= _MAX_RUNS_IN_FULL:
+        latest_runs = [machine_runs[-1] for machine_runs in runs_by_machine.values()]
+        content.in_full = [index_by_id[id(run)] for run in latest_runs]
+    subject = "Only the latest run is" if content.in_full else "No run is"
+    text = f"{subject} shown in full. For another, give its folder to python -m harness report."
+    content.statements.append(Statement("Each run", text, "quiet"))
+    return content
+
+
+def _title(run_count: int, runs_by_machine: dict[str, list[Results]]) -> str:
+    if len(runs_by_machine) > 1:
+        return "Which machine to use, and whether they agree"
+    comparison_count = sum(len(machine_runs) for machine_runs in runs_by_machine.values())
+    if comparison_count > 1:
+        return f"What changed over {comparison_count} runs"
+    return f"{run_count} runs, side by side"
+
+
+def _add_machines(content: Opening, runs: Sequence[Results]) -> None:
+    """Add the statements and the section that compare the runs' machines."""
+    content.statements += across_machines(runs)
+    tables = [machines.fastest_on_each_machine(runs), machines.hardware(runs)]
+    content.sections.append(Section("Machines", non_empty(tables)))
+
+
+def _add_history(content: Opening, machine_history: History, title_suffix: str) -> None:
+    """Add the statements and the section on one machine's history.
+
+    `title_suffix` names the machine where there are several, and ends every heading that is added.
+    """
+    title = f"History{title_suffix}"
+    content.histories[title] = machine_history
+    for statement in over_time(machine_history):
+        content.statements.append(replace(statement, topic=statement.topic + title_suffix))
+    tables = [
+        history_tables.steps(machine_history),
+        history_tables.changes(machine_history),
+        history_tables.runs(machine_history),
+    ]
+    content.sections.append(Section(title, non_empty(tables)))

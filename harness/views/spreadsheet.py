@@ -1,34 +1,41 @@
-"""Runs as CSV."""
+"""Writing runs as CSV."""
 
 import csv
 import io
 from collections.abc import Sequence
+from itertools import chain
 
 from harness.analysis.across import run_names
 from harness.model.results import Results
-from harness.views.escapes import visible
+from harness.views.escapes import escape_for_file
 from harness.views.records import records
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
+_FORMULA_PREFIXES = ("=", "+", "-", "@")
 
 
 def render(runs: Sequence[Results]) -> str:
-    rows = [
-        {"run": number, "started": run.started.isoformat(), "cpu": run.machine.cpu}
-        | row
-        | {"run_name": name}
-        for number, (run, name) in enumerate(zip(runs, run_names(runs), strict=True), 1)
-        for row in records(run)
-    ]
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
+    """Return one CSV table of all the runs' rows, each marked with the run that it is from."""
+    rows = []
+    for number, (run, name) in enumerate(zip(runs, run_names(runs), strict=True), start=1):
+        run_columns = {"run": number, "started": run.started.isoformat(), "cpu": run.machine.cpu}
+        for record in records(run):
+            rows.append({**run_columns, **record, "run_name": name})
+
+    # Cells, findings and pitfalls have different columns, so take them all, in order of first use.
+    columns = list(dict.fromkeys(chain.from_iterable(rows)))
+    output = io.StringIO()
+    writer = csv.DictWriter(output, columns)
     writer.writeheader()
-    writer.writerows({key: _inert(value) for key, value in row.items()} for row in rows)
-    return text.getvalue()
+    for row in rows:
+        writer.writerow({column: _escaped(value) for column, value in row.items()})
+    return output.getvalue()
 
 
-def _inert(value: object) -> object:
-    """A leading apostrophe stops a spreadsheet from running text as a formula."""
+def _escaped(value: object) -> object:
+    """Make text safe to open in a spreadsheet or to print. Other values are returned unchanged."""
     if not isinstance(value, str):
         return value
-    return "'" * value.lstrip().startswith(_FORMULA_STARTS) + visible(value)
+    if value.lstrip().startswith(_FORMULA_PREFIXES):
+        # A leading apostrophe stops a spreadsheet from running the text as a formula.
+        return "'" + escape_for_file(value)
+    return escape_for_file(value)

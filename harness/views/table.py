@@ -5,35 +5,48 @@ from dataclasses import dataclass
 
 from harness.analysis.wording import Tone
 
+Formatter = Callable[[float], str]
+"""A function that writes a number as text, such as `duration`."""
+
 
 @dataclass(frozen=True)
 class Entry:
+    """The content of a table at one row and column."""
+
     text: str = ""
     value: float | None = None
-    """The figure behind the text, which sorts it."""
+    """The number by which the HTML report sorts the entry, or None if it is not a number."""
     tone: Tone = "plain"
-    contender: str | None = None
-    """Whose colour marks it: a contender's label, or a cell's way."""
+    colour_key: str | None = None
+    """The `Palette` key of the coloured marker in front of the text, or None for no marker."""
 
 
 @dataclass(frozen=True)
 class Table:
+    """A titled table, in which every row has one entry for each column."""
+
     title: str
     columns: list[str]
     rows: list[list[Entry]]
     note: str = ""
+    """A remark that is shown with the table, to explain it."""
     grouped: bool = False
-    """Whether the first column is a heading that runs of rows share."""
-    rivals: Sequence[str] = ()
-    """The columns that answer one question. A filter that names one looks in no other."""
+    """Whether the first column is a heading, shown once for all the rows that share it."""
+    answer_columns: Sequence[str] = ()
+    """The columns that hold competing answers to a row's question, as in an audit.
+
+    If the HTML report's filter names one of these columns, it does not search the others.
+    """
 
     @property
     def numeric(self) -> list[bool]:
+        """Return, for each column, whether it holds any number."""
         columns = zip(*self.rows, strict=True)
         return [any(entry.value is not None for entry in column) for column in columns]
 
 
 Row = list[Entry | str | None]
+"""A row as `table` accepts it: a string stands for a plain entry, and None for an empty one."""
 
 
 def table(
@@ -44,17 +57,27 @@ def table(
     *,
     grouped: bool = False,
 ) -> Table:
-    """A table without the columns that have nothing in them."""
-    full = [[e if isinstance(e, Entry) else Entry(e or "") for e in row] for row in rows]
-    kept = [index for index in range(len(columns)) if any(row[index].text for row in full)]
-    return Table(
-        title, [columns[i] for i in kept], [[row[i] for i in kept] for row in full], note, grouped
-    )
+    """Build a `Table`, leaving out the columns that are empty in every row."""
+    entry_rows = [_as_entries(row) for row in rows]
+    used = [index for index in range(len(columns)) if any(row[index].text for row in entry_rows)]
+    used_columns = [columns[index] for index in used]
+    used_rows = []
+    for row in entry_rows:
+        used_rows.append([row[index] for index in used])
+    return Table(title, used_columns, used_rows, note, grouped)
 
 
-def number(value: float | None, written: Callable[[float], str], tone: Tone = "plain") -> Entry:
-    return Entry() if value is None else Entry(written(value), value, tone)
+def _as_entries(row: Sequence[Entry | str | None]) -> list[Entry]:
+    return [item if isinstance(item, Entry) else Entry(item or "") for item in row]
 
 
-def filled(tables: Iterable[Table]) -> list[Table]:
-    return [each for each in tables if each.rows]
+def number(value: float | None, formatter: Formatter, tone: Tone = "plain") -> Entry:
+    """Return an entry that shows `value` and sorts by it, or an empty entry for None."""
+    if value is None:
+        return Entry()
+    return Entry(formatter(value), value, tone)
+
+
+def non_empty(tables: Iterable[Table]) -> list[Table]:
+    """Return the tables that have at least one row."""
+    return [candidate for candidate in tables if candidate.rows]

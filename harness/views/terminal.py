@@ -1,8 +1,8 @@
-"""Tables and statements as text."""
+"""Drawing tables and statements in a terminal, with Rich."""
 
-import re
 import sys
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import rich.table
 from rich.cells import cell_len
@@ -12,83 +12,149 @@ from rich.text import Text
 
 from harness.analysis.grouping import grouped
 from harness.analysis.wording import Statement
-from harness.views.table import Table, filled
+from harness.views.escapes import escape_for_terminal
+from harness.views.table import Entry, Table, non_empty
 
-_STYLES = {"plain": "", "good": "green", "quiet": "dim", "warn": "yellow", "bad": "bold red"}
-_LONG_WORD = len("unsupported")
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_STYLE_BY_TONE = {"plain": "", "good": "green", "quiet": "dim", "warn": "yellow", "bad": "bold red"}
+
+# All of these are in characters.
+_STATEMENT_INDENT = 2  # of the lines after a statement's first
+_TABLE_INDENT = 1
+_USUAL_GAP = 2  # between columns
+_NARROW_GAP = 1
+_MIN_TEXT_WIDTH = len("unsupported")  # narrower text columns are not shrunk ahead of the numbers
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """The width of each column of a table and the gap between columns, in characters."""
+
+    widths: list[int]
+    gap: int
 
 
 def draw(
     tables: Iterable[Table], statements: Iterable[Statement], console: Console | None = None
 ) -> None:
-    """The sentences come last, where they are still on the screen after a long table."""
+    """Print the tables that have rows, and then the statements. The default console is stdout.
+
+    The statements come last so that they are still on the screen after a long table.
+    """
     console = console or Console()
-    for table in filled(tables):
+    for table in non_empty(tables):
         console.print()
-        console.print(_text(table.title, "bold underline"))
         _draw_table(table, console)
-        if table.note:
-            console.print(_text(table.note, "dim"))
     console.print()
     for statement in statements:
-        gap = "\n" if "\n" in statement.text else " "
-        topic = _text(f"{statement.topic}:{gap}", f"bold {_STYLES[statement.tone]}")
-        line = Text.assemble(topic, _text(statement.text))
-        # Failures and gaps end in a command, which can be copied whole only if it is not wrapped.
-        if statement.tone not in ("bad", "quiet"):
-            line = Text("\n  ").join(line.wrap(console, max(console.width - 2, 1)))
-        console.print(line, soft_wrap=True)
+        _draw_statement(statement, console)
 
 
 def fits(table: Table, console: Console) -> bool:
-    """Whether it can be drawn with nothing wrapped."""
-    return _layout(table, 0, console.width)[0] == _layout(table, 0, sys.maxsize)[0]
+    """Return whether the console is wide enough for all the table's columns, with no wrapping."""
+    limited = _choose_layout(table, first_column=0, max_width=console.width)
+    unlimited = _choose_layout(table, first_column=0, max_width=sys.maxsize)
+    return limited.widths == unlimited.widths
+
+
+def _draw_statement(statement: Statement, console: Console) -> None:
+    separator = "\n" if "\n" in statement.text else " "
+    topic = _literal(f"{statement.topic}:{separator}", f"bold {_STYLE_BY_TONE[statement.tone]}")
+    text = Text.assemble(topic, _literal(statement.text))
+    # Statements about failures and missing frameworks end in a command, which can be copied whole
+    # only if it is not wrapped.
+    if statement.tone not in ("bad", "quiet"):
+        lines = text.wrap(console, max(console.width - _STATEMENT_INDENT, 1))
+        text = Text("\n" + " " * _STATEMENT_INDENT).join(lines)
+    console.print(text, soft_wrap=True)
 
 
 def _draw_table(table: Table, console: Console) -> None:
-    """Each group is a grid under its heading, which may be too long to be a column."""
-    first = int(table.grouped)
-    widths, gap = _layout(table, first, console.width)
-    numeric = table.numeric[first:]
+    """Print a table's title, column names, rows and note.
 
-    def grid(rows: Iterable[Iterable[Text]]) -> Padding:
-        drawn = rich.table.Table.grid(padding=(0, gap))
-        for width, right in zip(widths, numeric, strict=True):
-            drawn.add_column(width=width, justify="right" if right else "left", overflow="fold")
-        for row in rows:
-            drawn.add_row(*row)
-        return Padding(drawn, (0, 0, 0, 1), expand=False)
+    A grouped table's first column may be too long to draw as a column. Each value of it becomes a
+    heading instead, above a grid of its rows. All the grids share one layout, so they line up.
+    """
+    first_column = 1 if table.grouped else 0
+    layout = _choose_layout(table, first_column, console.width)
+    numeric = table.numeric[first_column:]
+    if table.grouped:
+        rows_by_heading = grouped(table.rows, lambda row: row[0].text)
+    else:
+        rows_by_heading = {"": table.rows}
 
-    console.print(grid([[_text(column, "dim") for column in table.columns[first:]]]))
-    for heading, rows in grouped(table.rows, lambda row: row[0].text if first else "").items():
+    console.print(_literal(table.title, "bold underline"))
+    header = [_literal(column, "dim") for column in table.columns[first_column:]]
+    console.print(_grid([header], layout, numeric))
+    for heading, rows in rows_by_heading.items():
         if heading:
-            console.print(_text(heading, "bold"))
-        console.print(grid([_text(e.text, _STYLES[e.tone]) for e in row[first:]] for row in rows))
+            console.print(_literal(heading, "bold"))
+        styled_rows = [_styled(row[first_column:]) for row in rows]
+        console.print(_grid(styled_rows, layout, numeric))
+    if table.note:
+        console.print(_literal(table.note, "dim"))
 
 
-def _layout(table: Table, first: int, room: int) -> tuple[list[int], int]:
-    """The columns' widths and the gap. Headers wrap first, then words, and figures last."""
-    columns = [[_text(e.text).plain for e in column] for column in zip(*table.rows, strict=True)]
-    columns, headers, numeric = columns[first:], table.columns[first:], table.numeric[first:]
-
-    def longest(texts: Iterable[str]) -> int:
-        return max((cell_len(line) for text in texts for line in text.split("\n")), default=0)
-
-    def excess(widths: list[int], gap: int) -> int:
-        return 1 + sum(widths) + gap * (len(widths) - 1) - room
-
-    widths = [longest([header, *texts]) for header, texts in zip(headers, columns, strict=True)]
-    if excess(widths, 2) > 0:
-        widths = [longest([*h.split(), *texts]) for h, texts in zip(headers, columns, strict=True)]
-    gap = 1 if 0 < excess(widths, 2) < len(widths) else 2
-    widths = [min(width, room) for width in widths]
-    while excess(widths, gap) > 0 and max(widths) > 1:
-        wordy = [i for i, width in enumerate(widths) if width > _LONG_WORD and not numeric[i]]
-        widths[max(wordy or range(len(widths)), key=widths.__getitem__)] -= 1
-    return widths, gap
+def _grid(rows: list[list[Text]], layout: _Layout, numeric: list[bool]) -> Padding:
+    """Return the rows as an indented grid without borders, with numbers aligned to the right."""
+    grid = rich.table.Table.grid(padding=(0, layout.gap))
+    for width, is_numeric in zip(layout.widths, numeric, strict=True):
+        grid.add_column(width=width, justify="right" if is_numeric else "left", overflow="fold")
+    for row in rows:
+        grid.add_row(*row)
+    return Padding(grid, (0, 0, 0, _TABLE_INDENT), expand=False)
 
 
-def _text(text: str, style: str = "") -> Text:
-    """Text that neither Rich nor the terminal takes for an instruction."""
-    return Text(_CONTROL.sub(lambda match: repr(match[0])[1:-1], text), style)
+def _choose_layout(table: Table, first_column: int, max_width: int) -> _Layout:
+    """Fit the table's columns, from index `first_column` on, into `max_width` characters.
+
+    A table that is too wide gives up, in this order: column names on one line, the usual gap (only
+    if that alone makes it fit), the width of its text columns, and the width of its numbers.
+    """
+    names = table.columns[first_column:]
+    numeric = table.numeric[first_column:]
+    entry_widths = []
+    for column in list(zip(*table.rows, strict=True))[first_column:]:
+        entry_widths.append(_longest_line(_literal(entry.text).plain for entry in column))
+
+    def overflow(widths: list[int], gap: int) -> int:
+        """Return by how many characters the table would be too wide, which is <= 0 if it fits."""
+        return _TABLE_INDENT + sum(widths) + gap * (len(widths) - 1) - max_width
+
+    widths = []
+    widths_with_wrapped_names = []
+    for name, entry_width in zip(names, entry_widths, strict=True):
+        widths.append(max(entry_width, _longest_line([name])))
+        widths_with_wrapped_names.append(max(entry_width, _longest_line(name.split())))
+    if overflow(widths, _USUAL_GAP) > 0:
+        widths = widths_with_wrapped_names
+
+    gap = _USUAL_GAP
+    if overflow(widths, _USUAL_GAP) > 0 and overflow(widths, _NARROW_GAP) <= 0:
+        gap = _NARROW_GAP
+
+    widths = [min(width, max_width) for width in widths]
+    while overflow(widths, gap) > 0 and max(widths) > 1:
+        widths[_column_to_shrink(widths, numeric)] -= 1
+    return _Layout(widths, gap)
+
+
+def _column_to_shrink(widths: list[int], numeric: list[bool]) -> int:
+    """Return the index of the widest text column that can spare room, or else of the widest."""
+    indexes = range(len(widths))
+    wide_text = [i for i in indexes if widths[i] > _MIN_TEXT_WIDTH and not numeric[i]]
+    return max(wide_text or indexes, key=lambda i: widths[i])
+
+
+def _longest_line(texts: Iterable[str]) -> int:
+    """Return the width on the screen of the longest line in any of the texts."""
+    lines = "\n".join(texts).split("\n")
+    return max(cell_len(line) for line in lines)
+
+
+def _styled(row: list[Entry]) -> list[Text]:
+    return [_literal(entry.text, _STYLE_BY_TONE[entry.tone]) for entry in row]
+
+
+def _literal(text: str, style: str = "") -> Text:
+    """Return text that Rich will not read as markup, nor the terminal as a control sequence."""
+    return Text(escape_for_terminal(text), style)

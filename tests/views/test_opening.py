@@ -6,7 +6,7 @@ from rich.console import Console
 
 import harness
 from harness.views import html, screen
-from harness.views.terms import computed
+from harness.views.descriptions import describe_workloads
 from tests.analysis.test_history import nightly
 from tests.analysis.test_training import trained
 from tests.views.constructed import cell, everything, large, run
@@ -39,7 +39,7 @@ def failing():
 def test_the_terminal_fits_a_screen_unless_asked_for_more():
     for results in (failing(), large()):
         lines = printed(results).splitlines()
-        assert len(lines) <= screen.LINES and any("against" in line for line in lines)
+        assert len(lines) <= screen.SCREEN_LINES and any("against" in line for line in lines)
     assert "Changing the dtype" in printed(failing(), verbose=True)
 
 
@@ -79,7 +79,7 @@ def test_a_run_is_named_and_described_in_its_users_words(run_compare, run_harnes
     page = (named.out / "report.html").read_text()
     assert "<title>&lt;i&gt;new: " in page
     assert "Doubles &lt;b&gt;every&lt;/b&gt; number. So many numbers." in page
-    assert "transpose" in next(computed(harness.load(tmp_path / "runs" / "b"))).text
+    assert "transpose" in next(describe_workloads(harness.load(tmp_path / "runs" / "b"))).text
     (tmp_path / "runs" / "b").rename(tmp_path / "runs" / "renamed")
     both = run_harness("report", tmp_path / "runs", "--format", "markdown").stdout
     assert "## renamed" in both and r"## \<i\>new" in both

@@ -1,5 +1,5 @@
-"""The report's charts, as the JSON that plotly.js draws.
+"""The HTML report's charts, as the JSON that plotly.js draws.
 
-They are plain dictionaries because importing Plotly's Python classes, and validating against them,
-takes longer than all the rest of the report.
+The charts are plain dictionaries because importing Plotly's Python classes, and validating against
+them, takes longer than all the rest of the report.
 """

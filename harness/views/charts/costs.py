@@ -1,4 +1,6 @@
-"""Each case's phases and memory, and its speed against its accuracy."""
+"""The charts of what a computation costs: the time of each phase, peak memory, and accuracy."""
+
+from dataclasses import dataclass
 
 from harness.analysis.grouping import grouped, present, timed
 from harness.analysis.naming import Namer, namer
@@ -6,89 +8,139 @@ from harness.model.results import Cell, Results, seconds
 from harness.model.units import duration, size
 from harness.views.charts import plot
 from harness.views.charts.plot import Gallery, Point, Spec
-from harness.views.palette import Palette, way
+from harness.views.palette import Palette, colour_key
 
-_STEPS = ["import", "start-up", "first call", "upload", "compute", "download", "end to end"]
+_MEMORY_AXIS_HEADROOM = 1.25  # times the longest bar, to leave room for the label at its end
 
 
-def phases(results: Results, colours: Palette) -> Gallery:
-    name = namer(present(results))
-    measured = (cell for cell in timed(results.cells) if cell.phases)
+@dataclass(frozen=True)
+class _MemoryBar:
+    """One cell's peak memory, on the host or on its device."""
+
+    label: str
+    peak_bytes: int
+    colour: str
+
+
+def phases_and_memory(results: Results, colours: Palette) -> Gallery:
+    """Chart the time of each phase, from import to download, and the peak memory, for each case."""
+    cell_name = namer(present(results))
+    cells_with_phases = [cell for cell in timed(results.cells) if cell.phases]
     sets = {}
-    for case, cells in grouped(measured, lambda cell: cell.case).items():
-        charts = [_steps(cells, name, colours), _memory(cells, name, colours)]
-        sets[case] = [chart for chart in charts if chart["data"]]
-    alone = all(cell.phases.import_alone for cell in results.cells if cell.phases)
-    return Gallery("By case", "" if alone else "Imports ran side by side, which slows them.", sets)
-
-
-def _steps(cells: list[Cell], name: Namer, colours: Palette) -> Spec:
-    data, markers = [], colours.markers(cells)
-    for index, cell in enumerate(cells):
-        p = cell.phases
-        assert p
-        steps = [p.import_s, p.startup_s, p.first_call_s, p.upload_s, seconds(cell), p.download_s]
-        points = [
-            Point(time_s, row + plot.dodged(index, len(cells)), f"{step}: {duration(time_s)}")
-            for row, (step, time_s) in enumerate(zip(_STEPS, [*steps, p.end_to_end_s], strict=True))
-            if time_s > 0
+    for case, cells in grouped(cells_with_phases, lambda cell: cell.case).items():
+        charts = [
+            _phases_chart(cells, cell_name, colours),
+            _memory_chart(cells, cell_name, colours),
         ]
-        colour, shape = markers[index]
-        data.append(plot.trace(name(cell), colour, points, symbol=shape))
-    times_s = plot.log_axis((x for each in data for x in each["x"]), duration)
-    rows, stripes = plot.rows_axis(_STEPS), plot.stripes(len(_STEPS))
-    return plot.chart("Time of each phase", data, times_s, rows, shapes=stripes)
+        sets[case] = [chart for chart in charts if chart["data"]]
+    note = ""
+    if any(cell.phases and not cell.phases.import_alone for cell in results.cells):
+        note = "Imports ran side by side, which slows them."
+    return Gallery("By case", note, sets)
 
 
-def _memory(cells: list[Cell], name: Namer, colours: Palette) -> Spec:
-    bars = [
-        (f"{name(cell)}{place}", peak, colours[way(cell)])
-        for cell in cells
-        for place, peak in (("", cell.host_peak_bytes), (" (device)", cell.device_peak_bytes))
-        if peak is not None
-    ]
-    most = max((peak for _, peak, _ in bars), default=0)
-    bar = {
+def _seconds_by_phase(cell: Cell) -> dict[str, float]:
+    """Return the time of each phase, by the label of its row. The cell must have phases."""
+    assert cell.phases
+    return {
+        "import": cell.phases.import_s,
+        "start-up": cell.phases.startup_s,
+        "first call": cell.phases.first_call_s,
+        "upload": cell.phases.upload_s,
+        "compute": seconds(cell),
+        "download": cell.phases.download_s,
+        "end to end": cell.phases.end_to_end_s,
+    }
+
+
+def _phases_chart(cells: list[Cell], cell_name: Namer, colours: Palette) -> Spec:
+    """Return a chart with a row for each phase, and in each row a dot for each cell."""
+    markers = colours.markers(cells)
+    traces = []
+    all_times_s = []
+    for index, cell in enumerate(cells):
+        offset = plot.dodge_offset(index, len(cells))
+        points = []
+        for row, (phase, time_s) in enumerate(_seconds_by_phase(cell).items()):
+            if time_s > 0:  # a log scale has no zero
+                points.append(Point(time_s, row + offset, f"{phase}: {duration(time_s)}"))
+                all_times_s.append(time_s)
+        traces.append(plot.trace(cell_name(cell), markers[index], points))
+
+    phase_names = list(_seconds_by_phase(cells[0]))
+    x_axis = plot.log_axis(all_times_s, duration)
+    y_axis = plot.rows_axis(phase_names)
+    stripes = plot.stripes(len(phase_names))
+    return plot.chart("Time of each phase", traces, x_axis, y_axis, shapes=stripes)
+
+
+def _memory_chart(cells: list[Cell], cell_name: Namer, colours: Palette) -> Spec:
+    """Return a bar chart of the cells' peak memory. It has no data if no peak is above zero."""
+    bars = []
+    for cell in cells:
+        name = cell_name(cell)
+        colour = colours[colour_key(cell)]
+        if cell.host_peak_bytes is not None:
+            bars.append(_MemoryBar(name, cell.host_peak_bytes, colour))
+        if cell.device_peak_bytes is not None:
+            bars.append(_MemoryBar(f"{name} (device)", cell.device_peak_bytes, colour))
+
+    trace = {
         "type": "bar",
         "orientation": "h",
-        "x": [peak for _, peak, _ in bars],
+        "x": [bar.peak_bytes for bar in bars],
         "y": list(range(len(bars))),
-        "text": [size(peak) for _, peak, _ in bars],
+        "text": [size(bar.peak_bytes) for bar in bars],
         "textposition": "outside",
         "hoverinfo": "text",
         "width": 0.5,
-        "marker": {"color": [colour for _, _, colour in bars]},
+        "marker": {"color": [bar.colour for bar in bars]},
     }
-    rows = plot.rows_axis([label for label, _, _ in bars] or [""])
-    amounts = {"visible": False, "range": [0, 1.25 * most]}
-    return plot.chart("Peak memory", [bar] if most else [], amounts, rows)
+    largest_bytes = max((bar.peak_bytes for bar in bars), default=0)
+    traces = [trace] if largest_bytes else []
+    x_axis = {"visible": False, "range": [0, _MEMORY_AXIS_HEADROOM * largest_bytes]}
+    y_axis = plot.rows_axis([bar.label for bar in bars])
+    return plot.chart("Peak memory", traces, x_axis, y_axis)
 
 
-def accuracy(results: Results, colours: Palette) -> Gallery:
-    name = namer(present(results), dtype=False)
+def error_by_time(results: Results, colours: Palette) -> Gallery:
+    """Chart each cell's error against its time, for each case with errors in two or more dtypes."""
+    series_name = namer(present(results), dtype=False)
     sets = {}
     for case, cells in grouped(timed(results.cells), lambda cell: cell.case).items():
-        errors = {c.id: c.agreement.error for c in cells if c.agreement and c.agreement.error}
-        inexact = [cell for cell in cells if cell.id in errors]
-        dtypes = list(dict.fromkeys(cell.dtype for cell in inexact))
-        if len(dtypes) < 2:
-            continue
-        data, series = [], grouped(inexact, name)
-        markers = colours.markers(own[0] for own in series.values())
-        for index, (label, own) in enumerate(series.items()):
-            texts = (f"{c.dtype}: {duration(seconds(c))}, {errors[c.id]:.2g}" for c in own)
-            points = [Point(seconds(c), errors[c.id], t) for c, t in zip(own, texts, strict=True)]
-            colour, shape = markers[index]
-            spec = plot.trace(label, colour, points, mode="markers+text", symbol=shape)
-            labels = [plot.plain(cell.dtype) for cell in own]
-            place = "bottom center" if index % 2 else "top center"
-            data.append(spec | {"text": labels, "textposition": place, "cliponaxis": False})
-        x = plot.log_axis(map(seconds, inexact), duration, "time of one call")
-        sets[case] = [
-            plot.chart("Largest error", data, x, plot.log_axis(errors.values(), "{:.2g}".format))
-        ]
+        inexact_cells = [cell for cell in cells if _error(cell)]
+        if len({cell.dtype for cell in inexact_cells}) > 1:
+            sets[case] = [_error_chart(inexact_cells, series_name, colours)]
     note = (
         "Down and to the left is better. The error leaves out the rounding of the inputs to each "
         "dtype, and an output with none has no place on this scale."
     )
     return Gallery("Speed against accuracy", note, sets)
+
+
+def _error(cell: Cell) -> float:
+    """Return the output's largest difference from the reference, or 0 if none was measured."""
+    if cell.agreement is None or cell.agreement.error is None:
+        return 0.0
+    return cell.agreement.error
+
+
+def _error_chart(cells: list[Cell], series_name: Namer, colours: Palette) -> Spec:
+    """Return a scatter chart in which each series has a labelled point for each dtype."""
+    cells_by_series = grouped(cells, series_name)
+    markers = colours.markers(series_cells[0] for series_cells in cells_by_series.values())
+    traces = []
+    for index, (name, series_cells) in enumerate(cells_by_series.items()):
+        points = []
+        for cell in series_cells:
+            tooltip = f"{cell.dtype}: {duration(seconds(cell))}, {_error(cell):.2g}"
+            points.append(Point(seconds(cell), _error(cell), tooltip))
+        trace = plot.trace(name, markers[index], points, mode="markers+text")
+        trace["text"] = [plot.escape(cell.dtype) for cell in series_cells]
+        # Labels go above and below the points by turns, so that fewer of them collide.
+        trace["textposition"] = "top center" if index % 2 == 0 else "bottom center"
+        trace["cliponaxis"] = False
+        traces.append(trace)
+    x_axis = plot.log_axis(map(seconds, cells), duration, "time of one call")
+    y_axis = plot.log_axis(map(_error, cells), "{:.2g}".format)
+    return plot.chart("Largest error", traces, x_axis, y_axis)

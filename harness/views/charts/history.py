@@ -1,54 +1,60 @@
-"""Each cell's time over one machine's runs."""
+"""The charts of each cell's time over one machine's runs.
+
+A *line* is one cell's series of points, one for each run that timed it. A point's `level` is the
+cell's time relative to its first run, with the changes in the machine's own speed removed.
+"""
 
 from harness.analysis.grouping import grouped
 from harness.analysis.history import History
-from harness.analysis.naming import namer
+from harness.analysis.history import Point as HistoryPoint
+from harness.analysis.naming import Namer, namer
 from harness.analysis.wording import listed, times
 from harness.model.results import seconds
 from harness.model.units import duration
 from harness.views.charts import plot
-from harness.views.charts.plot import Gallery, Point
+from harness.views.charts.plot import Gallery, Point, Spec
 from harness.views.palette import Palette
 
+_MAX_RUNS_NAMED = 3
 
-def over_time(found: History, colours: Palette) -> Gallery:
-    lines = [line for line in found.lines.values() if line[1:]]
-    name, sets = namer(line[0].cell for line in lines), {}
-    stroke = {"color": "#888", "width": 1, "dash": "dash"}
-    marks = [
-        {
-            "type": "line",
-            "yref": "paper",
-            "y0": 0,
-            "y1": 1,
-            "x0": n - 0.5,
-            "x1": n - 0.5,
-            "line": stroke,
-        }
-        for n in found.changes
-    ]
-    for case, own in grouped(lines, lambda line: line[0].cell.case).items():
-        data = []
-        for line, (colour, shape) in zip(
-            own, colours.markers(each[0].cell for each in own), strict=True
-        ):
-            points = [
-                Point(
-                    p.run,
-                    p.level,
-                    f"{found.names[p.run]}: {times(p.level)}, {duration(seconds(p.cell))}",
-                )
-                for p in line
-            ]
-            label = name(line[0].cell)
-            data.append(plot.trace(label, colour, points, mode="lines+markers", symbol=shape))
-        runs = plot.named_axis(found.names)
-        levels = plot.log_axis((point.level for line in own for point in line), times)
-        sets[case] = [plot.chart("Time over the first run's", data, runs, levels, shapes=marks)]
+
+def cells_over_time(history: History, colours: Palette) -> Gallery:
+    """Chart, for each case, the cells that were timed in at least two runs."""
+    lines = [line for line in history.lines.values() if len(line) > 1]
+    cell_name = namer(line[0].cell for line in lines)
+    sets = {}
+    for case, case_lines in grouped(lines, lambda line: line[0].cell.case).items():
+        sets[case] = [_case_chart(case_lines, history, cell_name, colours)]
+
     note = (
         "Up is slower. Each time is taken relative to the contenders that had not changed, which "
         "removes the machine's drift. A dashed line marks a change of versions or code."
     )
-    if runs_named := listed(found.unwitnessed, 3):
-        note += f" In {runs_named}, some had none to go by, so the drift of that step stays in."
+    if runs_with_drift := listed(history.unwitnessed, _MAX_RUNS_NAMED):
+        note += (
+            f" In {runs_with_drift}, some had none to go by, so the drift of that step stays in."
+        )
     return Gallery("Each cell over time", note, sets)
+
+
+def _case_chart(
+    lines: list[list[HistoryPoint]], history: History, cell_name: Namer, colours: Palette
+) -> Spec:
+    markers = colours.markers(line[0].cell for line in lines)
+    traces = []
+    levels = []
+    for line, marker in zip(lines, markers, strict=True):
+        points = [_chart_point(point, history.names[point.run]) for point in line]
+        traces.append(plot.trace(cell_name(line[0].cell), marker, points, mode="lines+markers"))
+        levels += [point.level for point in line]
+
+    # Each change of versions or code is marked just before the first run that had it.
+    change_marks = [plot.vertical_line(run_index - 0.5) for run_index in history.changes]
+    x_axis = plot.named_axis(history.names)
+    y_axis = plot.log_axis(levels, times)
+    return plot.chart("Time over the first run's", traces, x_axis, y_axis, shapes=change_marks)
+
+
+def _chart_point(point: HistoryPoint, run_name: str) -> Point:
+    tooltip = f"{run_name}: {times(point.level)}, {duration(seconds(point.cell))}"
+    return Point(point.run, point.level, tooltip)

@@ -1,166 +1,209 @@
-"""Time, GFLOP/s and speed-up against size, and each cell's samples."""
+"""The charts of speed: time, GFLOP/s and speed-up by size, recall by time, and the raw samples."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from harness.analysis import search
-from harness.analysis.grouping import grouped, present, series, timed, work
-from harness.analysis.naming import Namer, distance, namer, shape_name, size_name
-from harness.analysis.wording import listed, percent, times
+from harness.analysis.grouping import grouped, present, timed
+from harness.analysis.naming import Namer, distance, namer, size_name
+from harness.analysis.wording import listed, times
 from harness.model.key import same_but
 from harness.model.results import Cell, Results, seconds
 from harness.model.units import duration, figure
 from harness.stats.estimates import MIN_ROUNDS, median_ratio
 from harness.views.charts import plot
 from harness.views.charts.plot import Gallery, Point, Spec
+from harness.views.charts.size_axis import size_axis
 from harness.views.palette import Palette
+from harness.views.table import Formatter
 
-Measure = Callable[[Cell], tuple[float, float, float] | None]
-"""A cell's value, with its interval's ends."""
+_MAX_BASELINES_NAMED = 2
+_MAX_ROUND_TICKS = 10
+_MIN_RECALL_SPAN = 0.001  # the recall axis reaches at least this far below 100%
 
 
 @dataclass(frozen=True)
-class Sizes:
-    """The horizontal axis of some cases."""
+class _Estimate:
+    """A measured value with the two ends of its interval."""
 
-    axis: Spec
-    places: dict[str, float]
-    continuous: bool
-    """Whether the cases differ in one number alone, so that a line between them means something."""
-
-
-def sizes(cells: list[Cell]) -> Sizes:
-    cases = list({cell.case: cell for cell in sorted(cells, key=work)}.values())
-    alike = len({series(cell) for cell in cases}) == 1
-    if len(cases) > 1 and alike and all(len(set(c.shape)) == 1 and c.shape[0] for c in cases):
-        places = {cell.case: float(cell.shape[0]) for cell in cases}
-        return Sizes(_measured_ticks(places, "{:.0f}".format, "size"), places, True)
-    densities = {c.case: d for c in cases if isinstance(d := c.params.get("density"), float) and d}
-    if len(set(densities.values())) == len(cases) > 1 and len(set(map(shape_name, cases))) == 1:
-        return Sizes(_measured_ticks(densities, percent, "density"), densities, True)
-    places = {cell.case: place for place, cell in enumerate(cases)}
-    return Sizes(plot.named_axis([size_name(cell) for cell in cases]), places, False)
+    value: float
+    low: float
+    high: float
 
 
-def _measured_ticks(places: dict[str, float], written: Callable[[float], str], title: str) -> Spec:
-    """A tick at each measured value that has room for its label."""
-    values = sorted(places.values())
-    room = (values[-1] / values[0]) ** 0.18
-    ticks = values[:1]
-    for value in values:
-        if value > ticks[-1] * room:
-            ticks.append(value)
-    labels = {"tickvals": ticks, "ticktext": [*map(written, ticks)], "tickangle": 0}
-    return plot.log_axis(values, written, title) | labels
+@dataclass(frozen=True)
+class _Quantity:
+    """What a chart by size has on its vertical axis."""
+
+    title: str
+    estimate: Callable[[Cell], _Estimate | None]
+    """A function that returns the quantity for a cell, or None if the cell has no such figure."""
+    formatter: Formatter
 
 
-def against_size(results: Results, colours: Palette) -> Gallery:
-    name = namer(present(results), dtype=False)
+def speed_by_size(results: Results, colours: Palette) -> Gallery:
+    """Chart time, GFLOP/s and speed-up across the cases, for each workload and dtype."""
+    series_name = namer(present(results), dtype=False)
+    full_name = namer(present(results))
     several_dtypes = len({cell.dtype for cell in results.cells}) > 1
-    by_id = {cell.id: cell for cell in results.cells}
+    cell_by_id = {cell.id: cell for cell in results.cells}
+    timed_cells = timed(results.cells)
+
     sets = {}
-    groups = grouped(timed(results.cells), lambda cell: (cell.workload, cell.dtype))
+    groups = grouped(timed_cells, lambda cell: (cell.workload, cell.dtype))
     for (workload, dtype), cells in groups.items():
-        baselines = (by_id.get(c.versus.baseline, c) if c.versus else c for c in cells)
-        baseline = listed(map(namer(present(results)), baselines), 2)
+        time = _Quantity("Time of one call", _time_of_call, duration)
+        gflops = _Quantity("GFLOP/s", _gflops, figure)
         charts = [
-            _chart("Time of one call", cells, _time, duration, name, colours),
-            _chart("GFLOP/s", cells, _gflops, figure, name, colours),
+            _chart_by_size(time, cells, series_name, colours),
+            _chart_by_size(gflops, cells, series_name, colours),
         ]
         if any(cell.versus for cell in cells):
-            title = f"Speed-up over {baseline}"
-            charts.append(_chart(title, cells, _speed_up, times, name, colours))
-            charts[-1]["layout"]["shapes"] = plot.line_at_one()
-        label = f"{workload} in {dtype}" if several_dtypes else workload
-        sets[label] = [chart for chart in charts if chart["data"]]
+            baseline_names = [full_name(_baseline_cell(cell, cell_by_id)) for cell in cells]
+            title = f"Speed-up over {listed(baseline_names, _MAX_BASELINES_NAMED)}"
+            speed_up = _Quantity(title, _speed_up, times)
+            speed_up_chart = _chart_by_size(speed_up, cells, series_name, colours)
+            speed_up_chart["layout"]["shapes"] = [plot.line_at_one()]
+            charts.append(speed_up_chart)
+        set_name = f"{workload} in {dtype}" if several_dtypes else workload
+        sets[set_name] = [chart for chart in charts if chart["data"]]
+
     note = "Bars are 99% intervals of the median."
-    if any(len(cell.samples_s) < MIN_ROUNDS for cell in timed(results.cells)):
+    if any(len(cell.samples_s) < MIN_ROUNDS for cell in timed_cells):
         note += f" Under {MIN_ROUNDS} rounds they are only the samples' range."
     return Gallery("Against size", note, sets)
 
 
+def _baseline_cell(cell: Cell, cell_by_id: dict[str, Cell]) -> Cell:
+    """Return the cell that this one was compared with, or the cell itself if there is none."""
+    if cell.versus is None:
+        return cell
+    return cell_by_id.get(cell.versus.baseline, cell)
+
+
+def _chart_by_size(
+    quantity: _Quantity, cells: list[Cell], series_name: Namer, colours: Palette
+) -> Spec:
+    """Chart one quantity across the cases. Cells with the same `series_name` form one series."""
+    x_axis = size_axis(cells)
+    mode = "lines+markers" if x_axis.continuous else "markers"
+    cells_by_series = grouped(cells, series_name)
+    markers = colours.markers(series_cells[0] for series_cells in cells_by_series.values())
+    # Series that differ only in their contender have the same dashes.
+    configuration = same_but("case", "contender")
+    configurations = list(dict.fromkeys(configuration(cell) for cell in cells))
+
+    traces = []
+    interval_ends: list[float] = []
+    for index, (name, series_cells) in enumerate(cells_by_series.items()):
+        offset = 0 if x_axis.continuous else plot.dodge_offset(index, len(cells_by_series))
+        points = []
+        for cell in sorted(series_cells, key=lambda cell: x_axis.positions[cell.case]):
+            estimate = quantity.estimate(cell)
+            if estimate is None:
+                continue
+            x = x_axis.positions[cell.case] + offset
+            tooltip = _size_tooltip(cell, quantity.formatter(estimate.value))
+            points.append(Point(x, estimate.value, tooltip, (estimate.low, estimate.high)))
+            interval_ends += [estimate.low, estimate.high]
+        if points:
+            dash_index = configurations.index(configuration(series_cells[0]))
+            trace = plot.trace(name, markers[index], points, mode=mode, dash_index=dash_index)
+            traces.append(trace)
+    y_axis = plot.log_axis(interval_ends, quantity.formatter)
+    return plot.chart(quantity.title, traces, x_axis.spec, y_axis)
+
+
+def _size_tooltip(cell: Cell, value_text: str) -> str:
+    """Give the size and the value, and how far off the output is if the user's rule judged it."""
+    tooltip = f"{size_name(cell)}: {value_text}"
+    if how_far_off := distance(cell):
+        tooltip += f", {how_far_off}"
+    return tooltip
+
+
+def _time_of_call(cell: Cell) -> _Estimate:
+    """Return the time of one call in seconds, with the interval of the samples' median."""
+    time_s = seconds(cell)
+    interval = median_ratio(cell.samples_s)
+    # The time has the drift between rounds removed, so it may lie outside the raw interval.
+    return _Estimate(time_s, min(interval.low, time_s), max(interval.high, time_s))
+
+
+def _gflops(cell: Cell) -> _Estimate | None:
+    """Return the rate in GFLOP/s, or None if the workload's operations are not counted."""
+    if not cell.gflops:
+        return None
+    time = _time_of_call(cell)
+    giga_operations = cell.gflops * time.value
+    return _Estimate(cell.gflops, giga_operations / time.high, giga_operations / time.low)
+
+
+def _speed_up(cell: Cell) -> _Estimate:
+    """Return the baseline's time over the cell's, which for the baseline itself is exactly 1."""
+    versus = cell.versus
+    if versus is None:
+        return _Estimate(1, 1, 1)
+    return _Estimate(1 / versus.ratio, 1 / versus.high, 1 / versus.low)
+
+
 def samples(results: Results, colours: Palette) -> Gallery:
-    name = namer(present(results))
+    """Chart every cell's samples, round by round, for each case."""
+    cell_name = namer(present(results))
     sets = {}
     for case, cells in grouped(timed(results.cells), lambda cell: cell.case).items():
-        data = []
-        for cell, (colour, shape) in zip(cells, colours.markers(cells), strict=True):
-            rounds = zip(cell.rounds, cell.samples_s, strict=True)
-            points = [Point(number, time_s, duration(time_s)) for number, time_s in rounds]
-            data.append(plot.trace(name(cell), colour, points, mode="lines+markers", symbol=shape))
-            data[-1]["marker"]["size"], data[-1]["line"]["width"] = 5, 1
-        times_s = plot.log_axis((s for cell in cells for s in cell.samples_s), duration)
-        step = 1 + max(cell.rounds[-1] for cell in cells) // 10
-        axis = {"title": {"text": "round", "font": {"size": 12}}, "dtick": step}
-        sets[case] = [plot.chart("Time of one call", data, axis, times_s)]
+        sets[case] = [_samples_chart(cells, cell_name, colours)]
     note = "Each round times every cell once, so a disturbance shows in all the lines together."
     return Gallery("Samples", note, sets)
 
 
-def _chart(
-    title: str,
-    cells: list[Cell],
-    measure: Measure,
-    written: Callable[[float], str],
-    name: Namer,
-    colours: Palette,
-) -> Spec:
-    along = sizes(cells)
-    lines = grouped(sorted(cells, key=lambda cell: along.places[cell.case]), name)
-    kind = same_but("case", "contender")
-    kinds = list(dict.fromkeys(map(kind, cells)))
-    data, ends = [], []
-    firsts = {label: own[0] for label, own in grouped(cells, name).items()}
-    markers = colours.markers(firsts.values())
-    for index, (label, first) in enumerate(firsts.items()):
-        offset = 0 if along.continuous else plot.dodged(index, len(lines))
+def _samples_chart(cells: list[Cell], cell_name: Namer, colours: Palette) -> Spec:
+    traces = []
+    all_samples_s: list[float] = []
+    for cell, marker in zip(cells, colours.markers(cells), strict=True):
         points = []
-        for cell in lines[label]:
-            if found := measure(cell):
-                value, low, high = found
-                text = ", ".join(
-                    filter(None, [f"{size_name(cell)}: {written(value)}", distance(cell)])
-                )
-                points.append(Point(along.places[cell.case] + offset, value, text, (low, high)))
-                ends += [low, high]
-        if points:
-            mode = "lines+markers" if along.continuous else "markers"
-            dash = kinds.index(kind(first))
-            colour, shape = markers[index]
-            data.append(plot.trace(label, colour, points, mode=mode, symbol=shape, dash=dash))
-    return plot.chart(title, data, along.axis, plot.log_axis(ends, written))
+        for round_number, time_s in zip(cell.rounds, cell.samples_s, strict=True):
+            points.append(Point(round_number, time_s, duration(time_s)))
+        trace = plot.trace(cell_name(cell), marker, points, mode="lines+markers")
+        trace["marker"]["size"] = 5
+        trace["line"]["width"] = 1
+        traces.append(trace)
+        all_samples_s += cell.samples_s
+
+    last_round = max(cell.rounds[-1] for cell in cells)
+    x_axis = {"title": plot.axis_title("round"), "dtick": 1 + last_round // _MAX_ROUND_TICKS}
+    return plot.chart("Time of one call", traces, x_axis, plot.log_axis(all_samples_s, duration))
 
 
-def _time(cell: Cell) -> tuple[float, float, float]:
-    spread, time_s = median_ratio(cell.samples_s), seconds(cell)
-    return time_s, min(spread.low, time_s), max(spread.high, time_s)
+def recall_by_time(results: Results, colours: Palette) -> Gallery:
+    """Chart each search's recall (the share of true neighbours that it found) against its time.
 
-
-def _gflops(cell: Cell) -> tuple[float, float, float] | None:
-    if not cell.gflops:
-        return None
-    time_s, low, high = _time(cell)
-    return cell.gflops, cell.gflops * time_s / high, cell.gflops * time_s / low
-
-
-def _speed_up(cell: Cell) -> tuple[float, float, float]:
-    gap = cell.versus
-    return (1 / gap.ratio, 1 / gap.high, 1 / gap.low) if gap else (1, 1, 1)
-
-
-def recall_against_time(results: Results, colours: Palette) -> Gallery:
-    name, sets = namer(present(results)), {}
-    searches = (cell for cell in timed(results.cells) if search.recall(cell) is not None)
+    A case in which every recall is 100% gets no chart, unless the run set a least recall.
+    """
+    cell_name = namer(present(results))
+    min_recall = results.settings.min_recall
+    searches = [cell for cell in timed(results.cells) if search.recall(cell) is not None]
+    sets = {}
     for case, cells in grouped(searches, lambda cell: cell.case).items():
-        if not (results.settings.min_recall or any(search.recall(cell) != 1 for cell in cells)):
-            continue
-        data, shares = [], [search.recall(cell) or 0.0 for cell in cells]
-        for cell, share, (colour, shape) in zip(cells, shares, colours.markers(cells), strict=True):
-            text = ", ".join(filter(None, [cell.tuned, duration(seconds(cell)), f"{share:.2%}"]))
-            point = Point(seconds(cell), share, text)
-            data.append(plot.trace(name(cell), colour, [point], symbol=shape))
-        room = max(1 - min(*shares, results.settings.min_recall or 1), 0.001)
-        y = {"range": [1 - 1.1 * room, 1 + 0.1 * room], "tickformat": ".2~%"}
-        x = plot.log_axis(map(seconds, cells), duration, "time of one call")
-        sets[case] = [plot.chart("Recall", data, x, y)]
+        if min_recall or any(search.recall(cell) != 1 for cell in cells):
+            sets[case] = [_recall_chart(cells, min_recall, cell_name, colours)]
     return Gallery("Recall against time", "Up and to the left is better.", sets)
+
+
+def _recall_chart(
+    cells: list[Cell], min_recall: float | None, cell_name: Namer, colours: Palette
+) -> Spec:
+    recalls = [search.recall(cell) or 0.0 for cell in cells]
+    traces = []
+    for cell, recall, marker in zip(cells, recalls, colours.markers(cells), strict=True):
+        tooltip = f"{duration(seconds(cell))}, {recall:.2%}"
+        if cell.tuned:
+            tooltip = f"{cell.tuned}, {tooltip}"
+        traces.append(plot.trace(cell_name(cell), marker, [Point(seconds(cell), recall, tooltip)]))
+
+    # The axis runs from the lowest recall found or allowed up to 1, and a tenth more at each end.
+    lowest_recall = min(*recalls, min_recall or 1)
+    span = max(1 - lowest_recall, _MIN_RECALL_SPAN)
+    y_axis = {"range": [1 - 1.1 * span, 1 + 0.1 * span], "tickformat": ".2~%"}
+    x_axis = plot.log_axis(map(seconds, cells), duration, "time of one call")
+    return plot.chart("Recall", traces, x_axis, y_axis)

@@ -1,8 +1,20 @@
-"""The HTML templates, with their style sheet and scripts."""
+"""The HTML templates, with their style sheets and scripts."""
 
 import re
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+_OPTION = re.compile(r"(?<!\S)(--[a-z][a-z-]*)")
+
+
+def _split_at_options(text: str) -> list[str]:
+    """Split text so that every second part is a command-line option, such as --budget.
+
+    The templates mark up the options as code, because a browser would otherwise break the line at
+    their hyphens.
+    """
+    return _OPTION.split(text)
+
 
 _ENVIRONMENT = Environment(
     loader=PackageLoader("harness.views", "page"),
@@ -11,9 +23,9 @@ _ENVIRONMENT = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-# Every second part is an option such as --budget, which a browser would break at its hyphens.
-_ENVIRONMENT.filters["around_options"] = re.compile(r"(?<!\S)(--[a-z][a-z-]*)").split
+_ENVIRONMENT.filters["split_at_options"] = _split_at_options
 
 
 def template(name: str) -> Template:
+    """Return the Jinja template with this file name, from this folder."""
     return _ENVIRONMENT.get_template(name)

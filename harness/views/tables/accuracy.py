@@ -1,24 +1,20 @@
-"""How far each output is from the reference, and from the others."""
+"""The tables of how far each output is from the reference (the trusted answer) and the others."""
 
-from harness.analysis.grouping import grouped, present
+from harness.analysis.grouping import present
 from harness.analysis.naming import namer
 from harness.analysis.wording import listed
-from harness.model.results import Cell, Results
+from harness.model.results import Agreement, Cell, Distance, Results
 from harness.model.units import figure
-from harness.views.table import Entry, Table, number, table
+from harness.views.table import Entry, Row, Table, number, table
 from harness.views.tables import entries
+from harness.views.tables.entries import CellRow
+
+_MAX_CASES_NAMED = 8
 
 
 def errors(results: Results) -> Table:
-    rows = []
-    for cell in results.cells:
-        if found := cell.agreement:
-            passed = Entry(", ".join(check for check, right in found.checks.items() if right))
-            failed = ", ".join(check for check, right in found.checks.items() if not right)
-            used = number(found.bound_used, lambda share: f"{figure(100 * share)}%")
-            off = [number(found.error, entries.tiny), number(found.error_eps, figure), used]
-            checks = [number(found.bits, str), passed, Entry(failed, tone="bad")]
-            rows.append((cell, [entries.status(cell.status), *off, *checks]))
+    """Tabulate each checked cell's error from the reference, and the checks that it was given."""
+    rows = [(cell, _errors_row(cell, cell.agreement)) for cell in results.cells if cell.agreement]
     columns = ["status", "largest error", "in ε", "bound used", "bits", "passed", "failed"]
     note = (
         "The error in ε is in units of the dtype's ε·(|A|·|B|). Bits are the significand bits "
@@ -27,30 +23,61 @@ def errors(results: Results) -> Table:
     return entries.cell_table("Against the reference", namer(present(results)), columns, rows, note)
 
 
-def methods(results: Results) -> Table:
-    checked = ((cell.agreement.method, cell.case) for cell in results.cells if cell.agreement)
-    rows = [
-        [listed((case for _, case in pairs), 8), method]
-        for method, pairs in grouped(checked, lambda pair: pair[0]).items()
+def _errors_row(cell: Cell, agreement: Agreement) -> Row:
+    passed_checks = [check for check, passed in agreement.checks.items() if passed]
+    failed_checks = [check for check, passed in agreement.checks.items() if not passed]
+    return [
+        entries.status(cell.status),
+        number(agreement.error, _two_digits),
+        number(agreement.error_eps, figure),
+        number(agreement.bound_used, lambda share: f"{figure(100 * share)}%"),
+        number(agreement.bits, str),
+        ", ".join(passed_checks),
+        Entry(", ".join(failed_checks), tone="bad"),
     ]
+
+
+def methods(results: Results) -> Table:
+    """Tabulate each method by which outputs were checked, with the cases that it was used for."""
+    cases_by_method: dict[str, list[str]] = {}
+    for cell in results.cells:
+        if cell.agreement:
+            cases_by_method.setdefault(cell.agreement.method, []).append(cell.case)
+    rows = [[listed(cases, _MAX_CASES_NAMED), method] for method, cases in cases_by_method.items()]
     return table("How the outputs were checked", ["cases", "method"], rows)
 
 
 def distances(results: Results) -> Table:
-    cells = {cell.id: cell for cell in results.cells}
-    between: dict[str, dict[str, Entry]] = {}
-    name, short = namer(present(results)), namer(present(results), dtype=False)
+    """Tabulate the largest difference between each two outputs of one case and dtype.
+
+    Each row is one cell, and each column holds its distance to another cell of its case and dtype.
+    """
+    cell_by_id = {cell.id: cell for cell in results.cells}
+    column_name = namer(present(results), dtype=False)
+    # The entries are keyed first by the id of the row's cell, and then by the name of the column.
+    matrix: dict[str, dict[str, Entry]] = {}
     for distance in results.distances:
-        if not cells.keys() >= set(distance.cells):
-            continue
-        largest = distance.largest
-        entry = (
-            Entry("not finite", tone="bad") if largest is None else number(largest, entries.tiny)
-        )
-        for one, other in (distance.cells, distance.cells[::-1]):
-            between.setdefault(one, {})[short(cells[other])] = entry
-    compared: list[Cell] = [cell for cell in results.cells if cell.id in between]
-    columns = list(dict.fromkeys(map(short, compared)))
-    rows = [(cell, [*map(between[cell.id].get, columns)]) for cell in compared]
+        first_id, second_id = distance.cells
+        if first_id in cell_by_id and second_id in cell_by_id:
+            entry = _distance_entry(distance)
+            matrix.setdefault(first_id, {})[column_name(cell_by_id[second_id])] = entry
+            matrix.setdefault(second_id, {})[column_name(cell_by_id[first_id])] = entry
+
+    compared_cells = [cell for cell in results.cells if cell.id in matrix]
+    columns = list(dict.fromkeys(column_name(cell) for cell in compared_cells))
+    rows: list[CellRow] = []
+    for cell in compared_cells:
+        rows.append((cell, [matrix[cell.id].get(column) for column in columns]))
     note = "The largest absolute difference between two outputs of one case and dtype."
-    return entries.cell_table("Against each other", name, columns, rows, note)
+    return entries.cell_table("Against each other", namer(present(results)), columns, rows, note)
+
+
+def _distance_entry(distance: Distance) -> Entry:
+    if distance.largest is None:
+        return Entry("not finite", tone="bad")
+    return number(distance.largest, _two_digits)
+
+
+def _two_digits(value: float) -> str:
+    """Write a number to two significant digits."""
+    return f"{value:.2g}"

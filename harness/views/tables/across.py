@@ -1,6 +1,7 @@
-"""Several runs in one table."""
+"""The tables that show several runs side by side, with a column for each run."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from harness.analysis.across import matched, run_names
 from harness.analysis.changes import input_facts, machine_facts
@@ -9,64 +10,80 @@ from harness.analysis.wording import times
 from harness.model.results import Cell, Results
 from harness.model.units import counted, duration
 from harness.stats.verdicts import waited_for_a_core
-from harness.views.table import Entry, Table, table
+from harness.views.table import Entry, Row, Table, table
 from harness.views.tables import entries
+from harness.views.tables.entries import CellRow
 
 
 def side_by_side(runs: Sequence[Results]) -> Table:
-    found, (first, *later) = matched(runs), run_names(runs)
-    cells = [cell for row in found for cell in row if cell]
-    name, rows = namer(cells, threads=False), []
-    threads = len({cell.threads for cell in cells}) > 1
-    for row in found:
-        spent = [_time(cell, threads) for cell in row]
-        ratios = [
-            _ratio(cell, row[0]) if run.timing == runs[0].timing else Entry()
-            for run, cell in zip(runs[1:], row[1:], strict=True)
-        ]
-        rows.append((next(filter(None, row)), [*spent, *ratios]))
-    columns = [first, *later, *(f"{each} against {first} (unpaired)" for each in later)]
+    """Tabulate each cell's time in every run, and each later run's time over the first run's."""
+    # A match holds the corresponding cell of each run, or None for a run that has none.
+    matches = matched(runs)
+    all_cells = [cell for cell in chain.from_iterable(matches) if cell]
+    show_threads = len({cell.threads for cell in all_cells}) > 1
+
+    rows: list[CellRow] = []
+    for match in matches:
+        row: Row = [_time_entry(cell, show_threads) for cell in match]
+        for run, cell in zip(runs[1:], match[1:], strict=True):
+            same_timing_method = run.timing == runs[0].timing
+            row.append(_ratio_entry(cell, match[0]) if same_timing_method else None)
+        naming_cell = next(cell for cell in match if cell)
+        rows.append((naming_cell, row))
+
+    names = run_names(runs)
+    ratio_columns = [f"{name} against {names[0]} (unpaired)" for name in names[1:]]
     note = (
         "These ratios are not paired: the runs shared no rounds, so they have no interval and no "
         "verdict. A shared machine alone can move a time by 2× within minutes."
     )
-    note += " * Other programs disturbed it." * any(map(waited_for_a_core, cells))
+    if any(waited_for_a_core(cell) for cell in all_cells):
+        note += " * Other programs disturbed it."
     if len({run.timing for run in runs}) > 1:
         note += " Runs that were timed by different methods have no ratio."
-    return entries.cell_table("Times", name, columns, rows, note)
+    cell_name = namer(all_cells, threads=False)
+    return entries.cell_table("Times", cell_name, [*names, *ratio_columns], rows, note)
+
+
+def _time_entry(cell: Cell | None, show_threads: bool) -> Entry:
+    """Return the cell's time, or its status if it has none. None gives an empty entry."""
+    if cell is None:
+        return Entry()
+    if not cell.median_s:
+        return entries.status(cell.status)
+    text = duration(cell.median_s)
+    if show_threads and cell.device == "cpu":
+        text += f" on {counted(cell.threads, 'thread')}"
+    return _starred_if_disturbed(text, cell.median_s, [cell])
+
+
+def _ratio_entry(cell: Cell | None, first_cell: Cell | None) -> Entry:
+    """Compare a cell's time with the first run's. The entry is empty unless both have a time."""
+    if not (cell and cell.median_s and first_cell and first_cell.median_s):
+        return Entry()
+    ratio = cell.median_s / first_cell.median_s
+    text = f"{times(ratio)} as long" if ratio >= 1 else f"{times(1 / ratio)} as fast"
+    return _starred_if_disturbed(text, ratio, [cell, first_cell])
+
+
+def _starred_if_disturbed(text: str, value: float, source_cells: list[Cell]) -> Entry:
+    """Return an entry, with an asterisk if other programs disturbed a cell that it comes from."""
+    if any(waited_for_a_core(cell) for cell in source_cells):
+        return Entry(f"{text}*", value, "warn")
+    return Entry(text, value)
 
 
 def setups(runs: Sequence[Results]) -> Table:
-    facts = [
-        machine_facts(run)
-        | {"threads": ", ".join(map(str, run.settings.threads))}
-        | {each.label: each.version or "" for each in run.contenders}
-        | input_facts(run)
-        for run in runs
-    ]
-    keys = dict.fromkeys(key for each in facts for key in each)
-    rows = [[key, *(each.get(key) for each in facts)] for key in keys]
+    """Tabulate each run's machine, thread counts, versions and inputs, with a row for each fact."""
+    facts_by_run = [_setup_facts(run) for run in runs]
+    rows: list[Row] = []
+    for fact_name in dict.fromkeys(chain.from_iterable(facts_by_run)):
+        values = [facts.get(fact_name) for facts in facts_by_run]
+        rows.append([fact_name, *values])
     return table("Machines and versions", ["what", *run_names(runs)], rows)
 
 
-def _marked(text: str, value: float, *cells: Cell) -> Entry:
-    return (
-        Entry(f"{text}*", value, "warn")
-        if any(map(waited_for_a_core, cells))
-        else Entry(text, value)
-    )
-
-
-def _time(cell: Cell | None, threads: bool) -> Entry:
-    if not (cell and cell.median_s):
-        return entries.status(cell.status) if cell else Entry()
-    given = f" on {counted(cell.threads, 'thread')}" * (threads and cell.device == "cpu")
-    return _marked(duration(cell.median_s) + given, cell.median_s, cell)
-
-
-def _ratio(cell: Cell | None, first: Cell | None) -> Entry:
-    if not (cell and first and cell.median_s and first.median_s):
-        return Entry()
-    ratio = cell.median_s / first.median_s
-    text = f"{times(ratio)} as long" if ratio >= 1 else f"{times(1 / ratio)} as fast"
-    return _marked(text, ratio, cell, first)
+def _setup_facts(run: Results) -> dict[str, str]:
+    threads = ", ".join(str(count) for count in run.settings.threads)
+    versions = {contender.label: contender.version or "" for contender in run.contenders}
+    return {**machine_facts(run), "threads": threads, **versions, **input_facts(run)}

@@ -1,65 +1,92 @@
-"""An audit's findings: for each topic, the true value beside each framework's."""
+"""The tables of an audit, which puts questions with known answers to the frameworks' own functions.
+
+A *finding* is one contender's answer to one question. Each topic gets a table, with a row for each
+question, and the true answer beside each contender's. The last column has the answer of the *safe
+recipe*: the code that the harness's adapters use in place of the framework's function.
+"""
 
 from dataclasses import replace
 
 from harness.analysis.findings import SAFE_NORMS, audited, safe_range
 from harness.analysis.grouping import grouped
 from harness.analysis.naming import owner
-from harness.analysis.wording import Tone, listed
+from harness.analysis.wording import listed
 from harness.model.results import Finding, Results
-from harness.views.table import Entry, Table, table
-
-_TONES: dict[str, Tone] = {
-    "right": "plain",
-    "wrong": "bad",
-    "unsupported": "quiet",
-    "error": "warn",
-}
+from harness.views.table import Entry, Row, Table, table
 
 
 def findings(results: Results) -> list[Table]:
-    topics = grouped(results.findings, lambda finding: finding.topic)
-    return [_topic(topic, found) for topic, found in topics.items()]
+    """Return a table for each topic of the audit. A run that is not an audit has none."""
+    by_topic = grouped(results.findings, lambda finding: finding.topic)
+    return [_topic_table(topic, topic_findings) for topic, topic_findings in by_topic.items()]
 
 
 def outcome(finding: Finding) -> Entry:
-    """A word goes with the colour, which a pipe or a reader may not see."""
-    if norms := safe_range(finding.topic, finding.got):
-        return Entry(norms)
-    texts = {"right": finding.got, "unsupported": "unsupported"}
-    text = texts.get(finding.outcome, f"{finding.got} ({finding.outcome})")
-    return Entry(text, tone=_TONES[finding.outcome])
+    """Return the answer that the contender gave.
+
+    A bad outcome is spelt out as well as coloured, because a pipe or a reader may not see colour.
+    """
+    # Under the topic of safe norms, the answer is the range over which the function is right.
+    if norm_range := safe_range(finding.topic, finding.got):
+        return Entry(norm_range)
+    if finding.outcome == "right":
+        return Entry(finding.got)
+    if finding.outcome == "unsupported":
+        return Entry("unsupported", tone="quiet")
+    text = f"{finding.got} ({finding.outcome})"
+    return Entry(text, tone="bad" if finding.outcome == "wrong" else "warn")
 
 
-def _topic(topic: str, found: list[Finding]) -> Table:
-    # A column that would only ever say "unsupported" is a line under the table.
-    everyone = grouped(found, owner)
-    idle = [who for who, own in everyone.items() if {f.outcome for f in own} == {"unsupported"}]
-    columns = [who for who in everyone if who not in idle]
-    why = grouped(idle, lambda who: everyone[who][0].got)
-    notes = [f"Unsupported in {listed(who)}: {reason}." for reason, who in why.items()]
-    if functions := [audited(finding) for finding in found if finding.function]:
-        notes.insert(0, f"Audited: {listed(functions, len(functions))}.")
-    rows = []
-    for (question, dtype, expected), asked in grouped(found, _question).items():
-        answers = {owner(finding): outcome(finding) for finding in asked}
-        rows.append([question, dtype, expected, *map(answers.get, columns), _recipes(asked)])
-    rivals = [*columns, "safe recipe"]
-    headers = ["question", "dtype", "tried" if topic == SAFE_NORMS else "true", *rivals]
-    return replace(table(topic, headers, rows, " ".join(notes), grouped=True), rivals=rivals)
+def _topic_table(topic: str, topic_findings: list[Finding]) -> Table:
+    # A contender whose column would only ever say "unsupported" goes in the note instead.
+    contenders = []
+    unsupported_by_reason: dict[str, list[str]] = {}
+    for contender, contender_findings in grouped(topic_findings, owner).items():
+        if all(finding.outcome == "unsupported" for finding in contender_findings):
+            reason = contender_findings[0].got
+            unsupported_by_reason.setdefault(reason, []).append(contender)
+        else:
+            contenders.append(contender)
+
+    by_question = grouped(
+        topic_findings, lambda finding: (finding.question, finding.dtype, finding.expected)
+    )
+    rows = [_question_row(same_question, contenders) for same_question in by_question.values()]
+    answer_columns = [*contenders, "safe recipe"]
+    columns = ["question", "dtype", "tried" if topic == SAFE_NORMS else "true", *answer_columns]
+    note = _topic_note(topic_findings, unsupported_by_reason)
+    return replace(table(topic, columns, rows, note, grouped=True), answer_columns=answer_columns)
 
 
-def _question(finding: Finding) -> tuple[str, str, str]:
-    return finding.question, finding.dtype, finding.expected
+def _topic_note(topic_findings: list[Finding], unsupported_by_reason: dict[str, list[str]]) -> str:
+    """Name the functions that were audited, and the contenders that could answer no question."""
+    sentences = []
+    functions = [audited(finding) for finding in topic_findings if finding.function]
+    if functions:
+        sentences.append(f"Audited: {listed(functions, len(functions))}.")
+    for reason, contenders in unsupported_by_reason.items():
+        sentences.append(f"Unsupported in {listed(contenders)}: {reason}.")
+    return " ".join(sentences)
 
 
-def _recipes(asked: list[Finding]) -> str:
-    """What the adapters' own code gave: once, if they all gave the same."""
+def _question_row(question_findings: list[Finding], contenders: list[str]) -> Row:
+    """Return the row for one question, with the answers in the order of `contenders`."""
+    first = question_findings[0]
+    answer_by_contender = {owner(finding): outcome(finding) for finding in question_findings}
+    answers = [answer_by_contender.get(contender) for contender in contenders]
+    recipe_answers = _recipe_answers(question_findings)
+    return [first.question, first.dtype, first.expected, *answers, recipe_answers]
 
-    def answer(finding: Finding) -> str:
-        return safe_range(finding.topic, got := finding.adapter_got or "") or got
 
-    values = grouped((each for each in asked if each.adapter_got), answer)
-    if len(values) == 1:
-        return next(iter(values))
-    return "; ".join(f"{value} in {listed(map(owner, own))}" for value, own in values.items())
+def _recipe_answers(question_findings: list[Finding]) -> str:
+    """Return the safe recipes' answer to one question, saying whose it is only if they differ."""
+    contenders_by_answer: dict[str, list[str]] = {}
+    for finding in question_findings:
+        if finding.adapter_got:
+            answer = safe_range(finding.topic, finding.adapter_got) or finding.adapter_got
+            contenders_by_answer.setdefault(answer, []).append(owner(finding))
+    if len(contenders_by_answer) == 1:
+        (answer,) = contenders_by_answer
+        return answer
+    parts = [f"{answer} in {listed(names)}" for answer, names in contenders_by_answer.items()]
+    return "; ".join(parts)

@@ -1,6 +1,12 @@
-"""Where a GPU, or a sparse product, starts to pay."""
+"""The tables of where a GPU starts to beat the CPU, and a sparse product the dense one.
+
+A *curve* is a series of sizes, at each of which a GPU cell is paired with a CPU cell. A *counting*
+is one of three ways to count their times: with the data already on the device, with the copies to
+and from it, or as a whole script that makes one call.
+"""
 
 from dataclasses import replace
+from itertools import chain
 
 from harness.analysis import variants
 from harness.analysis.crossover import COUNTINGS, Counting, DevicePair, curves
@@ -11,54 +17,102 @@ from harness.model.results import Results
 from harness.model.units import duration
 from harness.views.table import Entry, Row, Table, number, table
 from harness.views.tables import entries
+from harness.views.tables.entries import CellRow
 
 
 def crossover(results: Results) -> Table:
-    name, rows, found = namer(present(results)), list[Row](), curves(results)
-    for each in found:
-        gpu = each.pairs[0].gpu
-        who = each.name(name) if each.of_the_best else entries.who(gpu, name)
-        rows.append([series_name(gpu), who, *map(each.where, COUNTINGS)])
+    """Tabulate, for each curve and counting, the size from which the GPU is faster."""
+    cell_name = namer(present(results))
+    all_curves = curves(results)
+    rows: list[Row] = []
+    for curve in all_curves:
+        gpu_cell = curve.pairs[0].gpu
+        if curve.of_the_best:  # it mixes contenders, so no one colour marks it
+            label = Entry(curve.name(cell_name))
+        else:
+            label = entries.cell_label(gpu_cell, cell_name)
+        winning_sizes = [curve.where(counting) for counting in COUNTINGS]
+        rows.append([series_name(gpu_cell), label, *winning_sizes])
+
     note = "Only a sure verdict ends a bracket."
-    if not all(each.of_the_best for each in found):
+    if not all(curve.of_the_best for curve in all_curves):
         note = f"A GPU is against the same framework on the CPU, unless another is named. {note}"
-    return table(
-        "Where the GPU pays", ["workload", "contender", *COUNTINGS], rows, note, grouped=True
-    )
+    columns = ["workload", "contender", *COUNTINGS]
+    return table("Where the GPU pays", columns, rows, note, grouped=True)
 
 
 def each_size(results: Results) -> Table:
-    name, rows = namer(present(results)), []
-    pairs = {(p.gpu.id, p.cpu.id): p for each in curves(results) for p in each.pairs}.values()
-    for pair in (pair for own in grouped(pairs, lambda p: p.gpu.case).values() for pair in own):
-        gains = (_gain(pair, counting) for counting in COUNTINGS)
-        repaid = entries.repaid(pair.calls_to_repay_upload(), pair.verdict("data already there"))
-        if pair.projected and repaid.value:
-            repaid = replace(repaid, text=f"{repaid.text}, projected")
-        rows.append((pair.gpu, [entries.who(pair.cpu, name), *gains, repaid]))
+    """Tabulate the GPU's speed-up over the CPU at each size, in each counting."""
+    cell_name = namer(present(results))
+    pairs = _distinct_pairs(results)
+    rows: list[CellRow] = []
+    for pair in pairs:
+        cpu_label = entries.cell_label(pair.cpu, cell_name)
+        speed_ups = [_speed_up_entry(pair, counting) for counting in COUNTINGS]
+        rows.append((pair.gpu, [cpu_label, *speed_ups, _upload_repaid_entry(pair)]))
+
+    note = ""
+    if any(pair.projected for pair in pairs):
+        note = (
+            "Projected: one of the two was too slow to run, so its time comes from a smaller size."
+        )
+    title = "The GPU against the CPU at each size"
     columns = ["against", *COUNTINGS, "upload repaid after"]
-    note = "Projected: one of the two was too slow to run, so its time comes from a smaller size."
-    note *= any(pair.projected for pair in pairs)
-    return entries.cell_table("The GPU against the CPU at each size", name, columns, rows, note)
+    return entries.cell_table(title, cell_name, columns, rows, note)
 
 
-def _gain(pair: DevicePair, counting: Counting) -> Entry:
-    gain = pair.speed_up(counting)
-    if gain is None:
+def _distinct_pairs(results: Results) -> list[DevicePair]:
+    """Return the pairs of all the curves, each once, with the pairs of one case together."""
+    pair_by_ids = {}
+    for curve in curves(results):
+        for pair in curve.pairs:
+            pair_by_ids[pair.gpu.id, pair.cpu.id] = pair
+    pairs_by_case = grouped(pair_by_ids.values(), lambda pair: pair.gpu.case)
+    return list(chain.from_iterable(pairs_by_case.values()))
+
+
+def _speed_up_entry(pair: DevicePair, counting: Counting) -> Entry:
+    """Say how much faster or slower the GPU is. The entry is empty if that was not measured."""
+    speed_up = pair.speed_up(counting)
+    if speed_up is None:
         return Entry()
-    verdict = entries.verdict(pair.verdict(counting))
-    texts = {"faster": f"{times(gain)} faster", "slower": f"{times(1 / gain)} slower"}
-    text = texts.get(verdict.text, f"{verdict.text} ({times(gain)})")
-    return Entry(text + ", projected" * pair.projected, gain, verdict.tone)
+    verdict = pair.verdict(counting)
+    if verdict == "faster":
+        text = f"{times(speed_up)} faster"
+    elif verdict == "slower":
+        text = f"{times(1 / speed_up)} slower"
+    else:
+        text = f"{verdict} ({times(speed_up)})"
+    if pair.projected:
+        text += ", projected"
+    return Entry(text, speed_up, entries.verdict(verdict).tone)
+
+
+def _upload_repaid_entry(pair: DevicePair) -> Entry:
+    """Say after how many calls the GPU has won back the time to upload the data."""
+    calls = pair.calls_to_repay_upload()
+    entry = entries.repaid_after(calls, pair.verdict("data already there"))
+    if calls and pair.projected:
+        return replace(entry, text=f"{entry.text}, projected")
+    return entry
 
 
 def sparsity(results: Results) -> Table:
-    name, rows = namer(present(results)), list[Row]()
-    for pair in (pair for pairs in variants.sparse_series(results) for pair in pairs):
-        cell, gap = pair.cell, pair.gap
-        named: Row = [f"{cell.workload}:{shape_name(cell)}", entries.who(cell, name)]
-        named.append(number(variants.density(cell), percent))
-        both = [number(each.median_s, duration) for each in (cell, pair.plain)]
-        rows.append([*named, *both, entries.ratio(gap), entries.verdict(gap.verdict)])
+    """Tabulate the time of each sparse product beside that of the same product done densely."""
+    cell_name = namer(present(results))
+    rows = []
+    for variant in chain.from_iterable(variants.sparse_series(results)):
+        sparse, dense = variant.cell, variant.plain
+        sparse_over_dense = variant.gap
+        row: Row = [
+            f"{sparse.workload}:{shape_name(sparse)}",
+            entries.cell_label(sparse, cell_name),
+            number(variants.density(sparse), percent),
+            number(sparse.median_s, duration),
+            number(dense.median_s, duration),
+            entries.ratio(sparse_over_dense),
+            entries.verdict(sparse_over_dense.verdict),
+        ]
+        rows.append(row)
     columns = ["shape", "contender", "density", "sparse", "dense", "sparse over dense", "verdict"]
     return table("Sparse against dense", columns, rows, grouped=True)

@@ -1,4 +1,8 @@
-"""Where the time and the memory go."""
+"""The tables of where the time and the memory go, and of what threads, dtypes and compiling gain.
+
+The last three compare a contender with itself. In each `Variant`, `cell` is the cell with more
+threads, another dtype or a compiled mode, and `plain` is the cell that it is an alternative to.
+"""
 
 from dataclasses import replace
 
@@ -6,17 +10,20 @@ from harness.analysis import search, variants
 from harness.analysis.grouping import on_gpu, present, timed
 from harness.analysis.naming import namer
 from harness.analysis.wording import percent
-from harness.model.results import Results
+from harness.model.results import Cell, Phases, Results
 from harness.model.units import duration, figure, size
 from harness.views.table import Entry, Row, Table, number
 from harness.views.tables import entries
-from harness.views.tables.entries import cell_table
+from harness.views.tables.entries import CellRow, cell_table
 
-FIRST_TIMING_WITHOUT_COPIES = 3
+# In results whose `timing` method is older than this, peak memory includes copies of the operands.
+_FIRST_TIMING_WITHOUT_COPIES = 3
 
 
 def phases(results: Results) -> Table:
-    headers = [
+    """Tabulate the time of each phase of each cell, from the import to the download."""
+    rows = [(cell, _phases_row(cell, cell.phases)) for cell in timed(results.cells) if cell.phases]
+    columns = [
         "import",
         "start-up",
         "first call",
@@ -25,127 +32,185 @@ def phases(results: Results) -> Table:
         "upload",
         "compute",
         "download",
+        "end to end",
+        "one-off",
     ]
-    rows = []
-    for cell in timed(results.cells):
-        if p := cell.phases:
-            steps = [
-                p.import_s,
-                p.startup_s or None,
-                p.first_call_s,
-                p.index_s,
-                p.setup_s,
-                p.upload_s,
-            ]
-            steps += [cell.median_s, p.download_s, p.end_to_end_s, p.one_off_s]
-            row = [number(step, duration) for step in steps]
-            for place in [] if p.import_alone else [0, -1]:
-                row[place] = replace(row[place], text=f"{row[place].text}*")
-            rows.append((cell, row))
     note = (
         "Import and start-up are paid once a process. End to end is from host array to host "
         "array. One-off is a whole script that makes one call, measured once."
     )
     if any(cell.phases and not cell.phases.import_alone for cell, _ in rows):
         note += " * Imported beside other frameworks, and so more slowly than alone."
-    name = namer(present(results))
-    return cell_table("Phases", name, [*headers, "end to end", "one-off"], rows, note)
+    return cell_table("Phases", namer(present(results)), columns, rows, note)
+
+
+def _phases_row(cell: Cell, times: Phases) -> Row:
+    import_time = number(times.import_s, duration)
+    one_off_time = number(times.one_off_s, duration)
+    if not times.import_alone:
+        # Both include the import, so both refer to the table's note about it.
+        import_time = replace(import_time, text=f"{import_time.text}*")
+        one_off_time = replace(one_off_time, text=f"{one_off_time.text}*")
+    return [
+        import_time,
+        number(times.startup_s or None, duration),  # zero is left blank
+        number(times.first_call_s, duration),
+        number(times.index_s, duration),
+        number(times.setup_s, duration),
+        number(times.upload_s, duration),
+        number(cell.median_s, duration),
+        number(times.download_s, duration),
+        number(times.end_to_end_s, duration),
+        one_off_time,
+    ]
 
 
 def resources(results: Results) -> Table:
-    rows = []
+    """Tabulate each cell's use of memory and of cores."""
+    rows: list[CellRow] = []
     for cell in timed(results.cells):
-        if cell.host_peak_bytes is not None or cell.cores_busy is not None:
-            peaks = [number(cell.host_peak_bytes, size), number(cell.device_peak_bytes, size)]
-            given = number(None if on_gpu(cell) else cell.threads, str)
-            cores = [number(cell.cores_busy, figure), given]
-            faults = number(cell.page_faults, "{:,.0f}".format)
-            collector = number(cell.collector_share, "{:.0%}".format)
-            kept = number(cell.kept_memory_s, duration)
-            rows.append((cell, [*peaks, faults, kept, collector, *cores]))
-    columns = ["host memory", "device memory", "page faults", "time with memory kept"]
-    columns += ["in the collector", "cores busy", "threads given"]
-    if results.timing < FIRST_TIMING_WITHOUT_COPIES:
-        memory = "Memory is the peak above the worker's idle level, with copies of the operands."
+        if cell.host_peak_bytes is None and cell.cores_busy is None:
+            continue
+        row: Row = [
+            number(cell.host_peak_bytes, size),
+            number(cell.device_peak_bytes, size),
+            number(cell.page_faults, "{:,.0f}".format),
+            number(cell.kept_memory_s, duration),
+            number(cell.collector_share, "{:.0%}".format),
+            number(cell.cores_busy, figure),
+            None if on_gpu(cell) else number(cell.threads, str),
+        ]
+        rows.append((cell, row))
+    columns = [
+        "host memory",
+        "device memory",
+        "page faults",
+        "time with memory kept",
+        "in the collector",
+        "cores busy",
+        "threads given",
+    ]
+    if results.timing < _FIRST_TIMING_WITHOUT_COPIES:
+        note = "Memory is the peak above the worker's idle level, with copies of the operands."
     else:
-        memory = (
+        note = (
             "Host memory is what one call needs beyond its operands, and device memory includes "
             "them. Page faults are for each call. The collector is Python's garbage collector."
         )
-    note = f"{memory} Cores busy is CPU time over wall time."
+    note += " Cores busy is CPU time over wall time."
     return cell_table("Memory and cores", namer(present(results)), columns, rows, note)
 
 
 def clocks(results: Results) -> Table:
-    rows = []
+    """Tabulate the GPU's clock rates while each cell was timed, and how often it was throttled."""
+    megahertz = "{:,.0f} MHz".format
+    rows: list[CellRow] = []
     for cell in timed(results.cells):
-        if c := cell.clocks:
-            rates = c.sm_mhz, c.lowest_sm_mhz, c.rated_sm_mhz, c.memory_mhz
-            held = number(c.throttled, percent, "warn" if c.throttled else "plain")
-            rows.append(
-                (cell, [*(number(r, "{:,.0f} MHz".format) for r in rates), held, c.throttled_by])
-            )
+        readings = cell.clocks
+        if readings is None:
+            continue
+        row: Row = [
+            number(readings.sm_mhz, megahertz),
+            number(readings.lowest_sm_mhz, megahertz),
+            number(readings.rated_sm_mhz, megahertz),
+            number(readings.memory_mhz, megahertz),
+            number(readings.throttled, percent, "warn" if readings.throttled else "plain"),
+            readings.throttled_by,
+        ]
+        rows.append((cell, row))
     columns = ["clock", "lowest", "rated", "memory clock", "throttled", "by"]
     note = "Read from the driver after each turn."
     return cell_table("GPU clocks", namer(present(results)), columns, rows, note)
 
 
-def _gain(each: variants.Variant) -> Row:
-    return [entries.ratio(each.gain), entries.verdict(each.gap.verdict)]
-
-
 def thread_scaling(results: Results) -> Table:
-    rows = []
-    for each in variants.more_threads(results):
-        fewer, more = each.plain.threads, each.cell.threads
-        of_ideal = number(each.gain.ratio * fewer / more, percent)
-        rows.append((each.cell, [Entry(f"{fewer} → {more}", more), *_gain(each), of_ideal]))
+    """Tabulate each cell's speed-up over the same cell with the fewest threads."""
+    rows: list[CellRow] = []
+    for variant in variants.more_threads(results):
+        fewer_threads = variant.plain.threads
+        more_threads = variant.cell.threads
+        speed_up = variant.gain
+        # Ideally, speed grows in proportion to the number of threads.
+        share_of_ideal = speed_up.ratio * fewer_threads / more_threads
+        row: Row = [
+            Entry(f"{fewer_threads} → {more_threads}", more_threads),
+            entries.ratio(speed_up),
+            entries.verdict(variant.gap.verdict),
+            number(share_of_ideal, percent),
+        ]
+        rows.append((variant.cell, row))
     columns = ["threads", "speed-up", "verdict", "of ideal"]
     return cell_table("Thread scaling", namer(cell for cell, _ in rows), columns, rows)
 
 
 def dtypes(results: Results) -> Table:
-    found, name = variants.other_dtypes(results), namer(present(results), dtype=False)
-    rows = [
-        (each.cell, [f"{each.plain.dtype} → {each.cell.dtype}", *_gain(each)]) for each in found
-    ]
-    return cell_table("Changing the dtype", name, ["dtype", "speed-up", "verdict"], rows)
+    """Tabulate each cell's speed-up over the same cell in the first dtype that it ran in."""
+    rows: list[CellRow] = []
+    for variant in variants.other_dtypes(results):
+        row: Row = [
+            f"{variant.plain.dtype} → {variant.cell.dtype}",
+            entries.ratio(variant.gain),
+            entries.verdict(variant.gap.verdict),
+        ]
+        rows.append((variant.cell, row))
+    cell_name = namer(present(results), dtype=False)
+    return cell_table("Changing the dtype", cell_name, ["dtype", "speed-up", "verdict"], rows)
 
 
 def compiling(results: Results) -> Table:
-    rows = []
-    for each in variants.compiled(results):
-        cost = number(each.cell.phases.compile_s if each.cell.phases else None, duration)
-        repaid = entries.repaid(variants.calls_to_repay_compiling(each), each.gap.verdict)
-        rows.append((each.cell, [cost, entries.ratio(each.gap), repaid]))
+    """Tabulate what compiling costs, what it saves on each call, and when it has paid off."""
+    rows: list[CellRow] = []
+    for variant in variants.compiled(results):
+        cell = variant.cell
+        row: Row = [
+            number(cell.phases.compile_s, duration) if cell.phases else None,
+            entries.ratio(variant.gap),
+            entries.repaid_after(variants.calls_to_repay_compiling(variant), variant.gap.verdict),
+        ]
+        rows.append((cell, row))
     columns = ["compile time", "time over eager", "repaid after"]
     return cell_table("Compiling", namer(present(results)), columns, rows)
 
 
 def latency(results: Results) -> Table:
-    rows, pairs = [], search.against_exact(results)
+    """Tabulate the nearest-neighbour searches: their index, time of single calls, and recall."""
+    exact_comparisons = search.against_exact(results)
+    rows: list[CellRow] = []
     for cell in timed(results.cells):
-        calls, recall = cell.latency, search.recall(cell)
-        if calls or recall is not None:
-            index = number(cell.phases.index_s if cell.phases else None, duration)
-            p50, p99, count = (calls.p50_s, calls.p99_s, calls.calls) if calls else (None,) * 3
-            served = [number(p50, duration), number(p99, duration), number(count, "{:,}".format)]
-            over = number(cell.agreement.recall_queries if cell.agreement else None, "{:,}".format)
-            repaid = None
-            if pair := pairs.get(cell.id):
-                queries = search.queries_to_repay(pair)
-                repaid = (
-                    number(queries, "{:,}".format)
-                    if queries
-                    else entries.repaid(None, pair.gap.verdict)
-                )
-            found = [number(recall, "{:.2%}".format), over, cell.tuned, repaid]
-            rows.append((cell, [index, number(cell.index_bytes, size), *served, *found]))
+        if cell.latency or search.recall(cell) is not None:
+            rows.append((cell, _latency_row(cell, exact_comparisons.get(cell.id))))
     note = (
         "p50 and p99 are of single calls, from host array to host array; p99 needs 100 of them. "
         "Recall is against the unrounded data, over so many queries."
     )
-    if pairs:
+    if exact_comparisons:
         note += " An index is repaid after so many queries, against the fastest exact search."
     columns = ["index", "size", "p50", "p99", "calls", "recall", "over", "setting", "repaid after"]
     return cell_table("Latency and recall", namer(present(results)), columns, rows, note)
+
+
+def _latency_row(cell: Cell, exact_comparison: variants.Variant | None) -> Row:
+    """Return one search's entries.
+
+    `exact_comparison` pairs an approximate search with the fastest exact one. It is None if the
+    cell's search is exact, or if there is no exact one to compare it with.
+    """
+    return [
+        number(cell.phases.index_s, duration) if cell.phases else None,
+        number(cell.index_bytes, size),
+        number(cell.latency.p50_s, duration) if cell.latency else None,
+        number(cell.latency.p99_s, duration) if cell.latency else None,
+        number(cell.latency.calls, "{:,}".format) if cell.latency else None,
+        number(search.recall(cell), "{:.2%}".format),
+        number(cell.agreement.recall_queries, "{:,}".format) if cell.agreement else None,
+        cell.tuned,
+        _index_repaid_after(exact_comparison) if exact_comparison else None,
+    ]
+
+
+def _index_repaid_after(exact_comparison: variants.Variant) -> Entry:
+    """Return after how many queries an approximate index has won back the time to build it."""
+    queries = search.queries_to_repay(exact_comparison)
+    if queries:
+        return number(queries, "{:,}".format)
+    return entries.repaid_after(None, exact_comparison.gap.verdict)

@@ -1,4 +1,4 @@
-"""Entries that several tables show alike."""
+"""The entries and the row layout that several tables have in common."""
 
 from collections.abc import Iterable, Sequence
 
@@ -7,59 +7,70 @@ from harness.analysis.wording import Tone, factor, times
 from harness.model.results import FAILURES, Cell, Finding, Pitfall, Status, Verdict, Versus
 from harness.model.units import counted
 from harness.stats.estimates import MIN_ROUNDS
-from harness.views.palette import way
-from harness.views.table import Entry, Table, table
+from harness.views.palette import colour_key
+from harness.views.table import Entry, Row, Table, table
 
-_VERDICT_TONES: dict[str, Tone] = {"faster": "good", "unsure": "warn"}
+CellRow = tuple[Cell, Row]
+"""A cell, and the entries that follow its case and its name in a `cell_table`."""
 
-
-def who(cell: Cell, name: Namer) -> Entry:
-    return Entry(name(cell), contender=way(cell))
-
-
-def whose(of: Finding | Pitfall) -> Entry:
-    return Entry(owner(of), contender=of.contender)
+_TONE_BY_VERDICT: dict[str, Tone] = {"faster": "good", "unsure": "warn"}
 
 
 def cell_table(
-    title: str,
-    name: Namer,
-    columns: Sequence[str],
-    rows: Iterable[tuple[Cell, Sequence[Entry | str | None]]],
-    note: str = "",
+    title: str, cell_name: Namer, columns: Sequence[str], rows: Iterable[CellRow], note: str = ""
 ) -> Table:
-    """Rows that each begin with a cell's case and name."""
-    named = ([cell.case, who(cell, name), *rest] for cell, rest in rows)
-    return table(title, ["case", "contender", *columns], named, note, grouped=True)
+    """Build a table, grouped by case, in which each row is about one cell.
+
+    The columns "case" and "contender" are put in front of `columns`, and filled in from the cell.
+    """
+    full_rows = [[cell.case, cell_label(cell, cell_name), *row] for cell, row in rows]
+    return table(title, ["case", "contender", *columns], full_rows, note, grouped=True)
+
+
+def cell_label(cell: Cell, cell_name: Namer) -> Entry:
+    """Return the cell's name, marked with its colour."""
+    return Entry(cell_name(cell), colour_key=colour_key(cell))
+
+
+def contender_label(item: Finding | Pitfall) -> Entry:
+    """Return the contender's name, with the device unless it is the CPU, marked with its colour."""
+    return Entry(owner(item), colour_key=item.contender)
 
 
 def status(value: Status) -> Entry:
-    tone: Tone = "bad" if value in FAILURES else "plain" if value == "ok" else "quiet"
-    return Entry(value.replace("_", " "), tone=tone)
+    """Return a status in words. A failure stands out, and a cell that did not run is dimmed."""
+    text = value.replace("_", " ")
+    if value == "ok":
+        return Entry(text)
+    return Entry(text, tone="bad" if value in FAILURES else "quiet")
 
 
-def verdict(value: str) -> Entry:
-    return Entry(value, tone=_VERDICT_TONES.get(value, "plain"))
+def verdict(text: str) -> Entry:
+    """Return a verdict on speed, coloured if it is "faster" or "unsure"."""
+    return Entry(text, tone=_TONE_BY_VERDICT.get(text, "plain"))
 
 
 def interval(value: float, low: float, high: float) -> Entry:
+    """Return a ratio with its interval, such as "1.40× (1.31–1.52)"."""
     return Entry(f"{times(value)} ({factor(low)}–{factor(high)})", value)
 
 
-def ratio(gap: Versus) -> Entry:
-    """With too few rounds for an interval, their count stands in its place."""
-    if gap.rounds < MIN_ROUNDS:
-        rounds = counted(gap.rounds, "round") if gap.rounds else "not paired"
-        return Entry(f"{times(gap.ratio)} ({rounds})", gap.ratio)
-    return interval(gap.ratio, gap.low, gap.high)
+def ratio(versus: Versus) -> Entry:
+    """Return a ratio of times with its interval, or with its count of rounds if that is too low."""
+    if versus.rounds >= MIN_ROUNDS:
+        return interval(versus.ratio, versus.low, versus.high)
+    rounds = counted(versus.rounds, "round") if versus.rounds else "not paired"
+    return Entry(f"{times(versus.ratio)} ({rounds})", versus.ratio)
 
 
-def tiny(value: float) -> str:
-    return f"{value:.2g}"
+def repaid_after(calls: int | None, speed_verdict: Verdict) -> Entry:
+    """Return after how many calls a one-time cost, such as compiling, is won back.
 
-
-def repaid(calls: int | None, gain: Verdict) -> Entry:
-    """The calls after which a one-time cost is won back."""
+    `calls` is None if the cost is not surely won back. The verdict on the calls that the cost was
+    meant to speed up then decides between "never" and "unsure".
+    """
     if calls:
         return Entry(counted(calls, "call"), calls)
-    return Entry("never", tone="quiet") if gain in ("slower", "tie") else verdict("unsure")
+    if speed_verdict in ("slower", "tie"):
+        return Entry("never", tone="quiet")
+    return verdict("unsure")

@@ -1,4 +1,4 @@
-"""The steps in one machine's runs, and what changed between the runs."""
+"""The tables of one machine's history: its runs, what changed between them, and which times did."""
 
 from harness.analysis.history import History, causes, direction, when
 from harness.analysis.naming import namer
@@ -8,35 +8,50 @@ from harness.views.table import Entry, Row, Table, number, table
 from harness.views.tables import entries
 
 
-def steps(found: History) -> Table:
-    name, rows = namer(line[0].cell for line in found.lines.values()), list[Row]()
-    for step in found.steps:
-        cell, shift = step.after.cell, step.after.shift
+def steps(history: History) -> Table:
+    """Tabulate the steps: the changes in a cell's time that are more than noise."""
+    cell_name = namer(line[0].cell for line in history.lines.values())
+    rows = []
+    for step in history.steps:
+        cell = step.after.cell
+        shift = step.after.shift  # the time after the step over the time before it
         assert shift
-        became = Entry(direction(step), shift.ratio, "warn" if shift.ratio > 1 else "good")
-        figures = [became, entries.interval(shift.ratio, shift.low, shift.high)]
-        named: Row = [when(found, step), cell.case, entries.who(cell, name)]
-        rows.append([*named, *figures, causes(found, step)])
+        row: Row = [
+            when(history, step),
+            cell.case,
+            entries.cell_label(cell, cell_name),
+            Entry(direction(step), shift.ratio, "warn" if shift.ratio > 1 else "good"),
+            entries.interval(shift.ratio, shift.low, shift.high),
+            causes(history, step),
+        ]
+        rows.append(row)
     columns = ["when", "case", "contender", "became", "time over before", "what changed"]
     return table("Steps that are more than noise", columns, rows, grouped=True)
 
 
-def changes(found: History) -> Table:
-    rows = [
-        [found.names[run], each.what, each.old, each.new]
-        for run, own in found.changes.items()
-        for each in own
-    ]
+def changes(history: History) -> Table:
+    """Tabulate the changes of versions and code, each under the first run that had it."""
+    rows = []
+    for run_index, run_changes in history.changes.items():
+        for change in run_changes:
+            rows.append([history.names[run_index], change.what, change.old, change.new])
     return table("Changes of versions and code", ["run", "what", "from", "to"], rows, grouped=True)
 
 
-def runs(found: History) -> Table:
-    rows: list[Row] = []
-    for place, (name, run) in enumerate(zip(found.names, found.runs, strict=True), start=1):
-        failed = sum(cell.status in FAILURES for cell in run.cells)
-        busy = len(run.by_case()) - len(undisturbed(run).by_case())
-        counts = [number(failed or None, str, "bad"), number(busy or None, str, "warn")]
-        started = f"{run.started:%Y-%m-%d %H:%M}"
-        rows.append([number(place, str), name, started, number(len(run.cells), str), *counts])
+def runs(history: History) -> Table:
+    """Tabulate the runs, oldest first, with how many cells failed and how many cases were busy."""
+    rows = []
+    for index, (name, run) in enumerate(zip(history.names, history.runs, strict=True)):
+        failed_cells = sum(cell.status in FAILURES for cell in run.cells)
+        busy_cases = len(run.by_case()) - len(undisturbed(run).by_case())
+        row: Row = [
+            number(index + 1, str),
+            name,
+            f"{run.started:%Y-%m-%d %H:%M}",
+            number(len(run.cells), str),
+            number(failed_cells or None, str, "bad"),  # zero is left blank
+            number(busy_cases or None, str, "warn"),
+        ]
+        rows.append(row)
     columns = ["#", "run", "started", "cells", "failed", "cases too busy to draw"]
     return table("The runs", columns, rows)

@@ -1,4 +1,8 @@
-"""Several machines in one table."""
+"""The tables that compare several machines.
+
+A `Race` is one case and dtype across the machines, and an `Entrant` is one machine's cells in it.
+An entrant is `barred` from the ranking if its machine was busy or its output differs.
+"""
 
 from collections.abc import Sequence
 
@@ -13,43 +17,62 @@ from harness.views.table import Entry, Row, Table, number, table
 from harness.views.tables import entries, speed
 
 
-def at_their_best(runs: Sequence[Results]) -> Table:
-    found = races(runs)
-    cells = [each.best for race in found for each in race.entrants]
-    name, rows = namer(cells, dtype=False, threads=False), list[Row]()
-    several_dtypes = len({cell.dtype for cell in cells}) > 1
-    for race in found:
-        for each in race.entrants:
-            cell = each.best
-            rows.append(
-                [
-                    cell.case + f" in {cell.dtype}" * several_dtypes,
-                    each.machine,
-                    entries.who(cell, name),
-                    number(cell.median_s, duration),
-                    _against_the_first(each, race),
-                    None if each.barred else speed.how_sure(standing(each.cells)),
-                ]
-            )
+def fastest_on_each_machine(runs: Sequence[Results]) -> Table:
+    """Tabulate each machine's fastest cell for each case and dtype, fastest machine first."""
+    all_races = races(runs)
+    best_cells = []
+    for race in all_races:
+        best_cells += [entrant.best for entrant in race.entrants]
+    cell_name = namer(best_cells, dtype=False, threads=False)
+    several_dtypes = len({cell.dtype for cell in best_cells}) > 1
+
+    rows = []
+    for race in all_races:
+        for entrant in race.entrants:
+            cell = entrant.best
+            row: Row = [
+                f"{cell.case} in {cell.dtype}" if several_dtypes else cell.case,
+                entrant.machine,
+                entries.cell_label(cell, cell_name),
+                number(cell.median_s, duration),
+                _ratio_to_fastest(entrant, race),
+                None if entrant.barred else speed.standing_verdict(standing(entrant.cells)),
+            ]
+            rows.append(row)
     columns = ["case", "machine", "use", "time", "over the fastest (unpaired)", "on that machine"]
     note = "Machines share no rounds, so these ratios are not paired and have no interval."
     return table("Each machine at its best", columns, rows, note, grouped=True)
 
 
-def _against_the_first(each: Entrant, race: Race) -> Entry:
-    if each.barred:
-        return Entry(each.barred, tone="bad" if each.barred == DIFFERS else "warn")
-    if each is race.ranked[0]:
-        return Entry("clearly fastest", 1, "good") if race.is_clear else Entry("1", 1, "quiet")
-    return number(seconds(each.best) / seconds(race.ranked[0].best), times)
+def _ratio_to_fastest(entrant: Entrant, race: Race) -> Entry:
+    """Return the machine's time over the fastest machine's, or the reason why it is not ranked."""
+    if entrant.barred:
+        return Entry(entrant.barred, tone="bad" if entrant.barred == DIFFERS else "warn")
+    fastest = race.ranked[0]
+    if entrant is not fastest:
+        return number(seconds(entrant.best) / seconds(fastest.best), times)
+    if race.is_clear:
+        return Entry("clearly fastest", 1, "good")
+    return Entry("1", 1, "quiet")
 
 
 def hardware(runs: Sequence[Results]) -> Table:
-    rows: list[Row] = []
-    for name, (*_, run) in by_machine(runs).items():
-        machine = run.machine
-        versions = (f"{each.label} {each.version}" for each in run.contenders if each.version)
-        parts: Row = [number(machine.cores, str), number(machine.memory_bytes, size)]
-        gpus = "\n".join(map(gpu_facts, machine.gpus))
-        rows.append([name, machine.cpu, *parts, gpus, ", ".join(versions)])
+    """Tabulate each machine's hardware and framework versions, as of its latest run."""
+    rows = []
+    for name, machine_runs in by_machine(runs).items():
+        latest_run = machine_runs[-1]
+        machine = latest_run.machine
+        versions = []
+        for contender in latest_run.contenders:
+            if contender.version:
+                versions.append(f"{contender.label} {contender.version}")
+        row: Row = [
+            name,
+            machine.cpu,
+            number(machine.cores, str),
+            number(machine.memory_bytes, size),
+            "\n".join(gpu_facts(gpu) for gpu in machine.gpus),
+            ", ".join(versions),
+        ]
+        rows.append(row)
     return table("The machines", ["machine", "CPU", "cores", "memory", "GPUs", "frameworks"], rows)

@@ -1,36 +1,32 @@
-"""The pitfalls ladder. Its slow rungs are projections, and each figure says so."""
+"""The tables of the pitfalls ladder.
 
-from harness.analysis.ladder import ladders, projection
+A *pitfall* is a slow way to compute the cosine of all pairs of rows, such as one call for each
+pair. Its time is projected from a sample of the pairs, and every such figure says so. The *ladder*
+lists the pitfalls and then the vectorised cells, each from the slowest to the fastest.
+"""
+
+from collections.abc import Iterator
+
+from harness.analysis.ladder import Ladder, ladders, projection
 from harness.analysis.naming import namer
 from harness.analysis.wording import times
-from harness.model.results import Pitfall, Results, seconds
+from harness.model.results import Pitfall, Results
 from harness.model.units import duration
 from harness.views.table import Entry, Row, Table, number, table
 from harness.views.tables import entries
 
 
-def projected(pitfall: Pitfall, time_s: float) -> str:
-    return f"{'at least ' * pitfall.at_least}{duration(time_s)} projected"
+def format_projection(pitfall: Pitfall, time_s: float) -> str:
+    """Write a pitfall's projected time, with "at least" in front if it is only a lower bound."""
+    text = f"{duration(time_s)} projected"
+    return f"at least {text}" if pitfall.at_least else text
 
 
 def ladder(results: Results) -> Table:
+    """Tabulate the ladder of each case and dtype."""
     rows: list[Row] = []
-    for each in ladders(results):
-        heading, best_s = f"{each.case} in {each.dtype}", each.best_s
-        for pitfall in each.pitfalls:
-            time_s = projection(pitfall)
-            time = (
-                Entry(projected(pitfall, time_s), time_s)
-                if time_s
-                else entries.status(pitfall.status)
-            )
-            ratio = number(time_s / best_s if time_s and best_s else None, times)
-            rows.append([heading, pitfall.name, entries.whose(pitfall), time, ratio])
-        name = namer(each.vectorised)
-        for cell in each.vectorised:
-            ratio = number(seconds(cell) / best_s if best_s else None, times)
-            time = number(cell.median_s, duration)
-            rows.append([heading, "vectorised", entries.who(cell, name), time, ratio])
+    for case_ladder in ladders(results):
+        rows += _ladder_rows(case_ladder)
     note = "Projected times are not measurements: each comes from a sample of the pairs."
     if any(pitfall.at_least for pitfall in results.ways):
         note += (
@@ -40,13 +36,43 @@ def ladder(results: Results) -> Table:
     return table("The pitfalls ladder", columns, rows, note, grouped=True)
 
 
+def _ladder_rows(case_ladder: Ladder) -> Iterator[Row]:
+    heading = f"{case_ladder.case} in {case_ladder.dtype}"
+    for pitfall in case_ladder.pitfalls:
+        time_s = projection(pitfall)
+        if time_s:
+            time = Entry(format_projection(pitfall, time_s), time_s)
+        else:
+            time = entries.status(pitfall.status)
+        ratio = _ratio_entry(time_s, case_ladder.best_s)
+        yield [heading, pitfall.name, entries.contender_label(pitfall), time, ratio]
+
+    cell_name = namer(case_ladder.vectorised)
+    for cell in case_ladder.vectorised:
+        time = number(cell.median_s, duration)
+        ratio = _ratio_entry(cell.median_s, case_ladder.best_s)
+        yield [heading, "vectorised", entries.cell_label(cell, cell_name), time, ratio]
+
+
+def _ratio_entry(time_s: float | None, fastest_s: float | None) -> Entry:
+    """Return a time over the fastest time, or an empty entry if either is missing."""
+    if not time_s or not fastest_s:
+        return Entry()
+    return number(time_s / fastest_s, times)
+
+
 def samples(results: Results) -> Table:
-    rows: list[Row] = []
+    """Tabulate how many pairs each pitfall was timed on, and how long those took."""
+    rows = []
     for pitfall in results.ways:
-        named: Row = [f"{pitfall.case} in {pitfall.dtype}", pitfall.name, entries.whose(pitfall)]
-        pairs = Entry(f"{pitfall.pairs_measured:,} of {pitfall.pairs:,}", pitfall.pairs_measured)
-        rows.append(
-            [*named, pairs, number(pitfall.measured_s, duration), pitfall.reason or pitfall.note]
-        )
+        row: Row = [
+            f"{pitfall.case} in {pitfall.dtype}",
+            pitfall.name,
+            entries.contender_label(pitfall),
+            Entry(f"{pitfall.pairs_measured:,} of {pitfall.pairs:,}", pitfall.pairs_measured),
+            number(pitfall.measured_s, duration),
+            pitfall.reason or pitfall.note,
+        ]
+        rows.append(row)
     columns = ["case", "way", "contender", "pairs measured", "they took", "note"]
     return table("What the projections rest on", columns, rows, grouped=True)

@@ -1,15 +1,17 @@
-"""What a run ran on, and what it warned of."""
+"""The tables of a run's machine, software and input files, and of its warnings."""
 
 from harness.analysis.changes import machine_facts
 from harness.analysis.grouping import present
 from harness.analysis.naming import namer
 from harness.model.results import Results
 from harness.model.units import duration
-from harness.views.table import Entry, Table, table
+from harness.views.table import Entry, Row, Table, table
 from harness.views.tables import entries
+from harness.views.tables.entries import CellRow
 
 
 def machine(results: Results) -> Table:
+    """Tabulate the facts about the machine, with when the run started and how long it took."""
     facts = machine_facts(results) | {
         "started": f"{results.started:%Y-%m-%d %H:%M %Z}".strip(),
         "wall time": duration(results.wall_s),
@@ -18,26 +20,42 @@ def machine(results: Results) -> Table:
 
 
 def contenders(results: Results) -> Table:
+    """Tabulate the version, devices and build of each contender that was able to run."""
     rows = []
-    for each in (each for each in results.contenders if not each.problem):
-        devices = "\n".join(f"{key}: {name}" if name else key for key, name in each.devices.items())
-        build = "\n".join(f"{key}: {text}" for key, text in each.details.items())
-        label = Entry(each.label, contender=each.label)
-        adapter = each.adapter if each.adapter != each.label else None
-        rows.append((label, adapter, each.version, devices, build, each.python))
+    for contender in results.contenders:
+        if contender.problem:
+            continue
+        devices = []
+        for device, model in contender.devices.items():
+            devices.append(f"{device}: {model}" if model else device)
+        row: Row = [
+            Entry(contender.label, colour_key=contender.label),
+            contender.adapter if contender.adapter != contender.label else None,
+            contender.version,
+            "\n".join(devices),
+            "\n".join(f"{key}: {text}" for key, text in contender.details.items()),
+            contender.python,
+        ]
+        rows.append(row)
     columns = ["contender", "adapter", "version", "devices", "build", "interpreter"]
     return table("Versions", columns, rows)
 
 
 def inputs(results: Results) -> Table:
-    rows = [
-        [each.name, "×".join(map(str, each.shape or [])), each.summary, each.sha256]
-        for each in results.inputs
-    ]
-    rows += [[f"module {name}", "", None, short] for name, short in results.own_modules.items()]
+    """Tabulate the input files, and the user's other modules that were loaded, with hashes."""
+    rows: list[Row] = []
+    for file in results.inputs:
+        shape = "×".join(str(side) for side in file.shape or [])
+        rows.append([file.name, shape, file.summary, file.sha256])
+    for module_name, module_hash in results.own_modules.items():
+        rows.append([f"module {module_name}", None, None, module_hash])
     return table("Input files", ["file", "shape", "read as", "SHA-256"], rows)
 
 
 def warnings(results: Results) -> Table:
-    rows = [(cell, [text]) for cell in results.cells for text in cell.warnings]
+    """Tabulate the cells' warnings, one in each row."""
+    rows: list[CellRow] = []
+    for cell in results.cells:
+        for warning in cell.warnings:
+            rows.append((cell, [warning]))
     return entries.cell_table("Warnings", namer(present(results)), ["warning"], rows)

@@ -1,29 +1,21 @@
-"""Each framework at its best, for each model."""
+"""The table that compares the frameworks at training a model."""
 
 from harness.analysis.grouping import present
 from harness.analysis.naming import namer
 from harness.analysis.training import memory, races, texts_a_second
-from harness.model.results import Results
+from harness.model.results import Cell, Results
 from harness.model.units import duration, size
 from harness.stats.verdicts import versus
-from harness.views.table import Table, number
+from harness.views.table import Row, Table, number
 from harness.views.tables import entries
+from harness.views.tables.entries import CellRow
 
 
-def at_their_best(results: Results) -> Table:
-    rows = []
-    for race in races(results):
-        for cell in race:
-            gap = None if cell is race[0] else entries.ratio(versus(cell, race[0]))
-            starts = (cell.phases.compile_s, cell.phases.one_off_s) if cell.phases else (None, None)
-            pace = number(texts_a_second(cell), "{:,.0f}".format)
-            row = [
-                pace,
-                gap,
-                *(number(each, duration) for each in starts),
-                number(memory(cell), size),
-            ]
-            rows.append((cell, row))
+def fastest_modes(results: Results) -> Table:
+    """Tabulate each contender's fastest mode for each model, dtype and device, fastest first."""
+    rows: list[CellRow] = []
+    for ranked_cells in races(results):
+        rows += [(cell, _row(cell, fastest=ranked_cells[0])) for cell in ranked_cells]
     columns = ["texts/s", "time ratio", "compiling", "first step", "memory"]
     note = (
         "Each contender's fastest mode, which is eager where none is named. The first step counts "
@@ -32,3 +24,13 @@ def at_their_best(results: Results) -> Table:
         "or on a GPU of the device's tensors."
     )
     return entries.cell_table("Training", namer(present(results)), columns, rows, note)
+
+
+def _row(cell: Cell, fastest: Cell) -> Row:
+    return [
+        number(texts_a_second(cell), "{:,.0f}".format),
+        None if cell is fastest else entries.ratio(versus(cell, fastest)),
+        number(cell.phases.compile_s, duration) if cell.phases else None,
+        number(cell.phases.one_off_s, duration) if cell.phases else None,
+        number(memory(cell), size),
+    ]
