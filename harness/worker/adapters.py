@@ -1,4 +1,9 @@
-"""Finding an adapter's class, describing it, and looking up its methods."""
+"""Finding an adapter's class, describing it, and looking up its methods.
+
+An adapter may subclass another and replace a method, such as `cosine`. Whatever the base class
+built around its own version is then dropped: its named implementations, its approximate searches
+and its `cosine_backward`. Otherwise the base class's code would be timed under the subclass's name.
+"""
 
 import hashlib
 import importlib.util
@@ -18,109 +23,132 @@ from harness.wire import messages
 from harness.wire.errors import Failure
 from harness.wire.messages import ENTRY_POINTS
 from harness.wire.tasks import Approximation
+from harness.worker.user_files import import_file
 
-USER_MODULE = "harness_user_"
-YIELDING = {"sklearn"}  # a plugin could have these names before an adapter of ours did
-
-
-def import_file(path: str) -> ModuleType:
-    """A user's file, under a name that cannot shadow a framework's."""
-    name = USER_MODULE + hashlib.sha256(path.encode()).hexdigest()[:12]
-    if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec and spec.loader
-        sys.modules[name] = module = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(module)
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
+REPLACEABLE_BUILT_INS = {"sklearn"}
+"""Built-in adapters that give way to an installed plugin of the same name, since such a plugin
+may be older than the built-in adapter."""
 
 
-def built_in() -> list[str]:
-    names = [m.name for m in pkgutil.iter_modules(frameworks.__path__) if m.name[0] != "_"]
-    return [
-        n
-        for n in names
-        if not (n in YIELDING and metadata.entry_points(group=ENTRY_POINTS, name=n))
-    ]
+def built_in_names() -> list[str]:
+    """Return the names of the adapters in `frameworks/`, except any that a plugin replaces."""
+    names = []
+    for module in pkgutil.iter_modules(frameworks.__path__):
+        if not module.name.startswith("_") and not _is_replaced_by_plugin(module.name):
+            names.append(module.name)
+    return names
+
+
+def _is_replaced_by_plugin(name: str) -> bool:
+    if name not in REPLACEABLE_BUILT_INS:
+        return False
+    return bool(metadata.entry_points(group=ENTRY_POINTS, name=name))
 
 
 def find(adapter: str) -> type[Adapter]:
+    """Return the adapter class for a .py file's path, a built-in name or an installed plugin's."""
     if adapter.endswith(".py"):
-        sys.path.append(str(Path(adapter).parent))  # for its own modules, after everything else
-        return only_adapter(import_file(adapter))
-    if adapter in built_in():
-        return only_adapter(import_module(f"frameworks.{adapter}"))
-    for entry in metadata.entry_points(group=ENTRY_POINTS, name=adapter):
-        found = entry.load()
-        return only_adapter(found) if isinstance(found, ModuleType) else found
-    known = ", ".join(built_in() + sorted(metadata.entry_points(group=ENTRY_POINTS).names))
+        # The file may import modules beside it. They come last, so that they hide no package.
+        sys.path.append(str(Path(adapter).parent))
+        return _adapter_defined_in(import_file(adapter))
+    if adapter in built_in_names():
+        return _adapter_defined_in(import_module(f"frameworks.{adapter}"))
+    for entry_point in metadata.entry_points(group=ENTRY_POINTS, name=adapter):
+        target = entry_point.load()
+        return _adapter_defined_in(target) if isinstance(target, ModuleType) else target
+    known = ", ".join(built_in_names() + sorted(metadata.entry_points(group=ENTRY_POINTS).names))
     raise Failure("unavailable", f"no such framework: choose from {known}, or give a .py file")
 
 
-def only_adapter(module: ModuleType) -> type[Adapter]:
-    """The module's adapter. Base classes that it defines along the way do not count."""
-    own = {
-        value
-        for value in vars(module).values()
-        if inspect.isclass(value) and issubclass(value, Adapter)
-        if value.__module__ == module.__name__
-    }
-    leaves = [cls for cls in own if not any(cls in other.__mro__[1:] for other in own)]
+def _adapter_defined_in(module: ModuleType) -> type[Adapter]:
+    """Return the module's one adapter class, ignoring imported classes and its own base classes."""
+    defined: set[type[Adapter]] = set()
+    base_classes: set[type] = set()
+    for value in vars(module).values():
+        is_adapter = inspect.isclass(value) and issubclass(value, Adapter)
+        if is_adapter and value.__module__ == module.__name__:
+            defined.add(value)
+            base_classes.update(value.__mro__[1:])
+    leaves = [cls for cls in defined if cls not in base_classes]
     if len(leaves) != 1:
         raise Failure(
             "unavailable", f"it must define one subclass of frameworks.Adapter, not {len(leaves)}"
         )
-    if not isinstance(getattr(leaves[0], "name", None), str):
-        raise Failure("unavailable", f"its class {leaves[0].__name__} needs a name")
-    return leaves[0]
+    cls = leaves[0]
+    if not isinstance(getattr(cls, "name", None), str):
+        raise Failure("unavailable", f"its class {cls.__name__} needs a name")
+    return cls
 
 
-def _overridden(cls: type[Adapter], name: str) -> dict[str, Any]:
-    """What subclasses have defined below the class that `name` comes from."""
-    place = next((n for n, each in enumerate(cls.__mro__) if name in vars(each)), 0)
-    return {key: value for each in cls.__mro__[:place] for key, value in vars(each).items()}
+def _added_by_subclasses(cls: type[Adapter], attribute: str) -> dict[str, Any]:
+    """Return all that is defined in subclasses of the class from which `cls` gets `attribute`.
+
+    It is empty if `cls` defines that attribute itself, or if none of its classes does.
+    """
+    added: dict[str, Any] = {}
+    for ancestor in cls.__mro__:
+        if attribute in vars(ancestor):
+            return added
+        added.update(vars(ancestor))
+    return {}
 
 
-def implementations(cls: type[Adapter]) -> dict[str, Mapping[str, Callable[..., Any]]]:
-    """Without those of a parent whose method this class has put its own in place of."""
-    overridden = _overridden(cls, "implementations")
-    return {name: ways for name, ways in cls.implementations.items() if name not in overridden}
+def _implementations(cls: type[Adapter]) -> dict[str, Mapping[str, Callable[..., Any]]]:
+    """Return each method's named implementations, except where a subclass replaced the method."""
+    replaced = _added_by_subclasses(cls, "implementations")
+    return {name: table for name, table in cls.implementations.items() if name not in replaced}
 
 
-def approximations(cls: type[Adapter]) -> Mapping[str, Approximate]:
-    """Not a parent's, if this class has its own search."""
-    own = {"cosine_index", "cosine_topk"} & _overridden(cls, "approximate").keys()
-    return {} if own else cls.approximate
+def _approximate_searches(cls: type[Adapter]) -> Mapping[str, Approximate]:
+    """Return the approximate searches by name, or none if a subclass replaced the exact search."""
+    replaced = _added_by_subclasses(cls, "approximate")
+    if "cosine_index" in replaced or "cosine_topk" in replaced:
+        return {}
+    return cls.approximate
 
 
-def _require_own_backward(adapter: Adapter, name: str) -> None:
-    own, forward = _overridden(type(adapter), name) | vars(adapter), name.removesuffix("_backward")
-    replaced = forward in own or forward in own.get("implementations", ())
-    if forward != name and name not in own and replaced:
+def _require_matching_backward(adapter: Adapter, name: str) -> None:
+    """Refuse an inherited `X_backward` method if the adapter has replaced `X`."""
+    if not name.endswith("_backward"):
+        return
+    forward = name.removesuffix("_backward")
+    added = _added_by_subclasses(type(adapter), name) | vars(adapter)
+    replaces_forward = forward in added or forward in added.get("implementations", ())
+    if replaces_forward and name not in added:
         raise Unsupported(f"it has its own {forward}, and only its parent's {name}")
 
 
 def method(adapter: Adapter, name: str, implementation: str | None = None) -> Callable[..., Any]:
-    if implementation and (way := approximations(type(adapter)).get(implementation)):
-        parts = {"cosine_index": way.index, "cosine_topk": way.search}
-        if name in parts:
-            return MethodType(parts[name], adapter)
-    if function := implementations(type(adapter)).get(name, {}).get(implementation or ""):
+    """Return the adapter's bound method `name`, or raise Unsupported if it has none.
+
+    If `implementation` names an approximate search or one of the method's implementations, that
+    function is returned in its place.
+    """
+    cls = type(adapter)
+    search = _approximate_searches(cls).get(implementation) if implementation else None
+    if search and name == "cosine_index":
+        return MethodType(search.index, adapter)
+    if search and name == "cosine_topk":
+        return MethodType(search.search, adapter)
+
+    function = _implementations(cls).get(name, {}).get(implementation or "")
+    if function:
         return MethodType(function, adapter)
-    own: Callable[..., Any] | None = getattr(adapter, name, None)
-    if own is None:
+
+    bound_method: Callable[..., Any] | None = getattr(adapter, name, None)
+    if bound_method is None:
         raise Unsupported(f"the adapter has no {name} method")
-    _require_own_backward(adapter, name)
-    return own
+    _require_matching_backward(adapter, name)
+    return bound_method
 
 
 def describe(cls: type[Adapter], variables: dict[str, str]) -> messages.Description:
+    """Describe an adapter without importing its framework. `variables` are for its environment."""
+    methods = [name for name in dir(cls) if callable(getattr(cls, name))]
+    searches = _approximate_searches(cls)
     return messages.Description(
         name=cls.name,
-        lineage=[vars(each)["name"] for each in cls.__mro__ if "name" in vars(each)],
+        lineage=[vars(ancestor)["name"] for ancestor in cls.__mro__ if "name" in vars(ancestor)],
         requires=list(cls.requires),
         installed=all(importlib.util.find_spec(module) for module in cls.requires),
         install=cls.install,
@@ -129,18 +157,16 @@ def describe(cls: type[Adapter], variables: dict[str, str]) -> messages.Descript
         modes=list(cls.modes),
         masks_gpus=cls.masks_gpus,
         splits_half_sums=cls.splits_half_sums,
-        methods=[name for name in dir(cls) if callable(getattr(cls, name))]
-        + [*cls.implementations],
-        implementations={name: list(ways) for name, ways in implementations(cls).items()},
-        approximate={
-            name: Approximation(
-                way.setting,
-                [int(v) if isinstance(v, Integral) else float(v) for v in way.values],
-                way.score_error,
-            )
-            for name, way in approximations(cls).items()
-        },
+        methods=methods + list(cls.implementations),
+        implementations={name: list(table) for name, table in _implementations(cls).items()},
+        approximate={name: _describe_search(search) for name, search in searches.items()},
         any_scale=cls.any_scale,
         sha256=hashlib.sha256(Path(inspect.getfile(cls)).read_bytes()).hexdigest(),
         environment={name: str(value) for name, value in variables.items()},
     )
+
+
+def _describe_search(search: Approximate) -> Approximation:
+    """Return a search's settings as Python numbers, since a plugin may have given NumPy's."""
+    values = [int(v) if isinstance(v, Integral) else float(v) for v in search.values]
+    return Approximation(search.setting, values, search.score_error)

@@ -1,21 +1,27 @@
-"""What the harness asks of glibc's malloc. Elsewhere these functions do nothing.
+"""Controlling glibc's malloc. With any other C library these functions do nothing.
 
-glibc maps a large block afresh, so that its first use pays for page faults. When such a block is
-freed, it raises the size that counts as large, and with it the amount of free memory that it keeps.
-One large block freed by the harness would therefore spare a function page faults that it pays in a
-user's program. So a timing process frees none: it keeps them, or shrinks them.
+glibc gets each large block from the system with mmap, so the block's first use pays for page
+faults. When such a block is freed, glibc raises the size that counts as large, and with it the
+amount of free memory that it keeps. One large block freed by the harness would therefore spare the
+timed function page faults that it pays in a user's program. So a timing process frees no large
+block of its own: it keeps them, or shrinks them.
 """
 
 import ctypes
 import os
 from contextlib import suppress
 
-LARGEST_IN_HEAP = 2**25  # a larger block is always mapped, and freeing it moves no limit
-LEAST_MAPPED = 2**17  # nor does freeing a smaller one than this
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+# Freeing a block changes glibc's limits only if its size, in bytes, lies between these two.
+LEAST_MAPPED = 2**17  # a smaller block comes from the heap
+LARGEST_IN_HEAP = 2**25  # a larger block is always mapped
+
+# The parameters of mallopt, from <malloc.h>.
+M_TRIM_THRESHOLD = -1
+M_MMAP_MAX = -4
 
 
-def _glibc() -> ctypes.CDLL | None:
+def _load_glibc() -> ctypes.CDLL | None:
+    """Return the process's C library if it is glibc, and otherwise None."""
     with suppress(AttributeError, OSError, ValueError):
         if os.confstr("CS_GNU_LIBC_VERSION"):
             library = ctypes.CDLL(None)
@@ -26,16 +32,20 @@ def _glibc() -> ctypes.CDLL | None:
     return None
 
 
-GLIBC = _glibc()
+GLIBC = _load_glibc()
 
 
 def keep_freed_memory(most_bytes: int) -> None:
-    """Do what the variables MALLOC_MMAP_MAX_=0 and MALLOC_TRIM_THRESHOLD_=`most_bytes` do."""
+    """Make malloc keep up to `most_bytes` of freed memory, so that reusing it takes no page faults.
+
+    It has the effect of the variables MALLOC_MMAP_MAX_=0 and MALLOC_TRIM_THRESHOLD_=`most_bytes`.
+    """
     if GLIBC:
         GLIBC.mallopt(M_MMAP_MAX, 0)
         GLIBC.mallopt(M_TRIM_THRESHOLD, most_bytes)
 
 
 def release_free_memory() -> None:
+    """Make malloc give the free memory that it holds back to the system."""
     if GLIBC:
         GLIBC.malloc_trim(0)

@@ -1,4 +1,8 @@
-"""Calls for their outputs, and a cell's checks: its first call, probes and end-to-end calls."""
+"""Handlers that call a task for its outputs, and that make a cell's checks in a worker.
+
+A cell is opened by its first call, is then probed and called end to end, and at last is closed.
+The handlers for its timed turns are in `timing`.
+"""
 
 import gc
 import random
@@ -8,77 +12,107 @@ from harness.wire import messages
 from harness.wire.arrays import Outputs, Stored, store
 from harness.wire.tasks import CallableTask, FunctionTask
 from harness.worker import allocator, meters, proofs
-from harness.worker.loading import LOADED
+from harness.worker.loading import LOADED_FUNCTIONS
 from harness.worker.operands import Operands
-from harness.worker.program import EndToEndCall, Program, clock
+from harness.worker.program import SHORTEST_S, EndToEndCall, Program, clock
 from harness.worker.programs import new_program
 from harness.worker.rotation import RotatingTimer
 from harness.worker.state import LiveCell, State
 from harness.worker.steps import StepProgram, StepTimer
 from harness.worker.timer import Timer
 
-STEADY_STEPS = 4
+PILOT_CALLS = 3
+STEADY_STEPS = 4  # the further steps over which the process's peak memory is taken
 
 
 def new_cell(
-    program: Program, operands: messages.Operands, first: Outputs, rotation: Stored | None
+    program: Program, operands: messages.Operands, first_outputs: Outputs, rotation: Stored | None
 ) -> LiveCell:
+    """Return a cell with the kind of timer that its program needs.
+
+    `rotation`, if given, holds the queries that take the first operand's place in turn.
+    """
     source = Operands(program, operands)
-    largest = max((each.nbytes for each in first.values() if not each.is_text), default=0)
+    output_sizes = [output.nbytes for output in first_outputs.values() if not output.is_text]
+    output_bytes = max(output_sizes, default=0)
+    timer: Timer
     if rotation:
-        return LiveCell(program, RotatingTimer(source, largest, rotation), first)
-    if isinstance(program, StepProgram):
-        return LiveCell(program, StepTimer(source, largest), first)
-    return LiveCell(program, Timer(source, largest), first)
+        timer = RotatingTimer(source, output_bytes, rotation)
+    elif isinstance(program, StepProgram):
+        timer = StepTimer(source, output_bytes)
+    else:
+        timer = Timer(source, output_bytes)
+    return LiveCell(program, timer, first_outputs)
 
 
-def take_up(state: State, name: str) -> None:
-    """Get a cell ready for its own operands again, since another call may have come between."""
-    if cell := state.cells.get(name):
-        cell.program.expect(cell.timer.source.given)
+def resume_cell(state: State, cell_id: str) -> None:
+    """Prepare an open cell for its own operands again, since other calls may have come between."""
+    cell = state.cells.get(cell_id)
+    if cell:
+        cell.program.prepare_for(cell.timer.source.all_files)
 
 
 def evaluate(state: State, request: messages.Evaluate) -> Outputs:
+    """Call a task once, outside any cell, and store its outputs."""
     if isinstance(request.task, FunctionTask):
         program = new_program(state.adapter, request.task)
-    else:  # kept, so that a compiled mode compiles once for each shape and not for each call
+    else:
+        # The program is kept, so that it compiles once for each shape and not for each call.
         key = repr(request.task)
-        program = state.programs[key] = state.programs.get(key) or new_program(
-            state.adapter, request.task
-        )
+        if key not in state.programs:
+            state.programs[key] = new_program(state.adapter, request.task)
+        program = state.programs[key]
     return store(program.run(request.operands, request.layout).outputs, request.stem)
 
 
 def pilot(state: State, request: messages.Pilot) -> list[messages.CallTimes]:
+    """Time a few calls at a small size, from which the parent projects a cell's time."""
     program = new_program(state.adapter, request.task)
-    return [program.run(request.operands).times for _ in range(3)]
+    return [program.run(request.operands).times for _ in range(PILOT_CALLS)]
 
 
 def open_cell(state: State, request: messages.OpenCell) -> messages.FirstCall:
-    adapter, on_gpu = state.adapter, state.adapter.settings.on_gpu
-    program = new_program(state.adapter, request.task)
+    """Make a cell's first call, store its outputs, and keep the cell for further requests."""
+    adapter = state.adapter
+    on_gpu = adapter.settings.on_gpu
+    program = new_program(adapter, request.task)
     program.opens_a_cell = True
+
     if on_gpu:
         adapter.reset_peak_memory()
     call = program.run(request.operands)
     device_peak = adapter.peak_memory() if on_gpu else None
     proofs.require_device(program, call.result)
+
     outputs = store(call.outputs, request.stem)
     cell = new_cell(program, request.operands, outputs, request.rotation)
     if not program.traits.changes_arguments:
         proofs.require_unchanged(program, call.operands, cell.timer.source.files)
     cell.timer.wait = program.waiter(call.result)
     state.cells[request.cell] = cell
-    once = program.compile_s, call.index_s, call.setup_s
-    size = program.index_bytes(call, request.operands)
-    steady = _steady_bytes(call) if request.steady else None
+
+    compile_s = program.compile_s
+    index_bytes = program.index_bytes(call, request.operands)
+    process_bytes = _steady_process_bytes(call) if request.steady else None
     return messages.FirstCall(
-        outputs, program.traits, call.times, *once, device_peak, list(program.notes), size, steady
+        outputs=outputs,
+        traits=program.traits,
+        times=call.times,
+        compile_s=compile_s,
+        index_s=call.index_s,
+        setup_s=call.setup_s,
+        device_peak_bytes=device_peak,
+        notes=list(program.notes),
+        index_bytes=index_bytes,
+        process_bytes=process_bytes,
     )
 
 
-def _steady_bytes(call: EndToEndCall) -> int | None:
-    """The process's peak over some later steps, without what setting up and compiling let go."""
+def _steady_process_bytes(call: EndToEndCall) -> int | None:
+    """Return the whole process's peak memory over a few more steps, or None if it is unknown.
+
+    Memory that only setting up and compiling needed is freed first, so it does not count.
+    """
     assert call.step
     call.outputs.clear()
     gc.collect()
@@ -86,47 +120,59 @@ def _steady_bytes(call: EndToEndCall) -> int | None:
         return None
     for _ in range(STEADY_STEPS):
         call.step()
-    return meters.peak_memory(0)
+    return meters.peak_memory(idle_bytes=0)
 
 
-def _emptied(cell: LiveCell) -> LiveCell:
-    """So that a call on other operands needs no more memory than one call does."""
+def _release_operands(cell: LiveCell) -> None:
+    """Free a cell's operands and last result, to make room for a call on other operands."""
     cell.timer.release()
-    cell.timer.source.release()
-    return cell
+    cell.timer.source.release_resident()
 
 
 def probe(state: State, request: messages.Probe) -> Outputs:
-    program = _emptied(state.cells[request.cell]).program
-    return store(program.run(request.operands).outputs, request.stem)
+    """Call an open cell's function on other operands, and store its outputs."""
+    cell = state.cells[request.cell]
+    _release_operands(cell)
+    return store(cell.program.run(request.operands).outputs, request.stem)
 
 
 def time_end_to_end(state: State, request: messages.TimeEndToEnd) -> messages.EndToEnd:
-    """Peaks are taken here, since a first call also pays for what a process needs only once."""
-    cell, rng = _emptied(state.cells[request.cell]), random.Random(0)
-    timer, adapter, on_gpu = cell.timer, state.adapter, state.adapter.settings.on_gpu
-    queued, host_peak = meters.own_seconds_queued(), meters.PeakMemory()
+    """Time some calls from host arrays to host arrays, and check that the adapter's `wait` waits.
+
+    Peak memory is measured on the first of these calls. The cell's very first call would not do,
+    since it also pays for what a process needs only once.
+    """
+    cell = state.cells[request.cell]
+    _release_operands(cell)
+    timer, adapter = cell.timer, state.adapter
+    on_gpu = adapter.settings.on_gpu
+    rng = random.Random(0)
+    queued_before = meters.thread_seconds_queued()
+
+    host_peak = meters.PeakMemory()
     if on_gpu:
         adapter.reset_peak_memory()
     cell.program.around_call = host_peak
     try:
-        times = [timer.end_to_end(rng)]
+        calls = [timer.time_end_to_end(rng)]
     finally:
         cell.program.around_call = nullcontext()
     device_peak = adapter.peak_memory() if on_gpu else None
-    until = clock() + request.seconds
-    while len(times) < request.least or (len(times) < request.most and clock() < until):
-        times.append(timer.end_to_end(rng))
-    timer.call_s = max(min(each.call_s for each in times), 1e-9)
-    proofs.require_finished(timer, times, meters.own_seconds_queued() - queued)
+
+    deadline = clock() + request.seconds
+    while len(calls) < request.least or (len(calls) < request.most and clock() < deadline):
+        calls.append(timer.time_end_to_end(rng))
+    timer.call_s = max(min(times.call_s for times in calls), SHORTEST_S)
+    proofs.require_finished(timer, calls, meters.thread_seconds_queued() - queued_before)
     allocator.release_free_memory()  # the timing processes will need it
-    return messages.EndToEnd(times, host_peak.bytes, device_peak)
+    return messages.EndToEnd(calls, host_peak.bytes, device_peak)
 
 
-def close(state: State, request: messages.CloseCell) -> None:
+def close_cell(state: State, request: messages.CloseCell) -> None:
+    """Free a cell. Closing the last open one also frees the caller's functions, if it ran one."""
     cell = state.cells.pop(request.cell, None)
     if cell and isinstance(cell.program.task, CallableTask) and not state.cells:
         del cell
-        LOADED.clear()
-        gc.collect()  # a function and its globals are a cycle
+        LOADED_FUNCTIONS.clear()
+        gc.collect()  # a function and its globals form a cycle
     allocator.release_free_memory()

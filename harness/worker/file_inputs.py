@@ -13,23 +13,32 @@ from harness.worker.user_files import import_workload, with_keys
 
 
 def is_operand(value: Any) -> bool:
-    """Whether an argument is given to each framework as one of its own arrays."""
+    """Return whether an argument is a sparse matrix or a NumPy array of numbers.
+
+    Those are converted to each framework's own arrays. Any other argument is passed as it is.
+    """
     return hasattr(value, "tocsr") or (isinstance(value, np.ndarray) and is_number(value.dtype))
 
 
-def _as_argument(value: Any) -> Any:
-    """Return numbers, and lists of them, as an array. Anything else stays as it is."""
-    if package_of(value) != "pandas" and not is_operand(value):
-        with suppress(ValueError, TypeError):
-            if is_number((array := np.asarray(value)).dtype):
-                return array
+def _as_array_if_numeric(value: Any) -> Any:
+    """Convert a number, or a list of numbers, to an array. Pandas objects are left as they are."""
+    if package_of(value) == "pandas" or is_operand(value):
+        return value
+    with suppress(ValueError, TypeError):
+        array = np.asarray(value)
+        if is_number(array.dtype):
+            return array
     return value
 
 
-def drawn(file: str, shape: Sequence[int], keys: Keys, seed: int) -> list[Any]:
-    made = with_keys(import_workload(file).inputs, keys)(tuple(shape), np.random.default_rng(seed))
-    if made is None:
+def draw_inputs(file: str, shape: Sequence[int], keys: Keys, seed: int) -> list[Any]:
+    """Call a workload file's `inputs`, and return what it gives as a list of arguments."""
+    inputs = with_keys(import_workload(file).inputs, keys)
+    arguments = inputs(tuple(shape), np.random.default_rng(seed))
+    if arguments is None:
         raise TypeError("inputs must return the arguments, not None")
-    if isinstance(made, dict):
-        made = tuple(made.values())
-    return [_as_argument(each) for each in (made if isinstance(made, (tuple, list)) else [made])]
+    if isinstance(arguments, dict):
+        arguments = tuple(arguments.values())
+    elif not isinstance(arguments, (tuple, list)):
+        arguments = [arguments]
+    return [_as_array_if_numeric(argument) for argument in arguments]

@@ -1,9 +1,19 @@
-"""A function of the user's as a program. It may take anything, change it, and return anything."""
+"""The program that runs a function of the user's.
+
+Unlike an adapter's method, such a function may take any arguments, change them, and return
+anything. Its "operands" are the arrays among its arguments, which are uploaded to the framework.
+The other arguments come in a pickle, and `arguments.Arguments` puts the two together.
+
+A cell's first call is inspected. If the function changed its arguments, every later call gets
+copies, and if it also returned None, the changed arguments are checked in place of a result. To see
+a change, the operands are compared with their files, and the other arguments are hashed before and
+after the call.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 from operator import methodcaller
 from typing import Any
 
@@ -26,25 +36,27 @@ from harness.wire.fingerprints import Fingerprint
 from harness.wire.nests import filled, gradient_of, on_host, package_of
 from harness.wire.tasks import CallableTask, FileTask, FunctionTask, StepTask
 from harness.worker.arguments import Arguments, Given, split
-from harness.worker.loading import from_caller, from_file
+from harness.worker.loading import load_callers_function, load_file_function
 from harness.worker.program import EndToEndCall, Program
 from harness.worker.results import ArrayFinder, as_returned, waits_for_itself
 from harness.worker.user_files import with_keys
 from harness.worker.values import about, is_array_like, unfolded
 
-CHANGES_ARGUMENTS = (
+CHANGES_ARGUMENTS_NOTE = (
     "it changes its arguments, so in that case every call of every cell was given new ones and "
     "timed alone, which can add some microseconds to each"
 )
-IS_A_VIEW = (
+VIEW_NOTE = (
     "it returns a view of an argument, so it makes no copy, and writing to its result changes "
     "that argument"
 )
-IS_CACHED = "it is wrapped in a cache, so every call but the first only looks its result up"
+CACHE_NOTE = "it is wrapped in a cache, so every call but the first only looks its result up"
+GRAPH_BREAKS_NOTE = "it makes no whole graph, so it was compiled with graph breaks"
+MOST_VIEW_CANDIDATES = 64  # how many arguments, and how many outputs, are tested for shared memory
 
 
 class FunctionProgram(Program):
-    """Runs a CallableTask or a FileTask."""
+    """A program that calls a function from `harness.compare` or from a file's FUNCTIONS."""
 
     task: FunctionTask
 
@@ -52,52 +64,110 @@ class FunctionProgram(Program):
         self, adapter: Adapter, task: FunctionTask, traits: messages.Traits | None = None
     ) -> None:
         self.has_run = traits is not None
-        self.arrays = ArrayFinder(adapter)
+        """Whether the function's first call has been made, here or in another process."""
+        self.array_finder = ArrayFinder(adapter)
         self.arguments = Arguments(None)
         self.is_checking = False
         """Whether the call under way is made for its output, and not for its time."""
-        self.given: Given = {}
+        self.checked_arguments: Given = {}
         """The arguments of that call."""
-        self.hashes: dict[int | str, bytes] = {}
-        """Theirs, from before it."""
-        self.compiled_with: dict[str, tuple[Callable[..., Any], Arguments]] = {}
-        """By the path of the arguments that a compiler has taken for constants."""
+        self.hashes_before_call: dict[int | str, bytes] = {}
+        """The hashes of those arguments, taken when they were bound."""
+        self.compiled_by_pickle: dict[str, tuple[Callable[..., Any], Arguments]] = {}
+        """The function compiled with each pickle's arguments as constants, and those arguments."""
         adapter.allow_float64(False)
         super().__init__(adapter, task, traits)
-        self.wait_for_own, self.wait = self.wait, self._wait_for_all
+        self.wait_for_adapter = self.wait
+        """Waits for the adapter's own arrays alone, whereas `wait` covers other libraries' too."""
+        self.wait = self._wait_for_all_libraries
 
-    def prepared(self) -> Callable[..., Any]:
+    # Loading the function
+
+    def load_function(self) -> Callable[..., Any]:
         if isinstance(self.task, CallableTask):
-            self.uncompiled = from_caller(self.task.pickled, is_timed=self.has_run)
+            self.uncompiled = load_callers_function(self.task.pickled, is_timed=self.has_run)
         else:
             assert isinstance(self.task, FileTask)
-            self.uncompiled = with_keys(from_file(self.task), self.task.keys)
-        self.compiled_with.clear()
-        return self.compiled(self.uncompiled)
+            self.uncompiled = with_keys(load_file_function(self.task), self.task.keys)
+        self.compiled_by_pickle.clear()
+        return self.compile_unless_eager(self.uncompiled)
 
     def compile(self, function: Callable[..., Any], mode: str) -> Callable[..., Any]:
         if self.traits.graph_breaks:
             return self.adapter.compile_in_pieces(function, mode)
         return self.adapter.compile(function, mode)
 
-    def expect(self, operands: messages.Operands) -> messages.Operands:
-        doubles = (each.dtype.name in ("float64", "complex128") for each in values_in(operands))
-        self.adapter.allow_float64(any(doubles))
-        source = next((each for each in operands if isinstance(each, Pickle)), None)
-        if source != self.arguments.source:
-            self.arguments = Arguments(source)
-        return [each for each in operands if each is not source]
+    def _compile_with_constants(self) -> tuple[Callable[..., Any], Arguments]:
+        """Return the function compiled to take only operands, and the arguments built into it.
 
-    def is_as_read(self, operand: Any, file: Operand) -> bool:
+        That way the compiler traces the operands, and treats the other arguments as constants.
+        """
+        constants, function = self.arguments, self.uncompiled
+        assert constants.source
+        path = constants.source.path
+        if path not in self.compiled_by_pickle:
+            call = constants.call
+
+            def of_operands(*operands: Any) -> Any:
+                arguments = dict(call.arguments)
+                for key in call.with_slots:
+                    arguments[key] = filled(arguments[key], operands)
+                positional, keywords = split(arguments)
+                return function(*positional, **keywords)
+
+            self.compiled_by_pickle[path] = self.compile_unless_eager(of_operands), constants
+        return self.compiled_by_pickle[path]
+
+    # Arguments
+
+    def prepare_for(self, operands: messages.Operands) -> messages.Operands:
+        """Allow float64 only if an operand has it, and take the other arguments from the pickle."""
+        dtype_names = (file.dtype.name for file in values_in(operands))
+        self.adapter.allow_float64(any(name in ("float64", "complex128") for name in dtype_names))
+        pickle = next((file for file in operands if isinstance(file, Pickle)), None)
+        if pickle != self.arguments.source:
+            self.arguments = Arguments(pickle)
+        return [file for file in operands if file is not pickle]
+
+    def upload(self, host: Array | Csr) -> Any:
+        """Upload a host. A strided view keeps its strides, if the framework has them."""
+        if isinstance(host, Csr) or host.flags.c_contiguous:
+            return super().upload(host)
+        self.keep_if_timing(host)
+        try:
+            operand = self.adapter.view_to_device(host)
+        except Unsupported as reason:
+            self.add_note(f"an input is a strided view, and was made contiguous: {reason}")
+            return super().upload(plain(host))
+        self.adapter.wait(operand)
+        return operand
+
+    def upload_all(self, hosts: list[Array | Csr]) -> list[Any]:
+        """Upload the hosts, with the sparse class and the gradient tracking that the user's had."""
+        operands = super().upload_all(hosts)
+        for position, host in enumerate(hosts):
+            if not isinstance(host, Csr):
+                self.array_finder.own_types.add(type(operands[position]))
+            elif package_of(operands[position]) == "scipy":
+                sparse_class = self.arguments.call.sparse_classes.get(position)
+                if sparse_class:
+                    operands[position] = sparse_class(operands[position])
+        if isinstance(self.task, CallableTask):
+            for position in self.task.pickled.tracked:
+                operands[position] = self.adapter.tracked(operands[position])
+        return operands
+
+    def matches_file(self, operand: Any, file: Operand) -> bool:
+        """Return whether an operand is still as it was uploaded, and so is fit for another call."""
         if isinstance(file, StoredCsr) and hasattr(operand, "tocsr"):
             return file.data.holds(on_host(operand.tocsr().data))
         if not isinstance(file, Stored):
             return True
-        if gradient_of(operand) is not None:  # the next call would add to it
+        if gradient_of(operand) is not None:  # the next call would add to this gradient
             return False
         try:
             host = self.adapter.to_host(operand)
-        except RuntimeError:  # it was given to a function that may reuse its memory
+        except RuntimeError:  # it was donated to a function that may reuse its memory
             return False
         if host.dtype != file.dtype:  # JAX narrows integers
             return np.array_equal(host, file.mapped().astype(host.dtype))
@@ -107,189 +177,190 @@ class FunctionProgram(Program):
         return self.arguments.has_containers
 
     def bind(self, operands: list[Any], renewal: messages.Renewal = "same") -> Callable[[], Any]:
+        """Return the function with its arguments bound. For a checked call, also record those."""
         if self.task.mode != "eager" and not self.arguments.are_operands_alone:
-            function, constants = self._compiled_around_constants()
-            call, given = partial(function, *operands), constants.given(operands)
+            function, constants = self._compile_with_constants()
+            call = partial(function, *operands)
+            arguments = constants.given(operands)
         else:
             if self.is_checking or self.traits.changes_arguments:
                 renewal = "copied"
-            given = self.arguments.given(operands, renewal)
-            positional, keywords = split(given)
+            arguments = self.arguments.given(operands, renewal)
+            positional, keywords = split(arguments)
             call = partial(self.function, *positional, **keywords)
         if self.is_checking:
-            self.given = given
-            self.hashes = self._hashes(operands)
+            self.checked_arguments = arguments
+            self.hashes_before_call = self._hash_arguments(operands)
         return call
 
-    def _compiled_around_constants(self) -> tuple[Callable[..., Any], Arguments]:
-        """A compiler is to trace the operands alone, and take the other arguments for constants."""
-        constants, function = self.arguments, self.uncompiled
-        assert constants.source
-        if constants.source.path not in self.compiled_with:
-            call = constants.call
-
-            def of_operands(*operands: Any) -> Any:
-                given = dict(call.arguments)
-                for key in call.with_slots:
-                    given[key] = filled(given[key], operands)
-                positional, keywords = split(given)
-                return function(*positional, **keywords)
-
-            self.compiled_with[constants.source.path] = self.compiled(of_operands), constants
-        return self.compiled_with[constants.source.path]
+    # Checked calls
 
     def run(self, operands: messages.Operands, layout: str = "plain") -> EndToEndCall:
+        """Make one call for its outputs, watching what it does to its arguments."""
         self.is_checking = True
         try:
             call = super().run(operands, layout) if self.has_run else self._first_run(operands)
-            if not isinstance(self.task, StepTask):
-                call.outputs = self._inspected(call, operands)
+            if not isinstance(self.task, StepTask):  # a step's outputs are complete already
+                call.outputs = self._inspect_call(call, operands)
             return call
         finally:
-            self.has_run, self.is_checking, self.given = True, False, {}
+            self.has_run = True
+            self.is_checking = False
+            self.checked_arguments = {}
 
     def _first_run(self, operands: messages.Operands) -> EndToEndCall:
-        """A graph is made in the first call, so only that shows whether it can be whole."""
+        """Make the first call. If it fails in a compiled mode, try again with graph breaks.
+
+        A compiler traces the function during this call, so nothing earlier shows if it can.
+        """
         try:
             return super().run(operands)
         except Exception as error:
-            hopeless = isinstance(error, Unsupported) or self.adapter.is_out_of_memory(error)
-            if self.task.mode == "eager" or hopeless:
+            is_hopeless = isinstance(error, Unsupported) or self.adapter.is_out_of_memory(error)
+            if self.task.mode == "eager" or is_hopeless:
                 raise
-            with suppress(Unsupported):
+            with suppress(Unsupported):  # if it has no graph breaks, the first error stands
                 self.traits.graph_breaks = True
-                self.function = self.prepared()
-                self.notes["it makes no whole graph, so it was compiled with graph breaks"] = None
+                self.function = self.load_function()
+                self.add_note(GRAPH_BREAKS_NOTE)
                 return super().run(operands)
             raise
 
-    def _inspected(self, call: EndToEndCall, files: messages.Operands) -> dict[str, Array]:
-        """Return a call's outputs. If it is a cell's first, note what it did to its arguments."""
+    def _inspect_call(self, call: EndToEndCall, files: messages.Operands) -> dict[str, Array]:
+        """Return a call's outputs. If it is a cell's first, also record its traits and notes."""
         is_first = self.opens_a_cell and not self.has_run
-        changed = self._changed(call.operands, files) if is_first or call.result is None else {}
-        outputs = self.outputs_of(call.result, changed)
-        if is_first and changed:
-            self.traits.changes_arguments, self.notes[CHANGES_ARGUMENTS] = True, None
-            self._require_true_copies(call.operands)
-        elif is_first and self._is_a_view(outputs):
-            self.notes[IS_A_VIEW] = None
-        if is_first and hasattr(self.uncompiled, "cache_info"):
-            self.notes[IS_CACHED] = None
+        changed: Given = {}
+        if is_first or call.result is None:
+            changed = self._changed_arguments(call.operands, files)
+        outputs = self.outputs_to_check(call.result, changed)
+        if not is_first:
+            return outputs
+
+        if changed:
+            self.traits.changes_arguments = True
+            self.add_note(CHANGES_ARGUMENTS_NOTE)
+            self._require_copyable_arguments(call.operands)
+        elif self._shares_memory_with_arguments(outputs):
+            self.add_note(VIEW_NOTE)
+        if hasattr(self.uncompiled, "cache_info"):  # as functools.cache and lru_cache have
+            self.add_note(CACHE_NOTE)
         return outputs
 
-    def _hashes(self, operands: list[Any]) -> dict[int | str, bytes]:
-        """Return one for each argument, but for the operands, which have files to be held to.
+    def _hash_arguments(self, operands: list[Any]) -> dict[int | str, bytes]:
+        """Return a hash of each checked argument. The operands within them are left out.
 
-        It is of how the argument is stored, and not of its values alone: a call that only sorts a
+        It covers how an argument is stored, and not its values alone: a call that only sorts a
         sparse matrix's indices, or fills a cached property, has spared the next call work.
         """
-        return {
-            key: Fingerprint(with_data=True, left_out=operands).add(value).hash.digest()
-            for key, value in (self.given.items() if self.arguments.source else ())
-        }
+        if not self.arguments.source:  # there are only operands
+            return {}
+        hashes = {}
+        for key, value in self.checked_arguments.items():
+            hashes[key] = Fingerprint(with_data=True, left_out=operands).add(value).hash.digest()
+        return hashes
 
-    def _changed(self, operands: list[Any], files: messages.Operands) -> Given:
-        """Return the arguments that the last call has changed."""
-        pairs = zip(operands, files, strict=False)
-        altered = {id(operand) for operand, file in pairs if not self.is_as_read(operand, file)}
-        now = self._hashes(operands)
-        return {
-            key: value
-            for key, value in self.given.items()
-            if self.hashes.get(key) != now.get(key)
-            or altered & set(map(id, self.arrays.leaves(value)))
-        }
+    def _changed_arguments(self, operands: list[Any], files: messages.Operands) -> Given:
+        """Return the arguments that the checked call has changed."""
+        changed_operand_ids = set()
+        for operand, file in zip(operands, files, strict=False):
+            if not self.matches_file(operand, file):
+                changed_operand_ids.add(id(operand))
+        hashes_now = self._hash_arguments(operands)
 
-    def _require_true_copies(self, operands: list[Any]) -> None:
+        changed = {}
+        for key, value in self.checked_arguments.items():
+            has_new_hash = self.hashes_before_call.get(key) != hashes_now.get(key)
+            leaf_ids = map(id, self.array_finder.leaves(value))
+            if has_new_hash or changed_operand_ids.intersection(leaf_ids):
+                changed[key] = value
+        return changed
+
+    def _require_copyable_arguments(self, operands: list[Any]) -> None:
+        """Make the cell invalid unless copies can give each call the arguments that it had."""
         if self.arguments.call.has_overlap:
             why = "it changes its arguments, some of which share memory, as their copies would not"
             raise Failure("invalid", f"{why}: pass the whole array, and slice it in the function")
-        before, after = self.hashes, self._hashes(operands)
-        self.bind(operands)
-        if any(before[key] != after[key] == self.hashes[key] for key in before):
-            why = "it changes an argument that cannot be copied for each call"
-            raise Failure("invalid", f"{why}, so later calls would time other data")
+        before = self.hashes_before_call
+        after = self._hash_arguments(operands)
+        self.bind(operands)  # this copies the arguments as for another call, and hashes the copies
+        copies = self.hashes_before_call
+        for key in before:
+            # If the copy shows the call's change, it is no copy but the same object.
+            if after[key] != before[key] and copies[key] == after[key]:
+                why = "it changes an argument that cannot be copied for each call"
+                raise Failure("invalid", f"{why}, so later calls would time other data")
 
-    def _is_a_view(self, outputs: dict[str, Array]) -> bool:
-        def some_numbers(arrays: dict[str, Array]) -> list[Array]:
-            own = (each for name, each in arrays.items() if SEPARATOR not in name)
-            return [each for each in islice(own, 64) if each.dtype != object and each.size > 1]
-
+    def _shares_memory_with_arguments(self, outputs: dict[str, Array]) -> bool:
+        """Return whether an output may be a view of an argument. It is not tested on a GPU."""
         if self.adapter.settings.on_gpu:
             return False
-        leaves = islice(self.arrays.leaves(tuple(self.given.values())), 64)
-        arrays = [each for each in leaves if self.arrays.is_own(each) or is_array_like(each)]
-        given = some_numbers(unfolded(tuple(arrays), self.arrays.to_host))
-        return any(np.may_share_memory(a, b) for a in some_numbers(outputs) for b in given)
+        finder = self.array_finder
+        leaves = islice(finder.leaves(tuple(self.checked_arguments.values())), MOST_VIEW_CANDIDATES)
+        arrays = [leaf for leaf in leaves if finder.is_own(leaf) or is_array_like(leaf)]
+        inputs = _view_candidates(unfolded(tuple(arrays), finder.to_host))
+        pairs = product(_view_candidates(outputs), inputs)
+        return any(np.may_share_memory(output, argument) for output, argument in pairs)
 
-    def outputs_of(self, result: Any, changed: Given | None = None) -> dict[str, Array]:
-        """A function that returns nothing is judged by the arguments that it has `changed`."""
-        changed = changed if changed and result is None else {}
-        if changed:
-            result = tuple(changed.values()) if len(changed) > 1 else next(iter(changed.values()))
-        outputs = unfolded(result, self.arrays.to_host, with_gradients=bool(changed))
-        outputs |= about(result, list(changed))
-        return outputs | as_returned(result, self.task) if self.task.keeps_result else outputs
+    # Results
 
-    def upload(self, host: Array | Csr) -> Any:
-        if isinstance(host, Csr) or host.flags.c_contiguous:
-            return super().upload(host)
-        self.keep(host)
-        try:
-            placed = self.adapter.view_to_device(host)
-        except Unsupported as why:
-            self.notes[f"an input is a strided view, and was made contiguous: {why}"] = None
-            return super().upload(plain(host))
-        self.adapter.wait(placed)
-        return placed
+    def outputs_to_check(self, result: Any, changed: Given | None = None) -> dict[str, Array]:
+        """Return a result's outputs. For a result of None, the `changed` arguments stand in."""
+        stand_in_keys: list[int | str] = []
+        if result is None and changed:
+            stand_in_keys = list(changed)
+            values = tuple(changed.values())
+            result = values if len(values) > 1 else values[0]
+        outputs = unfolded(result, self.array_finder.to_host, with_gradients=bool(stand_in_keys))
+        outputs |= about(result, stand_in_keys)
+        if self.task.keeps_result:
+            outputs |= as_returned(result, self.task)
+        return outputs
 
-    def uploads(self, hosts: list[Array | Csr]) -> list[Any]:
-        operands = super().uploads(hosts)
-        pairs = zip(operands, hosts, strict=True)
-        self.arrays.own_types.update(
-            type(each) for each, host in pairs if not isinstance(host, Csr)
-        )
-        for place, host in enumerate(hosts):
-            if isinstance(host, Csr) and package_of(operands[place]) == "scipy":
-                kind = self.arguments.call.sparse_classes.get(place)
-                operands[place] = kind(operands[place]) if kind else operands[place]
-        for place in self.task.pickled.tracked if isinstance(self.task, CallableTask) else ():
-            operands[place] = self.adapter.tracked(operands[place])
-        return operands
+    def device_arrays(self, result: Any) -> list[Any]:
+        return [leaf for leaf in self.array_finder.leaves(result) if self.array_finder.is_own(leaf)]
 
-    def on_device(self, result: Any) -> list[Any]:
-        return [each for each in self.arrays.leaves(result) if self.arrays.is_own(each)]
+    def arrays_to_download(self, result: Any) -> dict[str, Any]:
+        """Return the adapter's arrays in a result, and any others that may be unfinished.
 
-    def to_fetch(self, result: Any) -> dict[str, Any]:
-        """Another library's array counts too if it may compute when it is read, as Dask's does."""
-
-        def may_be_unfinished(value: Any) -> bool:
-            return self.arrays.is_own(value) or waits_for_itself(value) or hasattr(value, "dask")
-
-        arrays = filter(may_be_unfinished, self.arrays.leaves(result))
-        return {str(place): each for place, each in enumerate(arrays)}
+        Another library's array may compute in the background, or only when read, as Dask's does.
+        """
+        arrays: dict[str, Any] = {}
+        for leaf in self.array_finder.leaves(result):
+            if self.array_finder.is_own(leaf) or waits_for_itself(leaf) or hasattr(leaf, "dask"):
+                arrays[str(len(arrays))] = leaf
+        return arrays
 
     def download(self, result: Any) -> dict[str, Array]:
+        """Download what `arrays_to_download` returned, leaving out arrays that hold no numbers."""
         hosts = {}
-        for name, each in result.items():
-            with suppress(TypeError):  # it holds no numbers, as a random key does not
-                own = self.arrays.to_host(each)
-                hosts[name] = np.asarray(each if own is None else own)
+        for name, array in result.items():
+            with suppress(TypeError):  # NumPy cannot hold it, as with a random key
+                host = self.array_finder.to_host(array)  # None if it is another library's
+                hosts[name] = np.asarray(array if host is None else host)
         return {name: host for name, host in hosts.items() if is_number(host.dtype)}
 
-    def _wait_for_all(self, result: Any) -> None:
-        self.wait_for_own(result)
-        for value in self.arrays.leaves(result):
-            if waits_for_itself(value):
-                value.block_until_ready()
+    def _wait_for_all_libraries(self, result: Any) -> None:
+        self.wait_for_adapter(result)
+        for leaf in self.array_finder.leaves(result):
+            if waits_for_itself(leaf):
+                leaf.block_until_ready()
+
+    def _needs_foreign_wait(self, value: Any) -> bool:
+        """Return whether a value is another library's array that has `block_until_ready`."""
+        return waits_for_itself(value) and not self.array_finder.is_own(value)
 
     def waiter(self, result: Any) -> Callable[[Any], None] | None:
-        if waits_for_itself(result) and not self.arrays.is_own(result):
+        if self._needs_foreign_wait(result):
             return methodcaller("block_until_ready")
-        if any(
-            waits_for_itself(each) and not self.arrays.is_own(each)
-            for each in self.arrays.leaves(result)
-        ):
-            return self._wait_for_all
-        cheapest = super().waiter(result)
-        return self.wait_for_own if cheapest == self.wait else cheapest
+        if any(map(self._needs_foreign_wait, self.array_finder.leaves(result))):
+            return self._wait_for_all_libraries
+        wait = super().waiter(result)
+        # The result has no other library's arrays, so the timed loop need not look for them.
+        return self.wait_for_adapter if wait == self.wait else wait
+
+
+def _view_candidates(arrays: dict[str, Array]) -> list[Array]:
+    """Return the first arrays that hold several numbers, leaving out labels and other metadata."""
+    data = (array for name, array in arrays.items() if SEPARATOR not in name)
+    first = islice(data, MOST_VIEW_CANDIDATES)
+    return [array for array in first if array.dtype != object and array.size > 1]

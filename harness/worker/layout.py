@@ -1,8 +1,9 @@
-"""Where arrays land in memory.
+"""Choosing where arrays lie in memory.
 
-A kernel can be a third slower when its output starts off a 64-byte line, and a process gives it the
-same address call after call. Forks of one process would all get the same address too. So the layout
-is drawn here, alike for every cell of a round, and without freeing a large block: see `allocator`.
+A kernel can be a third slower when its output does not start on a 64-byte cache line, and a process
+gives it the same address call after call. Forks of one process would all get the same address too.
+So that no cell is lucky for a whole run, addresses are varied on purpose, in the same way for every
+cell of a round. Nothing here may free a large block: `allocator` says why.
 """
 
 import math
@@ -14,44 +15,59 @@ import numpy as np
 from harness.wire.arrays import Array
 from harness.worker.allocator import GLIBC, LARGEST_IN_HEAP, LEAST_MAPPED
 
-LINE, PAGE = 64, 4096
-GRAIN = 16  # malloc's blocks start at multiples of this
-HEADER = 8  # and each takes this much more than was asked for
+# These sizes are in bytes.
+CACHE_LINE = 64
+PAGE = 4096
+MALLOC_ALIGNMENT = 16  # malloc's blocks start at multiples of this
+MALLOC_HEADER = 8  # each block takes this much more than was asked for
+POOLED_BYTES = 512  # Python's own allocator has a pool for each size of object up to this
+
 SCATTERED_BLOCKS = 16
 
 
-def placed(shape: tuple[int, ...], dtype: np.dtype[Any], rng: random.Random) -> Array:
-    """Return an empty array that starts on a random line of a page."""
+def empty_at_random_line(shape: tuple[int, ...], dtype: np.dtype[Any], rng: random.Random) -> Array:
+    """Return an uninitialised array that starts on a random cache line of a page."""
     size = math.prod(shape) * dtype.itemsize
     block = np.empty(size + PAGE, np.uint8)
-    start = (rng.randrange(0, PAGE, LINE) - int(block.__array_interface__["data"][0])) % PAGE
+    address = int(block.__array_interface__["data"][0])
+    offset_in_page = rng.randrange(0, PAGE, CACHE_LINE)
+    start = (offset_in_page - address) % PAGE
     return block[start : start + size].view(dtype).reshape(shape)
 
 
-def is_numpys_own(output: object) -> bool:
-    """Whether NumPy allocated it, at any multiple of 16 bytes. Frameworks align theirs."""
+def is_allocated_by_numpy(output: object) -> bool:
+    """Return whether NumPy allocated an output's memory.
+
+    NumPy's arrays may start at any multiple of 16 bytes, whereas other frameworks align theirs.
+    """
     while isinstance(output, np.ndarray) and output.base is not None:
         output = output.base
     return isinstance(output, np.ndarray)
 
 
-def steer(size: int, offset: int) -> None:
-    """Make the next block of `size` bytes start `offset` past a line, if it comes from the heap.
+def steer_next_block(size: int, offset: int) -> None:
+    """Make malloc's next block of `size` bytes start `offset` bytes past a cache line.
 
-    It takes such a block, and shrinks it to a stub that ends at that offset. The stub stays. This
-    is done twice, since what is left of a gap may be too small, which sends the next elsewhere.
+    This allocates such a block, and shrinks it to a stub after which the next block will start at
+    that offset. The stub is never freed. It is done twice, because the first stub may leave too
+    little of a gap in the heap, which sends the next block elsewhere. A block that does not come
+    from the heap cannot be steered.
     """
-    if not (GLIBC and 2 * LINE < size < LARGEST_IN_HEAP):
+    if not (GLIBC and 2 * CACHE_LINE < size < LARGEST_IN_HEAP):
         return
     for _ in range(2):
         address = GLIBC.malloc(size)
-        GLIBC.realloc(address, LINE + (offset - address) % LINE - HEADER)
+        distance_to_next = CACHE_LINE + (offset - address) % CACHE_LINE
+        GLIBC.realloc(address, distance_to_next - MALLOC_HEADER)
 
 
-def scatter(rng: random.Random) -> list[bytes]:
-    """Return blocks to hold, of all small sizes, so that later objects and temporaries move."""
+def scatter_heap(rng: random.Random) -> list[bytes]:
+    """Allocate small blocks of random sizes, to shift later objects. They must be kept alive."""
+    # The first blocks are too large for Python's pools and too small for mmap, so are in the heap.
+    least_bits = POOLED_BYTES.bit_length() - 1
     most_bits = (LEAST_MAPPED - PAGE).bit_length() - 1
-    blocks = [bytes(int(2 ** rng.uniform(9, most_bits))) for _ in range(SCATTERED_BLOCKS)]
-    for size in range(2, 512, GRAIN):  # Python's own allocator has a pool for each of these
+    blocks = [bytes(int(2 ** rng.uniform(least_bits, most_bits))) for _ in range(SCATTERED_BLOCKS)]
+    # The rest take up to seven places in each of Python's pools.
+    for size in range(2, POOLED_BYTES, MALLOC_ALIGNMENT):
         blocks += [bytes(size) for _ in range(rng.randrange(8))]
     return blocks

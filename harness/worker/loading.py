@@ -1,4 +1,4 @@
-"""Loading a user's function: from a workload file, or as the caller of harness.compare has it."""
+"""Loading a user's function, from a workload file or from the caller of `harness.compare`."""
 
 import sys
 from collections.abc import Callable
@@ -11,48 +11,71 @@ from typing import Any
 from harness.wire import pickles
 from harness.wire.errors import Failure
 from harness.wire.tasks import FileTask, Pickled
-from harness.worker.user_files import import_workload, table, yield_to_own_frameworks
+from harness.worker.user_files import function_table, import_workload, prefer_users_frameworks
 
-LOADED: dict[str, Callable[..., Any]] = {}
-"""By the path of its pickle. Each is loaded once, and keeps its state as the caller's does."""
+LOADED_FUNCTIONS: dict[str, Callable[..., Any]] = {}
+"""The caller's functions, by the paths of their pickles. Each is unpickled only once, so that it
+keeps its state from call to call, as it would in the caller."""
 
 
-def from_file(task: FileTask) -> Callable[..., Any]:
-    entry = table(import_workload(task.file))[task.entry]
+def load_file_function(task: FileTask) -> Callable[..., Any]:
+    """Return the function that a task names in a workload file's FUNCTIONS or SETUPS."""
+    entry = function_table(import_workload(task.file))[task.entry]
     function: Callable[..., Any] = entry[task.implementation] if task.implementation else entry
     return function
 
 
-def from_caller(pickled: Pickled, is_timed: bool = False) -> Callable[..., Any]:
-    """Return the caller's function, having imported what its arguments need too."""
+def load_callers_function(pickled: Pickled, is_timed: bool = False) -> Callable[..., Any]:
+    """Return the caller's function, and import the modules that its arguments need.
+
+    If it `is_timed`, it gets private copies of the large arrays that it refers to. Otherwise
+    those are mapped from their files, and shared with other processes.
+    """
     path = pickled.function.path
-    function: Callable[..., Any] | None = pickles.KEPT.get(path, LOADED.get(path))
+    # When this runs in the caller's own process, KEPT holds the function itself.
+    function: Callable[..., Any] | None = pickles.KEPT.get(path, LOADED_FUNCTIONS.get(path))
     if function is None:
-        function = LOADED[path] = _unpickled(pickled, is_timed)
+        function = _unpickle_function(pickled, is_timed)
+        LOADED_FUNCTIONS[path] = function
     for name in pickled.modules:
         with suppress(ImportError):  # unpickling the arguments will say what is missing
             import_module(name)
     return function
 
 
-def _unpickled(pickled: Pickled, is_timed: bool) -> Callable[..., Any]:
+def _unpickle_function(pickled: Pickled, is_timed: bool) -> Callable[..., Any]:
+    """Unpickle the caller's function, and give its modules the state that the caller's have."""
     if list(sys.version_info[:2]) != list(pickled.python) or not find_spec("cloudpickle"):
         version = ".".join(map(str, pickled.python))
         reason = f"plain functions need cloudpickle and Python {version} in its interpreter too"
         raise Failure("unavailable", f"{reason}: a workload file needs neither")
-    # Another interpreter's own packages come first, since they may be what is compared.
-    at = 0 if pickled.prefix == sys.prefix else len(sys.path)
-    sys.path[at:at] = [entry for entry in pickled.path if entry not in sys.path]
-    yield_to_own_frameworks(pickled.path)
+    _add_callers_folders(pickled)
+    prefer_users_frameworks(pickled.path)
+
+    # The pickle holds the function, and then calls that restore the state of its modules.
     objects = pickles.objects_in(pickled.function, is_timed)
     function: Callable[..., Any] = next(objects)
-    if all(_is_from(name, file) for name, file in pickled.own_files.items()):
+    if all(_is_imported_from(name, file) for name, file in pickled.own_files.items()):
         for restore_state in objects:
             restore_state()
     return function
 
 
-def _is_from(module: str, file: str) -> bool:
-    """Whether it is the caller's own file, and not another version. A cluster moves its root."""
-    parts = Path(file).parts[1:]
-    return Path(import_module(module).__file__ or "").parts[-len(parts) :] == parts
+def _add_callers_folders(pickled: Pickled) -> None:
+    """Add the folders that hold the caller's modules to `sys.path`."""
+    folders = [folder for folder in pickled.path if folder not in sys.path]
+    if pickled.prefix == sys.prefix:
+        sys.path[:0] = folders
+    else:
+        # Another interpreter's own packages come first, since they may be what is compared.
+        sys.path.extend(folders)
+
+
+def _is_imported_from(module_name: str, callers_file: str) -> bool:
+    """Return whether a module here is the caller's file, and not another version of it.
+
+    Only the end of its path must match, since a cluster puts the caller's files under another root.
+    """
+    callers_parts = Path(callers_file).parts[1:]
+    local_parts = Path(import_module(module_name).__file__ or "").parts
+    return local_parts[-len(callers_parts) :] == callers_parts

@@ -1,4 +1,9 @@
-"""A worker's entry point, run by file location in the contender's interpreter."""
+"""A worker's entry point.
+
+The parent runs this file by its path, in the contender's interpreter, where the harness may not be
+installed. Requests arrive on standard input and replies leave on standard output. Standard error
+is the log.
+"""
 
 import ctypes
 import faulthandler
@@ -9,23 +14,42 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
-PR_SET_PDEATHSIG = 1
+PR_SET_PDEATHSIG = 1  # from <linux/prctl.h>
+STDIN, STDOUT, STDERR = 0, 1, 2
 
 
 def tie_to_parent() -> None:
+    """On Linux, have this process killed when the parent dies, and first if memory runs out."""
     if sys.platform == "linux":
-        # SIGKILL, because a paused process handles no other signal.
+        # It must be SIGKILL, because a paused process handles no other signal.
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL))
-        with suppress(OSError):  # when memory runs out, the kernel should take us, not the run
+        with suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("1000")
 
 
+def take_over_pipes() -> tuple[IO[bytes], IO[bytes]]:
+    """Return the pipes for requests and replies, after moving them out of a framework's reach.
+
+    From then on standard input is empty, and whatever is printed goes to the log.
+    """
+    requests = os.fdopen(os.dup(STDIN), "rb")
+    replies = os.fdopen(os.dup(STDOUT), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), STDIN)
+    os.dup2(STDERR, STDOUT)
+    return requests, replies
+
+
 def load_package(folder: Path) -> None:
-    """Import one package without its neighbours, which are the parent's site-packages."""
+    """Import the package in `folder` without putting the folder that holds it on `sys.path`.
+
+    That may be the parent's site-packages, whose other packages are not this interpreter's.
+    """
     spec = importlib.util.spec_from_file_location(folder.name, folder / "__init__.py")
     assert spec and spec.loader
-    sys.modules[folder.name] = module = importlib.util.module_from_spec(spec)
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[folder.name] = module
     spec.loader.exec_module(module)
 
 
@@ -33,15 +57,14 @@ def main() -> None:
     started = time.perf_counter()
     tie_to_parent()
     faulthandler.enable()
-    # The control pipes move aside, so that whatever a framework prints lands in the log.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+    requests, replies = take_over_pipes()
 
-    here = Path(__file__).resolve().parent
-    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
-    load_package(here.parent)
-    load_package(here.parent.parent / "frameworks")
+    # Python puts a script's folder on the path, where our modules could hide a user's.
+    worker_folder = Path(__file__).resolve().parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != worker_folder]
+    harness_folder = worker_folder.parent
+    load_package(harness_folder)
+    load_package(harness_folder.parent / "frameworks")
     from harness.worker.server import serve
 
     serve(requests, replies, started)

@@ -1,4 +1,7 @@
-"""What the operating system says about this process. Each is None where it says nothing."""
+"""The operating system's counters for this process: page faults, CPU time, queueing and memory.
+
+A thread is "queued" while it is ready to run and has no core. Only Linux reports that, and memory.
+"""
 
 import mmap
 import os
@@ -13,8 +16,9 @@ from harness.worker.allocator import release_free_memory
 if sys.platform != "win32":
     import resource
 
-SELF = Path("/proc/self")
+PROC_SELF = Path("/proc/self")
 COUNTS_PAGE_FAULTS = sys.platform != "win32"
+RESET_PEAK_COMMAND = "5"  # for /proc/self/clear_refs: see proc(5)
 
 
 def page_faults() -> int:
@@ -32,60 +36,70 @@ def cpu_seconds() -> float:
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
-def seconds_queued() -> float | None:
-    """How long this process's threads have been ready to run and had no core."""
-    if not (SELF / "schedstat").exists():
-        return None
-    nanoseconds = 0
-    for task in os.listdir(SELF / "task"):
-        with suppress(OSError), open(f"{SELF}/task/{task}/schedstat", "rb", 0) as file:
-            nanoseconds += int(file.read(99).split()[1])  # unless the thread has just ended
-    return nanoseconds / 1e9
+def _second_number_in(path: str) -> int:
+    """Return the second number in a /proc file, or 0 if the file cannot be read.
 
-
-def own_seconds_queued() -> float:
-    """The same for this thread alone, or 0."""
-    with suppress(OSError), open("/proc/thread-self/schedstat", "rb", 0) as file:
-        return int(file.read(99).split()[1]) / 1e9
-    return 0.0
-
-
-def _status_bytes(field: str) -> int:
-    match = re.search(rf"{field}:\s+(\d+) kB", (SELF / "status").read_text())
-    return int(match[1]) * 1024 if match else 0
-
-
-def resident_bytes() -> int:
-    """Return the memory that this process holds now, or 0 if the system does not say."""
-    with suppress(OSError), open("/proc/self/statm", "rb", 0) as file:
-        return int(file.read(99).split()[1]) * mmap.PAGESIZE
+    In `schedstat` that is the nanoseconds spent queued, and in `statm` the resident pages.
+    """
+    with suppress(OSError), open(path, "rb", buffering=0) as file:
+        return int(file.read(99).split()[1])  # 99 bytes hold the first two numbers
     return 0
 
 
+def process_seconds_queued() -> float | None:
+    """Return how long this process's threads have been queued in all, or None if it is unknown."""
+    if not (PROC_SELF / "schedstat").exists():
+        return None
+    nanoseconds = 0
+    for thread_id in os.listdir(PROC_SELF / "task"):
+        nanoseconds += _second_number_in(f"{PROC_SELF}/task/{thread_id}/schedstat")
+    return nanoseconds / 1e9
+
+
+def thread_seconds_queued() -> float:
+    """Return how long the calling thread has been queued, or 0 if it is unknown."""
+    return _second_number_in("/proc/thread-self/schedstat") / 1e9
+
+
+def resident_bytes() -> int:
+    """Return the memory that this process holds now, or 0 if it is unknown."""
+    return _second_number_in("/proc/self/statm") * mmap.PAGESIZE
+
+
+def _status_bytes(field: str) -> int:
+    """Return a memory field of /proc/self/status in bytes, or 0 if it is missing."""
+    match = re.search(rf"{field}:\s+(\d+) kB", (PROC_SELF / "status").read_text())
+    return int(match[1]) * 1024 if match else 0
+
+
 def reset_peak_memory() -> int | None:
-    """Returns the idle level."""
+    """Restart the record of peak memory. Return the bytes in use now, or None if that failed."""
     if sys.platform != "linux":
         return None
-    # Freed memory that the allocator kept would be used again without raising the level.
+    # Freed memory that the allocator kept would be used again without raising the peak.
     release_free_memory()
     try:
-        (SELF / "clear_refs").write_text("5")
+        (PROC_SELF / "clear_refs").write_text(RESET_PEAK_COMMAND)
     except OSError:
         return None
     return _status_bytes("VmRSS")
 
 
-def peak_memory(idle: int | None) -> int | None:
-    return None if idle is None else max(_status_bytes("VmHWM") - idle, 0)
+def peak_memory(idle_bytes: int | None) -> int | None:
+    """Return the peak since the last reset, in bytes above `idle_bytes`. None gives None."""
+    if idle_bytes is None:
+        return None
+    return max(_status_bytes("VmHWM") - idle_bytes, 0)
 
 
 class PeakMemory:
     """A context that measures the most memory in use within it, above the level at its start."""
 
     bytes: int | None = None
+    """The result. It is None until the context ends, and where it cannot be measured."""
 
     def __enter__(self) -> None:
-        self.idle = reset_peak_memory()
+        self.idle_bytes = reset_peak_memory()
 
     def __exit__(self, *_: object) -> None:
-        self.bytes = peak_memory(self.idle)
+        self.bytes = peak_memory(self.idle_bytes)

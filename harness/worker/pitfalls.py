@@ -1,4 +1,9 @@
-"""Running a slow way's real loop, and stopping it after a sample of the pairs."""
+"""Handlers for the pitfalls preset, which shows what computing one pair of rows at a time costs.
+
+Each "slow way" is a loop that fills a matrix one element at a time, and may take too long to
+finish. So the real loop is run on a stand-in for the matrix, which records when each element is
+set, and stops the loop once it has a large enough sample. The parent projects the whole time.
+"""
 
 import math
 from contextlib import suppress
@@ -11,43 +16,57 @@ from harness.wire.arrays import Outputs, store
 from harness.worker.program import clock
 from harness.worker.state import State
 
-LEAST, MOST = 32, 50_000  # elements in a sample: enough for quarters, and few enough to check
+LEAST_ELEMENTS = 32  # enough for a sample to be split into quarters
+MOST_ELEMENTS = 50_000  # few enough to check
 
 
-class _Enough(Exception):
-    pass
+class _SampleComplete(Exception):
+    """Raised by the recorder to break out of the slow loop."""
 
 
 class _Recorder:
-    """Stands in for the output matrix. It does little, since its time counts as the way's."""
+    """A stand-in for the output matrix. It does little, since its time counts as the loop's."""
 
     def __init__(self, seconds: float) -> None:
-        self.seconds, self.until = seconds, math.inf
+        self.seconds = seconds
+        """How long to sample for, from when the first element is set."""
+        self.deadline = math.inf
         self.log: list[float] = []
+        """Four numbers for each element, in one flat list: its row, column, value and time."""
 
-    def __setitem__(self, place: tuple[int, int], value: float) -> None:
-        now, log = clock(), self.log
-        if not log:  # the first pair pays for whatever is done only once
-            self.until = now + self.seconds
-        log += (*place, value, now)
-        if len(log) >= 4 * (LEAST if now > self.until else MOST):
-            raise _Enough
+    def __setitem__(self, row_and_column: tuple[int, int], value: float) -> None:
+        now = clock()
+        log = self.log
+        if not log:  # the first element has also paid for whatever is done only once
+            self.deadline = now + self.seconds
+        log += (*row_and_column, value, now)
+        if len(log) >= 4 * (LEAST_ELEMENTS if now > self.deadline else MOST_ELEMENTS):
+            raise _SampleComplete
 
 
-def _loops(state: State) -> list[SlowWay]:
-    """A worker that has loaded no adapter has a nameless one."""
+def _adapters_slow_ways(state: State) -> list[SlowWay]:
+    # A worker that has loaded no adapter holds the base class, which has no name.
     return slow_ways(getattr(state.adapter, "name", None))
 
 
-def describe(state: State, request: messages.ListSlowLoops) -> list[messages.SlowLoop]:
-    return [messages.SlowLoop(s.name, s.code, s.symmetric, s.grows) for s in _loops(state)]
+def list_slow_loops(state: State, request: messages.ListSlowLoops) -> list[messages.SlowLoop]:
+    """Describe the slow loops that this worker can run."""
+    ways = _adapters_slow_ways(state)
+    return [messages.SlowLoop(way.name, way.code, way.symmetric, way.grows) for way in ways]
 
 
-def sample(state: State, request: messages.SampleSlowLoop) -> Outputs:
-    x, out = request.operand.read(), _Recorder(request.seconds)
+def sample_slow_loop(state: State, request: messages.SampleSlowLoop) -> Outputs:
+    """Run the start of one slow loop, and store each element that it set, with the time."""
+    matrix = request.operand.read()
+    recorder = _Recorder(request.seconds)
     start = clock()
-    with suppress(_Enough):
-        _loops(state)[request.number].run(state.adapter, x, out)
-    rows, columns, values, times = np.array(out.log, np.float64).reshape(-1, 4).T
-    places = {"rows": rows.astype(np.int64), "columns": columns.astype(np.int64)}
-    return store({**places, "values": values, "times": times - start}, request.stem)
+    with suppress(_SampleComplete):
+        _adapters_slow_ways(state)[request.number].run(state.adapter, matrix, recorder)
+    rows, columns, values, times = np.array(recorder.log, np.float64).reshape(-1, 4).T
+    sample = {
+        "rows": rows.astype(np.int64),
+        "columns": columns.astype(np.int64),
+        "values": values,
+        "times": times - start,
+    }
+    return store(sample, request.stem)

@@ -1,4 +1,15 @@
-"""A workload as one adapter runs it: upload, call, wait, download."""
+"""A program is a task made ready to call in one adapter. This holds the base class.
+
+A call goes through these stages:
+
+    read        the operands' files become "hosts": NumPy arrays, or Csr matrices
+    upload      the hosts become the framework's own arrays, on its device
+    bind, call  the function is joined to its arguments and called, and returns a "result"
+    wait        the framework finishes any work that the call only queued
+    download    the result becomes "outputs": NumPy arrays, by name
+
+`Program.end_to_end` times these once. `timer.Timer` repeats only the call and the wait.
+"""
 
 import time
 from collections.abc import Callable
@@ -18,19 +29,22 @@ from harness.worker.adapters import method
 from harness.worker.allocator import LARGEST_IN_HEAP
 
 clock = time.perf_counter
+"""The clock of every measurement. The tests' stand-in GPU replaces it, by name, in each module."""
+SHORTEST_S = 1e-9
+"""The floor under a measured time, since a coarse clock can read the same twice."""
 
 
-def named(result: Any) -> dict[str, Any]:
-    """A result's arrays by name. A lone array's name is empty."""
+def parts_by_name(result: Any) -> dict[str, Any]:
+    """Return a result's arrays, named by dict key or tuple index. A lone one's name is empty."""
     if isinstance(result, dict):
         return {str(name): part for name, part in result.items()}
     if isinstance(result, tuple):
-        return {str(place): part for place, part in enumerate(result)}
+        return {str(position): part for position, part in enumerate(result)}
     return {"": result}
 
 
 def densify(matrix: StoredCsr) -> Array:
-    """Fill a dense matrix row by row, which needs no large temporary."""
+    """Return a sparse matrix as a dense one. It is filled by rows, to need no large temporary."""
     data, indices = matrix.data.mapped(), matrix.indices.mapped()
     dense = np.zeros(matrix.shape, data.dtype)
     for row, (start, end) in enumerate(pairwise(matrix.indptr.mapped())):
@@ -40,54 +54,76 @@ def densify(matrix: StoredCsr) -> Array:
 
 @dataclass
 class EndToEndCall:
-    """One call from host arrays to host arrays, with what it left on the device."""
+    """The record of one call from host arrays to host arrays."""
 
     operands: list[Any]
+    """The operands, still on the device."""
     result: Any
+    """What the function returned, still on the device."""
     outputs: dict[str, Array]
+    """The result's arrays on the host, by name."""
     times: messages.CallTimes
     index_s: float | None = None
+    """For a search, the time taken to build its index."""
     setup_s: float | None = None
+    """For a step, the time taken to set up its state."""
     step: Callable[[], Any] | None = None
-    """One more, from the state that it reached."""
+    """For a step, a function that takes one more, from the state that this call reached."""
 
 
 def _needs_wait(adapter: Adapter) -> bool:
-    """Whether the adapter's `wait` does anything on this device."""
-    if hasattr(adapter.wait, "gpu_only"):
+    """Return whether the adapter's `wait` does anything on its device."""
+    if hasattr(adapter.wait, "gpu_only"):  # set by the decorator `frameworks.gpu_only`
         return adapter.settings.on_gpu
-    return getattr(adapter.wait, "__func__", None) is not Adapter.wait
+    is_inherited_no_op = getattr(adapter.wait, "__func__", None) is Adapter.wait
+    return not is_inherited_no_op
 
 
 class Program:
-    """A task made ready to call in one adapter, and compiled if its mode says so."""
+    """A task made ready to call in one adapter, and compiled if its mode says so.
+
+    There is a subclass for each kind of task, which at least defines `load_function`.
+    """
 
     resident_count = 0
-    """How many operands, at the end, stay on the device from call to call, as an index does."""
+    """How many of the last operands stay on the device from call to call, as an index does."""
 
     def __init__(self, adapter: Adapter, task: Task, traits: messages.Traits | None = None) -> None:
-        """`traits` are those that the first call showed, if it was made in another process."""
-        self.adapter, self.task, self.compile_s = adapter, task, 0.0
+        """Load the function. Pass `traits` if its first call was made in another process."""
+        self.adapter = adapter
+        self.task = task
         self.traits = traits or messages.Traits()
+        self.compile_s = 0.0
+        """How long the function's latest compilation took."""
         self.around_call: AbstractContextManager[None] = nullcontext()
-        """Entered once the operands are loaded, for measuring the memory of the call alone."""
+        """A context around the call alone, without its upload, for measuring its memory."""
         self.opens_a_cell = False
-        """Whether its first call is to find out its traits."""
+        """Whether its first call is a cell's first, and so is to find out the traits."""
         self.keeps_hosts = False
+        """True in a timing process, which must not free what it has uploaded: see `allocator`."""
         self.kept_hosts: list[Array | Csr] = []
-        """What a timing process has uploaded, and must not free: see `allocator`."""
         self.notes: dict[str, None] = {}
-        self.function = self.prepared()
-        self.waits_for_all = hasattr(adapter.wait, "whole_device")
-        self.needs_wait = _needs_wait(adapter)
-        each_part = self.needs_wait and not self.waits_for_all
-        self.wait = self._wait_for_each if each_part else adapter.wait
+        """Remarks for the user, as the keys of a dict, which keeps their order and no repeats."""
+        self.function = self.load_function()
 
-    def prepared(self) -> Callable[..., Any]:
+        self.waits_for_whole_device = hasattr(adapter.wait, "whole_device")
+        """Whether one call of the adapter's `wait` covers every array, whichever it is given."""
+        self.needs_wait = _needs_wait(adapter)
+        must_wait_for_each = self.needs_wait and not self.waits_for_whole_device
+        self.wait = self._wait_for_each_array if must_wait_for_each else adapter.wait
+        """A function that returns once all of a result has been computed."""
+
+    def add_note(self, text: str) -> None:
+        self.notes[text] = None
+
+    # Loading the function
+
+    def load_function(self) -> Callable[..., Any]:
         """Return the function that is timed."""
         raise NotImplementedError
 
-    def compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def compile_unless_eager(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Return the function as the task's mode runs it, and record the time in `compile_s`."""
         start = clock()
         if self.task.mode != "eager":
             function = self.compile(function, self.task.mode)
@@ -97,43 +133,15 @@ class Program:
     def compile(self, function: Callable[..., Any], mode: str) -> Callable[..., Any]:
         return self.adapter.compile(function, mode)
 
-    def on_device(self, result: Any) -> list[Any]:
-        """The result's arrays."""
-        return list(named(result).values())
+    # Operands
 
-    def to_fetch(self, result: Any) -> dict[str, Any]:
-        """Return what `download` is to bring to the host."""
-        return named(result)
-
-    def outputs_of(self, result: Any) -> dict[str, Array]:
-        """Return the arrays by which a result is judged."""
-        return self.download(result)
-
-    def expect(self, operands: messages.Operands) -> messages.Operands:
-        """Get ready for calls on these operands. Return those of them that are arrays."""
+    def prepare_for(self, operands: messages.Operands) -> messages.Operands:
+        """Get ready for calls on these operands, and return those of them that are arrays."""
         self.adapter.allow_float64(not self.adapter.settings.as_it_comes)
         return operands
 
-    def is_as_read(self, operand: Any, file: Operand) -> bool:
-        """Whether an operand still holds its file's values."""
-        return not isinstance(file, Stored) or file.holds(self.adapter.to_host(operand))
-
-    def takes_containers(self) -> bool:
-        """Whether it has arguments other than arrays and single values."""
-        return False
-
-    def bind(self, operands: list[Any], renewal: messages.Renewal = "same") -> Callable[[], Any]:
-        """Return the function with its arguments. `renewal` is for those that are no operands."""
-        return partial(self.function, *operands)
-
-    def waiter(self, result: Any) -> Callable[[Any], None] | None:
-        """Return the cheapest way to wait for results like this one, or None if none is needed."""
-        if not self.needs_wait:
-            return None
-        parts = self.on_device(result)
-        return self.adapter.wait if len(parts) == 1 and parts[0] is result else self.wait
-
     def read(self, operand: Operand, layout: str = "plain") -> Array | Csr:
+        """Read an operand from its file. A dense one lies in memory as `LAYOUTS[layout]` says."""
         assert not isinstance(operand, Pickle)
         if isinstance(operand, Stored):
             return LAYOUTS[layout](operand.read())
@@ -142,63 +150,112 @@ class Program:
             operand.data.read(), operand.indices.read(), operand.indptr.read(), (rows, columns)
         )
 
-    def keep(self, host: Array | Csr) -> None:
+    def keep_if_timing(self, host: Array | Csr) -> None:
+        """In a timing process, hold on to a host if freeing it could change malloc's limits."""
         if self.keeps_hosts and (isinstance(host, Csr) or host.nbytes <= LARGEST_IN_HEAP):
             self.kept_hosts.append(host)
 
     def upload(self, host: Array | Csr) -> Any:
-        self.keep(host)
+        """Return a host as the framework's own array, on its device."""
+        self.keep_if_timing(host)
         if isinstance(host, Csr):
             return self.adapter.sparse_to_device(host)
-        placed = self.adapter.to_device(host)
-        self.adapter.wait(placed)
-        return placed
+        operand = self.adapter.to_device(host)
+        self.adapter.wait(operand)
+        return operand
 
-    def uploads(self, hosts: list[Array | Csr]) -> list[Any]:
+    def upload_all(self, hosts: list[Array | Csr]) -> list[Any]:
         return list(map(self.upload, hosts))
 
-    def _wait_for_each(self, result: Any) -> None:
-        for part in self.on_device(result):
-            self.adapter.wait(part)
+    def make_resident(self, operand: Operand) -> Any:
+        """Return what stays on the device for one of the last `resident_count` operands."""
+        raise NotImplementedError
+
+    def matches_file(self, operand: Any, file: Operand) -> bool:
+        """Return whether an uploaded operand still holds its file's values, if it is dense."""
+        return not isinstance(file, Stored) or file.holds(self.adapter.to_host(operand))
+
+    def takes_containers(self) -> bool:
+        """Return whether the function has arguments other than arrays and single values."""
+        return False
+
+    def bind(self, operands: list[Any], renewal: messages.Renewal = "same") -> Callable[[], Any]:
+        """Return the function with its arguments bound.
+
+        `renewal` says whether arguments other than operands, if it has any, are to be made anew.
+        """
+        return partial(self.function, *operands)
+
+    # Results
+
+    def device_arrays(self, result: Any) -> list[Any]:
+        """Return the framework's own arrays in a result."""
+        return list(parts_by_name(result).values())
+
+    def _wait_for_each_array(self, result: Any) -> None:
+        for array in self.device_arrays(result):
+            self.adapter.wait(array)
+
+    def waiter(self, result: Any) -> Callable[[Any], None] | None:
+        """Return the cheapest way to wait for results like this one, or None if none is needed."""
+        if not self.needs_wait:
+            return None
+        arrays = self.device_arrays(result)
+        is_lone_array = len(arrays) == 1 and arrays[0] is result
+        return self.adapter.wait if is_lone_array else self.wait
+
+    def arrays_to_download(self, result: Any) -> dict[str, Any]:
+        """Find what to pass to `download`. It is a separate step so that it is not timed."""
+        return parts_by_name(result)
 
     def download(self, result: Any) -> dict[str, Array]:
-        return {name: self.adapter.to_host(part) for name, part in named(result).items()}
+        """Return a result's arrays on the host, by name."""
+        return {name: self.adapter.to_host(part) for name, part in parts_by_name(result).items()}
+
+    def outputs_to_check(self, result: Any) -> dict[str, Array]:
+        """Return the host arrays by which a result is judged."""
+        return self.download(result)
+
+    def index_bytes(self, call: EndToEndCall, operands: messages.Operands) -> int | None:
+        """Return the size of the index that a call used, if it used one of a known size."""
+        return None
+
+    # Whole calls
 
     def end_to_end(self, hosts: list[Array | Csr], resident: list[Any]) -> EndToEndCall:
+        """Upload, call and download, timing each. `resident` operands are already on the device."""
         start = clock()
-        operands = self.uploads(hosts) + resident
+        operands = self.upload_all(hosts) + resident
         upload_s = clock() - start
+
         call = self.bind(operands, "unseen")
         with self.around_call:
             start = clock()
             result = call()
             self.wait(result)
             call_s = clock() - start
-        arrays, start = self.to_fetch(result), clock()
+
+        arrays = self.arrays_to_download(result)
+        start = clock()
         outputs = self.download(arrays)
-        times = messages.CallTimes(upload_s, call_s, clock() - start)
+        download_s = clock() - start
+        times = messages.CallTimes(upload_s, call_s, download_s)
         return EndToEndCall(operands, result, outputs, times)
 
     def run(self, operands: messages.Operands, layout: str = "plain") -> EndToEndCall:
         """Read the operands from their files, and make one call from host to host."""
-        return self.end_to_end([self.read(each, layout) for each in self.expect(operands)], [])
-
-    def make_resident(self, operand: Operand) -> Any:
-        """Return what stays on the device for one of the last `resident_count` operands."""
-        raise NotImplementedError
-
-    def index_bytes(self, call: EndToEndCall, operands: messages.Operands) -> int | None:
-        """Return the size of the index that a call used, if it used one of a known size."""
-        return None
+        hosts = [self.read(file, layout) for file in self.prepare_for(operands)]
+        return self.end_to_end(hosts, [])
 
 
 class MethodProgram(Program):
-    """Runs a MethodTask."""
+    """A program that calls one of the adapter's methods, such as `matmul`."""
 
     task: MethodTask
 
-    def prepared(self) -> Callable[..., Any]:
-        return self.compiled(method(self.adapter, self.task.method, self.task.implementation))
+    def load_function(self) -> Callable[..., Any]:
+        function = method(self.adapter, self.task.method, self.task.implementation)
+        return self.compile_unless_eager(function)
 
     def read(self, operand: Operand, layout: str = "plain") -> Array | Csr:
         if self.task.densify and isinstance(operand, StoredCsr):

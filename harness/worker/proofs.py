@@ -1,112 +1,196 @@
-"""Proof that a timing means what it says. Each raises a Failure that makes the cell invalid."""
+"""Checks that a time is the time of real work. Each raises a Failure that makes the cell invalid.
+
+The longest is the check of the adapter's `wait`. If that returns before the work is done, calls
+look quicker than they are. The rest of the work then shows in the download, which cannot return
+without it. So the check times a batch of calls and the download of its last result, and compares
+that download with one of a finished array of the same size.
+
+Noise only lengthens a download, so one quick download clears the adapter, whereas it takes several
+slow ones to fail it. Time for which the thread was queued, ready to run but with no core, can
+mislead either way. During the calls it gives the work time to finish, so such a batch clears
+nobody. During the download it is not the adapter's doing, so it is subtracted.
+"""
 
 import math
 import random
 import time
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from harness.wire import messages
 from harness.wire.arrays import Array
 from harness.wire.errors import Failure
-from harness.worker.meters import own_seconds_queued
-from harness.worker.program import Program, clock
+from harness.worker.meters import thread_seconds_queued
+from harness.worker.program import SHORTEST_S, Program, clock
 from harness.worker.timer import Timer
 
-HIDDEN_SHARE = 0.2  # of a call: less than this hidden in the download cannot be told from noise
-HIDDEN_S = 50e-6
-ATTEMPTS, PATIENCE_S = 24, 3.0
-SLOW_DOWNLOADS = 6  # or half as many, once patience has run out
-BATCH_S, LONGEST_BATCH = 0.001, 256
+# Less work than this share of the calls' time, plus these seconds, cannot be told from noise.
+NOISE_SHARE = 0.2
+NOISE_S = 50e-6
+DOWNLOAD_MARGIN = 3  # an honest download may take this many times as long as a finished array's
+MOST_ATTEMPTS = 24
+PATIENCE_S = 3.0
+SLOW_DOWNLOADS_TO_FAIL = 6  # or half as many, once PATIENCE_S has passed
+LEAST_BATCH_S = 0.001
+MOST_BATCH_CALLS = 256
+LONG_CALL_S = 1.0  # for a longer call, the time that the thread was queued is ignored
 
 
 def require_device(program: Program, result: Any) -> None:
+    """Require every array of a result to be on the device that was asked for."""
     adapter = program.adapter
-    for part in program.on_device(result):
-        found = adapter.device_of(part)
-        if found != adapter.settings.device:
+    for array in program.device_arrays(result):
+        device = adapter.device_of(array)
+        if device != adapter.settings.device:
             wanted = "the GPU" if adapter.settings.on_gpu else "the CPU"
             raise Failure(
-                "invalid", f"the result is on {found}, not on {wanted} that was asked for"
+                "invalid", f"the result is on {device}, not on {wanted} that was asked for"
             )
 
 
 def require_unchanged(program: Program, operands: list[Any], files: messages.Operands) -> None:
-    for place, (operand, file) in enumerate(zip(operands, files, strict=False), start=1):
-        if not program.is_as_read(operand, file):
+    """Require the operands, after a call, still to hold the values in their files."""
+    for number, (operand, file) in enumerate(zip(operands, files, strict=False), start=1):
+        if not program.matches_file(operand, file):
             raise Failure(
-                "invalid", f"it changed input {place} in place, so later calls time other data"
+                "invalid", f"it changed input {number} in place, so later calls time other data"
             )
 
 
-def _plain_download_s(program: Program, outputs: dict[str, Array]) -> float:
-    """The time to download these outputs when no computation stands behind them."""
-    placed = {name: program.upload(np.asarray(array, order="C")) for name, array in outputs.items()}
-    time.sleep(0.001)  # `wait` is what is in doubt
-    start = clock()
-    program.download(placed)
-    return clock() - start
+def require_finished(timer: Timer, calls: list[messages.CallTimes], queued_s: float) -> None:
+    """Require the adapter's `wait` to return only when the work is done.
 
-
-def _slack_s(batch_s: float) -> float:
-    return HIDDEN_SHARE * batch_s + HIDDEN_S
-
-
-def require_finished(timer: Timer, seen: list[messages.CallTimes], queued_s: float) -> None:
-    """Work that `wait` leaves undone shows up in the download, which cannot return without it.
-
-    `queued_s` is how long this thread had no core during the calls `seen`.
+    `calls` are the end-to-end calls made so far, which may be proof enough. `queued_s` is how long
+    this thread was queued during them.
     """
-    call_s, download_s = min(t.call_s for t in seen), min(t.download_s for t in seen)
-    # A GPU's download can outlast the work of one call, but not that of a batch.
-    calls = min(int(max(download_s, BATCH_S) / max(call_s, 1e-9)), LONGEST_BATCH)
-    if timer.source.program.traits.changes_arguments:  # they are copied between its calls
-        calls = 1
-    clear = download_s <= _slack_s(call_s) and (queued_s <= _slack_s(call_s) or call_s > 1)
-    if clear and calls < 2:
+    call_s = min(times.call_s for times in calls)
+    download_s = min(times.download_s for times in calls)
+
+    # A GPU's download can outlast the work of one call and so hide it, but not that of a batch.
+    batch_s = max(download_s, LEAST_BATCH_S)
+    batch_calls = min(int(batch_s / max(call_s, SHORTEST_S)), MOST_BATCH_CALLS)
+    if timer.source.program.traits.changes_arguments:
+        batch_calls = 1  # its arguments are copied between calls, so it has no true batches
+
+    kept_its_core = queued_s <= _noise_s(call_s) or call_s > LONG_CALL_S
+    single_call_is_clear = download_s <= _noise_s(call_s) and kept_its_core
+    if single_call_is_clear and batch_calls <= 1:
         return
-    timer.renew(random.Random(0))
-    if not clear:  # first alone, since a batch of long calls that seem short would take minutes
+    timer.load_operands(random.Random(0))
+    # One call is tried first, since a batch of long calls that seem short would take minutes.
+    if not single_call_is_clear:
         _require_batch_finished(timer, 1)
-    if calls > 1:
-        _require_batch_finished(timer, calls)
+    if batch_calls > 1:
+        _require_batch_finished(timer, batch_calls)
     timer.release()
 
 
-def _require_batch_finished(timer: Timer, calls: int) -> None:
-    """Noise only lengthens a download, so a quick one clears the adapter.
+def _noise_s(batch_s: float) -> float:
+    """Return the longest delay that counts as noise beside calls that took `batch_s`."""
+    return NOISE_SHARE * batch_s + NOISE_S
 
-    Unless the thread lost its core during the calls, which gives the work time to finish.
+
+def _time_finished_download(program: Program, outputs: dict[str, Array]) -> float:
+    """Return the seconds that downloading these outputs takes when no computation is pending."""
+    arrays = {name: program.upload(np.asarray(host, order="C")) for name, host in outputs.items()}
+    time.sleep(0.001)  # let the upload finish without relying on `wait`, which is in doubt
+    start = clock()
+    program.download(arrays)
+    return clock() - start
+
+
+class _Attempt(NamedTuple):
+    """The times of a batch of calls and of its download, and how long each was queued."""
+
+    batch_s: float
+    batch_queued_s: float
+    download_s: float
+    download_queued_s: float
+
+
+class _Evidence:
+    """What the attempts so far show about an adapter's `wait`."""
+
+    def __init__(self) -> None:
+        self.finished_downloads_s: list[float] = []
+        """The times of downloads with no computation pending."""
+        self.slow_attempts: list[_Attempt] = []
+        self.quickest_total_s = math.inf
+        """The least time that a batch and its download have taken together."""
+
+    def longest_honest_s(self, batch_s: float) -> float:
+        """Return the longest that a download can take after a batch that had truly finished."""
+        return _noise_s(batch_s) + self._download_allowance_s()
+
+    def _download_allowance_s(self) -> float:
+        if not self.finished_downloads_s:
+            return 0.0
+        return DOWNLOAD_MARGIN * median(self.finished_downloads_s)
+
+    def add(self, attempt: _Attempt) -> None:
+        self.quickest_total_s = min(self.quickest_total_s, attempt.batch_s + attempt.download_s)
+        if attempt.download_s - attempt.download_queued_s > self.longest_honest_s(attempt.batch_s):
+            self.slow_attempts.append(attempt)
+
+    def is_cleared_by(self, attempt: _Attempt) -> bool:
+        """Return whether an attempt's download was quick, after a batch that kept its core."""
+        is_quick = attempt.download_s <= self.longest_honest_s(attempt.batch_s)
+        return is_quick and attempt.batch_queued_s <= _noise_s(attempt.batch_s)
+
+    def suspect_downloads_s(self) -> list[float]:
+        """Return the times of the slow downloads whose batches were also too quick to be true.
+
+        An honest batch is never much quicker than the quickest batch and download together.
+        """
+        allowance_s = self._download_allowance_s()
+        suspects = []
+        for attempt in self.slow_attempts:
+            if attempt.batch_s + _noise_s(attempt.batch_s) + allowance_s < self.quickest_total_s:
+                suspects.append(attempt.download_s)
+        return suspects
+
+
+def _require_batch_finished(timer: Timer, calls: int) -> None:
+    """Time batches of `calls` calls with their downloads, until the adapter is cleared or fails.
+
+    It passes if the attempts run out with no verdict.
     """
-    program, give_up = timer.source.program, clock() + PATIENCE_S
-    plain: list[float] = []
-    slow: list[tuple[float, float]] = []
-    whole_s = math.inf
-    for _ in range(ATTEMPTS):
-        before = own_seconds_queued()
+    program = timer.source.program
+    evidence = _Evidence()
+    deadline = clock() + PATIENCE_S
+    for _ in range(MOST_ATTEMPTS):
+        queued_at_start = thread_seconds_queued()
         batch_s = timer.run(calls)
-        arrays, between, start = program.to_fetch(timer.last), own_seconds_queued(), clock()
+        arrays = program.arrays_to_download(timer.last_result)
+        queued_after_batch = thread_seconds_queued()
+        start = clock()
         outputs = program.download(arrays)
-        download_s, after, timer.last = clock() - start, own_seconds_queued(), None
+        download_s = clock() - start
+        download_queued_s = thread_seconds_queued() - queued_after_batch
+        timer.last_result = None
         del arrays  # or the next batch would need room for two results
-        whole_s = min(whole_s, batch_s + download_s)
-        if download_s > _slack_s(batch_s):
-            plain.append(_plain_download_s(program, outputs))
-        usual_s = 3 * median(plain or [0])
-        if download_s - (after - between) > _slack_s(batch_s) + usual_s:
-            slow.append((batch_s, download_s))
-        elif download_s <= _slack_s(batch_s) + usual_s and between - before <= _slack_s(batch_s):
+
+        if download_s > _noise_s(batch_s):
+            evidence.finished_downloads_s.append(_time_finished_download(program, outputs))
+        attempt = _Attempt(
+            batch_s, queued_after_batch - queued_at_start, download_s, download_queued_s
+        )
+        evidence.add(attempt)
+        if evidence.is_cleared_by(attempt):
             return
-        # An honest batch is never much quicker than the quickest that was downloaded too.
-        hidden = [fetch for run, fetch in slow if run + _slack_s(run) + usual_s < whole_s]
-        late = clock() > give_up
-        if len(hidden) >= (SLOW_DOWNLOADS // 2 if late else SLOW_DOWNLOADS):
+
+        suspects_s = evidence.suspect_downloads_s()
+        is_late = clock() > deadline
+        enough = SLOW_DOWNLOADS_TO_FAIL // 2 if is_late else SLOW_DOWNLOADS_TO_FAIL
+        if len(suspects_s) >= enough:
+            suspect_ms = min(suspects_s) * 1e3
+            finished_ms = median(evidence.finished_downloads_s) * 1e3
             raise Failure(
                 "invalid",
                 "wait() returns before the work is done: fetching the result then took "
-                f"{min(hidden) * 1e3:.3g} ms, and a finished one {median(plain) * 1e3:.3g} ms",
+                f"{suspect_ms:.3g} ms, and a finished one {finished_ms:.3g} ms",
             )
-        if late and not hidden:
+        if is_late and not suspects_s:
             return

@@ -1,5 +1,10 @@
-"""Timing a few queries at a time: each call gets the next of the set, as a service's would."""
+"""Timing a search that takes a few queries at a time.
 
+A service gets other queries in every call. Repeating the same few would keep their part of the
+index in the CPU's caches, so the queries are split into groups, and each call gets the next group.
+"""
+
+import math
 import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,56 +17,73 @@ from harness.wire.messages import CallTimes, Renewal, TakeTurn
 from harness.worker.operands import Operands
 from harness.worker.timer import Batch, Timer
 
-MOST_BATCHES, MOST_BYTES = 4096, 2**26  # of a larger set, an even sample is kept on the device
+# The groups are all kept on the device. If they exceed either limit, an even sample is used.
+MOST_GROUPS = 4096
+MOST_BYTES = 2**26
+QUERIES, INDEX = 0, 1  # the positions of a search's operands
 
 
 class RotatingTimer(Timer):
-    """The test for remembered results keeps to the first queries, whose caches are then alike."""
+    """A timer whose turns and end-to-end calls go round the groups of queries.
+
+    Its other calls keep to the first group. The test for remembered results needs that, so that
+    the calls which it compares find the CPU's caches alike.
+    """
 
     def __init__(self, source: Operands, output_bytes: int, queries: Stored) -> None:
         super().__init__(source, output_bytes)
-        assert isinstance(source.files[0], Stored)
-        first, rows = source.files[0].mapped(), queries.mapped()
-        starts = range(0, len(rows) - len(first) + 1, len(first))
-        step = -(-len(starts) // max(min(MOST_BATCHES, MOST_BYTES // first.nbytes), 2))
-        self.batches = [rows[start : start + len(first)] for start in starts[::step]]
-        self.hosts = cycle(self.batches)
-        self.uploaded: Iterator[Any] | None = None
-        self.rotating = False
+        first_group_file = source.files[QUERIES]
+        assert isinstance(first_group_file, Stored)
+        first_group = first_group_file.mapped()
+        all_queries = queries.mapped()
+        size = len(first_group)
+        starts = range(0, len(all_queries) - size + 1, size)
+        most_groups = max(min(MOST_GROUPS, MOST_BYTES // first_group.nbytes), 2)
+        stride = math.ceil(len(starts) / most_groups)
+        self.groups = [all_queries[start : start + size] for start in starts[::stride]]
+        self.host_groups = cycle(self.groups)
+        """The endless series of groups for calls that upload their own operands."""
+        self.device_groups: Iterator[Any] | None = None
+        """The same series on the device, for the timed loop. None until a turn needs it."""
+        self.is_rotating = False
 
     @contextmanager
-    def _rotation(self) -> Iterator[None]:
-        self.rotating = True
+    def _rotating(self) -> Iterator[None]:
+        """Rotate the queries within this context, and then go back to the first group."""
+        self.is_rotating = True
         try:
             yield
         finally:
-            self.source.replaced.clear()
-            self.rotating, self.last = False, None
+            self.source.substitutes.clear()
+            self.is_rotating = False
+            self.last_result = None  # it is of other queries than those that are checked
 
-    def bound(self) -> Callable[[], Any]:
-        if not (self.rotating and self.uploaded):
-            return super().bound()
-        function, following = self.source.program.function, partial(next, self.uploaded)
-        index = self.operands[1]
-        return lambda: function(following(), index)
+    def bound_call(self) -> Callable[[], Any]:
+        if not (self.is_rotating and self.device_groups):
+            return super().bound_call()
+        search = self.source.program.function
+        next_group = partial(next, self.device_groups)
+        index = self.operands[INDEX]
+        return lambda: search(next_group(), index)
 
-    def end_to_end(self, rng: random.Random) -> CallTimes:
-        with self._rotation():
-            self.source.replaced[0] = next(self.hosts)
-            return super().end_to_end(rng)
+    def time_end_to_end(self, rng: random.Random) -> CallTimes:
+        with self._rotating():
+            self.source.substitutes[QUERIES] = next(self.host_groups)
+            return super().time_end_to_end(rng)
 
-    def _repeated(self, request: TakeTurn, rng: random.Random) -> list[Batch]:
-        upload = self.source.program.upload
-        self.uploaded = self.uploaded or cycle([upload(each.copy()) for each in self.batches])
-        with self._rotation():
-            return super()._repeated(request, rng)
+    def _sample_on_same(self, request: TakeTurn, rng: random.Random) -> list[Batch]:
+        if self.device_groups is None:
+            upload = self.source.program.upload
+            self.device_groups = cycle([upload(group.copy()) for group in self.groups])
+        with self._rotating():
+            return super()._sample_on_same(request, rng)
 
-    def _on_unseen(self, rng: random.Random, renewal: Renewal) -> list[Batch]:
-        self.uploaded = None
-        with self._rotation():
-            return super()._on_unseen(rng, renewal)
+    def _sample_on_unseen(self, rng: random.Random, renewal: Renewal) -> list[Batch]:
+        self.device_groups = None
+        with self._rotating():
+            return super()._sample_on_unseen(rng, renewal)
 
     def call_on_unseen(self, rng: random.Random, renewal: Renewal = "unseen") -> Batch:
-        if self.rotating:
-            self.source.replaced[0] = next(self.hosts)
+        if self.is_rotating:
+            self.source.substitutes[QUERIES] = next(self.host_groups)
         return super().call_on_unseen(rng, renewal)

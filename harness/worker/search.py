@@ -18,6 +18,8 @@ from harness.worker.program import EndToEndCall, Program, clock
 
 @dataclass
 class Index:
+    """A corpus made ready to search."""
+
     value: Any
     """Whatever the adapter's `cosine_index` returned."""
     seconds: float
@@ -25,7 +27,7 @@ class Index:
 
 
 APPROXIMATE_INDEXES: dict[tuple[str, str | None], Index] = {}
-"""By the corpus's file and the implementation. Two builds of an approximate index differ, so the
+"""The approximate indexes, by the corpus's file and the implementation. Two builds differ, so the
 one that was judged is kept to be timed."""
 
 
@@ -37,7 +39,7 @@ def _forget_finished_cases() -> None:
 
 
 class SearchProgram(Program):
-    """Runs a SearchTask. The operands are the queries and the corpus."""
+    """A program that searches an index. The operands are the queries and the corpus."""
 
     task: SearchTask
     resident_count = 1
@@ -48,17 +50,18 @@ class SearchProgram(Program):
         self.index_method = method(adapter, task.INDEX_METHOD, task.implementation)
         super().__init__(adapter, task, traits)
 
-    def prepared(self) -> Callable[..., Any]:
+    def load_function(self) -> Callable[..., Any]:
         search = method(self.adapter, self.task.SEARCH_METHOD, self.task.implementation)
         options: list[int | float] = [self.task.k]
         if self.task.setting_value is not None:
             options.append(self.task.setting_value)
-        return self.compiled(lambda *operands: search(*operands, *options))
+        return self.compile_unless_eager(lambda *operands: search(*operands, *options))
 
     def make_resident(self, operand: Operand) -> Any:
-        return self._index_of(operand).value
+        return self._get_index(operand).value
 
-    def _index_of(self, corpus: Operand, layout: str = "plain") -> Index:
+    def _get_index(self, corpus: Operand, layout: str = "plain") -> Index:
+        """Build an index of the corpus, unless it is an approximate one that is already built."""
         assert isinstance(corpus, Stored)
         _forget_finished_cases()
         if not self.task.approximation:
@@ -69,7 +72,7 @@ class SearchProgram(Program):
         return APPROXIMATE_INDEXES[key]
 
     def _build_index(self, corpus: Stored, layout: str) -> Index:
-        # It is popped from a list so that no name holds the host's copy during the build.
+        # The corpus is popped from a list so that no name holds its host copy during the build.
         hosts = [self.read(corpus, layout)]
         start = clock()
         index = self.index_method(self.upload(hosts.pop()))
@@ -88,10 +91,10 @@ class SearchProgram(Program):
         return None
 
     def run(self, operands: messages.Operands, layout: str = "plain") -> EndToEndCall:
-        stored_queries, corpus = self.expect(operands)
+        stored_queries, corpus = self.prepare_for(operands)
         queries = self.read(stored_queries, layout)
         assert isinstance(queries, np.ndarray)
-        index = self._index_of(corpus, layout)
+        index = self._get_index(corpus, layout)
         return replace(self._search_in_batches(queries, index.value), index_s=index.seconds)
 
     def _search_in_batches(self, queries: Array, index: Any) -> EndToEndCall:

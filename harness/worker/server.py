@@ -1,4 +1,7 @@
-"""The worker's loop, and the function that answers each request."""
+"""The worker's request loop, and the table of which function handles each request.
+
+A handler takes the worker's State and the request, and returns the value of the reply.
+"""
 
 import os
 import time
@@ -13,62 +16,71 @@ from harness.worker.state import State
 
 HANDLERS = dict[type, Any](
     [
-        messages.ListAdapters.handled_by(startup.catalog),
-        messages.LoadAdapter.handled_by(startup.load),
-        messages.ImportFramework.handled_by(startup.setup),
+        messages.ListAdapters.handled_by(startup.list_adapters),
+        messages.LoadAdapter.handled_by(startup.load_adapter),
+        messages.ImportFramework.handled_by(startup.import_framework),
         messages.Fork.handled_by(forks.fork),
         messages.Reap.handled_by(forks.reap),
-        messages.DescribeBuild.handled_by(startup.build),
+        messages.DescribeBuild.handled_by(startup.describe_build),
         messages.ReadSource.handled_by(sources.source),
         messages.WriteRecipe.handled_by(recipes.recipe),
         messages.ReadOwnCode.handled_by(sources.own_code),
         messages.TryFunction.handled_by(callers.try_function),
         messages.CallAccept.handled_by(callers.call_accept),
-        messages.ListModules.handled_by(sources.modules),
+        messages.ListModules.handled_by(sources.list_modules),
         messages.Evaluate.handled_by(cells.evaluate),
         messages.Pilot.handled_by(cells.pilot),
         messages.OpenCell.handled_by(cells.open_cell),
         messages.Probe.handled_by(cells.probe),
         messages.TimeEndToEnd.handled_by(cells.time_end_to_end),
         messages.LoadFunction.handled_by(timing.load_function),
-        messages.StartTiming.handled_by(timing.start),
+        messages.StartTiming.handled_by(timing.start_timing),
         messages.TakeTurn.handled_by(timing.take_turn),
         messages.TimeCollector.handled_by(timing.time_collector),
-        messages.FetchLastOutput.handled_by(timing.last_output),
+        messages.FetchLastOutput.handled_by(timing.fetch_last_output),
         messages.TestRemembering.handled_by(timing.test_remembering),
         messages.TimeQueued.handled_by(timing.time_queued),
-        messages.CloseCell.handled_by(cells.close),
-        messages.ListSlowLoops.handled_by(pitfalls.describe),
-        messages.SampleSlowLoop.handled_by(pitfalls.sample),
-        messages.DescribeFile.handled_by(user.describe),
+        messages.CloseCell.handled_by(cells.close_cell),
+        messages.ListSlowLoops.handled_by(pitfalls.list_slow_loops),
+        messages.SampleSlowLoop.handled_by(pitfalls.sample_slow_loop),
+        messages.DescribeFile.handled_by(user.describe_file),
         messages.Rehearse.handled_by(user.rehearse),
         messages.DescribeBatch.handled_by(user.describe_batch),
-        messages.MakeInputs.handled_by(user.inputs),
-        messages.CallInFloat64.handled_by(user.in_float64),
+        messages.MakeInputs.handled_by(user.make_inputs),
+        messages.CallInFloat64.handled_by(user.call_in_float64),
     ]
 )
 
 
 def serve(requests: IO[bytes], replies: IO[bytes], started: float) -> None:
+    """Answer requests until the parent closes the pipe.
+
+    A process first announces itself by sending its id, and so does each fork. `started` is when
+    this one began to import anything, by `time.perf_counter`.
+    """
     state = State(started)
     send(replies, messages.Reply(os.getpid()))
     while request := receive(requests):
         try:
             reply = answer(state, request)
-        except forks.Forked as own:
+        except forks.Forked as forked:
+            # This is now the fork. The pipes that it inherited belong to the original process.
             requests.close()
             replies.close()
-            requests, replies = os.fdopen(own.requests, "rb"), os.fdopen(own.replies, "wb")
+            requests = os.fdopen(forked.requests_fd, "rb")
+            replies = os.fdopen(forked.replies_fd, "wb")
             reply = messages.Reply(os.getpid())
         reply.cpu_s = time.process_time()
         send(replies, reply)
 
 
 def answer(state: State, request: messages.Request[Any]) -> messages.Reply:
+    """Handle one request. An exception becomes a reply with a status and a reason."""
     try:
         if isinstance(request, messages.CellRequest):
-            cells.take_up(state, request.cell)
-        return messages.Reply(HANDLERS[type(request)](state, request))
+            cells.resume_cell(state, request.cell)
+        handler = HANDLERS[type(request)]
+        return messages.Reply(handler(state, request))
     except WriteFailed as error:
         return messages.Reply(reason=as_text(error), write_failed=True)
     except Exception as error:

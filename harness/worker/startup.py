@@ -1,4 +1,4 @@
-"""The requests that start a worker: loading an adapter, and importing its framework."""
+"""Handlers for the requests that start a worker: loading an adapter and its framework."""
 
 import gc
 import os
@@ -11,52 +11,75 @@ from frameworks import Adapter, Settings
 from harness.wire import messages
 from harness.wire.errors import Failure
 from harness.wire.pipe import as_text
-from harness.worker.adapters import built_in, describe, find
+from harness.worker.adapters import built_in_names, describe, find
 from harness.worker.state import State
 from harness.worker.variation import vary_process
 
 
-def catalog(state: State, request: messages.ListAdapters) -> list[messages.Description]:
-    """The built-in adapters, in the order of a default run."""
-    return sorted((describe(find(n), {}) for n in built_in()), key=lambda a: (a.position, a.name))
+def list_adapters(state: State, request: messages.ListAdapters) -> list[messages.Description]:
+    """Describe the built-in adapters, in the order of a default run."""
+    descriptions = [describe(find(name), {}) for name in built_in_names()]
+    return sorted(descriptions, key=lambda adapter: (adapter.position, adapter.name))
 
 
-def load(state: State, request: messages.LoadAdapter) -> messages.Description:
+def load_adapter(state: State, request: messages.LoadAdapter) -> messages.Description:
+    """Create the worker's adapter and describe it, without importing its framework.
+
+    The reply's `environment` holds the variables that the adapter wants and that could not be set
+    here. They take effect only in a process that is started with them.
+    """
     if request.variation_seed:
-        state.leftovers.append(vary_process(request.variation_seed))
+        state.held_blocks.append(vary_process(request.variation_seed))
     cls = find(request.adapter)
     state.adapter = cls()
-    given = {k: v for k, v in vars(request).items() if k not in ("adapter", "variation_seed")}
-    state.adapter.settings = Settings(**given)
-    described = describe(cls, state.adapter.environment(state.adapter.settings) or {})
-    # A built-in adapter's variables are for its framework alone, so they need no new process.
-    built = cls.environment.__module__.startswith("frameworks.")
-    if built and not request.borrowed and not any(module in sys.modules for module in cls.requires):
-        os.environ.update(described.environment)
-        described.environment = {}
-    return described
+    state.adapter.settings = _settings_in(request)
+    variables = state.adapter.environment(state.adapter.settings) or {}
+    description = describe(cls, variables)
+
+    # A built-in adapter's variables are read by its framework alone, so it is enough to set them
+    # before that is imported. A borrowed process is the user's, and is left as it is.
+    is_built_in = cls.environment.__module__.startswith("frameworks.")
+    is_imported = any(module in sys.modules for module in cls.requires)
+    if is_built_in and not request.borrowed and not is_imported:
+        os.environ.update(description.environment)
+        description.environment = {}
+    return description
 
 
-def setup(state: State, request: messages.ImportFramework) -> float:
-    adapter, settings = state.adapter, state.adapter.settings
-    if settings.gpu_memory and not adapter.limits_gpu_memory:
+def _settings_in(request: messages.LoadAdapter) -> Settings:
+    """Return the adapter's settings, which are all of the request's fields but two."""
+    fields = dict(vars(request))
+    del fields["adapter"], fields["variation_seed"]
+    return Settings(**fields)
+
+
+def import_framework(state: State, request: messages.ImportFramework) -> float:
+    """Import the framework, and return the seconds since the worker began to import anything."""
+    adapter = state.adapter
+    if adapter.settings.gpu_memory and not adapter.limits_gpu_memory:
         raise Failure("unsupported", "it cannot be held to --gpu-memory")
-    adapter.setup(settings)
+    adapter.setup(adapter.settings)
     seconds = time.perf_counter() - state.started
-    gc.collect()  # or the full collection that importing has made due would fall in every fork
+    gc.collect()  # importing makes a full collection due, which every fork would otherwise run
     return seconds
 
 
-def build(state: State, request: messages.DescribeBuild) -> messages.Build:
+def describe_build(state: State, request: messages.DescribeBuild) -> messages.Build:
+    """Return the framework's version, the details of its build, and the devices that it sees."""
     adapter = state.adapter
-    devices = {}
+    device_names = {}
     for device in adapter.devices():
         if not re.fullmatch(r"cpu|gpu:[0-9]+", str(device)):
             raise Failure("error", f"its devices() must give cpu or gpu:N, not {device!r}")
-        devices[device] = as_text(adapter.device_name(device) or "")
-    # An adapter that leaves `devices` alone never meant to use a GPU.
-    lacks_gpus = type(adapter).devices is not Adapter.devices and set(devices) <= {"cpu"}
+        device_names[device] = as_text(adapter.device_name(device) or "")
+
     details = {as_text(key): as_text(value) for key, value in adapter.details().items()}
     details["python"] = platform.python_version()
-    why_no_gpu = as_text(adapter.why_no_gpu() or "") if lacks_gpus else None
-    return messages.Build(as_text(adapter.version()), details, devices, why_no_gpu)
+
+    # An adapter that does not override `devices` never meant to use a GPU, and need not say why.
+    looks_for_gpus = type(adapter).devices is not Adapter.devices
+    has_gpu = any(device != "cpu" for device in device_names)
+    why_no_gpu = None
+    if looks_for_gpus and not has_gpu:
+        why_no_gpu = as_text(adapter.why_no_gpu() or "")
+    return messages.Build(as_text(adapter.version()), details, device_names, why_no_gpu)

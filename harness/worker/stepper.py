@@ -1,4 +1,8 @@
-"""What a function of SETUPS returns, and the part of its work that is checked."""
+"""What a workload file's set-up function returns, and the part of its work that is checked.
+
+A function in a file's SETUPS builds some state, such as a model, and returns a step: a function
+of no arguments that advances the state. It may return a second function, which reads the state.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,39 +14,62 @@ from harness.worker.values import unfolded
 CHECKED_STEPS = 3  # the second shows the first update, and the third a gradient left uncleared
 
 
-def arrays_of_steps(
+def titled_arrays(
     results: dict[str, Any], to_host: Callable[[Any], Array | None] = lambda _: None
 ) -> dict[str, Array]:
-    """Return the arrays of some steps' results, under their names. A step may return nothing."""
+    """Return the arrays in some results, with each result's title in front of their names.
+
+    For example, {"step 1": {"loss": x}} gives "step 1.loss", and {"step 1": x} gives "step 1". A
+    result of None gives nothing. `to_host` downloads a framework's array, and gives None for
+    any other value.
+    """
     arrays = {}
     for title, result in results.items():
         for name, array in unfolded(result, to_host).items():
-            is_member = name.partition(SEPARATOR)[0]
-            arrays[f"{title}.{name}" if is_member else title + name] = array
+            member_name = name.partition(SEPARATOR)[0]  # empty for the result as a whole
+            full_name = f"{title}.{name}" if member_name else title + name
+            arrays[full_name] = array
     return arrays
 
 
 @dataclass(frozen=True)
 class Stepper:
+    """The functions that a set-up returned."""
+
     step: Callable[[], Any]
-    state: Callable[[], Any] | None
+    """Takes one step, and may return something, such as the loss."""
+    read_state: Callable[[], Any] | None
+    """Returns the state, such as the weights. It is None if the set-up gave only a step."""
 
     @classmethod
-    def of(cls, made: Any) -> "Stepper":
-        step, state = made if isinstance(made, tuple) and len(made) == 2 else (made, None)
-        if not callable(step) or not (state is None or callable(state)):
+    def from_returned(cls, returned: Any) -> "Stepper":
+        """Check and wrap what a set-up returned, which is `step` or `(step, state)`."""
+        if isinstance(returned, tuple) and len(returned) == 2:
+            step, read_state = returned
+        else:
+            step, read_state = returned, None
+        if not callable(step) or not (read_state is None or callable(read_state)):
             raise TypeError("a set-up must return its step, or (step, state): both are functions")
-        return cls(step, state)
+        return cls(step, read_state)
 
-    def first_steps(
-        self, download: Callable[[Any], dict[str, Array]], step: Callable[[], Any] | None = None
+    def take_checked_steps(
+        self,
+        download: Callable[[dict[str, Any]], dict[str, Array]],
+        step: Callable[[], Any] | None = None,
     ) -> dict[str, Array]:
-        """What each returns, and then the state. Copied, since a later step may write there."""
+        """Take the first steps, and return the arrays of their results and of the final state.
+
+        `download` works as `titled_arrays` does. `step`, if given, is called in place of
+        `self.step`, so that it can time it.
+        """
+        step = step or self.step
         outputs: dict[str, Array] = {}
         for number in range(1, CHECKED_STEPS + 1):
-            arrays = download({f"step {number}": (step or self.step)()})
+            arrays = download({f"step {number}": step()})
+            # They are copied, since a later step may write to the same memory.
             outputs |= {name: array.copy() for name, array in arrays.items()}
-        outputs |= download({"state": self.state()} if self.state else {})
+        if self.read_state:
+            outputs |= download({"state": self.read_state()})
         if not outputs:
             raise TypeError(
                 "its step returns no arrays and it gives no state, so nothing is checked"

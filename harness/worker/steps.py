@@ -1,10 +1,19 @@
-"""SETUPS: a step that keeps state. It is set up outside the clock, and again before it drifts."""
+"""Running and timing a step that keeps state, such as a step of training.
+
+A set-up function from a workload file's SETUPS builds the state and returns the step: see
+`stepper`. The set-up is outside the clock, and only steps are timed.
+
+Many steps on the same data can make the state "drift": its values decay to zero or to subnormal
+numbers, or overflow, and arithmetic on those may take another time than on real data. So a set-up
+has a "lifetime", a number of steps after which it is made anew. The state is also inspected after
+each turn. If it has drifted, the lifetime is shortened and the turn is taken again.
+"""
 
 import gc
 import random
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,179 +23,270 @@ from harness.wire.messages import CallTimes, Renewal, TakeTurn, Turn
 from harness.wire.tasks import StepTask
 from harness.worker.arguments import split
 from harness.worker.functions import FunctionProgram
-from harness.worker.loading import from_file
+from harness.worker.loading import load_file_function
 from harness.worker.program import EndToEndCall, clock
 from harness.worker.results import as_returned
-from harness.worker.stepper import CHECKED_STEPS, Stepper, arrays_of_steps
+from harness.worker.stepper import CHECKED_STEPS, Stepper, titled_arrays
 from harness.worker.timer import SAMPLE_S, Batch, Timer
-from harness.worker.user_files import takes, with_keys
+from harness.worker.user_files import keyword_names, with_keys
 
-# The most steps from one set-up. Unseen state that is halved at every step is normal for 126.
-WATCHED_STEPS, UNWATCHED_STEPS = 1000, 120
-TURNS_A_SETUP = 8
-SAMPLED_VALUES = 2**12
+# The lifetimes of a set-up, in steps. State that cannot be read gets a shorter one, because its
+# drift would go unseen: a value that is halved at every step stays normal for 126.
+READABLE_STATE_LIFETIME = 1000
+HIDDEN_STATE_LIFETIME = 120
+SHORTEST_LIFETIME = CHECKED_STEPS + 1
+TURNS_PER_LIFETIME = 8  # a turn times at most an eighth of a lifetime's steps
+
+SAMPLED_VALUES = 2**12  # about how many values of each array are inspected for drift
+DRIFT_SHARE = 0.01  # an array has drifted once this much more of it is extreme than at first
+
 WARM_S = 0.012  # after a pause, PyTorch's 2.3 ms step ran 49, 14, 7 and 4% slow
-WARMED_STEP_S = 0.2  # a step runs in a loop, and the first after a pause is slower
+# A step up to this long is always warmed. Steps run in a loop, and one after a pause is slower.
+LONGEST_WARMED_STEP_S = 0.2
 
 
 class StepProgram(FunctionProgram):
-    """Runs a StepTask."""
+    """A program whose `function` is a set-up, and whose calls are the steps that it returns."""
 
     task: StepTask
 
-    def prepared(self) -> Callable[..., Any]:
-        return with_keys(from_file(self.task), {"note": self.notes.setdefault, **self.task.keys})
+    def load_function(self) -> Callable[..., Any]:
+        # A set-up that has a parameter `note` gets a function that adds a remark for the user.
+        keys = {"note": self.notes.setdefault, **self.task.keys}
+        return with_keys(load_file_function(self.task), keys)
 
     def set_up(self, operands: list[Any]) -> Stepper:
-        operands, _ = split(self.arguments.given(operands, "copied"))
-        if "compile" not in takes(self.function):
-            if self.task.mode != "eager" and not self.adapter.compiles_state:
+        """Call the set-up and return its step, compiled if the mode says so.
+
+        A set-up with a parameter `compile` applies it where it likes. Otherwise the whole step is
+        compiled here.
+        """
+        arguments, _ = split(self.arguments.given(operands, "copied"))
+        is_eager = self.task.mode == "eager"
+        if "compile" not in keyword_names(self.function):
+            if not is_eager and not self.adapter.compiles_state:
                 raise Unsupported("compiling its step would freeze the state: take `compile`")
-            made = Stepper.of(self.function(*operands))
-            return replace(made, step=self.compiled(made.step))
-        applied = []
+            stepper = Stepper.from_returned(self.function(*arguments))
+            return replace(stepper, step=self.compile_unless_eager(stepper.step))
+
+        compiled_functions = []
 
         def compile(function: Callable[..., Any]) -> Callable[..., Any]:
-            applied.append(function)
-            return self.compiled(function)
+            compiled_functions.append(function)
+            return self.compile_unless_eager(function)
 
-        made = Stepper.of(self.function(*operands, compile=compile))
-        if self.task.mode != "eager" and not applied:
+        stepper = Stepper.from_returned(self.function(*arguments, compile=compile))
+        if not is_eager and not compiled_functions:
             raise Unsupported("its set-up takes `compile`, and does not use it")
-        return made
+        return stepper
 
-    def arrays_of(self, results: dict[str, Any]) -> dict[str, Array]:
-        return arrays_of_steps(results, self.arrays.to_host)
+    def download_titled(self, results: dict[str, Any]) -> dict[str, Array]:
+        """Return the arrays in some results on the host, named as `titled_arrays` names them."""
+        return titled_arrays(results, self.array_finder.to_host)
 
     def end_to_end(self, hosts: list[Array | Csr], resident: list[Any]) -> EndToEndCall:
-        """The first steps from new state."""
+        """Set up new state and take the checked steps. The call's time is the first step's."""
         start = clock()
-        operands = self.uploads(hosts)
+        operands = self.upload_all(hosts)
         uploaded = clock()
-        stepper, results, seconds = self.set_up(operands), list[Any](), []
+        stepper = self.set_up(operands)
         setup_s = clock() - uploaded - self.compile_s
 
-        def step() -> Any:
-            before = clock()
-            results[:] = [stepper.step()]
-            self.wait(results[0])
-            seconds.append(clock() - before)
-            return results[0]
+        last_result: Any = None
+        steps_s: list[float] = []
 
-        outputs = stepper.first_steps(self.arrays_of, step)
+        def timed_step() -> Any:
+            nonlocal last_result
+            step_start = clock()
+            last_result = stepper.step()
+            self.wait(last_result)
+            steps_s.append(clock() - step_start)
+            return last_result
+
+        outputs = stepper.take_checked_steps(self.download_titled, timed_step)
         if self.task.keeps_result:
             outputs |= as_returned(outputs)
-        waits_for_results = type(self.adapter).wait is not Adapter.wait and not self.waits_for_all
-        if waits_for_results and not (stepper.state or self.on_device(results[0])):
+        self._require_something_to_wait_for(stepper, last_result)
+        if self.task.mode != "eager":
+            # An optimiser that makes its own state in the first step is compiled again in the
+            # second. So the time by which that step exceeds the last counts as compiling.
+            self.compile_s += sum(steps_s[1:-1]) - steps_s[-1]
+        return EndToEndCall(
+            operands=[],
+            result=last_result,
+            outputs=outputs,
+            times=CallTimes(upload_s=uploaded - start, call_s=steps_s[0], download_s=0.0),
+            setup_s=max(setup_s, 0.0),
+            step=timed_step,
+        )
+
+    def _require_something_to_wait_for(self, stepper: Stepper, result: Any) -> None:
+        """Refuse a step that shows no array, if the adapter can wait only for a given array."""
+        has_wait = type(self.adapter).wait is not Adapter.wait
+        needs_an_array = has_wait and not self.waits_for_whole_device
+        if needs_an_array and not (stepper.read_state or self.device_arrays(result)):
             raise TypeError("its step must return an array, or there is nothing to wait for")
-        # An optimiser that makes its own state in the first step is compiled again in the second.
-        self.compile_s += (sum(seconds[1:-1]) - seconds[-1]) * (self.task.mode != "eager")
-        times = CallTimes(uploaded - start, seconds[0], 0.0)
-        return EndToEndCall([], results[0], outputs, times, setup_s=max(setup_s, 0.0), step=step)
 
 
-def _at_risk(array: Array) -> float:
-    """The share of values whose squares are not normal numbers. All, if it is nothing but zeros."""
+def _extreme_share(array: Array) -> float:
+    """Return the share of an array's values whose squares would be subnormal, infinite or NaN.
+
+    It is estimated from a sample. Zeros do not count, unless the sample holds nothing else, when
+    the share is 1.
+    """
     if not (is_float(array.dtype) and array.size):
         return 0.0
-    info = np.finfo(np.float64 if array.real.itemsize == 8 else np.float32)
-    sizes = np.abs(array.flat[:: array.size // SAMPLED_VALUES | 1]).astype(np.float64)
-    safe = (sizes == 0) | ((sizes > np.sqrt(info.tiny)) & (sizes < np.sqrt(info.max)))
-    return float(1 - safe.mean()) if sizes.any() else 1.0
+    limits = np.finfo(np.float64 if array.real.itemsize == 8 else np.float32)
+    odd_stride = (array.size // SAMPLED_VALUES) | 1
+    magnitudes = np.abs(array.flat[::odd_stride]).astype(np.float64)
+    if not magnitudes.any():
+        return 1.0
+    least, most = np.sqrt(limits.tiny), np.sqrt(limits.max)
+    is_ordinary = (magnitudes == 0) | ((magnitudes > least) & (magnitudes < most))
+    return float(1 - is_ordinary.mean())
+
+
+class _TurnPlan(NamedTuple):
+    """How many steps a turn takes: untimed ones first, and then timed ones."""
+
+    warm_steps: int
+    timed_steps: int
 
 
 class StepTimer(Timer):
-    """Its one operand is the Stepper."""
+    """A timer of steps. Where a Timer holds its `operands`, this holds one Stepper."""
 
-    lasts: int | None = None
-    """How many steps the state is trusted for, once it has been seen to drift."""
+    shortened_lifetime: int | None = None
+    """The steps that a set-up is trusted for since drift was seen. None if none has been."""
+
+    # These describe the present set-up, and are set by `load_operands`.
+    steps_taken: int
+    upload_s: float
+    initial_extreme_shares: dict[str, float]
 
     @property
     def program(self) -> StepProgram:
         assert isinstance(self.source.program, StepProgram)
         return self.source.program
 
-    def bound(self) -> Callable[[], Any]:
-        return self.stepper.step
-
-    def release(self) -> None:
-        """The state stays, since setting it up may mean compiling."""
-        self.last = None
-
-    def discard(self) -> None:
-        super().release()
-        gc.collect()  # a model is full of cycles
-
     @property
     def stepper(self) -> Stepper:
         stepper: Stepper = self.operands[0]
         return stepper
 
-    def renew(self, rng: random.Random, renewal: Renewal = "same") -> None:
+    @property
+    def lifetime(self) -> int:
+        """The most steps that are taken from one set-up."""
+        if self.shortened_lifetime:
+            return self.shortened_lifetime
+        return READABLE_STATE_LIFETIME if self.stepper.read_state else HIDDEN_STATE_LIFETIME
+
+    def bound_call(self) -> Callable[[], Any]:
+        return self.stepper.step
+
+    def release(self) -> None:
+        """Free only the last result. The state stays, since setting it up may mean compiling."""
+        self.last_result = None
+
+    def discard_state(self) -> None:
+        """Free the state too, so that `load_operands` will set it up anew."""
+        super().release()
+        gc.collect()  # a model is full of reference cycles
+
+    def load_operands(self, rng: random.Random, renewal: Renewal = "same") -> None:
+        """Set up the state and take its first steps, unless it is already set up."""
         if self.operands:
             return
-        hosts, start = self.source.hosts(rng), clock()
-        operands = self.program.uploads(hosts)
+        hosts = self.source.read_hosts(rng)
+        start = clock()
+        operands = self.program.upload_all(hosts)
         self.upload_s = clock() - start
         with self.program.around_call:
-            self.operands, self.taken = [self.program.set_up(operands)], 0
+            self.operands = [self.program.set_up(operands)]
+            self.steps_taken = 0
             self.run(CHECKED_STEPS - 1)  # these pay for tracing, and for what is made on first use
             self.call_s = self.run(1)
-        self.risks = self._risks()
+        self.initial_extreme_shares = self._extreme_shares()
 
     def warm_up(self, rng: random.Random) -> None:
-        self.renew(rng)
-        self.wait = self.program.waiter(self.last)
+        self.load_operands(rng)
+        self.wait = self.program.waiter(self.last_result)
 
     def run(self, calls: int) -> float:
-        """A step's result may be ready before its update is."""
-        seconds, self.taken = super().run(calls), self.taken + calls
-        if self.program.waits_for_all or not (self.program.needs_wait and self.stepper.state):
+        """Return the seconds that `calls` steps take, including the wait for the final state.
+
+        A step's result, such as a loss, may be ready before its update of the state is.
+        """
+        seconds = super().run(calls)
+        self.steps_taken += calls
+        waits_for_each_array = self.program.needs_wait and not self.program.waits_for_whole_device
+        if not (waits_for_each_array and self.stepper.read_state):
             return seconds
-        parts, start = self.program.on_device(self.stepper.state()), clock()
-        for part in parts:
-            self.program.adapter.wait(part)
+        state_arrays = self.program.device_arrays(self.stepper.read_state())
+        start = clock()
+        for array in state_arrays:
+            self.program.adapter.wait(array)
         return seconds + clock() - start
 
-    def _risks(self) -> dict[str, float]:
-        seen = {"step": self.last, "state": self.stepper.state and self.stepper.state()}
-        return {name: _at_risk(array) for name, array in self.program.arrays_of(seen).items()}
-
-    def end_to_end(self, rng: random.Random) -> CallTimes:
-        self.renew(rng)
+    def time_end_to_end(self, rng: random.Random) -> CallTimes:
+        """Time one more step and its download. The upload's time is that of the set-up's."""
+        self.load_operands(rng)
         call_s = self.run(1)
-        arrays, start = self.program.to_fetch(self.last), clock()
+        arrays = self.program.arrays_to_download(self.last_result)
+        start = clock()
         self.program.download(arrays)
         return CallTimes(self.upload_s, call_s, clock() - start)
 
     def last_outputs(self) -> dict[str, Array]:
-        self.discard()
-        return self.program.run(self.source.given).outputs
-
-    def _steps(self, request: TakeTurn) -> tuple[int, int, int]:
-        """Those that a set-up lasts for, and a turn's untimed and timed ones."""
-        lasts = self.lasts or (WATCHED_STEPS if self.stepper.state else UNWATCHED_STEPS)
-        most, warmed = lasts // TURNS_A_SETUP, request.warm or self.call_s < WARMED_STEP_S
-        warm = min(round(WARM_S / self.call_s) or 1, most // 2) if warmed else 0
-        return lasts, warm, max(min(round(SAMPLE_S / self.call_s), most), 1)
+        """Return the outputs of a new set-up's first steps, since only those have a reference."""
+        self.discard_state()
+        return self.program.run(self.source.all_files).outputs
 
     def turn(self, request: TakeTurn) -> Turn:
-        """One in which the state drifted is taken again, from a set-up that lasts half as long."""
-        start, rng = clock(), random.Random(request.layout)
-        self.renew(rng)
-        while True:
-            lasts, warm, timed = self._steps(request)
-            if self.taken + warm + timed > lasts:
-                self.discard()
-                self.renew(rng)
-            turn = super().turn(replace(request, renewal="same"))
-            drifted = any(now > self.risks.get(n, 0) + 0.01 for n, now in self._risks().items())
-            if not drifted or lasts == CHECKED_STEPS + 1:
-                return replace(turn, setup_s=clock() - start - turn.wall_s, state_lasts=self.lasts)
-            self.lasts = max(self.taken // 2, CHECKED_STEPS + 1)
+        """Take a turn. If the state drifts, take it again, from a set-up that lasts half as long.
 
-    def _repeated(self, request: TakeTurn, rng: random.Random) -> list[Batch]:
-        _, warm, timed = self._steps(request)
-        if warm:
-            self.run(warm)
-        return [self._batch(timed)]
+        All the time that is spent outside the turn which counts is reported as its `setup_s`.
+        """
+        start = clock()
+        rng = random.Random(request.layout)
+        self.load_operands(rng)
+        while True:
+            lifetime = self.lifetime
+            plan = self._plan_turn(request)
+            if self.steps_taken + plan.warm_steps + plan.timed_steps > lifetime:
+                self.discard_state()
+                self.load_operands(rng)
+            turn = super().turn(replace(request, renewal="same"))
+            if not self._has_drifted() or lifetime == SHORTEST_LIFETIME:
+                setup_s = clock() - start - turn.wall_s
+                return replace(turn, setup_s=setup_s, state_lasts=self.shortened_lifetime)
+            self.shortened_lifetime = max(self.steps_taken // 2, SHORTEST_LIFETIME)
+
+    def _plan_turn(self, request: TakeTurn) -> _TurnPlan:
+        """Return enough steps to fill WARM_S and SAMPLE_S, as far as the lifetime allows."""
+        most_steps = self.lifetime // TURNS_PER_LIFETIME
+        warm_steps = 0
+        if request.warm or self.call_s < LONGEST_WARMED_STEP_S:
+            warm_steps = min(max(round(WARM_S / self.call_s), 1), most_steps // 2)
+        timed_steps = max(min(round(SAMPLE_S / self.call_s), most_steps), 1)
+        return _TurnPlan(warm_steps, timed_steps)
+
+    def _sample_on_same(self, request: TakeTurn, rng: random.Random) -> list[Batch]:
+        plan = self._plan_turn(request)
+        if plan.warm_steps:
+            self.run(plan.warm_steps)
+        return [self._run_batch(plan.timed_steps)]
+
+    def _extreme_shares(self) -> dict[str, float]:
+        """Return the share of extreme values in each array of the last result and of the state."""
+        state = self.stepper.read_state() if self.stepper.read_state else None
+        results = {"step": self.last_result, "state": state}
+        arrays = self.program.download_titled(results)
+        return {name: _extreme_share(array) for name, array in arrays.items()}
+
+    def _has_drifted(self) -> bool:
+        """Return whether any array has notably more extreme values than just after its set-up."""
+        for name, share in self._extreme_shares().items():
+            if share > self.initial_extreme_shares.get(name, 0) + DRIFT_SHARE:
+                return True
+        return False

@@ -1,4 +1,9 @@
-"""A workload file's own NumPy code. Like a plugin, the file is only ever imported in a worker."""
+"""Handlers that describe a workload file, and run its own NumPy code.
+
+That code is the file's `inputs`, `reference`, `bound`, `operations` and `trains_on`. Like a plugin,
+the file is only ever imported in a worker. Its FUNCTIONS are run by `functions`, and its SETUPS by
+`steps`.
+"""
 
 import math
 import traceback
@@ -28,58 +33,107 @@ from harness.wire.nests import Call, Slot
 from harness.wire.tasks import Keys
 from harness.worker.arguments import Arguments, split
 from harness.worker.failures import as_failure
-from harness.worker.file_inputs import drawn, is_operand
+from harness.worker.file_inputs import draw_inputs, is_operand
 from harness.worker.results import as_returned
 from harness.worker.state import State
-from harness.worker.stepper import Stepper, arrays_of_steps
-from harness.worker.user_files import import_workload, table, takes, with_keys
+from harness.worker.stepper import Stepper, titled_arrays
+from harness.worker.user_files import function_table, import_workload, keyword_names, with_keys
 from harness.worker.values import about, unfolded
 
 
 @contextmanager
-def _located(state: State, file: str) -> Iterator[None]:
-    """Put the file's own line in front of whatever it raises."""
+def _failing_with_line_number(state: State, file: str) -> Iterator[None]:
+    """Turn whatever is raised within into a Failure that names the last line run in `file`."""
     try:
         yield
     except (Exception, SystemExit) as error:
         cause = error if isinstance(error, Exception) else RuntimeError("it called exit()")
         failure = as_failure(state.adapter, cause)
-        own = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
-        line = f"line {own[-1].lineno}: " if own else ""
-        raise Failure(failure.status, line + failure.reason) from None
+        frames = traceback.extract_tb(error.__traceback__)
+        frames_in_file = [frame for frame in frames if frame.filename == file]
+        prefix = f"line {frames_in_file[-1].lineno}: " if frames_in_file else ""
+        raise Failure(failure.status, prefix + failure.reason) from None
 
 
-def _shapes(listed: Any) -> list[str]:
-    if isinstance(listed, (list, tuple)):
-        shapes = [shape if isinstance(shape, (list, tuple)) else [shape] for shape in listed]
-        sizes = [size for shape in shapes for size in shape]
-        if all(shapes) and all(isinstance(n, (int, np.integer)) and n > 0 for n in sizes):
-            return ["x".join(map(str, shape)) for shape in shapes]
-    raise Failure("error", "SHAPES must be a list of sizes from 1 up, as in [256, (64, 128)]")
+def describe_file(state: State, request: messages.DescribeFile) -> messages.WorkloadFile:
+    """Import a workload file, check the form of what it defines, and describe it."""
+    with _failing_with_line_number(state, request.file):
+        module = import_workload(request.file)
+    if not callable(getattr(module, "inputs", None)):
+        raise Failure("error", "it must define inputs(shape, rng)")
+    entries = _read_entries(module)
+    shapes = _read_shapes(module)
+    for name in ("reference", "bound"):
+        if hasattr(module, name) and not callable(getattr(module, name)):
+            raise Failure("error", f"its {name} must be a function")
+    accept = getattr(module, "ACCEPT", None)
+    if not (accept is None or isinstance(accept, str) or callable(accept)):
+        raise Failure("error", 'its ACCEPT must be text, such as "cosine=0.99", or a function')
+    return messages.WorkloadFile(
+        shapes=shapes,
+        entries=entries,
+        steps=_defines_steps(module),
+        keys=_read_keys(module),
+        has_reference=hasattr(module, "reference"),
+        has_bound=hasattr(module, "bound"),
+        has_trains_on=_defines_steps(module) and callable(getattr(module, "trains_on", None)),
+        accept=accept if isinstance(accept, str) else None,
+        has_accept_function=callable(accept),
+    )
 
 
-def _entries(module: ModuleType) -> dict[str, list[str]]:
-    def by_name(value: Any) -> bool:
-        return (
-            isinstance(value, dict) and bool(value) and all(isinstance(k, str) and k for k in value)
-        )
+def _defines_steps(module: ModuleType) -> bool:
+    """Return whether a valid workload file lists SETUPS, as opposed to FUNCTIONS."""
+    return not hasattr(module, "FUNCTIONS")
 
-    def is_entry(value: Any) -> bool:
-        return callable(value) or (by_name(value) and all(map(callable, value.values())))
 
-    if not (by_name(entries := table(module)) and all(map(is_entry, entries.values()))):
+def _read_shapes(module: ModuleType) -> list[str]:
+    """Return a file's SHAPES as text, such as ["256", "64x128"]."""
+    rule = "SHAPES must be a list of sizes from 1 up, as in [256, (64, 128)]"
+    shapes = getattr(module, "SHAPES", [])
+    if not isinstance(shapes, (list, tuple)):
+        raise Failure("error", rule)
+    texts = []
+    for shape in shapes:
+        sizes = shape if isinstance(shape, (list, tuple)) else [shape]
+        if not sizes or not all(isinstance(n, (int, np.integer)) and n > 0 for n in sizes):
+            raise Failure("error", rule)
+        texts.append("x".join(map(str, sizes)))
+    return texts
+
+
+def _read_entries(module: ModuleType) -> dict[str, list[str]]:
+    """Return the implementations' names under each key of a file's FUNCTIONS or SETUPS.
+
+    A key that has a lone function gets an empty list.
+    """
+    table = function_table(module)
+    if not _is_valid_table(table):
         form = "a dict from adapter name to a function, or to a dict of functions by name"
         raise Failure("error", f"it must define FUNCTIONS or SETUPS, {form}")
-    if (
-        entries is not (setups := getattr(module, "SETUPS", entries))
-        and by_name(setups)
-        and all(map(is_entry, setups.values()))
-    ):
+    setups = getattr(module, "SETUPS", None)
+    if setups is not table and _is_valid_table(setups):
         raise Failure("error", "it defines both FUNCTIONS and SETUPS: give each its own file")
-    return {key: [] if callable(value) else list(value) for key, value in entries.items()}
+    return {key: [] if callable(entry) else list(entry) for key, entry in table.items()}
 
 
-def _keys(module: ModuleType) -> Keys:
+def _is_valid_table(table: Any) -> bool:
+    return _is_dict_by_name(table) and all(map(_is_valid_entry, table.values()))
+
+
+def _is_valid_entry(entry: Any) -> bool:
+    return callable(entry) or (_is_dict_by_name(entry) and all(map(callable, entry.values())))
+
+
+def _is_dict_by_name(value: Any) -> bool:
+    """Return whether a value is a dict that is not empty, and whose keys are non-empty strings."""
+    if not (isinstance(value, dict) and value):
+        return False
+    return all(isinstance(key, str) and key for key in value)
+
+
+def _read_keys(module: ModuleType) -> Keys:
+    """Return a file's KEYS, which are its parameters' defaults. Anything but a dict is ignored."""
     keys = getattr(module, "KEYS", None)
     if not isinstance(keys, dict):
         return {}
@@ -89,110 +143,132 @@ def _keys(module: ModuleType) -> Keys:
     return keys
 
 
-def describe(state: State, request: messages.DescribeFile) -> messages.WorkloadFile:
-    with _located(state, request.file):
-        module = import_workload(request.file)
-    if not callable(getattr(module, "inputs", None)):
-        raise Failure("error", "it must define inputs(shape, rng)")
-    entries, shapes = _entries(module), _shapes(getattr(module, "SHAPES", []))
-    for name in ("reference", "bound"):
-        if not callable(getattr(module, name, describe)):
-            raise Failure("error", f"its {name} must be a function")
-    accept = getattr(module, "ACCEPT", None)
-    if not (accept is None or isinstance(accept, str) or callable(accept)):
-        raise Failure("error", 'its ACCEPT must be text, such as "cosine=0.99", or a function')
-    return messages.WorkloadFile(
-        shapes,
-        entries,
-        _steps(module),
-        _keys(module),
-        has_reference=hasattr(module, "reference"),
-        has_bound=hasattr(module, "bound"),
-        has_trains_on=_steps(module) and callable(getattr(module, "trains_on", None)),
-        accept=accept if isinstance(accept, str) else None,
-        has_accept_function=callable(accept),
-    )
+def make_inputs(state: State, request: messages.MakeInputs) -> list[Operand]:
+    """Call the file's `inputs`, and store each array that it returns.
 
-
-def _steps(module: ModuleType) -> bool:
-    return not hasattr(module, "FUNCTIONS")
-
-
-def inputs(state: State, request: messages.MakeInputs) -> list[Operand]:
+    If it returns other arguments too, a pickle comes last. That holds the whole list of arguments,
+    with a Slot in the place of each array.
+    """
+    with _failing_with_line_number(state, request.file):
+        arguments = draw_inputs(request.file, request.shape, request.keys, request.seed)
     operands: list[Operand] = []
-    with _located(state, request.file):
-        made = drawn(request.file, request.shape, request.keys, request.seed)
-    call = Call(dict(enumerate(made)))
-    for key, value in enumerate(made):
+    call = Call(dict(enumerate(arguments)))
+    for position, value in enumerate(arguments):
         if is_operand(value):
-            call.arguments[key] = Slot(len(operands))
-            call.with_slots.append(key)
-            operands.append(store_operand(value, f"{request.stem}-{key}"))
-    if len(operands) < len(made):
+            call.arguments[position] = Slot(len(operands))
+            call.with_slots.append(position)
+            operands.append(store_operand(value, f"{request.stem}-{position}"))
+    if len(operands) < len(arguments):
         operands.append(pickles.write(Path(f"{request.stem}.pickle"), [call]))
     return operands
 
 
-def _call(
+def call_in_float64(state: State, request: messages.CallInFloat64) -> Outputs:
+    """Call the file's `reference` or `bound`, and store its outputs."""
+    arrays = [_read_operand(file) for file in request.operands if not isinstance(file, Pickle)]
+    other_arguments = next((file for file in request.operands if isinstance(file, Pickle)), None)
+    inputs, _ = split(Arguments(other_arguments).given(arrays))
+    arguments = [*request.arguments, *inputs]
+    outputs = _call_reference_or_bound(
+        state, request.file, request.name, request.keys, arguments, request.keeps_result
+    )
+    return store(outputs, request.stem)
+
+
+def _read_operand(operand: Stored | StoredCsr) -> Any:
+    """Return an operand as a NumPy array, or as a SciPy one if it is sparse."""
+    if isinstance(operand, Stored):
+        return operand.read()
+    from scipy.sparse import csr_array
+
+    parts = operand.data.read(), operand.indices.read(), operand.indptr.read()
+    return csr_array(parts, shape=tuple(operand.shape))
+
+
+def _call_reference_or_bound(
     state: State,
     file: str,
     name: str,
     keys: Keys,
     arguments: list[Any],
-    keep: bool = False,
+    keeps_result: bool = False,
 ) -> dict[str, Array]:
-    """Call the file's `reference` or `bound`. `keep` adds the result as it was returned."""
-    with _located(state, file):
-        function = with_keys(getattr(module := import_workload(file), name), keys)
-        if name == "reference" and _steps(module):
-            identity = {"compile": lambda inner: inner} if "compile" in takes(function) else {}
-            stepper = Stepper.of(function(*arguments, **identity))
-            result = arrays = stepper.first_steps(arrays_of_steps)
+    """Call the file's function `name`, which is "reference" or "bound", and return its outputs.
+
+    With `keeps_result` they include the whole result, pickled, for a function of `accept`.
+    """
+    with _failing_with_line_number(state, file):
+        module = import_workload(file)
+        function = with_keys(getattr(module, name), keys)
+        if name == "reference" and _defines_steps(module):
+            # This reference is a set-up too. If it takes `compile`, it gets one that does nothing.
+            options = {}
+            if "compile" in keyword_names(function):
+                options["compile"] = lambda uncompiled: uncompiled
+            stepper = Stepper.from_returned(function(*arguments, **options))
+            arrays = stepper.take_checked_steps(titled_arrays)
+            result = arrays
         else:
-            arrays = unfolded(result := function(*arguments))
+            result = function(*arguments)
+            arrays = unfolded(result)
     if not arrays:
         raise Failure("error", f"{name} returned no arrays")
-    if name == "bound" and not all(is_number(a.dtype) and (a >= 0).all() for a in arrays.values()):
+    if name == "bound" and not all(map(_is_non_negative, arrays.values())):
         raise Failure("error", "bound returned a negative number or NaN")
-    return arrays | about(result, []) | (as_returned(result) if keep else {})
+    outputs = arrays | about(result, [])
+    if keeps_result:
+        outputs |= as_returned(result)
+    return outputs
 
 
-def _read(operand: Stored | StoredCsr) -> Any:
-    if isinstance(operand, Stored):
-        return operand.read()
-    from scipy.sparse import csr_array
-
-    three = operand.data.read(), operand.indices.read(), operand.indptr.read()
-    return csr_array(three, shape=tuple(operand.shape))
-
-
-def in_float64(state: State, request: messages.CallInFloat64) -> Outputs:
-    arrays = [_read(each) for each in request.operands if not isinstance(each, Pickle)]
-    others = next((each for each in request.operands if isinstance(each, Pickle)), None)
-    given, _ = split(Arguments(others).given(arrays))
-    arguments, keep = [*request.arguments, *given], request.keeps_result
-    outputs = _call(state, request.file, request.name, request.keys, arguments, keep)
-    return store(outputs, request.stem)
+def _is_non_negative(array: Array) -> bool:
+    return is_number(array.dtype) and bool((array >= 0).all())
 
 
 def rehearse(state: State, request: messages.Rehearse) -> messages.Rehearsal:
-    with _located(state, file := request.file):
-        made, operations = drawn(file, request.shape, request.keys, seed=0), None
-        if callable(count := getattr(import_workload(file), "operations", None)):
-            operations = float(with_keys(count, request.keys)(tuple(request.shape)))
-            if not 0 < operations < math.inf:
-                raise ValueError("operations must return a number above 0")
-    for name, arguments in (("reference", []), ("bound", [float(np.finfo("f4").eps)])):
-        if request.with_reference and hasattr(import_workload(file), name):
-            wide = [a.astype(_widest(a.dtype)) if is_operand(a) else a for a in made]
-            _call(state, file, name, request.keys, [*arguments, *wide])
-    arrays = filter(is_operand, made)
-    forms = [messages.Form(a.dtype.name, a.ndim, int(a.size), hasattr(a, "tocsr")) for a in arrays]
+    """Run the file's own NumPy code once, to show its faults early, and describe its operands."""
+    with _failing_with_line_number(state, request.file):
+        inputs = draw_inputs(request.file, request.shape, request.keys, seed=0)
+        operations = _count_operations(request)
+    if request.with_reference:
+        # Before the inputs, `bound` takes the machine epsilon of the dtype that is judged.
+        leading_arguments = {"reference": [], "bound": [float(np.finfo(np.float32).eps)]}
+        for name, leading in leading_arguments.items():
+            if hasattr(import_workload(request.file), name):
+                wide_inputs = [_in_double_precision(value) for value in inputs]
+                arguments = [*leading, *wide_inputs]
+                _call_reference_or_bound(state, request.file, name, request.keys, arguments)
+    forms = [_describe_operand(value) for value in inputs if is_operand(value)]
     return messages.Rehearsal(forms, operations)
 
 
+def _count_operations(request: messages.Rehearse) -> float | None:
+    """Return the floating-point operations in one call, or None if the file does not count them."""
+    count = getattr(import_workload(request.file), "operations", None)
+    if not callable(count):
+        return None
+    operations = float(with_keys(count, request.keys)(tuple(request.shape)))
+    if not 0 < operations < math.inf:
+        raise ValueError("operations must return a number above 0")
+    return operations
+
+
+def _in_double_precision(value: Any) -> Any:
+    """Return a copy of an operand, with floats widened. Any other argument is returned as it is."""
+    if not is_operand(value):
+        return value
+    if not is_float(value.dtype):
+        return value.astype(value.dtype)
+    return value.astype(np.complex128 if value.dtype.kind == "c" else np.float64)
+
+
+def _describe_operand(array: Any) -> messages.Form:
+    return messages.Form(array.dtype.name, array.ndim, int(array.size), hasattr(array, "tocsr"))
+
+
 def describe_batch(state: State, request: messages.DescribeBatch) -> messages.TrainingBatch:
-    with _located(state, request.file):
+    """Call the file's `trains_on`, which says what one step trains on, such as 64 images."""
+    with _failing_with_line_number(state, request.file):
         trains_on = with_keys(import_workload(request.file).trains_on, request.keys)
         returned = trains_on(tuple(request.shape))
     match returned:
@@ -201,7 +277,3 @@ def describe_batch(state: State, request: messages.DescribeBatch) -> messages.Tr
     raise Failure(
         "error", 'trains_on must return a count from 1 up and what it counts, as in (64, "images")'
     )
-
-
-def _widest(dtype: np.dtype[Any]) -> Any:
-    return dtype if not is_float(dtype) else np.complex128 if dtype.kind == "c" else np.float64

@@ -1,5 +1,11 @@
-"""Importing workload files, so that each has the modules that lie beside it and no other's."""
+"""Importing the user's files, so that each workload file sees only the modules beside it.
 
+Two workload files in different folders may each import a `utils.py` of their own, but Python has
+one `sys.modules`. So one folder is current at a time. It is on `sys.path`, and the modules that
+came from the other folders are set aside until their folder is current again.
+"""
+
+import hashlib
 import importlib.util
 import inspect
 import os
@@ -9,102 +15,169 @@ from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
-from harness.worker.adapters import import_file
+USER_MODULE_PREFIX = "harness_user_"
+OUR_PACKAGES = ("harness", "frameworks")
+STARTING_FOLDER = os.getcwd()
 
-OURS = ("harness", "frameworks")
-START = os.getcwd()
+
+def import_file(path: str) -> ModuleType:
+    """Import a user's file once, under a name made from its path, which can hide no package."""
+    name = USER_MODULE_PREFIX + hashlib.sha256(path.encode()).hexdigest()[:12]
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec and spec.loader
+        module = importlib.util.module_from_spec(spec)
+        sys.modules[name] = module
+        try:
+            spec.loader.exec_module(module)
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
 
 
-class Folders:
-    """One is open at a time. The modules of the others are kept out of `sys.modules`."""
+class LabelledModule(NamedTuple):
+    """A loaded module, with its name in Python and its label from `WorkloadFolders.label`."""
+
+    name: str
+    label: str
+    module: ModuleType
+
+
+class WorkloadFolders:
+    """The folders from which workload files have been imported, of which one is current."""
 
     def __init__(self) -> None:
         self.current: Path | None = None
         self.first_files: dict[Path, str] = {}
-        self.shelves: dict[Path, dict[str, ModuleType]] = {}
+        """The name of the first workload file from each folder, in the order of their import."""
+        self.set_aside: dict[Path, dict[str, ModuleType]] = {}
+        """The modules of each folder that is not current, by name."""
 
-    def open(self, folder: Path) -> None:
+    def switch_to(self, folder: Path) -> None:
+        """Make `folder` current, in `sys.path` and in `sys.modules`."""
         if folder == self.current:
             return
         if self.current:
-            self.shelves[self.current] = {n: sys.modules.pop(n) for n in self._names_of_current()}
-            del sys.path[len(sys.path) - 1 - sys.path[::-1].index(str(self.current))]
+            names = _modules_imported_from(self.current)
+            self.set_aside[self.current] = {name: sys.modules.pop(name) for name in names}
+            del sys.path[_last_index_in_path(str(self.current))]
         else:
-            sys.path.append(START)  # for the project that the command is run in
+            sys.path.append(STARTING_FOLDER)  # for the project in which the command is run
         self.current = folder
-        sys.modules.update(self.shelves.pop(folder, {}))
-        # After installed packages, so that a numpy.py there hides nothing.
-        sys.path.insert(len(sys.path) - 1 - sys.path[::-1].index(START), str(folder))
+        sys.modules.update(self.set_aside.pop(folder, {}))
+        # The folder comes after installed packages, so that a numpy.py in it hides nothing.
+        sys.path.insert(_last_index_in_path(STARTING_FOLDER), str(folder))
 
-    def _names_of_current(self) -> list[str]:
-        def lies_there(name: str, module: ModuleType) -> bool:
-            top, facts = name.partition(".")[0], getattr(module, "__dict__", {})
-            place = facts.get("__file__") or next(iter(facts.get("__path__") or []), None)
-            if not (self.current and isinstance(place, str)) or top in OURS:
-                return False
-            path = Path(place)
-            return path.is_relative_to(self.current / top) or (
-                path.parent == self.current and path.name.partition(".")[0] == top
-            )
+    def _is_later_folder(self, folder: Path) -> bool:
+        """Return whether a folder is any but the first from which a workload file was imported."""
+        return folder != next(iter(self.first_files), None)
 
-        return [name for name, module in list(sys.modules.items()) if lies_there(name, module)]
+    def label(self, module_name: str, folder: Path) -> str:
+        """Return a name for one of a folder's modules that differs from any other folder's.
 
-    def suffix(self, folder: Path | None) -> str:
-        """What tells this folder's modules from the first's."""
-        first = next(iter(self.first_files), None)
-        return f" beside {self.first_files[folder]}" if folder and folder != first else ""
+        It is "utils" in the first folder, and "utils beside b.py" in a later one that holds b.py.
+        """
+        if self._is_later_folder(folder):
+            return f"{module_name} beside {self.first_files[folder]}"
+        return module_name
 
-    def modules(self) -> Iterator[tuple[str, str, ModuleType]]:
-        """All that are loaded, on a shelf or not: each with its name and its suffix."""
-        local = set(self._names_of_current()) if self.suffix(self.current) else set()
+    def all_modules(self) -> Iterator[LabelledModule]:
+        """Yield every loaded module, including those that are set aside."""
+        labels = {}
+        if self.current and self._is_later_folder(self.current):
+            for name in _modules_imported_from(self.current):
+                labels[name] = self.label(name, self.current)
         for name, module in list(sys.modules.items()):
-            yield name, self.suffix(self.current) * (name in local), module
-        for folder, shelf in self.shelves.items():
-            yield from ((name, self.suffix(folder), module) for name, module in shelf.items())
+            yield LabelledModule(name, labels.get(name, name), module)
+        for folder, modules in self.set_aside.items():
+            for name, module in modules.items():
+                yield LabelledModule(name, self.label(name, folder), module)
 
 
-FOLDERS = Folders()
+WORKLOAD_FOLDERS = WorkloadFolders()
 
 
-def yield_to_own_frameworks(folders: Sequence[str]) -> None:
-    """If the user has a package called `frameworks`, give it the name. Our adapter is loaded."""
+def _last_index_in_path(entry: str) -> int:
+    """Return the index of the last occurrence of `entry` in `sys.path`."""
+    return len(sys.path) - 1 - sys.path[::-1].index(entry)
+
+
+def _modules_imported_from(folder: Path) -> list[str]:
+    """Return the names in `sys.modules` that were found through `folder` on `sys.path`."""
+    names = []
+    for name, module in list(sys.modules.items()):
+        package = name.partition(".")[0]
+        path = _location(module)
+        if path is None or package in OUR_PACKAGES:
+            continue
+        is_in_package_there = path.is_relative_to(folder / package)
+        is_file_there = path.parent == folder and path.name.partition(".")[0] == package
+        if is_in_package_there or is_file_there:
+            names.append(name)
+    return names
+
+
+def _location(module: ModuleType) -> Path | None:
+    """Return a module's file, or a namespace package's first folder, or None if it has neither."""
+    attributes = getattr(module, "__dict__", {})  # asking a lazy module itself could run its code
+    location = attributes.get("__file__")
+    if not location:
+        package_folders = attributes.get("__path__") or []
+        location = next(iter(package_folders), None)
+    return Path(location) if isinstance(location, str) else None
+
+
+def prefer_users_frameworks(folders: Sequence[str]) -> None:
+    """If these folders hold a package of the user's called `frameworks`, import it in our place.
+
+    Our package of that name is no longer needed, since the adapter has been loaded from it.
+    """
     spec = PathFinder.find_spec("frameworks", list(folders))
     if not (spec and spec.origin and spec.loader):
         return
-    if Path(spec.origin).resolve() == Path(sys.modules["frameworks"].__file__ or "").resolve():
+    imported_file = Path(sys.modules["frameworks"].__file__ or "")
+    if Path(spec.origin).resolve() == imported_file.resolve():
         return
-    if Path(spec.origin).with_name("_adapter.py").exists():  # another clone of ours
+    if Path(spec.origin).with_name("_adapter.py").exists():  # it is another clone of ours
         return
-    for name in [name for name in sys.modules if name.partition(".")[0] == "frameworks"]:
-        del sys.modules[name]
-    sys.modules["frameworks"] = module = importlib.util.module_from_spec(spec)
+    for name in list(sys.modules):
+        if name.partition(".")[0] == "frameworks":
+            del sys.modules[name]
+    module = importlib.util.module_from_spec(spec)
+    sys.modules["frameworks"] = module
     spec.loader.exec_module(module)
 
 
 def import_workload(file: str) -> ModuleType:
-    if Path(file).parent not in FOLDERS.first_files:
-        yield_to_own_frameworks([str(Path(file).parent), START])
-    FOLDERS.first_files.setdefault(Path(file).parent, Path(file).name)
-    FOLDERS.open(Path(file).parent)
+    """Make a workload file's folder current, and return the file as a module."""
+    folder = Path(file).parent
+    if folder not in WORKLOAD_FOLDERS.first_files:
+        prefer_users_frameworks([str(folder), STARTING_FOLDER])
+        WORKLOAD_FOLDERS.first_files[folder] = Path(file).name
+    WORKLOAD_FOLDERS.switch_to(folder)
     return import_file(file)
 
 
-def table(module: ModuleType) -> Any:
-    return getattr(module, "FUNCTIONS" if hasattr(module, "FUNCTIONS") else "SETUPS", None)
+def function_table(module: ModuleType) -> Any:
+    """Return a workload file's FUNCTIONS, or else its SETUPS, or None if it has neither."""
+    if hasattr(module, "FUNCTIONS"):
+        return module.FUNCTIONS
+    return getattr(module, "SETUPS", None)
 
 
-def takes(function: Callable[..., Any]) -> set[str]:
-    """The names of the parameters that it takes by keyword."""
+def keyword_names(function: Callable[..., Any]) -> set[str]:
+    """Return the names of the parameters that a function can take by keyword."""
     try:
         parameters = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):  # one written in C may not say
+    except (TypeError, ValueError):  # a function written in C may have no signature
         return set()
     return {p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
 
 
 def with_keys(function: Callable[..., Any], keys: Mapping[str, Any]) -> Callable[..., Any]:
-    """It gets the keys that it names."""
-    named = {key: value for key, value in keys.items() if key in takes(function)}
-    return partial(function, **named) if named else function
+    """Return the function with those of `keys` bound for which it has a parameter."""
+    taken = {key: value for key, value in keys.items() if key in keyword_names(function)}
+    return partial(function, **taken) if taken else function

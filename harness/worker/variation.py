@@ -1,4 +1,7 @@
-"""For `calibrate`: making a process unlike its twin, as users' processes are."""
+"""Making a process differ from others that run the same code, as users' processes do.
+
+`calibrate` races a contender against itself, and uses this so that the two are not exact twins.
+"""
 
 import random
 from importlib import import_module
@@ -7,16 +10,18 @@ import numpy as np
 
 from harness.worker.allocator import LEAST_MAPPED
 
-UNRELATED = ["asyncio", "csv", "decimal", "difflib", "email.parser", "fractions", "html.parser"]
+SPARE_MODULES = ["asyncio", "csv", "decimal", "difflib", "email.parser", "fractions", "html.parser"]
+BLOCK_COUNT = 40
 
 
 def vary_process(seed: int) -> object:
-    """Import some modules, and allocate blocks of all sizes. Returns those to keep.
+    """Import a few random modules, and allocate blocks of 16 bytes to 8 MB.
 
-    Only small ones are freed. Freeing a large one would truly change what later calls cost.
+    About half of the small blocks are freed, to leave gaps. The rest are returned, and must be
+    kept alive: freeing a large one would truly change what later calls cost (see `allocator`).
     """
     rng = random.Random(seed)
-    for name in rng.sample(UNRELATED, rng.randint(1, 4)):
+    for name in rng.sample(SPARE_MODULES, rng.randint(1, 4)):
         import_module(name)
-    blocks = [np.ones(int(2 ** rng.uniform(4, 23)), np.uint8) for _ in range(40)]
+    blocks = [np.ones(int(2 ** rng.uniform(4, 23)), np.uint8) for _ in range(BLOCK_COUNT)]
     return [block for block in blocks if block.nbytes > LEAST_MAPPED // 2 or rng.random() < 0.5]

@@ -20,9 +20,11 @@ glibc = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="steers gli
 def test_a_placed_copy_is_equal_and_starts_on_a_line(dtype, shape, tmp_path):
     array = np.random.default_rng(0).integers(0, 9, shape).astype(dtype)
     stored = Stored.write(tmp_path / "x.npy", array)
-    copy = stored.read_into(layout.placed(stored.shape, stored.dtype, random.Random(0)))
+    copy = stored.read_into(
+        layout.empty_at_random_line(stored.shape, stored.dtype, random.Random(0))
+    )
     assert (copy.dtype, copy.shape, copy.tobytes()) == (array.dtype, shape, array.tobytes())
-    assert copy.flags.carray and (not copy.size or copy.ctypes.data % layout.LINE == 0)
+    assert copy.flags.carray and (not copy.size or copy.ctypes.data % layout.CACHE_LINE == 0)
 
 
 STEERING = """
@@ -36,9 +38,10 @@ np.empty(2**20, "u1")  # freed, as a function's first output is, so that the nex
 for seed in range(1, 11):
     kept = vary_process(seed)
     for _ in range(20):
-        side, offset = rng.randint(48, 400), rng.randrange(0, layout.LINE, layout.GRAIN)
-        layout.steer(4 * side**2, offset)
-        hits += np.empty((side, side), "f4").ctypes.data % layout.LINE == offset
+        side = rng.randint(48, 400)
+        offset = rng.randrange(0, layout.CACHE_LINE, layout.MALLOC_ALIGNMENT)
+        layout.steer_next_block(4 * side**2, offset)
+        hits += np.empty((side, side), "f4").ctypes.data % layout.CACHE_LINE == offset
 print(hits)
 """
 THRESHOLD = """
@@ -47,8 +50,8 @@ import numpy as np
 from harness.worker import layout
 from harness.worker.variation import vary_process
 
-kept = vary_process(1), layout.scatter(random.Random(0))
-layout.steer(20_000_000, 32)
+kept = vary_process(1), layout.scatter_heap(random.Random(0))
+layout.steer_next_block(20_000_000, 32)
 print({np.empty(size, "u1").ctypes.data % layout.PAGE for size in (3_000_000, 19_000_000)})
 """
 

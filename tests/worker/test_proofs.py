@@ -63,17 +63,17 @@ def test_a_batch_that_lost_its_core_clears_nobody(monkeypatch, attempts, unfinis
         return wall_ms / 1e3
 
     def run(calls):
-        timer.last = next(script)
-        return spend(*timer.last[:2])
+        timer.last_result = next(script)
+        return spend(*timer.last_result[:2])
 
     def download(attempt):
         spend(*attempt[2:] if attempt else (0, 0))
         return {}
 
-    timer = SimpleNamespace(run=run, source=SimpleNamespace(program=SimpleNamespace()))
-    timer.source.program.download, timer.source.program.to_fetch = download, lambda last: last
+    program = SimpleNamespace(download=download, arrays_to_download=lambda result: result)
+    timer = SimpleNamespace(run=run, source=SimpleNamespace(program=program))
     monkeypatch.setattr(proofs, "clock", lambda: now.clock)
-    monkeypatch.setattr(proofs, "own_seconds_queued", lambda: now.queued)
+    monkeypatch.setattr(proofs, "thread_seconds_queued", lambda: now.queued)
     with pytest.raises(Failure, match="before the work") if unfinished else nullcontext():
         proofs._require_batch_finished(timer, 1)
 
