@@ -28,8 +28,13 @@ def memory(cell: Cell) -> int | None:
     return cell.device_peak_bytes if on_gpu(cell) else cell.process_bytes
 
 
-def texts_a_second(cell: Cell) -> float:
-    """Return the number of texts that a timed training cell gets through in a second."""
+def examples_name(cell: Cell) -> str:
+    """Return what a training cell trains on, in the plural."""
+    return cell.trains_on or "texts"
+
+
+def examples_a_second(cell: Cell) -> float:
+    """Return the number of examples that a timed training cell gets through in a second."""
     return (cell.texts or 0) / seconds(cell)
 
 
@@ -107,7 +112,7 @@ def _describe_speed(race: Race, name: Namer) -> str:
     """Say which cell of a race is the fastest, and how sure that is."""
     result = standing(race)
     best = result.fastest
-    pace = f"{texts_a_second(best):,.0f} texts a second"
+    pace = f"{examples_a_second(best):,.0f} {examples_name(best)} a second"
     if best.phases and best.phases.compile_s is not None:
         pace += f", after {duration(best.phases.compile_s)} of compiling"
     if not result.next_cell or not result.gap:

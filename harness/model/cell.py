@@ -232,9 +232,11 @@ class Cell(Record):
     device_peak_bytes: int | None = None
     """The peak of device memory above the worker's idle level, over one upload and call."""
     process_bytes: int | None = None
-    """For train, the peak memory of the whole process in steady training, framework included."""
+    """With `texts`: the peak memory of the whole process, framework included, in steady steps."""
     texts: int | None = None
-    """For train, the number of texts in one step. It is null for every other workload."""
+    """How many examples one training step takes. Null unless its file has `trains_on`."""
+    trains_on: str | None = None
+    """What those examples are, such as "images". Null beside a count means texts."""
     subnormal_share: float | None = None
     """The largest share of subnormal numbers in any of its inputs and outputs."""
     remembering: float | None = None

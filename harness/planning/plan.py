@@ -68,6 +68,7 @@ class PlannedCell:
             approximate=approximation_of(self.task) is not None,
             operations=self.case.workload.flops(self.case),
             texts=batch.count if batch else None,
+            trains_on=batch.unit if batch else None,
             status=failure.status if failure else "ok",
             reason=failure.reason if failure else None,
             **measured,

@@ -4,6 +4,7 @@ The document is built from *blocks*, such as a heading, a list or a table, with 
 one block and the next.
 """
 
+import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -73,7 +74,7 @@ def _run_blocks(results: Results, title: str) -> Iterator[str]:
 def _section_blocks(section: Section) -> Iterator[str]:
     folded = section.title not in _UNFOLDED_SECTIONS
     if folded:
-        yield f"<details><summary>{section.title}</summary>"
+        yield f"<details><summary>{html.escape(section.title)}</summary>"
     for table in section.tables:
         yield from _table_blocks(table)
     for listing in section.listings:

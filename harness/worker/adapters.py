@@ -89,7 +89,7 @@ def _added_by_subclasses(cls: type[Adapter], attribute: str) -> dict[str, Any]:
     for ancestor in cls.__mro__:
         if attribute in vars(ancestor):
             return added
-        added.update(vars(ancestor))
+        added = dict(vars(ancestor)) | added  # a subclass's own comes before its parent's
     return {}
 
 

@@ -160,7 +160,10 @@ def _pickled_state(value: Any) -> dict[str, Any] | str:
     try:
         # __reduce_ex__ returns a constructor and its arguments, and optionally a state, an iterator
         # of list items and an iterator of dict items. The padding stands for those left out.
-        reduced = (*value.__reduce_ex__(PICKLE_PROTOCOL), None, None, None)
+        reduced = value.__reduce_ex__(PICKLE_PROTOCOL)
+        if isinstance(reduced, str):  # a singleton pickles as its name
+            return f"{type(value).__name__} {reduced}"
+        reduced = (*reduced, None, None, None)
         arguments, state, item_iterators = reduced[1], reduced[2], reduced[3:5]
     except Exception:
         if not getattr(value, "__dict__", None):

@@ -148,3 +148,17 @@ def test_a_change_anywhere_in_a_random_nest_shows(difference, seed):
     value = [nest(rng, 3)]
     assert difference(copy.deepcopy(value), value) is None
     assert difference(with_one_change(value, rng), value)
+
+
+def test_singletons_whose_names_begin_alike_differ():
+    class Singleton:
+        __slots__ = ("name",)
+
+        def __init__(self, name):
+            self.name = name
+
+        def __reduce__(self):
+            return self.name
+
+    first, second = (unfolded(Singleton(name)) for name in ("MISSING", "MISTAKE"))
+    assert [array.tolist() for array in first.values()] != [a.tolist() for a in second.values()]

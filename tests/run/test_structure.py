@@ -1,6 +1,9 @@
 """What the layout and the protocol promise, beyond what mypy and import-linter hold."""
 
+import os
 import subprocess
+import sys
+import tomllib
 from dataclasses import replace
 from typing import get_args
 
@@ -11,6 +14,8 @@ import harness
 from harness.model.key import Axis, CellKey, same_but
 from harness.model.results import Cell, Settings
 from harness.planning.experiment import Experiment
+from harness.planning.functions import TENSOR_PACKAGES
+from harness.worker.adapters import find
 from harness.planning.plan import plan
 from harness.run.discovery import discover
 from harness.run.process import Process
@@ -84,3 +89,18 @@ def test_a_users_file_may_have_a_built_in_workloads_name(tmp_path):
     file.write_text(DOUBLE)
     results = harness.compare(f"{file}:2,2x3x4", frameworks="numpy", devices="cpu", budget=0.01)
     assert "At 2 and 2x3x4, only numpy was timed." in str(results)
+
+
+def test_a_local_run_imports_nothing_of_the_cluster(python_path):
+    code = (
+        "import sys, harness.cli.app\n"
+        "harness.compare('gram:4', frameworks='numpy', devices='cpu', budget=0.01)\n"
+        "print([name for name in sys.modules if name.startswith('harness.cluster')])"
+    )
+    env = os.environ | {"PYTHONPATH": python_path}
+    assert subprocess.check_output([sys.executable, "-c", code], env=env).strip() == b"[]"
+
+
+def test_each_package_of_tensors_names_an_adapter_that_requires_it():
+    for package, adapter in tomllib.loads(TENSOR_PACKAGES.read_text("utf-8")).items():
+        assert package in find(adapter).requires

@@ -149,3 +149,38 @@ def test_train_reports_each_framework_at_its_best(require, tmp_path):
 def test_a_bad_case_is_refused(case, said):
     with pytest.raises(harness.InputError, match=said):
         harness.compare(case, frameworks="numpy")
+
+
+TRAINER = """
+KEYS = {"views": 2}
+inputs = lambda shape, rng: rng.random(shape)
+SETUPS = {"numpy": lambda x: lambda: x.sum(0)}
+"""
+
+
+def test_any_file_of_setups_can_ask_for_the_training_figures(tmp_path):
+    file = tmp_path / "mine.py"
+    file.write_text(TRAINER + "trains_on = lambda shape, views: (views * shape[0], 'images')")
+    results = harness.compare(f"{file}:5x3:views=3", frameworks="numpy", **QUICK)
+    (cell,) = results.cells
+    assert (cell.status, cell.texts, cell.trains_on) == ("ok", 15, "images")
+    assert cell.process_bytes > 1e7 or sys.platform != "linux"
+    assert "images/s" in str(results) and "texts" not in str(results)
+
+    file.write_text(TRAINER)
+    (cell,) = harness.compare(f"{file}:5x3", frameworks="numpy", **QUICK).cells
+    assert (cell.status, cell.texts, cell.process_bytes) == ("ok", None, None)
+
+
+@pytest.mark.parametrize("returned", ["5", "(0, 'images')", "(2.5, 'images')", "(5, '')"])
+def test_a_bad_trains_on_is_refused(tmp_path, returned):
+    (file := tmp_path / "mine.py").write_text(f"{TRAINER}trains_on = lambda shape: {returned}")
+    with pytest.raises(harness.InputError, match="trains_on must return a count"):
+        harness.compare(f"{file}:5x3", frameworks="numpy")
+
+
+def test_a_copy_of_a_shipped_model_keeps_its_figures(require, tmp_path):
+    require("torch")
+    (copy := tmp_path / "mine.py").write_text((FOLDER / "bow.py").read_text("utf-8"), "utf-8")
+    (cell,) = harness.compare(f"{copy}:6x9:vocabulary=40", frameworks="torch", **QUICK).cells
+    assert (cell.status, cell.texts, cell.trains_on) == ("ok", 6, "texts")

@@ -2,7 +2,7 @@
 
 from harness.analysis.grouping import present
 from harness.analysis.naming import namer
-from harness.analysis.training import memory, races, texts_a_second
+from harness.analysis.training import examples_a_second, examples_name, memory, races
 from harness.model.results import Cell, Results
 from harness.model.units import duration, size
 from harness.stats.verdicts import versus
@@ -16,7 +16,9 @@ def fastest_modes(results: Results) -> Table:
     rows: list[CellRow] = []
     for ranked_cells in races(results):
         rows += [(cell, _row(cell, fastest=ranked_cells[0])) for cell in ranked_cells]
-    columns = ["texts/s", "time ratio", "compiling", "first step", "memory"]
+    names = {examples_name(cell) for cell, _ in rows}
+    examples = names.pop() if len(names) == 1 else "examples"
+    columns = [f"{examples}/s", "time ratio", "compiling", "first step", "memory"]
     note = (
         "Each contender's fastest mode, which is eager where none is named. The first step counts "
         "from the import, in a new process, and is timed once. Memory is the peak in steady "
@@ -28,7 +30,7 @@ def fastest_modes(results: Results) -> Table:
 
 def _row(cell: Cell, fastest: Cell) -> Row:
     return [
-        number(texts_a_second(cell), "{:,.0f}".format),
+        number(examples_a_second(cell), "{:,.0f}".format),
         None if cell is fastest else entries.ratio(versus(cell, fastest)),
         number(cell.phases.compile_s, duration) if cell.phases else None,
         number(cell.phases.one_off_s, duration) if cell.phases else None,
