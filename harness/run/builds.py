@@ -1,4 +1,7 @@
-"""The GPU builds that bootstrap.py has installed, each in an environment inside the harness's."""
+"""The GPU builds of frameworks that bootstrap.py has installed.
+
+Each build has a virtual environment of its own, inside the harness's environment.
+"""
 
 import sys
 from pathlib import Path
@@ -10,21 +13,29 @@ from harness.wire.errors import InputError
 
 
 class GpuBuild(BaseModel):
+    """One framework's entry in the builds.json that bootstrap.py writes."""
+
     python: str | None = None
-    """Within the harness's environment."""
+    """Its interpreter, relative to the harness's environment. None if it was not installed."""
     capabilities: tuple[float, float] = (0, 0)
+    """The lowest and highest CUDA compute capability that it supports."""
     problem: str | None = None
+    """Why it could not be installed, or None if it was."""
 
     @property
     def interpreter(self) -> str | None:
-        return self.python and str(Path(sys.prefix, self.python))
+        """The absolute path of its interpreter, or None if it has none."""
+        if not self.python:
+            return None
+        return str(Path(sys.prefix, self.python))
 
     @property
-    def shown(self) -> str:
-        """For results, which name no path of the machine's."""
+    def display_path(self) -> str:
+        """The interpreter's path as results show it, without the machine's own folders."""
         return Path(Path(sys.prefix).name, self.python or "").as_posix()
 
-    def why_not(self, gpu: Gpu) -> str | None:
+    def why_unsupported(self, gpu: Gpu) -> str | None:
+        """Return why this build cannot run on the GPU, or None if nothing says that it cannot."""
         low, high = self.capabilities
         if gpu.capability is None or low <= gpu.capability <= high:
             return None
@@ -35,7 +46,7 @@ class GpuBuild(BaseModel):
 
 
 def installed() -> dict[str, GpuBuild]:
-    """By the framework's module."""
+    """Return the GPU builds by the name of the framework's module, such as "torch"."""
     file = Path(sys.prefix, "gpu", "builds.json")
     try:
         return TypeAdapter(dict[str, GpuBuild]).validate_json(file.read_bytes())

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from harness.agreement.outcome import wrong_form
 from harness.model.key import EAGER
-from harness.run.workers import Worker
+from harness.run.worker_handle import Worker
 from harness.wire.arrays import Array, store
 from harness.wire.errors import Failure
 from harness.wire.messages import Evaluate
@@ -14,19 +14,27 @@ from harness.wire.tasks import Task
 
 @dataclass(frozen=True)
 class Caller:
+    """A function that runs tasks in one worker, with one mode and implementation."""
+
     worker: Worker
     mode: str = EAGER
     implementation: str | None = None
 
     def __call__(self, task: Task, *operands: Array, layout: str = "plain") -> Array:
-        """The method's result, or the last of its results. Raises Failure if there is none."""
+        """Return the task's result, or its last result if it has several.
+
+        `layout` says how the worker is to lay the operands out in memory. Raises Failure if the
+        call fails, or if the result's dtype shows that the framework lacks the operands' dtype.
+        """
+        task = replace(task, mode=self.mode, implementation=self.implementation)
         scratch = self.worker.pool.scratch
         with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
-            stored = store({str(i): each for i, each in enumerate(operands)}, f"{folder}/in")
-            task = replace(task, mode=self.mode, implementation=self.implementation)
-            made = self.worker.request(Evaluate(task, [*stored.values()], f"{folder}/out", layout))
-            output = [*made.values()][-1].read()
-        form = wrong_form(output, output.shape, operands[0].dtype)
-        if form and form.unsupported:
-            raise Failure("unsupported", form.unsupported)
+            by_position = {str(position): array for position, array in enumerate(operands)}
+            stored = list(store(by_position, f"{folder}/in").values())
+            outputs = self.worker.request(Evaluate(task, stored, f"{folder}/out", layout))
+            output = list(outputs.values())[-1].read()
+        # The output is given its own shape to match, so that only its dtype is checked.
+        problem = wrong_form(output, output.shape, operands[0].dtype)
+        if problem and problem.unsupported:
+            raise Failure("unsupported", problem.unsupported)
         return output

@@ -1,8 +1,11 @@
-"""A cell in its worker, and what has been measured of it so far."""
+"""What has been measured of one cell so far.
+
+A cell is measured in *steps*. Each step is a function that takes a `Measurement` and returns a copy
+with more filled in, or raises Failure. `Measurement.then` runs a series of them.
+"""
 
 from bisect import bisect
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from statistics import median
 
@@ -10,239 +13,184 @@ import numpy as np
 
 from harness.agreement.outcome import Outcome
 from harness.agreement.result_check import in_mode
-from harness.model.dtypes import DTYPES
-from harness.model.key import EAGER
 from harness.model.results import Agreement, Latency, Phases
-from harness.planning.plan import PlannedCell
-from harness.run import limits
-from harness.run.discovery import Run
-from harness.run.gpus import Reading
-from harness.run.process import Process
-from harness.run.reference import Reference
-from harness.run.timing import TimingProcesses
-from harness.run.workers import WorkerKey
+from harness.run.gpus import ClockReading
+from harness.run.remote_cell import RemoteCell
 from harness.wire import messages
 from harness.wire.arrays import Outputs
 from harness.wire.errors import Failure
-from harness.wire.messages import R
-from harness.wire.tasks import StepTask, Task, approximation_of
-from harness.workloads.base import Case, CheckedInput
-from harness.workloads.kinds import BuiltInWorkload
+from harness.workloads.base import CheckedInput
 
-DISK_BYTES_S = 5e7  # a request also reads and writes arrays, which --timeout is not about
+__all__ = ["Judged", "Measurement", "RemoteCell", "Step"]
 
-
-class RemoteCell:
-    """The parent's handle on a cell. If another cell crashes their worker, it is opened again."""
-
-    def __init__(self, run: Run, planned: PlannedCell, reference: Reference) -> None:
-        self.run, self.planned, self.reference = run, planned, reference
-        self.key, self.id, self.case = planned.key, planned.key.id, planned.case
-        self.dtype, workload = DTYPES[self.key.dtype], self.case.workload
-        device, threads = self.key.device, self.key.threads
-        alone = self.id if self.case.is_training else ""
-        worker_key = WorkerKey(planned.spec, device, threads, self.dtype.precision, alone)
-        self.worker = run.pool.serving(worker_key, self.key.implementation)
-        self.task = replace(planned.task, handicap=planned.spec.handicap)
-        self.compiles = self.task.mode != EAGER
-        self.approximation = approximation_of(self.task)
-        self.flops = None if self.approximation else workload.flops(self.case, self.key.mode)
-        self.kind = workload, self.key.dtype, self.key.mode, self.key.implementation or ""
-        self.process: Process | None = None
-        self.reopened: Outputs | None = None
-        """The first outputs after a crash, which no check has seen."""
-        self.timing: TimingProcesses | None = None
-        """Known once it has been opened. None if it is timed in place, in its worker."""
-
-    @property
-    def may_split_sums(self) -> bool:
-        """Known once its worker has started."""
-        library = self.worker.description and self.worker.description.splits_half_sums
-        wanted = (
-            self.worker.on_gpu
-            and self.dtype.is_half
-            and isinstance(self.case.workload, BuiltInWorkload)
-        )
-        return bool(library and wanted)
-
-    def task_at(self, smaller: Case, mode: str) -> Task:
-        assert isinstance(smaller.workload, BuiltInWorkload)
-        task = smaller.workload.task(smaller.params, mode)
-        return replace(task, implementation=self.task.implementation)
-
-    def limit_s(self, calls: float) -> float:
-        """Return how long a request may take that makes so many calls."""
-        if isinstance(
-            self.task, StepTask
-        ):  # any request may set it up again, compile it and take its first steps
-            calls += 3 + self.run.pool.start_limit_s / self.run.pool.call_limit_s
-        disk_s = limits.need(self.case, self.key).running / DISK_BYTES_S
-        return calls * (self.run.pool.call_limit_s + disk_s) + 0.5
-
-    def ask(self, request: messages.Request[R], calls: float = 1) -> R:
-        """Ask its worker. `calls` is how many times over --timeout that may take."""
-        if self.process and not self.process.alive:
-            self.reopened = self.open().outputs
-        return self.worker.request(request, self.limit_s(calls))
-
-    def ask_timer(self, request: messages.Request[R], calls: float = 1) -> R:
-        """Ask the process in which it is being timed."""
-        return self.timing.ask(request, calls) if self.timing else self.ask(request, calls)
-
-    def last_outputs(self) -> list[Outputs]:
-        """End its timing. Return the outputs that came after the first, and differ from those."""
-        if self.timing:
-            self.timing.keep_last_output(is_last=True)
-            self.timing.end_process()
-            later = [*self.timing.last_outputs, self.reopened]
-        else:
-            later = [self.ask(messages.FetchLastOutput(self.id, self.reference.stem()))]
-            later.append(self.reopened)
-        return [outputs for outputs in later if outputs]
-
-    def open(self) -> messages.FirstCall:
-        pool, operands, self.process = self.run.pool, self.reference.inputs(self.key.dtype), None
-        # Compiling is given the time that importing is.
-        calls = 1 + (self.compiles and pool.start_limit_s / pool.call_limit_s)
-        request = messages.OpenCell(self.id, self.task, operands, self.reference.stem())
-        request.steady = bool(self.worker.key.cell)
-        request.rotation = self.reference.rotation(self.key.dtype)
-        try:
-            first, self.process = self.ask(request, calls), self.worker.process
-        except Failure as failure:
-            if failure.status == "timeout" and not self.compiles:
-                self.reference.hung[self.planned.function, self.worker] = failure
-            raise
-        if not (self.timing or self.worker.on_gpu or self.approximation or pool.in_caller):
-            load = messages.LoadFunction(self.task, first.traits)
-            begin = messages.StartTiming(self.id, operands, first.outputs, request.rotation)
-            stem = self.reference.stem
-            self.timing = TimingProcesses(self.worker, load, begin, self.limit_s, stem)
-        return first
-
-    def leave_worker(self) -> None:
-        """Free what its worker holds of it. Timing processes need none of that."""
-        if self.process and self.process.alive:
-            with suppress(Failure):
-                self.ask(messages.CloseCell(self.id))
-        self.process = None
-
-    def close(self) -> None:
-        if self.timing:
-            self.timing.close()
-        if self.worker.key.cell:
-            self.worker.close()
-        self.leave_worker()
+Step = Callable[["Measurement"], "Measurement"]
 
 
 @dataclass(frozen=True)
 class Judged:
-    """The outputs for one input, and what its check made of them."""
+    """A cell's outputs for one input, and the outcome of checking them."""
 
     name: str
+    """The name of the check, such as "bound" or "exact"."""
     outputs: Outputs
     outcome: Outcome
     title: str
+    """The words that introduce a mismatch on this input."""
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """All that is known of a cell. Each step returns a copy with more filled in."""
+    """All that is known of a cell. A field is None or empty until a step fills it in."""
 
     remote: RemoteCell
     failure: Failure | None = None
-    alone: bool = False
+    """Why the cell gets no time. Once this is set, no further step runs."""
+
+    # How the cell is run and judged.
+    needs_whole_gpu: bool = False
     """Whether it is to have its GPU to itself, in a new worker."""
-    split: bool = False
-    """Whether it is held to the checks for split sums."""
-    norms: tuple[float, float] | None = None
-    """The range of norms that it is held to, if not all."""
+    split_sums: bool = False
+    """Whether its checks allow for half-precision sums that are rounded chunk by chunk."""
+    norm_range: tuple[float, float] | None = None
+    """The least and greatest row norm at which a cosine must be right. None means every norm."""
     tuned: str | None = None
+    """The setting that was chosen for an approximate search, such as "nprobe=8"."""
     notes: Sequence[str] = ()
+
+    # From before the rounds.
     projected_s: float | None = None
+    """The projected time of a call, for a cell that was skipped as too slow."""
     first: messages.FirstCall | None = None
     judged: Sequence[Judged] = ()
+    """The checks so far: the timed input first, then the probes, then the last output."""
     agreement: Agreement | None = None
+    subnormal_share: float | None = None
+    """The largest share of subnormal values in any of its inputs and outputs."""
     phases: Phases | None = None
     latency: Latency | None = None
-    turns: dict[int, messages.Turn] = field(default_factory=dict)
-    """By round."""
-    starts: dict[int, float] = field(default_factory=dict)
-    """The seconds that each of its timing processes took to start, by its first round."""
-    keeps_memory: bool = False
-    """Whether those processes keep freed memory, as a plain script does not."""
     call_s: float = 0.0
-    """A first idea of its time, from before the rounds."""
-    believed_s: float = 0.0
-    """The least time of a call on values that it had not seen."""
-    collector_share: float | None = None
-    queued_call_s: float | None = None
-    readings: Sequence[Reading] = ()
+    """A first estimate of the time of a call."""
+    least_unseen_s: float = 0.0
+    """The least time of a call on values that it had not seen, which no cache can have helped."""
     host_peak_bytes: int | None = None
     device_peak_bytes: int | None = None
-    subnormal_share: float | None = None
-    remembering: float | None = None
+
+    # From the rounds.
+    turns: dict[int, messages.Turn] = field(default_factory=dict)
+    """Its timed samples, by the number of the round."""
+    starts: dict[int, float] = field(default_factory=dict)
+    """The seconds that each timing process took to start, by the first round that it served.
+
+    This is empty for a cell that is timed in its worker.
+    """
+    keeps_memory: bool = False
+    """Whether its timing processes keep freed memory, which a plain script does not."""
     renewal: messages.Renewal = "same"
-    """The arguments that the calls of its last rounds got."""
+    """Whether the calls of its last rounds got the same arguments each time, or new ones."""
+    clock_readings: Sequence[ClockReading] = ()
+    """Its GPU's clocks after each turn."""
     neighbours: float = 0.0
-    """The cores that other programs kept busy during its rounds."""
+    """The number of cores that other programs kept busy during its rounds."""
     stolen: float = 0.0
+    """The share of its median round that a hypervisor took."""
+
+    # From after the rounds.
+    collector_share: float | None = None
+    """The share of its time that Python's garbage collector takes."""
+    remembering: float | None = None
+    """How many times as fast it is on values that it has seen, if it caches its results."""
+    queued_call_s: float | None = None
+    """The time of a call on a GPU, where many are queued and waited for once."""
 
     @property
     def checks(self) -> list[CheckedInput]:
-        remote, dtype, reference = self.remote, self.remote.key.dtype, self.remote.reference
-        if approximation := remote.approximation:
-            half = 1 if approximation.values else None  # the other half tunes it
+        """The inputs on which it is judged, each with its check: the timed input, then the probes.
+
+        The reference computes them when they are first asked for, which may be slow.
+        """
+        remote = self.remote
+        dtype, reference, approximation = remote.key.dtype, remote.reference, remote.approximation
+        if approximation:
+            # A search with a setting is tuned on half 0 of the queries, and judged on half 1.
+            half = 1 if approximation.values else None
             return [
                 reference.scores_check(dtype, approximation),
                 reference.recall_check(dtype, approximation, half),
             ]
-        name, checks = remote.planned.function, []
-        for each in reference.checks(dtype, self.split):
-            own = each.by_function.get(in_mode(name, remote.key.mode), each.by_function.get(name))
-            checks.append(replace(each, check=own or each.check))
-        if self.norms:
-            checks[1] = reference.scale_probe(dtype, self.norms)
+        checks = [
+            self._with_own_check(checked) for checked in reference.checks(dtype, self.split_sums)
+        ]
+        if self.norm_range:
+            checks[1] = reference.scale_probe(dtype, self.norm_range)  # a cosine's probe of scales
         return checks
+
+    def _with_own_check(self, checked: CheckedInput) -> CheckedInput:
+        """Return the input with the check that is meant for this cell's function, if it has one."""
+        function = self.remote.planned.function
+        in_any_mode = checked.by_function.get(function)
+        special = checked.by_function.get(in_mode(function, self.remote.key.mode), in_any_mode)
+        return replace(checked, check=special or checked.check)
+
+    @property
+    def failed_checks(self) -> list[Judged]:
+        """The checks so far that found its output wrong."""
+        return [judged for judged in self.judged if judged.outcome.failure]
 
     @property
     def rounds(self) -> list[int]:
+        """The numbers of the rounds in which it took a turn."""
         return list(self.turns)
 
     @property
     def samples_s(self) -> list[float]:
+        """The time of one call in each of its turns."""
         return [turn.seconds for turn in self.turns.values()]
 
     @property
+    def turns_wall_s(self) -> float:
+        """The wall time of all its turns together."""
+        return sum(turn.wall_s for turn in self.turns.values())
+
+    @property
     def processes(self) -> list[int]:
-        """The process that took each sample, counted from 1."""
+        """The number of the process that took each sample. The first sample's is 1."""
         first_rounds = list(self.starts)
-        starts_so_far = [bisect(first_rounds, number) for number in self.turns]
-        return [count - starts_so_far[0] + 1 for count in starts_so_far]
+        started_by_then = [bisect(first_rounds, round_number) for round_number in self.turns]
+        return [count - started_by_then[0] + 1 for count in started_by_then]
 
     @property
     def start_s(self) -> float:
-        """What its next timing process can be expected to cost."""
+        """The time that its next timing process can be expected to take to start."""
         return median(self.starts.values())
 
     @property
     def page_faults(self) -> float | None:
-        """Those of a call, in the median turn."""
-        counts = [t.page_faults for t in self.turns.values() if t.page_faults is not None]
+        """The page faults of one call in the median turn. None if the system counts none."""
+        counts = [turn.page_faults for turn in self.turns.values() if turn.page_faults is not None]
         return median(counts) if counts else None
 
     @property
-    def queued(self) -> float | None:
-        """The share of a turn that its threads had no core: the turns' upper quartile."""
-        waits = [t.queued_s / t.wall_s for t in self.turns.values() if t.queued_s is not None]
-        return float(np.percentile(waits, 75)) if waits else None
+    def core_wait_share(self) -> float | None:
+        """The share of a turn for which its threads waited for a core, as an upper quartile.
 
-    def then(self, *steps: Callable[["Measurement"], "Measurement"]) -> "Measurement":
-        """The steps in order, as far as the first that fails."""
-        if self.failure or not steps:
-            return self
-        try:
-            return steps[0](self).then(*steps[1:])
-        except Failure as failure:
-            self.remote.close()
-            return replace(self, failure=failure)
+        This is None if the system does not report such waits.
+        """
+        turns = self.turns.values()
+        shares = [turn.queued_s / turn.wall_s for turn in turns if turn.queued_s is not None]
+        return float(np.percentile(shares, 75)) if shares else None
+
+    def then(self, *steps: Step) -> "Measurement":
+        """Run the steps in order, and stop at the first that fails.
+
+        If a step raises Failure, the cell is closed and the result holds that failure.
+        """
+        cell = self
+        for step in steps:
+            if cell.failure:
+                break
+            try:
+                cell = step(cell)
+            except Failure as failure:
+                cell.remote.close()
+                return replace(cell, failure=failure)
+        return cell

@@ -1,4 +1,8 @@
-"""Sharing a GPU's memory among workers, each of which keeps all that it has ever taken."""
+"""Deciding which cells can share a GPU's memory.
+
+A framework keeps all the GPU memory that it has ever taken, in an allocator of its own, and not
+every framework can hand that back. So the only sure way to free a card is to end its workers.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,67 +10,82 @@ from dataclasses import replace
 from harness.analysis.grouping import grouped
 from harness.model.units import size
 from harness.run import limits
-from harness.run.cell import Measurement, RemoteCell
+from harness.run.cell import Measurement
+from harness.run.remote_cell import RemoteCell
 from harness.wire.errors import Failure
 
-SHARE = 0.75  # the rest is for contexts, workspaces and what pools round up
-HOPELESS = 4  # a need is an estimate, and for sparse operands up to 2.5 times too high
+USABLE_SHARE = 0.75  # the rest is for contexts, workspaces and what allocators round up
+# A cell is not tried if it needs this many times the card's memory. A need is only an estimate,
+# and for sparse operands it is up to 2.5 times too high.
+HOPELESS_FACTOR = 4
 
 
-def _need(*cells: Measurement) -> float:
-    return sum(limits.need(cell.remote.case, cell.remote.key).device for cell in cells)
+def _bytes_needed(cells: Sequence[Measurement]) -> float:
+    return sum(limits.space_needed(cell.remote.case, cell.remote.key).device for cell in cells)
 
 
-def _fit(cells: Sequence[Measurement]) -> bool:
-    """Whether these cells of one GPU can all be on it at once."""
+def _fit_together(cells: Sequence[Measurement]) -> bool:
+    """Return whether these cells, which are all for one GPU, can be on it at once."""
     pool, device = cells[0].remote.run.pool, cells[0].remote.key.device
-    by_worker = grouped(cells, lambda cell: cell.remote.worker).values()
-    limit, free = pool.settings.gpu_memory, pool.free_at_start.get(device)
-    if len(by_worker) > 1 and device in pool.cards and pool.cards[device].exclusive:
+    cells_by_worker = grouped(cells, lambda cell: cell.remote.worker)
+    card = pool.cards.get(device)
+    if len(cells_by_worker) > 1 and card and card.exclusive:
         return False
-    if limit and any(_need(*own) > SHARE * limit for own in by_worker):
-        return False
-    return free is None or _need(*cells) <= SHARE * free
+    if worker_limit := pool.settings.gpu_memory:
+        for workers_cells in cells_by_worker.values():
+            if _bytes_needed(workers_cells) > USABLE_SHARE * worker_limit:
+                return False
+    free = pool.gpu_bytes_free_at_start.get(device)
+    return free is None or _bytes_needed(cells) <= USABLE_SHARE * free
 
 
-def planned(cell: Measurement) -> Measurement:
-    """A cell that nearly fills its card gets it alone. One far too large is not tried."""
-    remote = cell.remote
-    if cell.failure or not remote.worker.on_gpu:
+def plan_gpu_use(cell: Measurement) -> Measurement:
+    """Give the whole card to a cell that nearly fills it, and fail one that is far too large."""
+    worker = cell.remote.worker
+    if cell.failure or not worker.on_gpu:
         return cell
-    total = remote.worker.card.record.memory_bytes if remote.worker.card else 0
-    if total and _need(cell) > HOPELESS * total:
-        reason = f"not tried: it needs about {size(_need(cell))}, and the card has {size(total)}"
+    needed = _bytes_needed([cell])
+    total = worker.card.record.memory_bytes if worker.card else 0
+    if total and needed > HOPELESS_FACTOR * total:
+        reason = f"not tried: it needs about {size(needed)}, and the card has {size(total)}"
         return replace(cell, failure=Failure("out_of_memory", reason))
-    return replace(cell, alone=not _fit([cell]))
+    return replace(cell, needs_whole_gpu=not _fit_together([cell]))
 
 
-def room(cells: Sequence[Measurement]) -> int:
-    """How many of these cells, from the first, can be on their GPUs together."""
-    for count, cell in enumerate(cells):
-        sharing = [c for c in cells[: count + 1] if c.remote.key.device == cell.remote.key.device]
-        crowd = cell.remote.worker.on_gpu and len(sharing) > 1
-        if crowd and (any(each.alone for each in sharing) or not _fit(sharing)):
-            return count
+def count_fitting(cells: Sequence[Measurement]) -> int:
+    """Return how many of these cells, from the first, can be on their GPUs together."""
+    for index, cell in enumerate(cells):
+        if not cell.remote.worker.on_gpu:
+            continue
+        device = cell.remote.key.device
+        sharing = [other for other in cells[: index + 1] if other.remote.key.device == device]
+        if len(sharing) == 1:
+            continue
+        if any(other.needs_whole_gpu for other in sharing) or not _fit_together(sharing):
+            return index
     return len(cells)
 
 
 def make_room(cells: Sequence[Measurement], kept: Sequence[Measurement]) -> None:
-    """End the workers on a card that is too full for `cells`. Not every pool can be handed back."""
-    on_gpus = (cell for cell in cells if cell.remote.worker.on_gpu)
-    for device, own in grouped(on_gpus, lambda cell: cell.remote.key.device).items():
-        pool = own[0].remote.run.pool
+    """End the workers on each card that is too full for `cells`, except those of `kept`."""
+    gpu_cells = [cell for cell in cells if cell.remote.worker.on_gpu]
+    for device, arriving in grouped(gpu_cells, lambda cell: cell.remote.key.device).items():
+        first = arriving[0]  # a cell that needs the whole GPU arrives alone
+        pool = first.remote.run.pool
         free = pool.cards[device].free_bytes() if device in pool.cards else None
-        taken = any(w.alone for w in pool.workers.values() if w.key.device == device)
-        if taken or own[0].alone or (free is not None and _need(*own) > SHARE * free):
-            pool.clear(device, but=[cell.remote.worker for cell in kept])
-        own[0].remote.worker.alone = own[0].alone
+        is_too_full = free is not None and _bytes_needed(arriving) > USABLE_SHARE * free
+        workers = [worker for worker in pool.workers.values() if worker.key.device == device]
+        is_taken = any(worker.has_whole_gpu for worker in workers)
+        if is_taken or is_too_full or first.needs_whole_gpu:
+            pool.clear_device(device, keep=[cell.remote.worker for cell in kept])
+        first.remote.worker.has_whole_gpu = first.needs_whole_gpu
 
 
-def second_try(cell: Measurement) -> Measurement | None:
-    """For a cell that ran out of memory, unless it had its card to itself."""
+def retry_with_whole_gpu(cell: Measurement) -> Measurement | None:
+    """Return a new start for a cell that ran out of memory on a shared GPU, or else None."""
     remote = cell.remote
-    ran_out = cell.failure and cell.failure.status == "out_of_memory"
-    if not (ran_out and remote.worker.on_gpu) or cell.alone:
-        return None
-    return Measurement(RemoteCell(remote.run, remote.planned, remote.reference), alone=True)
+    ran_out = cell.failure is not None and cell.failure.status == "out_of_memory"
+    if ran_out and remote.worker.on_gpu and not cell.needs_whole_gpu:
+        new_remote = RemoteCell(remote.run, remote.planned, remote.reference)
+        return Measurement(new_remote, needs_whole_gpu=True)
+    return None

@@ -1,6 +1,5 @@
 """The folder that a run writes to, held by one run at a time."""
 
-import itertools
 import os
 import shutil
 import tempfile
@@ -17,79 +16,98 @@ from harness.model import storage
 from harness.model.results import Results
 from harness.wire.errors import InputError
 
-REPORT, BENCHMARK = "report.html", "benchmark.json"
-TEMPORARY, LOCK, IS_LOCKED = "harness-run-", ".harness-lock", ".harness-locked"
+REPORT = "report.html"
+BENCHMARK = "benchmark.json"
+TEMPORARY_PREFIX = "harness-run-"
+LOCK_FILE = ".harness-lock"
+# A temporary folder gets this file once its lock is held. Without it, a folder whose lock is free
+# may belong to a run that is only just starting.
+WAS_LOCKED_FILE = ".harness-locked"
 
 
 @dataclass(frozen=True)
 class Folder:
-    """A run's --out."""
+    """A run's output folder, as given by --out."""
 
     path: Path
     earlier: dict[Path, Results] = field(default_factory=dict)
     """The results being resumed, by their folders: this one, or one for each machine of a cluster.
-    A run that was killed before its first save left none."""
+
+    This is empty for a new run, and for one that was killed before its first save.
+    """
     started: float = field(default_factory=time.monotonic)
-    """When the run would have begun, had it never been interrupted."""
+    """The `time.monotonic` at which the run would have begun, had it never been interrupted."""
 
     @property
     def scratch(self) -> Path:
-        """Beside the results rather than in /tmp, which is often memory, and --resume finds it."""
+        """The folder for the arrays that pass between processes.
+
+        It is not in /tmp, which is often held in memory, and where --resume would not find it.
+        """
         return self.path / ".harness-scratch"
 
     @property
     def log(self) -> Path:
+        """The file that collects what the workers print."""
         return self.path / "workers.log"
 
     @property
     def outputs(self) -> Path:
+        """The folder for --save-outputs."""
         return self.path / "outputs"
 
 
 @contextmanager
 def temporary_folder() -> Iterator[Path]:
-    """Give a private folder, having removed any that a killed run has left."""
-    path = Path(tempfile.mkdtemp(prefix=TEMPORARY))
+    """Yield a private temporary folder, having removed any that killed runs have left."""
+    path = Path(tempfile.mkdtemp(prefix=TEMPORARY_PREFIX))
     try:
-        with FileLock(path / LOCK):
-            for other in path.parent.glob(f"{TEMPORARY}*"):
-                _remove_if_left(other, owner=path.stat().st_uid)
-            (path / IS_LOCKED).touch()  # until now, another run would have found it unlocked
+        with FileLock(path / LOCK_FILE):
+            for other in path.parent.glob(f"{TEMPORARY_PREFIX}*"):
+                _remove_if_abandoned(other, owner=path.stat().st_uid)
+            (path / WAS_LOCKED_FILE).touch()
             yield path
     finally:
         shutil.rmtree(path, ignore_errors=True)
 
 
-def _remove_if_left(folder: Path, owner: int) -> None:
-    with suppress(OSError):  # which includes the lock's Timeout
-        if os.lstat(folder).st_uid == owner and (folder / IS_LOCKED).exists():
-            with FileLock(folder / LOCK, blocking=False):
-                pass
+def _remove_if_abandoned(folder: Path, owner: int) -> None:
+    """Remove a temporary folder of this user's, if its run once held the lock and has let go."""
+    with suppress(OSError):  # which includes the Timeout of a lock that is still held
+        if os.lstat(folder).st_uid == owner and (folder / WAS_LOCKED_FILE).exists():
+            with FileLock(folder / LOCK_FILE, blocking=False):
+                pass  # getting the lock proves that the run has ended
             shutil.rmtree(folder)
 
 
-def _new_folder() -> Path:
+def _make_dated_folder() -> Path:
+    """Make a new folder under reports/, named for the present time, and return it."""
     stamp = datetime.now().strftime("%Y-%m-%d_%H%M%S")
     Path("reports").mkdir(exist_ok=True)
-    for attempt in itertools.count(1):
-        path = Path("reports", stamp if attempt == 1 else f"{stamp}_{attempt}")
-        with suppress(FileExistsError):  # another run started in the same second
+    path = Path("reports", stamp)
+    attempt = 1
+    while True:
+        try:
             path.mkdir()
             return path
-    raise AssertionError
+        except FileExistsError:  # another run started in the same second
+            attempt += 1
+            path = Path("reports", f"{stamp}_{attempt}")
 
 
 def machine_parts(path: Path) -> dict[Path, Results]:
     """Return the results that a cluster's machines have in folders of their own under `path`."""
-    runs = {inner: storage.load(inner) for inner in storage.runs_in(path) if inner != path}
-    return {
-        inner: results
-        for inner, results in runs.items()
-        if results.settings.cluster and not results.settings.spread
-    }
+    parts = {}
+    for subfolder in storage.runs_in(path):
+        if subfolder == path:
+            continue
+        results = storage.load(subfolder)
+        if results.settings.cluster and not results.settings.spread:
+            parts[subfolder] = results
+    return parts
 
 
-def _earlier_results(path: Path) -> dict[Path, Results]:
+def _load_earlier_results(path: Path) -> dict[Path, Results]:
     if (path / storage.RESULTS).exists():
         return {path: storage.load(path)}
     return machine_parts(path)
@@ -97,14 +115,18 @@ def _earlier_results(path: Path) -> dict[Path, Results]:
 
 @contextmanager
 def claim(out: Path | None, resume: bool = False) -> Iterator[Folder]:
-    """Make the folder and prove it writable, before anything is measured."""
+    """Make and lock the output folder, which proves it writable before anything is measured.
+
+    With no `out`, a dated folder is made under reports/. A new folder in which no results get saved
+    is removed again at the end. Raises InputError if the folder cannot be used.
+    """
     if resume and not (out and out.is_dir()):
         raise InputError("--resume needs --out, with the folder of the run to finish")
     try:
-        made = out is None or not out.exists()
-        folder = Folder(out or _new_folder())
+        is_new = out is None or not out.exists()
+        folder = Folder(out or _make_dated_folder())
         folder.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder.path / LOCK)
+        lock = FileLock(folder.path / LOCK_FILE)
         lock.acquire(blocking=False)
     except Timeout:
         raise InputError(f"another run is writing to {out}: choose another --out") from None
@@ -114,17 +136,10 @@ def claim(out: Path | None, resume: bool = False) -> Iterator[Folder]:
             f"cannot write to {out or 'reports'}: {cause}; choose another --out"
         ) from None
     try:
-        written = (storage.RESULTS, REPORT, BENCHMARK)
-        taken = [name for name in written if (folder.path / name).exists()]
-        by_machine = storage.runs_in(folder.path) != [folder.path]
-        if taken and not (resume and (storage.RESULTS in taken or by_machine)):
-            raise InputError(
-                f"{out} already holds {taken[0]}: choose another --out, "
-                "or --resume an unfinished run"
-            )
-        shutil.rmtree(folder.scratch, ignore_errors=True)  # what a killed run left
+        _refuse_to_overwrite(folder.path, resume)
+        shutil.rmtree(folder.scratch, ignore_errors=True)  # a killed run may have left one
         folder.scratch.mkdir()
-        earlier = _earlier_results(folder.path) if resume else {}
+        earlier = _load_earlier_results(folder.path) if resume else {}
         spent_s = max((results.wall_s for results in earlier.values()), default=0)
         yield Folder(folder.path, earlier, folder.started - spent_s)
     finally:
@@ -132,7 +147,19 @@ def claim(out: Path | None, resume: bool = False) -> Iterator[Folder]:
         with suppress(OSError):
             Path(lock.lock_file).unlink()
         lock.release()
-        if made and not (folder.path / storage.RESULTS).exists():
+        if is_new and not (folder.path / storage.RESULTS).exists():
             folder.log.unlink(missing_ok=True)
-            with suppress(OSError):
+            with suppress(OSError):  # it stays if anything else is in it
                 folder.path.rmdir()
+
+
+def _refuse_to_overwrite(path: Path, resume: bool) -> None:
+    """Raise InputError if the folder holds a run's files, unless that run is being resumed."""
+    existing = [name for name in (storage.RESULTS, REPORT, BENCHMARK) if (path / name).exists()]
+    has_machine_folders = storage.runs_in(path) != [path]
+    can_resume = storage.RESULTS in existing or has_machine_folders
+    if existing and not (resume and can_resume):
+        raise InputError(
+            f"{path} already holds {existing[0]}: choose another --out, "
+            "or --resume an unfinished run"
+        )

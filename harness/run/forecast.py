@@ -1,48 +1,75 @@
-"""How long a run will take, roughly, from a few quick calls."""
+"""Estimating how long a run will take, roughly, from a few quick calls."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 
 from harness.planning.plan import PlannedCase
 from harness.run import limits
-from harness.run.cell import RemoteCell
-from harness.run.discovery import Run
-from harness.run.phases import pilots
+from harness.run.context import Run
+from harness.run.phases import run_pilots
 from harness.run.reference import reference_for
-from harness.run.rounds import QUICK_S, SLOW_BUDGET_S, STEADY_ROUNDS
+from harness.run.remote_cell import CellKind, RemoteCell
+from harness.run.stopping import QUICK_S, SLOW_BUDGET_S, STEADY_ROUNDS
+from harness.run.worker_handle import Worker
 from harness.stats.estimates import MIN_ROUNDS
 from harness.wire.errors import Failure
 
-CHECKED_CALLS = 7  # the first, three probes, one end to end, and their reading and writing
-TELLING_S = 0.004  # a shorter call is mostly fixed costs
-FIXED_S = 0.15
-OWN_PROCESS_S = 11.0  # its import, compiling and checks: the mean over the training preset
+# The calls that a cell costs outside its rounds: the first, three probes, one end to end, and their
+# reading and writing.
+CHECKED_CALLS = 7
+LONG_ENOUGH_PILOT_S = 0.004  # a shorter call is mostly fixed costs
+CELL_OVERHEAD_S = 0.15  # for a cell in a shared worker
+# For a cell with a worker of its own: its import, compiling and checks. This is the mean over the
+# training preset.
+OWN_WORKER_OVERHEAD_S = 11.0
 
 
 def forecast(run: Run, cases: Sequence[PlannedCase]) -> float:
-    """Seconds. Each kind of cell is tried once, at a small size of its workload's largest case."""
-    rates: dict[tuple[object, ...], float] = {}
-    total = 0.0
-    for planned in sorted(cases, key=lambda each: -(each.case.workload.flops(each.case) or 0)):
+    """Return the seconds that measuring these cases is expected to take.
+
+    Each kind of cell is tried once in each worker, at a small size of its workload's largest case.
+    """
+    seconds_per_flop: dict[tuple[Worker, CellKind], float] = {}
+    total_s = 0.0
+    for planned in sorted(cases, key=_flops, reverse=True):
         with reference_for(run, planned) as reference:
-            for cell in (cell for cell in planned.cells if not cell.refusal):
+            for cell in planned.cells:
+                if cell.refusal:
+                    continue
                 remote = RemoteCell(run, cell, reference)
-                if (kind := (remote.worker, remote.kind)) not in rates and remote.flops:
-                    rates[kind] = 0.0
-                    with suppress(Failure):
-                        for _, seconds, projected in pilots(remote):
-                            rates[kind] = projected / remote.flops
-                            if seconds > TELLING_S:
-                                break
-                call_s = rates.get(kind, 0.0) * (remote.flops or 0)
-                fixed_s = OWN_PROCESS_S if remote.worker.key.cell else FIXED_S
-                total += fixed_s + _cell_s(run, call_s)
-    return total
+                call_s = 0.0
+                if remote.flops:
+                    key = (remote.worker, remote.kind)
+                    if key not in seconds_per_flop:
+                        seconds_per_flop[key] = _project_call_s(remote) / remote.flops
+                    call_s = seconds_per_flop[key] * remote.flops
+                has_own_worker = remote.worker.serves_one_cell
+                overhead_s = OWN_WORKER_OVERHEAD_S if has_own_worker else CELL_OVERHEAD_S
+                total_s += overhead_s + _checks_and_rounds_s(run, call_s)
+    return total_s
 
 
-def _cell_s(run: Run, call_s: float) -> float:
+def _flops(planned: PlannedCase) -> float:
+    return planned.case.workload.flops(planned.case) or 0
+
+
+def _project_call_s(remote: RemoteCell) -> float:
+    """Return the time of a call as projected from smaller sizes, or 0 if none of those runs."""
+    projected_s = 0.0
+    with suppress(Failure):
+        for pilot in run_pilots(remote):
+            projected_s = pilot.projected_s
+            if pilot.call_s > LONG_ENOUGH_PILOT_S:
+                break
+    return projected_s
+
+
+def _checks_and_rounds_s(run: Run, call_s: float) -> float:
+    """Return the seconds that a cell spends on calls, if each takes `call_s`."""
     if call_s > limits.patience_s(run.settings):
-        return 0.0
-    budget = run.settings.budget or QUICK_S
-    needed = not run.settings.budget and call_s * STEADY_ROUNDS <= SLOW_BUDGET_S
-    return CHECKED_CALLS * call_s + max(budget, call_s * (MIN_ROUNDS if needed else 1))
+        return 0.0  # it will be skipped
+    budget_s = run.settings.budget or QUICK_S
+    # With no --budget, a slow cell goes on until it has the rounds that a verdict needs.
+    reaches_verdict = not run.settings.budget and call_s * STEADY_ROUNDS <= SLOW_BUDGET_S
+    least_rounds = MIN_ROUNDS if reaches_verdict else 1
+    return CHECKED_CALLS * call_s + max(budget_s, call_s * least_rounds)

@@ -1,4 +1,9 @@
-"""The machine's GPUs as the driver reports them, and hiding them from a worker."""
+"""The machine's GPUs as the driver reports them, and hiding them from a worker.
+
+NVIDIA's GPUs are read through NVML, the driver's management library. A *mask* is an environment
+variable, such as CUDA_VISIBLE_DEVICES, that lists the GPUs which a process may see. With MIG, one
+physical *board* is split into *instances*, each of which acts as a GPU of its own.
+"""
 
 import os
 import platform
@@ -12,11 +17,16 @@ import pynvml
 
 from harness.model.results import Gpu
 
-MASKS = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")  # ROCm obeys the first, else the second
-OTHER_MAKERS = {"0x1002": "AMD", "0x8086": "Intel"}
-# NVML's numbers.
-SM_CLOCK, MEMORY_CLOCK, EXCLUSIVE_PROCESS = 1, 2, 3
-THROTTLES = {
+CUDA_MASK = "CUDA_VISIBLE_DEVICES"
+MASKS = ("HIP_VISIBLE_DEVICES", CUDA_MASK)  # ROCm obeys the first, or else the second
+MAKERS_BY_PCI_ID = {"0x1002": "AMD", "0x8086": "Intel"}
+GPU_DEVICE_FILES = ("/dev/kfd", "/dev/dxg", "/dev/nvidiactl")  # ROCm's, WSL's and NVIDIA's
+
+# NVML's numbers for two clocks, for a compute mode, and for the causes of a lowered clock.
+SM_CLOCK = 1
+MEMORY_CLOCK = 2
+EXCLUSIVE_PROCESS = 3
+THROTTLE_CAUSES = {
     0x4: "its power limit",
     0x8: "a hardware slowdown",
     0x60: "heat",
@@ -24,8 +34,11 @@ THROTTLES = {
 }
 
 
-def _ask(query: str, *arguments: object) -> Any:
-    """None if this card, driver or binding does not answer, which must cost only that answer."""
+def _nvml(query: str, *arguments: object) -> Any:
+    """Call the NVML function "nvml" + `query`.
+
+    Returns None if this card, driver or binding does not answer, so that only that answer is lost.
+    """
     try:
         return getattr(pynvml, f"nvml{query}")(*arguments)
     except (pynvml.NVMLError, AttributeError):
@@ -33,12 +46,14 @@ def _ask(query: str, *arguments: object) -> Any:
 
 
 @dataclass(frozen=True)
-class Reading:
-    """A card's clocks at one moment."""
+class ClockReading:
+    """A card's clocks at one moment. None means that the driver did not say."""
 
     sm_mhz: int | None
+    """The clock of its streaming multiprocessors, which do the arithmetic."""
     memory_mhz: int | None
     throttles: list[str]
+    """What was holding the clocks down, such as "heat"."""
 
 
 @dataclass(frozen=True)
@@ -46,58 +61,84 @@ class Card:
     """An NVIDIA GPU, or a MIG instance of one."""
 
     record: Gpu
+    """The description that results store."""
     handle: object
+    """NVML's handle of this GPU or instance."""
     board: object
-    """The whole card, which has the clocks."""
+    """NVML's handle of the whole board, which has the clocks."""
     exclusive: bool
     """Whether it takes one process at a time."""
 
     def is_busy(self) -> bool:
-        return bool(_ask("DeviceGetComputeRunningProcesses", self.handle))
+        """Return whether any process is computing on it."""
+        return bool(_nvml("DeviceGetComputeRunningProcesses", self.handle))
 
     def free_bytes(self) -> int | None:
-        return getattr(_ask("DeviceGetMemoryInfo", self.handle), "free", None)
+        """Return its free memory, or None if the driver does not say."""
+        return getattr(_nvml("DeviceGetMemoryInfo", self.handle), "free", None)
 
     def highest_sm_mhz(self) -> int | None:
-        return _ask("DeviceGetMaxClockInfo", self.board, SM_CLOCK) or None
+        """Return the highest clock that it is rated for, or None if the driver does not say."""
+        return _nvml("DeviceGetMaxClockInfo", self.board, SM_CLOCK) or None
 
-    def read_clocks(self) -> Reading:
-        names = (f"DeviceGetCurrentClocks{word}Reasons" for word in ("Event", "Throttle"))
-        bits = next(filter(None, (_ask(name, self.board) for name in names)), 0)  # renamed in 535
-        sm, memory = (_ask("DeviceGetClockInfo", self.board, n) for n in (SM_CLOCK, MEMORY_CLOCK))
-        return Reading(sm, memory, [cause for mask, cause in THROTTLES.items() if bits & mask])
+    def read_clocks(self) -> ClockReading:
+        cause_bits = _nvml("DeviceGetCurrentClocksEventReasons", self.board)
+        if not cause_bits:  # drivers before 535 know the query by another name
+            cause_bits = _nvml("DeviceGetCurrentClocksThrottleReasons", self.board) or 0
+        return ClockReading(
+            sm_mhz=_nvml("DeviceGetClockInfo", self.board, SM_CLOCK),
+            memory_mhz=_nvml("DeviceGetClockInfo", self.board, MEMORY_CLOCK),
+            throttles=[cause for bits, cause in THROTTLE_CAUSES.items() if cause_bits & bits],
+        )
 
 
 @dataclass
 class Nvidia:
+    """What NVIDIA's driver reports of this machine."""
+
     cards: list[Card] = field(default_factory=list)
-    """Those that this process may use, numbered within an inherited CUDA_VISIBLE_DEVICES."""
+    """The GPUs that this process may use, numbered by their places in an inherited mask."""
     installed: int = 0
+    """The number of boards in the machine, hidden or not."""
     problem: str = "no NVIDIA GPU was found"
+    """The reason to give if there are no cards."""
 
 
 def inherited_mask() -> tuple[str, list[str] | None]:
-    """The variable that selects GPUs, and its entries up to the first that ends the list."""
+    """Return the name of the mask that this process was started with, and its entries.
+
+    The entries are None if no mask is set. An empty or negative entry ends the list.
+    """
     for variable in MASKS:
-        if variable in os.environ:
-            entries = [entry.strip() for entry in os.environ[variable].split(",")]
-            ends = [i for i, entry in enumerate(entries) if not entry or entry.startswith("-")]
-            return variable, entries[: min(ends, default=len(entries))]
-    return MASKS[-1], None
+        if variable not in os.environ:
+            continue
+        entries = []
+        for text in os.environ[variable].split(","):
+            entry = text.strip()
+            if not entry or entry.startswith("-"):
+                break
+            entries.append(entry)
+        return variable, entries
+    return CUDA_MASK, None
 
 
 def mask(device: str) -> dict[str, str]:
-    """The variables under which a process sees only `device`."""
+    """Return the environment variables under which a process sees no GPU but `device`."""
     variable, entries = inherited_mask()
     if device == "cpu":
-        return {variable: "-1", MASKS[-1]: "-1"}
+        return {variable: "-1", CUDA_MASK: "-1"}
     number = int(device.removeprefix("gpu:"))
-    return {variable: entries[number] if entries and number < len(entries) else str(number)}
+    if entries and number < len(entries):
+        return {variable: entries[number]}
+    return {variable: str(number)}
 
 
 @cache
 def _start_driver() -> str | None:
-    """Why it did not start. It is left running, since clocks are read after every turn."""
+    """Start NVML, and return why that failed, or None if it did not.
+
+    It is left running, since clocks are read after every turn.
+    """
     try:
         pynvml.nvmlInit()
     except pynvml.NVMLError_LibraryNotFound:
@@ -107,73 +148,99 @@ def _start_driver() -> str | None:
     return None
 
 
-def _find(entry: str, boards: list[Any]) -> tuple[Any, Any]:
-    """The handle and the board that an entry of the mask selects, or two Nones."""
+def _find_handles(entry: str, boards: list[Any]) -> tuple[Any, Any]:
+    """Return the handles of the GPU that a mask's entry selects and of its board, or two Nones.
+
+    An entry is a board's index, the start of a board's UUID, or the UUID of a MIG instance.
+    """
     if entry.startswith("MIG-"):
-        instance = _ask("DeviceGetHandleByUUID", entry)
-        board = instance and _ask("DeviceGetDeviceHandleFromMigDeviceHandle", instance)
-        return instance, instance if board is None else board
+        instance = _nvml("DeviceGetHandleByUUID", entry)
+        board = _nvml("DeviceGetDeviceHandleFromMigDeviceHandle", instance) if instance else None
+        if board is None:
+            board = instance
+        return instance, board
     for index, board in enumerate(boards):
         if board is None:  # it has fallen off the bus
             continue
-        if entry == str(index) or (_ask("DeviceGetUUID", board) or "").startswith(entry):
-            # Of a card that is split, CUDA takes the first instance.
-            split = (_ask("DeviceGetMigMode", board) or [0])[0]
-            places = range(_ask("DeviceGetMaxMigDeviceCount", board) or 0) if split else []
-            instances = (_ask("DeviceGetMigDeviceHandleByIndex", board, place) for place in places)
-            return next(filter(None, instances), board), board
+        if entry == str(index) or (_nvml("DeviceGetUUID", board) or "").startswith(entry):
+            # Of a board that is split, CUDA takes the first instance.
+            return _first_mig_instance(board) or board, board
     return None, None
 
 
+def _first_mig_instance(board: Any) -> Any:
+    """Return the handle of a board's first MIG instance, or None if the board is not split."""
+    modes = _nvml("DeviceGetMigMode", board)  # the current mode, and the pending one
+    if not modes or not modes[0]:
+        return None
+    for index in range(_nvml("DeviceGetMaxMigDeviceCount", board) or 0):
+        if instance := _nvml("DeviceGetMigDeviceHandleByIndex", board, index):
+            return instance
+    return None
+
+
+def _read_card(number: int, handle: Any, board: Any) -> Card:
+    capability = None
+    if major_and_minor := _nvml("DeviceGetCudaComputeCapability", board):
+        capability = float("{}.{}".format(*major_and_minor))
+    record = Gpu(
+        device=f"gpu:{number}",
+        name=_nvml("DeviceGetName", handle) or "NVIDIA GPU",
+        memory_bytes=getattr(_nvml("DeviceGetMemoryInfo", handle), "total", 0),
+        driver=_nvml("SystemGetDriverVersion") or "0",
+        capability=capability,
+    )
+    exclusive = _nvml("DeviceGetComputeMode", board) == EXCLUSIVE_PROCESS
+    return Card(record, handle, board, exclusive)
+
+
 def nvidia() -> Nvidia:
+    """Ask NVIDIA's driver for the GPUs that this process may use."""
     if problem := _start_driver():
         return Nvidia(problem=problem)
-    found, entries = Nvidia(installed=_ask("DeviceGetCount") or 0), inherited_mask()[1]
-    boards = [_ask("DeviceGetHandleByIndex", index) for index in range(found.installed)]
-    for number, entry in enumerate(map(str, range(len(boards))) if entries is None else entries):
-        handle, board = _find(entry, boards)
-        if handle is None:
-            continue
-        capability = _ask("DeviceGetCudaComputeCapability", board)
-        record = Gpu(
-            device=f"gpu:{number}",
-            name=_ask("DeviceGetName", handle) or "NVIDIA GPU",
-            memory_bytes=getattr(_ask("DeviceGetMemoryInfo", handle), "total", 0),
-            driver=_ask("SystemGetDriverVersion") or "0",
-            capability=capability and float("{}.{}".format(*capability)),
-        )
-        exclusive = _ask("DeviceGetComputeMode", board) == EXCLUSIVE_PROCESS
-        found.cards.append(Card(record, handle, board, exclusive))
-    return found
+    count = _nvml("DeviceGetCount") or 0
+    boards = [_nvml("DeviceGetHandleByIndex", index) for index in range(count)]
+    _, entries = inherited_mask()
+    if entries is None:
+        entries = [str(index) for index in range(count)]
+    cards = []
+    for number, entry in enumerate(entries):
+        handle, board = _find_handles(entry, boards)
+        if handle is not None:
+            cards.append(_read_card(number, handle, board))
+    return Nvidia(cards, installed=count)
 
 
 def other_makers() -> list[str]:
-    """The makers of the GPUs that are not NVIDIA's. Known only on Linux."""
-    vendors = (
-        path.read_text().strip() for path in Path("/sys/class/drm").glob("renderD*/device/vendor")
-    )
-    return sorted({OTHER_MAKERS[vendor] for vendor in vendors if vendor in OTHER_MAKERS})
+    """Return the makers of the machine's GPUs, other than NVIDIA. Only Linux reports them."""
+    vendor_files = Path("/sys/class/drm").glob("renderD*/device/vendor")
+    pci_ids = [file.read_text().strip() for file in vendor_files]
+    return sorted({MAKERS_BY_PCI_ID[pci_id] for pci_id in pci_ids if pci_id in MAKERS_BY_PCI_ID})
 
 
 def any_to_mask() -> bool:
-    """Whether a worker could see more devices than a CPU worker does."""
-    entries = inherited_mask()[1]
+    """Return whether the machine may have GPUs that a CPU worker's mask hides."""
+    _, entries = inherited_mask()
     if entries is not None:
         return bool(entries)
-    return bool(nvidia().installed) or any(
-        Path(p).exists() for p in ("/dev/kfd", "/dev/dxg", "/dev/nvidiactl")
-    )
+    if nvidia().installed:
+        return True
+    return any(Path(file).exists() for file in GPU_DEVICE_FILES)
 
 
 def why_none() -> str | None:
-    """Why no framework can see a GPU, or None if the machine offers one."""
+    """Return why no framework can see a GPU, or None if the machine offers one."""
     if sys.platform == "darwin":
         return None if platform.machine() == "arm64" else "only Macs with Apple's chips offer a GPU"
     variable, entries = inherited_mask()
-    found = nvidia()
+    driver = nvidia()
     # The driver may refuse to look up a MIG instance that CUDA can use.
-    if found.cards or any(entry.startswith("MIG-") for entry in entries or []):
+    if driver.cards or any(entry.startswith("MIG-") for entry in entries or []):
         return None
-    if entries == [] or (entries and found.installed):
+    mask_is_empty = entries == []
+    mask_misses_every_board = bool(entries) and driver.installed > 0
+    if mask_is_empty or mask_misses_every_board:
         return f"{variable}={os.environ[variable]} hides every GPU: unset it to use them"
-    return None if other_makers() else f"{found.problem}, and no other GPU was found"
+    if other_makers():
+        return None
+    return f"{driver.problem}, and no other GPU was found"

@@ -1,14 +1,16 @@
 """Running the worker's code in the caller's own process, for functions that no worker can have.
 
-All of a case's cells are then run there, so that they share one allocator and one collector. No
-cell can be paused. So before each turn the threads that the last one left are given time to stop.
+The *caller* is the user's process that called `harness.compare`. If one of its functions cannot be
+sent to a worker, all of the case's cells are run in the caller, so that they share one allocator
+and one garbage collector. No cell can be paused there. So before each turn, the threads that the
+last turn left spinning are given time to stop.
 """
 
 import importlib.util
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
@@ -17,106 +19,130 @@ from typing import Any, cast
 from threadpoolctl import threadpool_limits
 
 from harness.run.machine import physical_cores
-from harness.run.process import Process
+from harness.run.process import Process, unwrap_reply
 from harness.wire import messages
-from harness.wire.errors import Failure, WriteFailed
+from harness.wire.errors import Failure
 from harness.wire.messages import R
 
 OUR_ADAPTERS = Path(__file__).parents[2] / "frameworks" / "__init__.py"
-WATCH_S, IDLE_SHARE = 0.01, 0.1
-PATIENCE_S = 0.5  # OpenBLAS's threads spin for about 0.1 s, and Intel's OpenMP's for 0.2 s
-_SET_ASIDE: dict[str, ModuleType] = {}
+
+# Other threads are at rest if they use under this share of a core during a sleep of WATCH_S.
+IDLE_SHARE = 0.1
+WATCH_S = 0.01
+# The longest wait for that. OpenBLAS's threads spin for about 0.1 s, and Intel OpenMP's for 0.2 s.
+PATIENCE_S = 0.5
+MOST_FAILED_WAITS = 3  # after these, the threads are only looked at, and not waited for
+
+# The modules of our `frameworks` package, kept here while the caller's package has that name.
+_OUR_MODULES: dict[str, ModuleType] = {}
 
 
-def _take_out_frameworks() -> dict[str, ModuleType]:
+def _pop_frameworks_modules() -> dict[str, ModuleType]:
+    """Remove the package `frameworks` and its submodules from `sys.modules`, and return them."""
     names = [name for name in sys.modules if name.partition(".")[0] == "frameworks"]
     return {name: sys.modules.pop(name) for name in names}
 
 
 @contextmanager
 def _our_adapters() -> Iterator[None]:
-    """If the caller has a package called `frameworks`, lend the name to ours."""
-    found = importlib.util.find_spec("frameworks")
-    if found and found.origin and Path(found.origin).resolve() == OUR_ADAPTERS.resolve():
+    """Make `import frameworks` give our adapters, even if the caller has a package of that name."""
+    visible = importlib.util.find_spec("frameworks")
+    if visible and visible.origin and Path(visible.origin).resolve() == OUR_ADAPTERS.resolve():
         yield
         return
-    theirs = _take_out_frameworks()
-    sys.modules.update(_SET_ASIDE)
+    callers_modules = _pop_frameworks_modules()
+    sys.modules.update(_OUR_MODULES)
     try:
-        if not _SET_ASIDE:
+        if not _OUR_MODULES:
             spec = importlib.util.spec_from_file_location("frameworks", OUR_ADAPTERS)
             assert spec and spec.loader
-            sys.modules["frameworks"] = module = importlib.util.module_from_spec(spec)
+            module = importlib.util.module_from_spec(spec)
+            sys.modules["frameworks"] = module
             spec.loader.exec_module(module)
         yield
     finally:
-        _SET_ASIDE.update(_take_out_frameworks())
-        sys.modules.update(theirs)
+        _OUR_MODULES.update(_pop_frameworks_modules())
+        sys.modules.update(callers_modules)
 
 
 class OtherThreads:
-    """Those of this process, beside the one that makes the calls."""
+    """Watches the threads of this process, other than the one that makes the calls."""
 
     def __init__(self) -> None:
         self.last_cell: str | None = None
-        self.vain_waits = 0
+        """The id of the cell that took the latest turn."""
+        self.failed_waits = 0
+        """How often the threads were still running at the end of a wait."""
 
     def wait_before(self, cell: str) -> bool:
-        """Return whether they have come to rest, so that a turn of this cell is undisturbed."""
-        if cell == self.last_cell and not self.vain_waits:
-            return True
+        """Wait for the threads to stop before a turn of this cell, and return whether they did."""
+        if cell == self.last_cell and not self.failed_waits:
+            return True  # any threads that still run are this cell's own
         self.last_cell = cell
-        give_up = time.perf_counter() + (PATIENCE_S if self.vain_waits < 3 else 0)
-        while True:
-            start, cpu_s = time.perf_counter(), time.process_time()
-            time.sleep(WATCH_S)
-            if time.process_time() - cpu_s < IDLE_SHARE * (time.perf_counter() - start):
-                return True
-            if time.perf_counter() > give_up:
-                self.vain_waits += 1
+        patience_s = PATIENCE_S if self.failed_waits < MOST_FAILED_WAITS else 0
+        deadline = time.perf_counter() + patience_s
+        while not self._are_at_rest():
+            if time.perf_counter() > deadline:
+                self.failed_waits += 1
                 return False
+        return True
+
+    def _are_at_rest(self) -> bool:
+        """Sleep briefly, and return whether the process used next to no CPU time meanwhile."""
+        wall_before, cpu_before = time.perf_counter(), time.process_time()
+        time.sleep(WATCH_S)
+        cpu_s = time.process_time() - cpu_before
+        return cpu_s < IDLE_SHARE * (time.perf_counter() - wall_before)
 
 
 class InCaller(Process):
-    """Takes a worker's requests, and answers them at once, in the thread that asks."""
+    """A stand-in for a worker's process, which answers each request in the thread that asks.
 
-    def __init__(self, threads: int, others: OtherThreads) -> None:
+    It starts no process, so only `send`, `ask`, `close` and `alive` may be used. It cannot
+    interrupt a call, so time limits are ignored.
+    """
+
+    def __init__(self, threads: int, other_threads: OtherThreads) -> None:
         with _our_adapters():
             from harness.worker.server import answer
             from harness.worker.state import State
 
-        self.answer, self.state = answer, State(time.perf_counter())
-        self.threads, self.others, self.alive = threads, others, True
+        self.answer = answer
+        self.state = State(time.perf_counter())
+        self.threads = threads
+        self.other_threads = other_threads
+        self.alive = True
 
     def send(self, request: messages.Request[R]) -> Callable[[float], R]:
-        if not isinstance(request, messages.TakeTurn):
-            value = self._answered(request)
-            return lambda limit_s: cast(R, value)
-        start = time.perf_counter()
-        is_quiet = self.others.wait_before(request.cell)
-        waited_s = time.perf_counter() - start
-        turn = replace(self._answered(request), setup_s=waited_s, beside_threads=not is_quiet)
-        return lambda limit_s: cast(R, turn)
+        """Answer the request now, and return a function that gives the answer."""
+        if isinstance(request, messages.TakeTurn):
+            value: Any = self._take_turn(request)
+        else:
+            value = self._run(request)
+        return lambda limit_s: cast(R, value)
 
-    def _answered(self, request: messages.Request[Any]) -> Any:
+    def _take_turn(self, request: messages.TakeTurn) -> messages.Turn:
+        start = time.perf_counter()
+        is_quiet = self.other_threads.wait_before(request.cell)
+        waited_s = time.perf_counter() - start
+        return replace(self._run(request), setup_s=waited_s, beside_threads=not is_quiet)
+
+    def _run(self, request: messages.Request[R]) -> R:
+        """Run the worker's handler of a request, and return its value or raise Failure."""
         is_loading = isinstance(request, (messages.LoadAdapter, messages.ImportFramework))
-        is_held = self.threads != physical_cores() and not is_loading
         try:
-            with (
-                _our_adapters() if is_loading else nullcontext(),
-                threadpool_limits(self.threads) if is_held else nullcontext(),
-            ):
+            with ExitStack() as stack:
+                if is_loading:
+                    stack.enter_context(_our_adapters())
+                elif self.threads != physical_cores():
+                    stack.enter_context(threadpool_limits(self.threads))
                 reply = self.answer(self.state, request)
         except SystemExit:
             raise Failure("error", "it called exit()") from None
         finally:
-            if not is_loading:
+            if not is_loading:  # a check may have switched float64 on, in the caller's framework
                 self.state.adapter.allow_float64(False)
-        if reply.write_failed:
-            raise WriteFailed(reply.reason)
-        if reply.status != "ok":
-            raise Failure(reply.status, reply.reason)
-        return reply.value
+        return cast(R, unwrap_reply(reply, hide_home=False))
 
     def close(self) -> None:
         self.alive = False

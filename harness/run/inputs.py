@@ -19,69 +19,87 @@ from harness.workloads.base import Case
 def read_data(
     settings: Settings, sources: Sequence[Any], announce: Callable[[str], None]
 ) -> list[Matrix]:
+    """Read the matrices of --data, each from a path or an array.
+
+    `announce` is called with each line of a preview, so that the user sees how they were read.
+    """
     if not sources:
         if settings.reading:
-            raise InputError(f"--{next(iter(settings.reading))} says how to read --data: give one")
+            option = next(iter(settings.reading))
+            raise InputError(f"--{option} says how to read --data: give one")
         return []
     from harness.data.read import from_array, read_matrix  # slow: it imports pandas
 
-    reading: dict[str, Any] = settings.reading
-    options = ReadOptions(**reading)
-    any_rank = bool(workload_files(settings))
-    matrices = [
-        read_matrix(Path(os.path.expanduser(source)), options, any_rank)
-        if isinstance(source, (str, os.PathLike))
-        else from_array(source, name.strip("<>"), options, any_rank)
-        for source, name in zip(sources, settings.data, strict=True)
-    ]
-    # A workload file may keep integers, such as token ids, as they are.
-    for matrix in (each for each in matrices if each.integers is None or not any_rank):
-        for dtype in settings.dtypes:
-            matrix.require_fits(dtype, DTYPES[dtype].largest)
+    options = _read_options(settings)
+    # A workload file may take arrays of any rank, and keep integers such as token ids as they are.
+    for_workload_file = bool(workload_files(settings))
+    matrices = []
+    for source, name in zip(sources, settings.data, strict=True):
+        if isinstance(source, (str, os.PathLike)):
+            matrix = read_matrix(Path(os.path.expanduser(source)), options, for_workload_file)
+        else:  # the settings name an array in angle brackets
+            matrix = from_array(source, name.strip("<>"), options, for_workload_file)
+        matrices.append(matrix)
     for matrix in matrices:
-        _show(matrix, announce)
+        stays_integer = for_workload_file and matrix.integers is not None
+        if not stays_integer:
+            _require_fits_dtypes(matrix, settings)
+    for matrix in matrices:
+        _show_preview(matrix, announce)
     return matrices
 
 
-def _show(matrix: Matrix, announce: Callable[[str], None]) -> None:
-    for line in (f"{matrix.name}: {matrix.summary}", *matrix.corner()):
-        announce(line)
-
-
 def read_queries(settings: Settings, source: Any, announce: Callable[[str], None]) -> Matrix | None:
-    """They are read with the options of --data."""
+    """Read the matrix of --queries as `read_data` would. Returns None if `source` is None."""
     if source is None:
         return None
     if not settings.data:
         raise InputError("--queries needs --data, the rows to search among")
-    from harness.data.read import from_array, read_matrix
+    from harness.data.read import from_array, read_matrix  # slow: it imports pandas
 
-    reading: dict[str, Any] = settings.reading
+    options = _read_options(settings)
     if isinstance(source, (str, os.PathLike)):
-        matrix = read_matrix(Path(os.path.expanduser(source)), ReadOptions(**reading), queries=True)
+        matrix = read_matrix(Path(os.path.expanduser(source)), options, queries=True)
     else:
-        matrix = from_array(source, "queries", ReadOptions(**reading))
-    for dtype in settings.dtypes:
-        matrix.require_fits(dtype, DTYPES[dtype].largest)
-    _show(matrix, announce)
+        matrix = from_array(source, "queries", options)
+    _require_fits_dtypes(matrix, settings)
+    _show_preview(matrix, announce)
     return matrix
 
 
+def _read_options(settings: Settings) -> ReadOptions:
+    reading: dict[str, Any] = settings.reading
+    return ReadOptions(**reading)
+
+
+def _require_fits_dtypes(matrix: Matrix, settings: Settings) -> None:
+    for dtype in settings.dtypes:
+        matrix.require_fits(dtype, DTYPES[dtype].largest)
+
+
+def _show_preview(matrix: Matrix, announce: Callable[[str], None]) -> None:
+    for line in (f"{matrix.name}: {matrix.summary}", *matrix.corner()):
+        announce(line)
+
+
 def describe_inputs(data: Sequence[Matrix], cases: Sequence[Case]) -> list[InputFile]:
-    """Names, shapes and hashes, and none of the contents."""
-    described = []
+    """Return the names, shapes and hashes of a run's inputs, and none of their contents."""
+    inputs = []
     for matrix in data:
         shape = list(matrix.shape or matrix.values.shape)
-        described.append(
+        inputs.append(
             InputFile(name=matrix.name, sha256=matrix.sha256, shape=shape, summary=matrix.summary)
         )
     for workload in dict.fromkeys(case.workload for case in cases):
-        described += [file for file in workload.input_files() if file not in described]
-    return described
+        inputs += [file for file in workload.input_files() if file not in inputs]
+    return inputs
 
 
 def save_labels(data: Sequence[Matrix], folder: Path) -> None:
-    """The labels of the output's rows, as a JSON list: a label may hold any character."""
+    """Save the first matrix's row labels, if it has any, which are those of the output's rows.
+
+    They are written as a JSON list, since a label may hold any character.
+    """
     if data and data[0].row_labels is not None:
         labels = json.dumps(list(data[0].row_labels), ensure_ascii=False, indent=0)
         folder.mkdir(exist_ok=True)

@@ -1,4 +1,7 @@
-"""What is not worth starting: cells that would not fit in memory, or would take too long."""
+"""What is not worth starting: cells that would not fit in memory, or would take too long.
+
+All sizes here are in bytes. They are estimates from the sizes of a cell's operands and output.
+"""
 
 import math
 import shutil
@@ -16,70 +19,99 @@ from harness.run.workers import DEFAULT_TIMEOUT_S
 from harness.wire.errors import Failure
 from harness.workloads.base import Case
 
-MEMORY_SHARE = 0.9
+USABLE_MEMORY_SHARE = 0.9
 PROCESS_BYTES = 8e8  # a framework with its compiler
-SLOWEST_FLOPS = 1e7  # slower than any kernel measured, pure Python included
+# A cell that needs no more disk than this is never skipped for it. A disk that is simply full is to
+# show as a failed write.
+SMALL_DISK_BYTES = 1e9
+SLOWEST_FLOPS = 1e7  # operations a second: slower than any kernel measured, pure Python included
+SMALLEST_PILOT_FLOPS = 1e6
 
 
 def patience_s(settings: Settings) -> float:
-    """The longest call that is worth starting."""
-    return settings.timeout or (
-        SCALE_PATIENCE_S if settings.preset == "scale" else DEFAULT_TIMEOUT_S
-    )
+    """Return the time of the longest call that is worth starting."""
+    if settings.timeout:
+        return settings.timeout
+    return SCALE_PATIENCE_S if settings.preset == "scale" else DEFAULT_TIMEOUT_S
 
 
 @dataclass(frozen=True)
-class Need:
-    """Bytes of host memory, of disk, and of a GPU's memory."""
+class SpaceNeeded:
+    """The bytes of host memory, disk and GPU memory that one cell needs."""
 
     paused: float
-    """Operands and the last output, which a paused worker keeps."""
+    """The host memory that its worker holds even while paused: the operands and the last output."""
     running: float
-    """On top of that, for a probe: its operands on the host and as uploaded, and its output."""
+    """The further host memory for a probe: its operands as read and as uploaded, and its output."""
     disk: float
     device: float
+    """The memory on its GPU, which is 0 for a cell on the CPU."""
 
 
-def need(case: Case, cell: CellKey) -> Need:
+def space_needed(case: Case, cell: CellKey) -> SpaceNeeded:
     itemsize = DTYPES[cell.dtype].storage.itemsize
-    inputs, output = (count * itemsize for count in case.workload.elements(case, cell.mode))
-    paused = inputs + output if cell.device == "cpu" else 0
-    host = paused + PROCESS_BYTES if case.is_training else paused
-    return Need(host, 2 * (inputs + output), 4 * (inputs + output), inputs + output - paused)
+    input_elements, output_elements = case.workload.elements(case, cell.mode)
+    array_bytes = input_elements * itemsize + output_elements * itemsize
+    on_cpu = cell.device == "cpu"
+    paused: float = array_bytes if on_cpu else 0
+    if case.is_training:  # the cell has a worker of its own
+        paused += PROCESS_BYTES
+    return SpaceNeeded(
+        paused=paused,
+        running=2 * array_bytes,
+        disk=4 * array_bytes,
+        device=0 if on_cpu else array_bytes,
+    )
 
 
 def too_big(case: Case, cell: CellKey, memory: float, scratch: Path) -> Failure | None:
-    needed, disk = need(case, cell), shutil.disk_usage(scratch).free
-    if (total := needed.paused + needed.running) > MEMORY_SHARE * memory:
-        reason = f"it would need {size(total)} of memory, checks included, and {size(memory)}"
-        return Failure("skipped", f"{reason} is free: {case.workload.too_big}")
-    if needed.disk > max(disk, 1e9):  # a disk that is simply full is a failed write, not a skip
-        reason = f"it would need {size(needed.disk)} of disk under --out, and {size(disk)} is free"
-        return Failure("skipped", reason)
+    """Return why the cell does not fit in `memory` or on the disk of `scratch`, or else None."""
+    needed = space_needed(case, cell)
+    free_disk = shutil.disk_usage(scratch).free
+    host_bytes = needed.paused + needed.running
+    if host_bytes > USABLE_MEMORY_SHARE * memory:
+        return Failure(
+            "skipped",
+            f"it would need {size(host_bytes)} of memory, checks included, "
+            f"and {size(memory)} is free: {case.workload.too_big}",
+        )
+    if needed.disk > max(free_disk, SMALL_DISK_BYTES):
+        return Failure(
+            "skipped",
+            f"it would need {size(needed.disk)} of disk under --out, and {size(free_disk)} is free",
+        )
     return None
 
 
-def room(case: Case, cells: Sequence[CellKey], memory: float) -> int:
-    """How many of these cells, from the first, fit in memory together. At least two."""
-    running = max(need(case, cell).running for cell in cells)
+def count_fitting(case: Case, cells: Sequence[CellKey], memory: float) -> int:
+    """Return how many of these cells, from the first, fit in memory while one of them runs.
+
+    Two are always taken to fit, since fewer could not be compared.
+    """
+    running = max(space_needed(case, cell).running for cell in cells)
     paused = 0.0
-    for count, cell in enumerate(cells):
-        paused += need(case, cell).paused
+    for index, cell in enumerate(cells):
+        paused += space_needed(case, cell).paused
         if sys.platform != "linux" and cell.device == "cpu":
             paused += PROCESS_BYTES  # its timing process is no fork, and shares nothing
-        if paused + running > MEMORY_SHARE * memory:
-            return max(count, 2)
+        if paused + running > USABLE_MEMORY_SHARE * memory:
+            return max(index, 2)
     return len(cells)
 
 
-def checked_at_once(case: Case, cells: Sequence[CellKey], memory: float) -> int:
-    """How many of these cells can answer probes at the same time."""
-    needs = [need(case, cell) for cell in cells]
-    spare = MEMORY_SHARE * memory - sum(each.paused for each in needs)
-    return max(int(spare / max(1, *(each.running for each in needs))), 1)
+def count_checked_at_once(case: Case, cells: Sequence[CellKey], memory: float) -> int:
+    """Return how many of these cells have the memory to run probes at the same time: at least 1."""
+    needs = [space_needed(case, cell) for cell in cells]
+    spare = USABLE_MEMORY_SHARE * memory - sum(need.paused for need in needs)
+    largest = max(need.running for need in needs)
+    return max(int(spare / max(largest, 1)), 1)
 
 
 def pilot_factors(flops: float) -> list[float]:
-    """Fractions of each side, from about a million operations up to a half, doubling."""
-    halvings = max(math.ceil(math.log(flops / 1e6, 8)), 1)
+    """Return the factors by which to shrink each side of a case for trial calls, smallest first.
+
+    They double, from a case of about a million operations up to 1/2. Halving each side of a matrix
+    product divides its operations by 8.
+    """
+    halvings = max(math.ceil(math.log(flops / SMALLEST_PILOT_FLOPS, 8)), 1)
     return [2.0**-power for power in range(halvings, 0, -1)]

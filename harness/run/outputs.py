@@ -1,4 +1,4 @@
-"""What becomes of a case's outputs: compared with each other, and saved if asked."""
+"""What becomes of a case's outputs: they are compared with each other, and saved if asked."""
 
 import re
 import shutil
@@ -15,40 +15,87 @@ from harness.model.results import Distance, Sketch
 from harness.run.cell import Measurement
 from harness.wire.arrays import AS_RETURNED, CHANGED, IS_SIMPLE, SEPARATOR, Stored, blocks
 
-ABOUT = AS_RETURNED, CHANGED, IS_SIMPLE
+# These entries of a cell's outputs are there for the checks, and are not saved.
+BOOKKEEPING_NAMES = (AS_RETURNED, CHANGED, IS_SIMPLE)
+LONGEST_NAME = 120  # the characters of a file's name, before its checksum
 
 
 def distances(cells: Sequence[Measurement]) -> list[Distance]:
-    """Between each two cells of one dtype whose outputs have the right form, right or wrong."""
-    judged = [cell for cell in cells if cell.judged and cell.judged[0].outcome.error is not None]
-    judged = [cell for cell in judged if not cell.remote.approximation]
-    found = []
-    for first, second in combinations(judged, 2):
-        if (dtype := first.remote.key.dtype) == second.remote.key.dtype:
-            check = first.remote.reference[dtype][0].check
-            ours, theirs = (check.comparable(c.judged[0].outputs) for c in (first, second))
-            with np.errstate(invalid="ignore"):
-                largest = finite_max(np.abs(np.subtract(ours, theirs, out=ours), out=ours))
-            found.append(Distance(cells=(first.remote.id, second.remote.id), largest=largest))
-    return found
+    """Return the largest difference between the outputs of each two cells of one dtype."""
+    comparable = [cell for cell in cells if _is_comparable(cell)]
+    return [
+        _distance(first, second)
+        for first, second in combinations(comparable, 2)
+        if first.remote.key.dtype == second.remote.key.dtype
+    ]
 
 
-def sketches_of(cell: Measurement) -> list[Sketch]:
-    """Only where another machine runs the same cell."""
+def _is_comparable(cell: Measurement) -> bool:
+    """Return whether its output has the right form, right or wrong, and is not approximate."""
+    has_right_form = bool(cell.judged) and cell.judged[0].outcome.error is not None
+    return has_right_form and not cell.remote.approximation
+
+
+def _distance(first: Measurement, second: Measurement) -> Distance:
+    check = first.remote.reference.checks(first.remote.key.dtype)[0].check
+    values = check.comparable(first.judged[0].outputs)
+    other_values = check.comparable(second.judged[0].outputs)
+    with np.errstate(invalid="ignore"):
+        # The arrays may be large, so the differences overwrite the first.
+        differences = np.subtract(values, other_values, out=values)
+        largest = finite_max(np.abs(differences, out=differences))
+    return Distance(cells=(first.remote.id, second.remote.id), largest=largest)
+
+
+def sketch_outputs(cell: Measurement) -> list[Sketch]:
+    """Return small summaries of the cell's outputs, by which machines can be compared.
+
+    There are none unless other machines of a cluster run the same cell.
+    """
     remote, settings = cell.remote, cell.remote.run.settings
     if not settings.cluster or settings.spread or remote.approximation:
         return []
-    first, check = cell.judged[0], remote.reference[remote.key.dtype][0].check
+    first = cell.judged[0]
+    check = remote.reference.checks(remote.key.dtype)[0].check
     return sketches(check, first.outputs, first.outcome, remote.dtype)
 
 
-def _file_name(text: str) -> str:
-    """Readable, safe on any file system, and distinct for distinct texts."""
-    readable = re.sub(r"[^A-Za-z0-9_.=-]+", "_", text)[:120]
+def save_outputs(cell: Measurement, folder: Path | None) -> str | None:
+    """Save the arrays of the cell's first call in `folder`, if --save-outputs asks for that.
+
+    Returns the first array's file, relative to the run's folder, or None if nothing was saved. Any
+    other arrays lie beside it, with their names added to the file's.
+    """
+    if not (folder and cell.judged and cell.remote.run.settings.save_outputs):
+        return None
+    folder.mkdir(exist_ok=True)
+    outputs = cell.judged[0].outputs
+    names = [name for name in outputs if name not in BOOKKEEPING_NAMES]
+    if not names:
+        return None
+    stem = _safe_file_name(cell.remote.id)
+    _save_array(outputs[names[0]], folder / f"{stem}.npy")
+    for name in names[1:]:
+        _save_array(outputs[name], folder / f"{stem}.{_array_suffix(name)}.npy")
+    return f"{folder.name}/{stem}.npy"
+
+
+def _safe_file_name(text: str) -> str:
+    """Return a readable name that any file system takes, with a checksum to keep it distinct."""
+    readable = re.sub(r"[^A-Za-z0-9_.=-]+", "_", text)[:LONGEST_NAME]
     return f"{readable}-{zlib.crc32(text.encode(errors='replace')):08x}"
 
 
-def _keep(output: Stored, path: Path) -> None:
+def _array_suffix(name: str) -> str:
+    """Return the part of a file's name that says which of several output arrays it holds."""
+    if SEPARATOR in name:  # an array that accompanies another, such as its row labels
+        name = name.replace(SEPARATOR, "-").replace(" ", "_")
+    has_unsafe_characters = re.search(r"[^\w-]", name)
+    return _safe_file_name(name) if has_unsafe_characters else name
+
+
+def _save_array(output: Stored, path: Path) -> None:
+    """Write an output to a .npy file that plain NumPy can load."""
     array = output.mapped()
     if output.is_text:
         np.save(path, array.astype(str))
@@ -60,20 +107,5 @@ def _keep(output: Stored, path: Path) -> None:
     header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": array.shape}
     with path.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, header)
-        for part in blocks(array.size, 1):
-            file.write(output.mapped().reshape(-1)[part].astype(np.float32).tobytes())
-
-
-def save_outputs(cell: Measurement, folder: Path | None) -> str | None:
-    """Returns the file of the first array. Any others lie beside it, with their names added."""
-    if not (folder and cell.judged and cell.remote.run.settings.save_outputs):
-        return None
-    folder.mkdir(exist_ok=True)
-    stem = _file_name(cell.remote.id)
-    arrays = {name: each for name, each in cell.judged[0].outputs.items() if name not in ABOUT}
-    for place, (name, output) in enumerate(arrays.items()):
-        name = name.replace(SEPARATOR, "-").replace(" ", "_") if SEPARATOR in name else name
-        plain = re.sub(r"[^\w-]+", "_", name)
-        suffix = "" if not place else f".{name}" if plain == name else f".{_file_name(name)}"
-        _keep(output, folder / f"{stem}{suffix}.npy")
-    return f"{folder.name}/{stem}.npy" if arrays else None
+        for block in blocks(array.size, 1):
+            file.write(output.mapped().reshape(-1)[block].astype(np.float32).tobytes())

@@ -1,11 +1,15 @@
-"""Whether a case's functions run in workers, or have to stay in the caller's own process."""
+"""Deciding whether a case's functions run in workers, or have to stay in the caller's process.
+
+The *caller* is the user's process that called `harness.compare`. Its functions, and its `accept`
+function that judges their results, reach a worker as pickles, which does not always work.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
 
 from harness.planning.plan import PlannedCell
-from harness.run.discovery import Run
-from harness.run.workers import WorkerKey
+from harness.run.context import Run
+from harness.run.worker_handle import WorkerKey
 from harness.wire.errors import Failure
 from harness.wire.messages import TryFunction
 from harness.wire.tasks import CallableTask
@@ -15,31 +19,38 @@ from harness.workloads.cross_checked import CrossCheckedWorkload
 
 
 def choose_process(run: Run, case: Case, cells: Sequence[PlannedCell]) -> None:
-    """Tell the pool. A cluster's machine has no caller, so a failure to load is the cell's."""
+    """Set the pool's `in_caller_reason` and `accept_in_caller` for this case."""
     pool, workload = run.pool, case.workload
-    pool.in_caller, pool.accept_stays = None, False
+    pool.in_caller_reason = None
+    pool.accept_in_caller = False
+    # A cluster's machine has no caller, so there a function that fails to load fails its cell.
     if run.settings.cluster or not isinstance(workload, CrossCheckedWorkload):
         return
+
+    accept_problem = None
     if accept := workload.accept_function:
-        why_not = accept.outbox.problem or pool.helper(TryFunction(accept.pickled, None))
-        pool.accept_stays = bool(why_not)
-        if why_not and isinstance(workload, CallableWorkload):  # it is to see their very results
-            pool.in_caller = why_not
-    if isinstance(workload, CallableWorkload) and not pool.in_caller:
-        pool.in_caller = workload.outbox.problem or _why_no_worker(run, workload, case, cells)
+        accept_problem = accept.outbox.problem or pool.helper(TryFunction(accept.pickled, None))
+        pool.accept_in_caller = bool(accept_problem)
+    if isinstance(workload, CallableWorkload):
+        # If `accept` stays in the caller, so do the functions: it is to see their very results.
+        pool.in_caller_reason = (
+            accept_problem or workload.outbox.problem or _try_in_workers(run, workload, case, cells)
+        )
 
 
-def _why_no_worker(
+def _try_in_workers(
     run: Run, workload: CallableWorkload, case: Case, cells: Sequence[PlannedCell]
 ) -> str | None:
-    """Another interpreter is not asked, since it is meant to have other versions."""
+    """Load each function in a worker. Return why one differs there, or None if none does."""
     _, arguments = workload.timed(case)
-    firsts = {cell.function: cell for cell in reversed(cells) if not cell.spec.interpreter}
-    for cell in firsts.values():
+    # A worker in another interpreter is not asked, since it is meant to have other versions.
+    # Going backwards leaves the first cell of each function.
+    first_cells = {cell.function: cell for cell in reversed(cells) if not cell.spec.interpreter}
+    for cell in first_cells.values():
         assert isinstance(cell.task, CallableTask)
         key = WorkerKey(cell.spec, cell.key.device, cell.key.threads)
-        worker = run.pool.serving(key, cell.key.implementation)
+        worker = run.pool.worker_for(key, cell.key.implementation)
         with suppress(Failure):  # its cells will say why
-            if why_not := worker.request(TryFunction(cell.task.pickled, arguments)):
-                return f"{cell.task.implementation} cannot be sent: {why_not}"
+            if problem := worker.request(TryFunction(cell.task.pickled, arguments)):
+                return f"{cell.task.implementation} cannot be sent: {problem}"
     return None

@@ -1,4 +1,9 @@
-"""One worker process: started, asked, paused between requests, and never left behind."""
+"""One worker process: started, asked, paused between requests, and never left behind.
+
+The parent writes requests to the process's stdin, and reads replies from its stdout. What the
+process prints goes to its stderr, and from there to the run's log. Its first reply is a *greeting*,
+sent unasked, which holds its process id.
+"""
 
 import os
 import queue
@@ -21,48 +26,55 @@ from harness.wire.errors import Failure, WriteFailed
 from harness.wire.messages import R, Reap, Reply, Request
 from harness.wire.paths import without_folders, without_home
 
-MAIN = Path(__file__).parent.parent / "worker" / "main.py"
-GREETING_S = 60.0
-TICK_S = 0.25
-OWN_CODE_S = 600.0  # for a workload file's own NumPy code, which is not what --timeout is about
+WORKER_SCRIPT = Path(__file__).parent.parent / "worker" / "main.py"
+GREETING_LIMIT_S = 60.0
+HELPER_LIMIT_S = 600.0  # for a workload file's own NumPy code, which is not what --timeout is about
+TICK_S = 0.25  # how often a wait for a reply looks whether the process has died
 LOG_BYTES = 2**20  # for each worker: one that floods its output must not fill the disk
+READ_BYTES = 2**16
+TAIL_BYTES = 2000  # this much of what a process printed last is kept, to explain its death
+QUOTED_CHARACTERS = 300  # of the last line of that
+KILLED = -9  # the exit status after SIGKILL, a name that Windows lacks
 
 
-def _oom_kills() -> str | None:
-    with suppress(OSError):
+def unwrap_reply(reply: Reply, hide_home: bool) -> object:
+    """Return a reply's value, or raise the WriteFailed or Failure that it reports.
+
+    With `hide_home`, the user's home folder is taken out of a Failure's reason.
+    """
+    if reply.write_failed:
+        raise WriteFailed(reply.reason)
+    if reply.status != "ok":
+        raise Failure(reply.status, without_home(reply.reason) if hide_home else reply.reason)
+    return reply.value
+
+
+def _read_oom_kills() -> str | None:
+    """Return Linux's count of processes killed for lack of memory, as text, or None elsewhere."""
+    try:
         return "".join(re.findall(r"oom_kill \d+", Path("/proc/vmstat").read_text()))
-    return None
+    except OSError:
+        return None
 
 
-def _watchdog(group: int) -> subprocess.Popen[bytes]:
-    """Kills a worker's group when our end of a pipe closes, however this process ends."""
-    command = ["/bin/sh", "-c", f"read line; kill -s KILL -- -{group}"]
-    quiet = subprocess.DEVNULL
+def _start_watchdog(group: int) -> subprocess.Popen[bytes]:
+    """Start a shell that kills a process group once the parent has ended, however it ends.
+
+    The shell waits to read from a pipe of ours, which the system closes when we are gone.
+    """
     return subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0
+        ["/bin/sh", "-c", f"read line; kill -s KILL -- -{group}"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        process_group=0,
     )
-
-
-class Log:
-    """A worker's part of the run's log, which its forks share."""
-
-    def __init__(self, path: Path | None = None, title: str = "") -> None:
-        self.path, self.title, self.room = path, title, LOG_BYTES
-
-    def write(self, chunk: bytes) -> None:
-        if not self.path or self.room <= 0:
-            return
-        heading = f"\n--- {self.title}\n".encode() if self.room == LOG_BYTES else b""
-        self.room -= len(chunk)
-        ending = b"\n--- cut here\n" if self.room <= 0 else b""
-        with suppress(OSError), self.path.open("ab") as file:
-            file.write(heading + chunk + ending)
 
 
 def _spawn(python: str | None, environment: Mapping[str, str] | None) -> subprocess.Popen[bytes]:
     try:
         return subprocess.Popen(
-            [python or sys.executable, "-u", str(MAIN)],
+            [python or sys.executable, "-u", str(WORKER_SCRIPT)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -75,8 +87,28 @@ def _spawn(python: str | None, environment: Mapping[str, str] | None) -> subproc
         raise Failure("error", without_home(f"cannot start {python}: {error.strerror}")) from None
 
 
+class Log:
+    """A worker's part of the run's log, which its forks share. With no path, nothing is kept."""
+
+    def __init__(self, path: Path | None = None, title: str = "") -> None:
+        self.path = path
+        self.title = title
+        self.bytes_left = LOG_BYTES
+
+    def write(self, chunk: bytes) -> None:
+        """Append to the log, under a heading the first time, until LOG_BYTES are used up."""
+        if not self.path or self.bytes_left <= 0:
+            return
+        is_first = self.bytes_left == LOG_BYTES
+        heading = f"\n--- {self.title}\n".encode() if is_first else b""
+        self.bytes_left -= len(chunk)
+        ending = b"\n--- cut here\n" if self.bytes_left <= 0 else b""
+        with suppress(OSError), self.path.open("ab") as file:
+            file.write(heading + chunk + ending)
+
+
 class Process:
-    """The parent's end of a worker's pipes. Starting one does not wait for it."""
+    """The parent's end of a worker process. Making one does not wait for it to be ready."""
 
     def __init__(
         self,
@@ -85,42 +117,28 @@ class Process:
         log: Log | None = None,
         forked: ForkedChild | None = None,
     ) -> None:
-        """Start a process, unless one has been `forked` already."""
+        """Start a process, unless one has been `forked` already.
+
+        With no `python` or `environment`, it gets the parent's.
+        """
         self.popen = forked or _spawn(python, environment)
-        self.watchdog = _watchdog(self.popen.pid) if os.name == "posix" else None
-        self.alive, self.greeted, self.pid, self.tail = True, False, self.popen.pid, b""
-        self.log, self.oom_kills = log or Log(), _oom_kills()
+        self.watchdog = _start_watchdog(self.popen.pid) if os.name == "posix" else None
+        self.alive = True
+        """False once it has been closed, which also happens when a request finds it dead."""
+        self.greeted = False
+        self.pid = self.popen.pid
+        """The id that it gave in its greeting. That differs from `popen.pid` behind a launcher."""
+        self.log = log or Log()
+        self.printed_tail = b""
+        self.oom_kills_at_start = _read_oom_kills()
         self.has_forked = False
         self.cpu_s = 0.0
-        """The CPU time that it had used by its latest reply, and then what ending it took."""
+        """The CPU time that it had used by its latest reply, plus the time that ending it took."""
         self.replies: queue.SimpleQueue[Reply | None] = queue.SimpleQueue()
-        self.logger = threading.Thread(target=self._keep_log, daemon=True)
-        self.logger.start()
-        threading.Thread(target=self._keep_replies, daemon=True).start()
-
-    def fork(self) -> "Process | None":
-        """Return a copy of this process as it is now, or None if it cannot safely be copied."""
-        # Behind a launcher it may be in a container, where our pipes and its ids mean nothing.
-        if sys.platform != "linux" or not self.alive or self.pid != self.popen.pid:
-            return None
-        child, pid = ForkedChild(), None
-        try:
-            with suppress(Failure):
-                pid = self.send(child.request)(GREETING_S)
-        finally:
-            child.attach(pid)
-        self.has_forked |= bool(pid)
-        return Process(log=self.log, forked=child) if pid else None
-
-    def pause(self) -> None:
-        """Wait until a new fork is ready, and leave it paused."""
-        self.send(Reap())(GREETING_S)  # any request will do
-
-    def reap_forks(self) -> None:
-        """Have it clear away its ended forks, which a container's first process may never do."""
-        if self.alive and self.has_forked:
-            with suppress(Failure):
-                self.send(Reap())(1)
+        """The replies that have been read from its pipe. None marks the end of the pipe."""
+        self.log_reader = threading.Thread(target=self._read_log, daemon=True)
+        self.log_reader.start()
+        threading.Thread(target=self._read_replies, daemon=True).start()
 
     def __enter__(self) -> Self:
         return self
@@ -128,89 +146,55 @@ class Process:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _keep_replies(self) -> None:
-        assert self.popen.stdout
-        try:
-            with self.popen.stdout as stream:
-                while message := pipe.receive(stream):
-                    self.replies.put(message)
-        finally:
-            self.replies.put(None)
+    def ask(self, request: Request[R], limit_s: float) -> R:
+        """Send a request, and return the reply's value. The process is paused again afterwards.
 
-    def _keep_log(self) -> None:
-        assert self.popen.stderr
-        with self.popen.stderr as stream:
-            while chunk := os.read(stream.fileno(), 2**16):
-                self.tail = (self.tail + chunk)[-2000:]
-                self.log.write(chunk)
-
-    def _set_paused(self, paused: bool) -> None:
-        with suppress(ProcessLookupError, PermissionError, psutil.Error):
-            if sys.platform == "win32":
-                worker = psutil.Process(self.pid)
-                worker.suspend() if paused else worker.resume()
-            else:
-                os.killpg(self.popen.pid, signal.SIGSTOP if paused else signal.SIGCONT)
+        Raises Failure if the request fails, the process dies, or `limit_s` seconds pass.
+        """
+        wait_for_reply = self.send(request)
+        return wait_for_reply(limit_s)
 
     def send(self, request: Request[R]) -> Callable[[float], R]:
-        """Returns a function that waits so many seconds for the reply, or raises Failure."""
+        """Wake the process and send a request. Return a function that waits as `ask` does."""
         assert self.popen.stdin
         self._set_paused(False)
-        with suppress(OSError):  # it has died, which the reply will show
+        with suppress(OSError):  # it has died, which the wait for the reply will show
             pipe.send(self.popen.stdin, request)
         return lambda limit_s: cast(R, self._receive(limit_s))
 
-    def _receive(self, limit_s: float) -> object:
-        if not self.greeted:
-            # Its own word for its pid: a Windows environment's python.exe is only a launcher.
-            self.pid, self.greeted = self._reply(GREETING_S).value, True
-        reply = self._reply(limit_s)
-        self._set_paused(True)  # idle BLAS threads spin, and would slow whoever is timed next
-        self.cpu_s = reply.cpu_s
-        if reply.write_failed:
-            raise WriteFailed(reply.reason)
-        if reply.status != "ok":
-            raise Failure(reply.status, without_home(reply.reason))
-        return reply.value
-
-    def _reply(self, limit_s: float) -> Reply:
+    def fork(self) -> "Process | None":
+        """Return a copy of this process as it is now, or None if it cannot safely be copied."""
+        # Behind a launcher it may be in a container, where our pipes and its ids mean nothing.
+        if sys.platform != "linux" or not self.alive or self.pid != self.popen.pid:
+            return None
+        child = ForkedChild()
+        pid = None
         try:
-            # Ticks are counted, not the clock, so that time spent under Ctrl-Z does not count.
-            for _ in range(int(limit_s / TICK_S) + 2):
-                try:
-                    reply = self.replies.get(timeout=TICK_S)
-                except queue.Empty:
-                    if self.popen.poll() is None:
-                        continue
-                    reply = None  # a child of its own holds the pipe open
-                if reply is None:
-                    raise self._death()
-                return reply
-            raise Failure(
-                "timeout", f"no answer in {limit_s:.3g} s: raise --timeout if it needs it"
-            )
-        except BaseException:
-            self.close()
-            raise
+            with suppress(Failure):
+                pid = self.ask(child.request, GREETING_LIMIT_S)
+        finally:
+            child.attach(pid)
+        if not pid:
+            return None
+        self.has_forked = True
+        return Process(log=self.log, forked=child)
 
-    def _death(self) -> Failure:
-        with suppress(subprocess.TimeoutExpired):
-            self.popen.wait(2)
-        self.close()
-        code = self.popen.wait()
-        if code == -9 and _oom_kills() != self.oom_kills:
-            return Failure("out_of_memory", "the system ran out of memory and killed the worker")
-        if code < 0:
-            name = next((s.name for s in signal.Signals if s == -code), str(-code))
-            return Failure("error", f"the worker died of signal {name} ({signal.strsignal(-code)})")
-        last = "".join(self.tail.decode(errors="replace").strip().splitlines()[-1:])
-        said = f", after printing: {without_folders(last)[-300:]}" if last else ""
-        return Failure("error", f"the worker exited with status {code}{said}")
+    def pause(self) -> None:
+        """Wait until a new fork is ready, and leave it paused."""
+        self.ask(Reap(), GREETING_LIMIT_S)  # any request will do
+
+    def reap_forks(self) -> None:
+        """Have it clear away its ended forks, which a container's first process may never do."""
+        if self.alive and self.has_forked:
+            with suppress(Failure):
+                self.ask(Reap(), limit_s=1)
 
     def close(self) -> None:
+        """Kill the process and its group, and wait until its memory is free."""
         if not self.alive:
             return
-        self.alive, start = False, time.perf_counter()
+        self.alive = False
+        start = time.perf_counter()
         with suppress(ProcessLookupError, PermissionError, psutil.Error):
             if sys.platform == "win32":
                 psutil.Process(self.pid).kill()
@@ -223,17 +207,100 @@ class Process:
         assert self.popen.stdin
         with suppress(OSError):
             self.popen.stdin.close()
-        self.logger.join(1)  # its pipes close only once its memory has been freed
+        self.log_reader.join(timeout=1)  # its pipes close only once its memory has been freed
         self.cpu_s += time.perf_counter() - start
 
+    def _read_replies(self) -> None:
+        """Move replies from the pipe to the queue, until the pipe closes. A thread runs this."""
+        assert self.popen.stdout
+        try:
+            with self.popen.stdout as stream:
+                while message := pipe.receive(stream):
+                    self.replies.put(message)
+        finally:
+            self.replies.put(None)
 
-def ask_once(request: Request[R], limit_s: float = OWN_CODE_S, log: Path | None = None) -> R:
-    """In a process of its own, with no framework in it."""
+    def _read_log(self) -> None:
+        """Copy what the process prints to the log, until the pipe closes. A thread runs this."""
+        assert self.popen.stderr
+        with self.popen.stderr as stream:
+            while chunk := os.read(stream.fileno(), READ_BYTES):
+                self.printed_tail = (self.printed_tail + chunk)[-TAIL_BYTES:]
+                self.log.write(chunk)
+
+    def _set_paused(self, paused: bool) -> None:
+        with suppress(ProcessLookupError, PermissionError, psutil.Error):
+            if sys.platform != "win32":
+                os.killpg(self.popen.pid, signal.SIGSTOP if paused else signal.SIGCONT)
+            elif paused:
+                psutil.Process(self.pid).suspend()
+            else:
+                psutil.Process(self.pid).resume()
+
+    def _receive(self, limit_s: float) -> object:
+        """Wait for the reply to the latest request, pause the process, and return the value."""
+        if not self.greeted:
+            # It gives its own id, because a Windows environment's python.exe is only a launcher.
+            self.pid = self._next_reply(GREETING_LIMIT_S).value
+            self.greeted = True
+        reply = self._next_reply(limit_s)
+        self._set_paused(True)  # idle BLAS threads spin, and would slow whoever is timed next
+        self.cpu_s = reply.cpu_s
+        return unwrap_reply(reply, hide_home=True)
+
+    def _next_reply(self, limit_s: float) -> Reply:
+        """Return the next reply. If the wait ends in any other way, the process is closed."""
+        try:
+            # Ticks are counted, not the clock, so that time spent under Ctrl-Z does not count.
+            for _ in range(int(limit_s / TICK_S) + 2):
+                try:
+                    reply = self.replies.get(timeout=TICK_S)
+                except queue.Empty:
+                    if self.popen.poll() is None:
+                        continue
+                    reply = None  # it has died, but a child of its own holds the pipe open
+                if reply is None:
+                    raise self._explain_death()
+                return reply
+            raise Failure(
+                "timeout", f"no answer in {limit_s:.3g} s: raise --timeout if it needs it"
+            )
+        except BaseException:
+            self.close()
+            raise
+
+    def _explain_death(self) -> Failure:
+        """Close a process that has stopped answering, and return a Failure that says why it did."""
+        with suppress(subprocess.TimeoutExpired):
+            self.popen.wait(2)  # let it end by itself, or the status would be that of our kill
+        self.close()
+        status = self.popen.wait()
+        if status == KILLED and _read_oom_kills() != self.oom_kills_at_start:
+            return Failure("out_of_memory", "the system ran out of memory and killed the worker")
+        if status < 0:
+            return Failure("error", f"the worker died of signal {_describe_signal(-status)}")
+        reason = f"the worker exited with status {status}"
+        if lines := self.printed_tail.decode(errors="replace").strip().splitlines():
+            reason += f", after printing: {without_folders(lines[-1])[-QUOTED_CHARACTERS:]}"
+        return Failure("error", reason)
+
+
+def _describe_signal(number: int) -> str:
+    """Return a signal's name and meaning, such as "SIGSEGV (Segmentation fault)"."""
+    try:
+        name = signal.Signals(number).name
+    except ValueError:
+        name = str(number)
+    return f"{name} ({signal.strsignal(number)})"
+
+
+def ask_once(request: Request[R], limit_s: float = HELPER_LIMIT_S, log: Path | None = None) -> R:
+    """Answer one request in a new process, which has no framework in it and is then ended."""
     with Process(log=Log(log, type(request).__name__)) as process:
-        return process.send(request)(limit_s)
+        return process.ask(request, limit_s)
 
 
-class OnDemand:
+class HelperProcess:
     """A process with no framework in it, started when it is first asked and again if it dies."""
 
     def __init__(self) -> None:
@@ -241,10 +308,11 @@ class OnDemand:
         self.lock = threading.Lock()  # several cells may be judged at once
 
     def __call__(self, request: Request[R]) -> R:
+        """Send a request, and return the reply's value or raise Failure."""
         with self.lock:
             if not (self.process and self.process.alive):
                 self.process = Process()
-            return self.process.send(request)(OWN_CODE_S)
+            return self.process.ask(request, HELPER_LIMIT_S)
 
     def close(self) -> None:
         if self.process:

@@ -2,7 +2,7 @@
 
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -18,9 +18,9 @@ from harness.analysis.grouping import grouped
 from harness.model.dtypes import DTYPES
 from harness.model.key import EAGER
 from harness.planning.plan import PlannedCase, PlannedCell
-from harness.run.discovery import Run
+from harness.run.context import Run
 from harness.run.placing import choose_process
-from harness.run.workers import Worker, WorkerKey
+from harness.run.worker_handle import Worker, WorkerKey
 from harness.wire.arrays import Outputs, Stored
 from harness.wire.errors import Failure
 from harness.wire.messages import Evaluate
@@ -32,7 +32,11 @@ T = TypeVar("T")
 
 
 class Reference:
-    """Each thing is made when a cell first needs it, so a case that nobody runs costs nothing."""
+    """The inputs and checks of one case, which all of its cells share.
+
+    The case's workload makes them, and this class caches them. Each is made when a cell first needs
+    it, so a case that nobody runs costs nothing.
+    """
 
     def __init__(
         self,
@@ -42,120 +46,160 @@ class Reference:
         cells: Sequence[tuple[PlannedCell, Worker]] = (),
         ask_accept: Ask | None = None,
     ) -> None:
-        self.case, self.folder, self.cells = case, folder, cells
+        """Arrays are written to `folder`.
+
+        The user's functions are checked against each other, which means calling them. For that,
+        `cells` gives each cell with a worker that can run it, and `ask_accept` sends a request to
+        the process that can run the user's `accept` function.
+        """
+        self.case = case
+        self.folder = folder
+        self.cells = cells
         self.ask_accept = ask_accept
         self.workers = list(dict.fromkeys(worker for _, worker in cells))
-        self.hung: dict[tuple[str, Worker], Failure] = {}
-        """The functions that timed out, which are not waited for again."""
-        # The same case gets the same numbers whatever else is in the run.
-        self.seed = seed << 32 | zlib.crc32(repr(case.shape).encode())
-        self.numbers = count()
-        self.made: dict[tuple[Any, ...], Any] = {}
+        self.timed_out: dict[tuple[str, Worker], Failure] = {}
+        """The timeouts so far, by function name and worker. They are not waited for again."""
+        # Seeded by its shape, a case gets the same numbers whatever else is in the run.
+        self.seed = (seed << 32) | zlib.crc32(repr(case.shape).encode())
+        self._file_numbers = count()
+        self._cache: dict[Hashable, Any] = {}
 
     def stem(self) -> str:
-        return str(self.folder / str(next(self.numbers)))
-
-    def _once(self, key: tuple[Any, ...], make: Callable[[], T]) -> T:
-        if key not in self.made:
-            try:
-                self.made[key] = make()
-            except Failure as failure:
-                self.made[key] = failure
-            except MemoryError as error:
-                self.made[key] = Failure("skipped", f"no memory for its inputs: {error}")
-        if isinstance(self.made[key], Failure):
-            raise self.made[key]
-        return cast(T, self.made[key])
-
-    def _evaluate(self, cell: PlannedCell, workers: Sequence[Worker], operands: Sample) -> Outputs:
-        """On the first device that runs it."""
-        request, failures = Evaluate(replace(cell.task, mode=EAGER), operands, self.stem()), []
-        for worker in workers:
-            if (cell.function, worker) not in self.hung:
-                try:
-                    return worker.request(request)
-                except Failure as failure:
-                    failures.append(failure)
-                    if failure.status == "timeout":
-                        self.hung[cell.function, worker] = failure
-        raise failures[0] if failures else self.hung[cell.function, workers[0]]
-
-    def _functions(self) -> Iterator[Function]:
-        for name, own in grouped(self.cells, lambda pair: pair[0].function).items():
-            cell, workers = own[0][0], dict.fromkeys(worker for _, worker in own)
-            call = partial(self._evaluate, cell, sorted(workers, key=lambda w: w.key.device))
-            entry = cell.task.entry if isinstance(cell.task, FunctionTask) else ""
-            yield Function(name, call, (entry, cell.task.implementation))
-
-    def _context(self, case: Case, dtype: str, split: bool = False) -> InputContext:
-        checked_as = replace(DTYPES[dtype], split=split)
-        functions = list(self._functions())
-        return InputContext(case, checked_as, self.stem, self.seed, functions, ask=self.ask_accept)
+        """Return a new path in the case's folder, without an ending, from which to name files."""
+        return str(self.folder / str(next(self._file_numbers)))
 
     def inputs(self, dtype: str, smaller: Case | None = None) -> Sequence[Operand]:
-        """The timed operands, or those of a `smaller` case."""
+        """Return the timed operands, or those of a `smaller` case."""
         case = smaller or self.case
         key = ("inputs", dtype, case.text, bool(case.data))
-        return self._once(key, lambda: case.workload.inputs(self._context(case, dtype)))
+        return self._cached(key, lambda: case.workload.inputs(self._context(case, dtype)))
+
+    def checks(self, dtype: str, split_sums: bool = False) -> list[CheckedInput]:
+        """Return the timed input and then the probes, each with its check.
+
+        With `split_sums`, the checks allow for half-precision sums that are rounded in chunks.
+        """
+        operands = self.inputs(dtype)
+
+        def make_checks() -> list[CheckedInput]:
+            context = self._context(self.case, dtype, split_sums)
+            return self.case.workload.checked_inputs(context, operands)
+
+        return self._cached(("checks", dtype, split_sums), make_checks)
 
     def __getitem__(self, dtype: str) -> list[CheckedInput]:
+        """Return `checks(dtype)`."""
         return self.checks(dtype)
-
-    def checks(self, dtype: str, split: bool = False) -> list[CheckedInput]:
-        workload, operands = self.case.workload, self.inputs(dtype)
-        return self._once(
-            ("checks", dtype, split),
-            lambda: workload.checked_inputs(self._context(self.case, dtype, split), operands),
-        )
 
     def rotation(self, dtype: str) -> Stored | None:
         """Return rows that take the first operand's place in turn, if the workload has any."""
         context = self._context(self.case, dtype)
-        return self._once(("rotation", dtype), lambda: self.case.workload.rotation(context))
+        return self._cached(("rotation", dtype), lambda: self.case.workload.rotation(context))
 
     def scale_probe(
         self, dtype: str, norms: tuple[float, float], smaller: Case | None = None
     ) -> CheckedInput:
-        """Return a cosine's probe of scales, with its rows' lengths kept to this range."""
-        workload, context = self.case.workload, self._context(smaller or self.case, dtype)
+        """Return a cosine's probe of scales, with its rows' norms kept to this range."""
+        workload = self.case.workload
         assert isinstance(workload, CosineWorkload)
+        context = self._context(smaller or self.case, dtype)
         key = ("norms", dtype, norms, bool(smaller))
-        return self._once(key, lambda: workload.scale_probe(context, norms))
+        return self._cached(key, lambda: workload.scale_probe(context, norms))
 
     def scores_check(self, dtype: str, approximation: Approximation) -> CheckedInput:
         """Return the check of an approximate search's scores for the timed queries."""
-        workload, context = self.case.workload, self._context(self.case, dtype)
+        workload = self.case.workload
         assert isinstance(workload, SearchWorkload)
-        operands, error = self._stored_inputs(dtype), approximation.score_error
+        context = self._context(self.case, dtype)
+        operands = self._stored_inputs(dtype)
+        error = approximation.score_error
         key = ("scores", dtype, error)
-        return self._once(key, lambda: workload.scores_check(context, operands, error))
+        return self._cached(key, lambda: workload.scores_check(context, operands, error))
 
     def recall_check(
         self, dtype: str, approximation: Approximation, half: int | None
     ) -> CheckedInput:
-        """Return the check of an approximate search's recall, on one half of the queries or all."""
-        workload, context = self.case.workload, self._context(self.case, dtype)
+        """Return the check of an approximate search's recall.
+
+        It covers half 0 or half 1 of the queries, or all of them if `half` is None.
+        """
+        workload = self.case.workload
         assert isinstance(workload, SearchWorkload)
-        operands, error = self._stored_inputs(dtype), approximation.score_error
+        context = self._context(self.case, dtype)
+        operands = self._stored_inputs(dtype)
+        error = approximation.score_error
         key = ("recall", dtype, error, half)
-        return self._once(key, lambda: workload.recall_check(context, operands, half, error))
+        return self._cached(key, lambda: workload.recall_check(context, operands, half, error))
 
     def _stored_inputs(self, dtype: str) -> Sequence[Stored]:
+        """Return the operands of a search, which are always plain arrays."""
         return cast(Sequence[Stored], self.inputs(dtype))
+
+    def _cached(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Return what `make` returns, calling it once for each key. A failure is cached too."""
+        if key not in self._cache:
+            try:
+                self._cache[key] = make()
+            except Failure as failure:
+                self._cache[key] = failure
+            except MemoryError as error:
+                self._cache[key] = Failure("skipped", f"no memory for its inputs: {error}")
+        value = self._cache[key]
+        if isinstance(value, Failure):
+            raise value
+        return cast(T, value)
+
+    def _context(self, case: Case, dtype: str, split_sums: bool = False) -> InputContext:
+        checked_as = replace(DTYPES[dtype], split=split_sums)
+        functions = list(self._functions())
+        return InputContext(case, checked_as, self.stem, self.seed, functions, ask=self.ask_accept)
+
+    def _functions(self) -> Iterator[Function]:
+        """Yield each function of the case's cells once, in a form that the checks can call."""
+        cells_by_function = grouped(self.cells, lambda cell_and_worker: cell_and_worker[0].function)
+        for name, cells_and_workers in cells_by_function.items():
+            cell, _ = cells_and_workers[0]
+            workers = dict.fromkeys(worker for _, worker in cells_and_workers)
+            cpu_first = sorted(workers, key=lambda worker: worker.key.device)
+            call = partial(self._evaluate, cell, cpu_first)
+            entry = cell.task.entry if isinstance(cell.task, FunctionTask) else ""
+            yield Function(name, call, (entry, cell.task.implementation))
+
+    def _evaluate(self, cell: PlannedCell, workers: Sequence[Worker], operands: Sample) -> Outputs:
+        """Call the cell's function, uncompiled, in the first worker in which it succeeds."""
+        request = Evaluate(replace(cell.task, mode=EAGER), operands, self.stem())
+        failures = []
+        for worker in workers:
+            if (cell.function, worker) in self.timed_out:
+                continue
+            try:
+                return worker.request(request)
+            except Failure as failure:
+                failures.append(failure)
+                if failure.status == "timeout":
+                    self.timed_out[cell.function, worker] = failure
+        if failures:
+            raise failures[0]
+        raise self.timed_out[cell.function, workers[0]]
 
 
 @contextmanager
 def reference_for(run: Run, planned: PlannedCase) -> Iterator[Reference]:
-    """Its arrays last as long as the context."""
-    able = [cell for cell in planned.cells if not cell.refusal]
-    choose_process(run, planned.case, able)
+    """Decide where the case's cells run, and yield its reference.
+
+    The reference's files are deleted when the context ends.
+    """
+    pool = run.pool
+    runnable = [cell for cell in planned.cells if not cell.refusal]
+    choose_process(run, planned.case, runnable)
     cells = []
-    for cell in able:
-        key = WorkerKey(cell.spec, cell.key.device, run.pool.threads)
-        cells.append((cell, run.pool.serving(key, cell.key.implementation)))
+    for cell in runnable:
+        key = WorkerKey(cell.spec, cell.key.device, pool.threads)
+        cells.append((cell, pool.worker_for(key, cell.key.implementation)))
     with (
-        tempfile.TemporaryDirectory(dir=run.pool.scratch, ignore_cleanup_errors=True) as folder,
-        # The checks' own BLAS threads would spin on into a timed call.
-        nullcontext() if run.pool.in_caller else threadpool_limits(1),
+        tempfile.TemporaryDirectory(dir=pool.scratch, ignore_cleanup_errors=True) as folder,
+        # The checks' own BLAS threads would spin on into a timed call. But if the cells run in this
+        # process, the limit would hold them to one thread too.
+        nullcontext() if pool.in_caller_reason else threadpool_limits(1),
     ):
-        yield Reference(planned.case, run.settings.seed, Path(folder), cells, run.pool.ask_accept)
+        yield Reference(planned.case, run.settings.seed, Path(folder), cells, pool.ask_accept)

@@ -1,128 +1,88 @@
-"""Sampling in shuffled rounds, for as long as a cell's samples can still change the answer."""
+"""Sampling in shuffled rounds, for as long as a cell's samples can still change the answer.
 
-import math
+A machine's speed moves from second to second, so times taken one after another cannot be compared.
+In each *round*, every cell takes one *turn*, which gives one sample, in a newly shuffled order, and
+cells are compared round by round. A cell sits rounds out once its ratios are known (`stopping.py`)
+or its time is spent. Sampling ends when no cell is left.
+"""
+
 import random
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from statistics import median
 
-from harness.analysis.grouping import grouped
 from harness.model.key import CellKey
 from harness.model.results import Settings
 from harness.run import turns
-from harness.run.cell import Measurement
+from harness.run.cell import Measurement, Step
 from harness.run.machine import Neighbours, stolen_s
-from harness.stats.estimates import (
-    MIN_PROCESSES,
-    MIN_ROUNDS,
-    has_long_turn,
-    median_ratio,
-    paired_ratio,
-    typical_times,
-)
-from harness.stats.gate import gate_pairs
+from harness.run.stopping import DEFAULT_BUDGET_S, SLOW_BUDGET_S, STEADY_ROUNDS, open_pairs
+from harness.stats.estimates import MIN_ROUNDS
 from harness.stats.verdicts import MAX_CORE_WAIT, MAX_STOLEN
 from harness.wire.messages import Renewal
-from harness.wire.tasks import FunctionTask
 
-# The half-width to which a ratio's interval is to be narrowed.
-DEFAULT_WIDTH = 0.02
-HURRIED_WIDTH = 0.04  # once a pair has had QUICK_S, with no --budget
-BUDGETED_WIDTH = 0.005
-# With no --budget, a pair that has had QUICK_S needs only to be shown closer than this, which
-# leaves room for a bound of 10%, and does not take a 10% difference for none.
-CLOSE = 0.08
-QUICK_S, DEFAULT_BUDGET_S = 0.4, 2.5
-STEADY_ROUNDS = 12  # from 12 on, an interval can leave out the worst round at each end
-SLOW_BUDGET_S = 30.0  # slow calls get this long to reach those rounds
-# A ratio far from 1 is known well enough sooner: to within this share of its logarithm.
-ROUGH_SHARE = 0.5
-BUSY_S, BUSY_CORES = 1.0, 0.3
-LEVEL = 0.03  # a cell that may be within this of the fastest is still in the race
-WARMED_S = 0.008  # unwarmed, a call of 10 ms read 2 to 3% slow, and one of 4 ms up to 30%
+# Sampling may be given up after BUSY_S, if other programs keep over BUSY_CORES busy.
+BUSY_S = 1.0
+BUSY_CORES = 0.3
+# A call under this long is warmed. Unwarmed, a call of 10 ms read 2 to 3% slow, and one of 4 ms up
+# to 30%.
+WARMED_S = 0.008
+CLOSE_RIVAL_FACTOR = 3  # a cell within this factor of a warmed fastest is warmed too
 
 
-def _needs_processes(cell: Measurement, settings: Settings) -> bool:
-    """Whether it has had too few processes to show how they differ, and has time for more."""
-    if len(set(cell.processes)) >= MIN_PROCESSES:
-        return False
-    if not turns.can_change_process(cell, settings.budget or DEFAULT_BUDGET_S):
-        return False
-    spent = sum(turn.wall_s for turn in cell.turns.values()) + sum(cell.starts.values())
-    # Users' functions have temporaries, on which one process takes page faults and the next none.
-    return bool(settings.budget) or isinstance(cell.remote.task, FunctionTask) or spent < QUICK_S
+def sample_in_rounds(
+    group: Sequence[Measurement],
+    round_numbers: Iterator[int],
+    settings: Settings,
+    renewal: Renewal = "same",
+) -> list[Measurement]:
+    """Time a group of cells, of which the first is the baseline, and return them with their turns.
 
-
-def is_known(cell: Measurement, other: Measurement, settings: Settings, line: float = 1.0) -> bool:
-    """Whether their ratio is known closely enough, for how far it lies from `line`.
-
-    A cell paired with itself stands for the interval of its own median.
+    `renewal` says whether each call gets the same arguments or new ones. If one cell needs new
+    ones, because it changes them or caches its results, all get them, so that all are timed alike.
     """
-    if len(cell.turns) < MIN_ROUNDS:
-        return False
-    if _needs_processes(cell, settings) or _needs_processes(other, settings):
-        return False
-    ratio = median_ratio(cell.samples_s) if cell is other else paired_ratio(cell, other)
-    if ratio is None or ratio.rounds < MIN_ROUNDS:
-        return False
-    # One long turn of the quicker cell may be chance, or work that it does on every tenth call.
-    quicker = (cell if ratio.value < 1 else other).samples_s
-    if len(quicker) < 3 * STEADY_ROUNDS and has_long_turn(quicker):
-        return False
-    distance = 0.0 if cell is other else abs(math.log(ratio.value / line))
-    hurried = not settings.budget and sum(turn.wall_s for turn in cell.turns.values()) > QUICK_S
-    if hurried and line == 1 and distance + ratio.half_width <= CLOSE:
-        return True
-    # An interval can be lopsided, and its end towards the line is the one that decides.
-    near = math.log(ratio.value / ratio.low if ratio.value > line else ratio.high / ratio.value)
-    wanted = BUDGETED_WIDTH if settings.budget else HURRIED_WIDTH if hurried else DEFAULT_WIDTH
-    return max(near, ratio.half_width) <= max(wanted, ROUGH_SHARE * distance)
+    if any(_changes_arguments(cell) for cell in group if not cell.failure):
+        renewal = "copied"
+    rounds = Rounds(group, settings, renewal)
+    number = next(round_numbers)
+    # The first processes may compile for a long while, which says nothing about the rounds. So they
+    # start before the machine is watched.
+    for key in rounds.cells:
+        rounds.run_step(key, partial(turns.ensure_process, number))
+    active = [key for key, cell in rounds.cells.items() if not cell.failure]
+    neighbours = Neighbours(group[0].remote.run.pool.cpu_s)
+    while active:
+        rounds.play(number, active)
+        if rounds.is_too_busy(neighbours):
+            break
+        active = rounds.still_wanted()
+        if active:
+            number = next(round_numbers)
+    sampled = rounds.finish(neighbours.cores())
+
+    if renewal == "same" and any(cell.remembering for cell in sampled):
+        # These samples timed a cache, so they are dropped, and all start again on new values.
+        reset = [replace(cell, turns=rounds.earlier_turns[cell.remote.key]) for cell in sampled]
+        return sample_in_rounds(reset, round_numbers, settings, "unseen")
+    return sampled
 
 
-def _may_be_fastest(cell: Measurement, fastest: Measurement) -> bool:
-    ratio = paired_ratio(cell, fastest)
-    return ratio is None or ratio.low <= 1 + LEVEL
+def _changes_arguments(cell: Measurement) -> bool:
+    return cell.first is not None and cell.first.traits.changes_arguments
 
 
-def _open_pairs(
-    cells: Sequence[Measurement], settings: Settings
-) -> Iterator[tuple[Measurement, Measurement]]:
-    """Those whose ratio is wanted and not yet known."""
-    sampled = [cell for cell in cells if cell.turns]
-    times = dict(zip((cell.remote.key for cell in sampled), typical_times(sampled), strict=True))
-    by_time = sorted(cells, key=lambda cell: times.get(cell.remote.key, cell.call_s))
-    # Each dtype gets its own answer, so each has its own fastest.
-    pairs = []
-    for fastest, *others in grouped(by_time, lambda cell: cell.remote.key.dtype).values():
-        pairs += [(cell, fastest) for cell in others or [fastest]]
-        # The table's ratios are to the baseline, so they count too while it may be the fastest.
-        if any(cell is cells[0] for cell in others) and _may_be_fastest(cells[0], fastest):
-            pairs += [(cell, cells[0]) for cell in others if cell is not cells[0]]
-    if settings.budget:  # time that is asked for goes to the rest of the table too
-        pairs += [*((cell, cells[0]) for cell in cells[1:]), *pairwise(by_time)]
-    yield from (pair for pair in pairs if not is_known(*pair, settings))
-    if settings.fail_slower is not None:
-        by_key = {cell.remote.key: cell for cell in cells}
-        gated = ((by_key[new], by_key[old]) for new, old in gate_pairs(list(by_key)))
-        yield from (
-            pair for pair in gated if not is_known(*pair, settings, 1 + settings.fail_slower)
-        )
+def _choose_warmed(cells: Sequence[Measurement]) -> set[CellKey]:
+    """Return the cells that make untimed calls at the start of each turn.
 
-
-def _warmed(cells: Sequence[Measurement]) -> set[CellKey]:
-    """Those that make untimed calls first. It is decided together, so close rivals fare alike."""
-    least = min((cell.call_s for cell in cells), default=0.0)
-    longest = max(3 * least, WARMED_S) if least < WARMED_S else 0.0
-    return {cell.remote.key for cell in cells if cell.call_s < longest}
-
-
-def _undisturbed(cell: Measurement, stolen: Mapping[int, float]) -> Measurement:
-    """Without the rounds in which a hypervisor took the cores."""
-    kept = {n: turn for n, turn in cell.turns.items() if stolen.get(n, 0.0) <= MAX_STOLEN}
-    return replace(cell, turns=kept)
+    That is decided for all of them together, so that close rivals are treated alike.
+    """
+    fastest_s = min((cell.call_s for cell in cells), default=0.0)
+    if fastest_s >= WARMED_S:
+        return set()
+    longest_s = max(CLOSE_RIVAL_FACTOR * fastest_s, WARMED_S)
+    return {cell.remote.key for cell in cells if cell.call_s < longest_s}
 
 
 class Rounds:
@@ -130,95 +90,100 @@ class Rounds:
 
     def __init__(self, group: Sequence[Measurement], settings: Settings, renewal: Renewal) -> None:
         self.cells = {cell.remote.key: cell for cell in group}
-        self.settings, self.renewal = settings, renewal
-        # A baseline that serves several groups has its budget anew in each.
-        self.earlier = {key: cell.turns for key, cell in self.cells.items()}
-        self.warmed = _warmed([cell for cell in group if not cell.failure])
+        """The latest measurement of each cell, which every step replaces."""
+        self.settings = settings
+        self.renewal = renewal
+        self.earlier_turns = {key: cell.turns for key, cell in self.cells.items()}
+        """The turns that each cell took in earlier groups. Only a baseline has any."""
+        self.warmed = _choose_warmed([cell for cell in group if not cell.failure])
         self.shuffler = random.Random(settings.seed)
-        self.stolen: dict[int, float] = {}
-        """By round, the share of its time that a hypervisor took."""
+        self.stolen_shares: dict[int, float] = {}
+        """The share of each round's time that a hypervisor took, by the round's number."""
 
-    def apply(self, step: Callable[[Measurement], Measurement], keys: Iterable[CellKey]) -> None:
-        for key in keys:
-            self.cells[key] = self.cells[key].then(step)
+    def run_step(self, key: CellKey, step: Step) -> None:
+        """Run a step on one cell, unless that has failed."""
+        self.cells[key] = self.cells[key].then(step)
 
     def play(self, number: int, active: list[CellKey]) -> None:
-        """Give each cell a turn. All else comes before or after, so that turns lie close."""
+        """Give each active cell a turn. New processes start first, so that the turns lie close."""
         budget_s = self.settings.budget or DEFAULT_BUDGET_S
         order = self.shuffler.sample(active, len(active))
         due = [key for key in order if turns.is_due_for_a_new_process(self.cells[key], budget_s)]
-        start, stolen_before = time.monotonic(), stolen_s()
-        self.apply(partial(turns.with_new_process, number), due)
+        start = time.monotonic()
+        stolen_before_s = stolen_s()
+        for key in due:
+            self.run_step(key, partial(turns.with_new_process, number))
         for key in order:
             warm = key in self.warmed
-            self.apply(partial(turns.take_turn, number, warm=warm, renewal=self.renewal), [key])
-        self.stolen[number] = (stolen_s() - stolen_before) / (time.monotonic() - start)
-
-    def has_budget(self, key: CellKey) -> bool:
-        cell, before = self.cells[key], len(self.earlier[key])
-        own = dict(list(cell.turns.items())[before:])
-        spent = sum(turn.wall_s + turn.setup_s for turn in own.values())
-        # Starting processes must not cost a cell the rounds that any verdict needs.
-        spent += sum(cell.starts.get(number, 0.0) for number in list(own)[MIN_ROUNDS:])
-        if self.settings.budget:
-            return spent < self.settings.budget
-        short = len(_undisturbed(cell, self.stolen).turns) - before < STEADY_ROUNDS
-        reachable = spent / len(own) * STEADY_ROUNDS <= SLOW_BUDGET_S
-        return spent < DEFAULT_BUDGET_S or (short and reachable and len(own) < 2 * STEADY_ROUNDS)
-
-    def running(self) -> list[Measurement]:
-        return [_undisturbed(c, self.stolen) for c in self.cells.values() if not c.failure]
-
-    def is_too_busy(self, neighbours: Neighbours) -> bool:
-        """Whether to give up: nothing will be ranked on a busy machine, however many rounds."""
-        if self.settings.budget or time.monotonic() - neighbours.start <= BUSY_S:
-            return False
-        queued = (cell.queued or 0 for cell in self.running() if len(cell.turns) >= MIN_ROUNDS)
-        return neighbours.cores() > BUSY_CORES and max(queued, default=0) > MAX_CORE_WAIT
+            self.run_step(key, partial(turns.take_turn, number, warm=warm, renewal=self.renewal))
+        self.stolen_shares[number] = (stolen_s() - stolen_before_s) / (time.monotonic() - start)
 
     def still_wanted(self) -> list[CellKey]:
+        """Return the cells of the next round: those of open pairs in which both have time left."""
         wanted = set()
-        for cell, other in _open_pairs(self.running(), self.settings):
-            if self.has_budget(cell.remote.key) and self.has_budget(other.remote.key):
+        for cell, other in open_pairs(self._good_cells(), self.settings):
+            if self._has_time_left(cell.remote.key) and self._has_time_left(other.remote.key):
                 wanted |= {cell.remote.key, other.remote.key}
         return [key for key in self.cells if key in wanted]
 
-    def finished(self, neighbours: float) -> list[Measurement]:
-        """Return the cells with what disturbed them, and without the rounds that it spoilt."""
+    def is_too_busy(self, neighbours: Neighbours) -> bool:
+        """Return whether to give up: on a busy machine nothing is ranked, however many rounds."""
+        if self.settings.budget or time.monotonic() - neighbours.start <= BUSY_S:
+            return False
+        sampled = [cell for cell in self._good_cells() if len(cell.turns) >= MIN_ROUNDS]
+        if neighbours.cores() <= BUSY_CORES:
+            return False
+        return any((cell.core_wait_share or 0) > MAX_CORE_WAIT for cell in sampled)
+
+    def finish(self, neighbour_cores: float) -> list[Measurement]:
+        """End the cells' timing, and return them with a record of what disturbed them.
+
+        The rounds that a hypervisor spoilt are left out, unless too few would remain.
+        """
         for key in self.cells:
             warm = key in self.warmed
-            self.apply(partial(turns.finish, warm=warm, renewal=self.renewal), [key])
-        done = []
+            self.run_step(key, partial(turns.finish, warm=warm, renewal=self.renewal))
+        finished = []
         for cell in self.cells.values():
-            kept = _undisturbed(cell, self.stolen)
-            cell = kept if len(kept.turns) >= MIN_ROUNDS else cell
-            taken = median([self.stolen.get(number, 0.0) for number in cell.turns] or [0.0])
-            done.append(replace(cell, neighbours=max(cell.neighbours, neighbours), stolen=taken))
-        return done
+            undisturbed = self._without_stolen_rounds(cell)
+            if len(undisturbed.turns) >= MIN_ROUNDS:
+                cell = undisturbed
+            shares = [self.stolen_shares.get(number, 0.0) for number in cell.turns]
+            stolen = median(shares) if shares else 0.0
+            neighbours = max(cell.neighbours, neighbour_cores)
+            finished.append(replace(cell, neighbours=neighbours, stolen=stolen))
+        return finished
 
+    def _has_time_left(self, key: CellKey) -> bool:
+        """Return whether a cell may take another turn. A baseline's budget is new in each group."""
+        cell = self.cells[key]
+        earlier_count = len(self.earlier_turns[key])
+        rounds_here = cell.rounds[earlier_count:]
+        turns_here = [cell.turns[number] for number in rounds_here]
+        spent_s = sum(turn.wall_s + turn.setup_s for turn in turns_here)
+        # Starting processes must not cost a cell the rounds that any verdict needs.
+        spent_s += sum(cell.starts.get(number, 0.0) for number in rounds_here[MIN_ROUNDS:])
+        if self.settings.budget:
+            return spent_s < self.settings.budget
+        if spent_s < DEFAULT_BUDGET_S:
+            return True
 
-def sample_in_rounds(
-    group: Sequence[Measurement],
-    numbers: Iterator[int],
-    settings: Settings,
-    renewal: Renewal = "same",
-) -> list[Measurement]:
-    """If one cell needs new arguments for every call, all get them, so that all are timed alike."""
-    firsts = (cell.first for cell in group if not cell.failure)
-    if any(first and first.traits.changes_arguments for first in firsts):
-        renewal = "copied"
-    rounds, number = Rounds(group, settings, renewal), next(numbers)
-    # The first processes may compile for a long while, which says nothing about the rounds.
-    rounds.apply(partial(turns.with_a_process, number), rounds.cells)
-    active = [key for key, cell in rounds.cells.items() if not cell.failure]
-    neighbours = Neighbours(group[0].remote.run.pool.cpu_s)
-    while active:
-        rounds.play(number, active)
-        active = [] if rounds.is_too_busy(neighbours) else rounds.still_wanted()
-        if active:
-            number = next(numbers)
-    done = rounds.finished(neighbours.cores())
-    if renewal != "same" or not any(cell.remembering for cell in done):
-        return done
-    again = [replace(cell, turns=rounds.earlier[cell.remote.key]) for cell in done]
-    return sample_in_rounds(again, numbers, settings, "unseen")
+        # A slow cell goes on until it has STEADY_ROUNDS undisturbed rounds, if they are in reach.
+        undisturbed_count = len(self._without_stolen_rounds(cell).turns) - earlier_count
+        is_affordable = spent_s / len(rounds_here) * STEADY_ROUNDS <= SLOW_BUDGET_S
+        has_tries_left = len(rounds_here) < 2 * STEADY_ROUNDS
+        return undisturbed_count < STEADY_ROUNDS and is_affordable and has_tries_left
+
+    def _good_cells(self) -> list[Measurement]:
+        """Return the cells that have not failed, each with only its undisturbed rounds."""
+        good = [cell for cell in self.cells.values() if not cell.failure]
+        return [self._without_stolen_rounds(cell) for cell in good]
+
+    def _without_stolen_rounds(self, cell: Measurement) -> Measurement:
+        """Return the cell without the rounds in which a hypervisor took too much of the cores."""
+        kept = {
+            number: turn
+            for number, turn in cell.turns.items()
+            if self.stolen_shares.get(number, 0.0) <= MAX_STOLEN
+        }
+        return replace(cell, turns=kept)

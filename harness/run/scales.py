@@ -1,67 +1,99 @@
-"""The step that times a cosine which is right at the user's scale, though not at every one."""
+"""The step that lets a cosine be timed if it is right at the data's scale, though not at every one.
+
+A cosine does not depend on the lengths of its rows, but a simple implementation overflows or
+underflows on very long or short ones. The probe of scales, which is the check named "exact", has
+rows of every length. A cell that fails only there is probed again within the range of the timed
+rows. If it passes, it is timed, with a note of the norms at which it would go wrong.
+"""
 
 import math
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from harness.model.key import EAGER
-from harness.run.cell import Measurement, RemoteCell
+from harness.run.cell import Measurement
 from harness.run.checking import judge_probes
+from harness.run.remote_cell import RemoteCell
 from harness.wire.arrays import Stored, blocks
 from harness.wire.errors import Failure
 from harness.wire.messages import Evaluate
+from harness.workloads.base import Case
 from harness.workloads.kinds import CosineWorkload
 
-STEP = 4.0
+NORM_STEP = 4.0  # the factor between one norm that is tried and the next
+SMALLEST_CASE = 1e-12  # a factor that shrinks any case as far as it goes
+LARGEST_EXPONENT = 1000  # a Python float overflows at 2**1024
 
 
-def _norms(remote: RemoteCell) -> tuple[float, float]:
-    """The least and the greatest of the timed rows, leaving out rows of zeros."""
-    found = []
+def allow_data_range(cell: Measurement) -> Measurement:
+    """Judge a cosine again within the timed rows' range, if only the probe of scales failed."""
+    remote = cell.remote
+    failed_names = [judged.name for judged in cell.failed_checks]
+    if failed_names != ["exact"] or not _may_have_limited_range(remote):
+        return cell
+    low, high = _range_of_norms(remote)
+    rejudged = judge_probes(replace(cell, norm_range=(low, high), judged=cell.judged[:1]))
+    if rejudged.failed_checks:
+        return rejudged
+
+    wrong_ranges = []
+    if too_small := _first_wrong_norm(remote, low, 1 / NORM_STEP):
+        wrong_ranges.append(f"of {too_small:.0e} or below")
+    if too_large := _first_wrong_norm(remote, high, NORM_STEP):
+        wrong_ranges.append(f"of {too_large:.0e} or above")
+    if not wrong_ranges:
+        return cell  # its fault is not one of scale, so the failure stands
+    where = " and ".join(wrong_ranges)
+    note = f"it is right for these rows, but would be wrong for rows with norms {where}"
+    return replace(rejudged, notes=[*cell.notes, note])
+
+
+def _may_have_limited_range(remote: RemoteCell) -> bool:
+    """Return whether this is a cosine of the user's data, or one whose adapter admits a limit."""
+    if not isinstance(remote.case.workload, CosineWorkload):
+        return False
+    adapter = remote.worker.description
+    admits_limit = adapter is not None and not adapter.any_scale
+    return bool(remote.case.data) or admits_limit
+
+
+def _range_of_norms(remote: RemoteCell) -> tuple[float, float]:
+    """Return the least and greatest norm of the timed rows that are not all zeros, or 1 and 1."""
+    norms_by_block = []
     for operand in remote.reference.inputs(remote.key.dtype):
         assert isinstance(operand, Stored)
-        for part in blocks(*operand.mapped().shape):
-            with np.errstate(over="ignore"):
-                found.append(np.hypot.reduce(abs(operand.rows(part)), axis=1))
-    norms = np.minimum(np.concatenate(found), np.finfo(float).max)
-    norms = norms[norms > 0] if norms.any() else np.ones(1)
+        for block in blocks(*operand.mapped().shape):
+            with np.errstate(over="ignore"):  # hypot overflows only if the norm itself does
+                norms_by_block.append(np.hypot.reduce(abs(operand.rows(block)), axis=1))
+    norms = np.minimum(np.concatenate(norms_by_block), np.finfo(float).max)
+    if not norms.any():
+        return 1.0, 1.0
+    norms = norms[norms > 0]
     return float(norms.min()), float(norms.max())
 
 
-def _first_wrong(remote: RemoteCell, start: float, step: float) -> float | None:
-    """The nearest norm at which a small case fails, going away from `start`."""
+def _first_wrong_norm(remote: RemoteCell, start: float, factor: float) -> float | None:
+    """Return the first norm at which a small case fails, going from `start` in steps of `factor`.
+
+    Returns None if it is right all the way to the end of the dtype's range.
+    """
     assert isinstance(remote.case.workload, CosineWorkload)
-    small, dtype = remote.case.workload.shrunk(remote.case, 1e-12), remote.dtype
-    norm = step * 2.0 ** min(round(math.log2(start)), 1000)
-    while 4 * dtype.tiny < norm < dtype.largest / 2:
-        probe = remote.reference.scale_probe(dtype.name, (norm, norm), small)
-        request = Evaluate(remote.task_at(small, EAGER), probe.operands, remote.reference.stem())
-        with suppress(Failure):
-            if not probe.check.judge(remote.ask(request)).failure:
-                norm *= step
-                continue
-        return norm
+    small = remote.case.workload.shrunk(remote.case, SMALLEST_CASE)
+    nearest_power_of_two = 2.0 ** min(round(math.log2(start)), LARGEST_EXPONENT)
+    norm = factor * nearest_power_of_two
+    while 4 * remote.dtype.tiny < norm < remote.dtype.largest / 2:
+        if not _is_right_at(remote, small, norm):
+            return norm
+        norm *= factor
     return None
 
 
-def allow_own_range(cell: Measurement) -> Measurement:
-    """Judge it again within the range of the timed rows, if only the probe of scales failed."""
-    remote, failed = cell.remote, [each.name for each in cell.judged if each.outcome.failure]
-    declared = remote.worker.description and not remote.worker.description.any_scale
-    lenient = isinstance(remote.case.workload, CosineWorkload) and (remote.case.data or declared)
-    if failed != ["exact"] or not lenient:
-        return cell
-    low, high = _norms(remote)
-    again = judge_probes(replace(cell, norms=(low, high), judged=cell.judged[:1]))
-    if any(each.outcome.failure for each in again.judged):
-        return again
-    ends = (
-        (_first_wrong(remote, low, 1 / STEP), "below"),
-        (_first_wrong(remote, high, STEP), "above"),
-    )
-    if not (where := " and ".join(f"of {norm:.0e} or {way}" for norm, way in ends if norm)):
-        return cell  # its fault is not one of scale
-    note = f"it is right for these rows, but would be wrong for rows with norms {where}"
-    return replace(again, notes=[*cell.notes, note])
+def _is_right_at(remote: RemoteCell, small: Case, norm: float) -> bool:
+    """Return whether the cell gets the small case right, with rows of this norm."""
+    probe = remote.reference.scale_probe(remote.dtype.name, (norm, norm), small)
+    request = Evaluate(remote.task_at(small, EAGER), probe.operands, remote.reference.stem())
+    try:
+        return not probe.check.judge(remote.ask(request)).failure
+    except Failure:
+        return False

@@ -5,107 +5,141 @@ another, that do only what such a script does. Each is a fork of a *template*: a
 imported the framework and the function, and has run nothing. Where forking is not safe, each is
 started from the beginning.
 
-Two kinds of cell are timed *in place*, in the worker that checked them. On a GPU a second process
-would need a second share of the card. An approximate index differs from build to build, so only
-the one that was judged may be timed.
+Two kinds of cell have no such processes, and are timed in the worker that checked them. On a GPU a
+second process would need a second share of the card. An approximate index differs from build to
+build, so only the one that was judged may be timed.
 """
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from harness.model.key import EAGER
 from harness.model.results import KEPT_BYTES
 from harness.run.process import Process
-from harness.run.workers import Worker
+from harness.run.worker_handle import Worker
 from harness.wire import messages
 from harness.wire.arrays import Outputs
 from harness.wire.messages import R
 from harness.wire.tasks import FunctionTask, SearchTask, StepTask
 
-MOST_LAST_OUTPUTS = 4  # of those that differ from the first in any bit: each has to be judged
+# The most outputs that are kept from processes before the last. Each has to be judged.
+MOST_LAST_OUTPUTS = 4
 
 
 @dataclass
 class TimingProcesses:
-    """One process is alive at a time. It is started by `start`, and ended by `end_process`."""
+    """The series of fresh processes that time one cell.
+
+    One of them is alive at a time. It is started by `start`, and ended by `end_process`.
+    """
 
     worker: Worker
-    load: messages.LoadFunction
-    begin: messages.StartTiming
-    """With a layout and a setting of the allocator that `start` replaces."""
+    """The cell's worker, which supplies processes that have imported the framework."""
+    load_request: messages.LoadFunction
+    start_request: messages.StartTiming
+    """The request that readies a process for turns. `start` sets its layout and its allocator."""
     limit_s: Callable[[float], float]
-    """Gives the seconds that a request of so many calls may take."""
-    stem: Callable[[], str]
+    """Returns the seconds allowed to a request that makes so many calls."""
+    new_stem: Callable[[], str]
+    """Returns a new path, without an ending, from which to name the files of outputs."""
     process: Process | None = None
     template: Process | None = None
+    """The cell's own template, with its function loaded, if it has one."""
     can_have_template: bool = True
-    """False once loading the function has been seen to start threads."""
+    """False once a template has refused to fork, as when loading the function starts threads."""
     last_outputs: list[Outputs] = field(default_factory=list)
-    """What its processes returned in their last calls, unless that had the first call's bits."""
+    """What its processes returned in their last calls, where that differs from the first output."""
 
     @property
     def running(self) -> bool:
-        return bool(self.process and self.process.alive)
+        return self.process is not None and self.process.alive
+
+    @property
+    def _compiles(self) -> bool:
+        return self.load_request.task.mode != EAGER
+
+    @property
+    def _needs_own_template(self) -> bool:
+        """Whether its function must be loaded. An eager built-in uses the worker's template."""
+        return self._compiles or isinstance(self.load_request.task, FunctionTask)
+
+    @property
+    def _has_slow_start(self) -> bool:
+        """Whether each process must first compile, build an index or set up a step."""
+        return self._compiles or isinstance(self.load_request.task, (SearchTask, StepTask))
 
     def ask(self, request: messages.Request[R], calls: float = 1) -> R:
+        """Send a request to the current process, and allow it the time of so many calls."""
         assert self.process
-        return self.process.send(request)(self.limit_s(calls))
+        return self.process.ask(request, self.limit_s(calls))
 
     def start(self, layout: int, keep_memory: bool) -> float:
-        """Start the next process. Return the seconds that a further one can be expected to take."""
-        pool, task = self.worker.pool, self.load.task
-        start = time.perf_counter()
-        # A built-in method is ready as soon as its framework is, so the worker's template serves.
-        if (
-            self.can_have_template
-            and not self.template
-            and (isinstance(task, FunctionTask) or task.mode != "eager")
-        ):
-            self.template = self._with_function()
-        forking = time.perf_counter()
-        if not self.template:
-            self.process = self._with_function()
-        elif forked := self.template.fork():
-            self.process, start = pool.adopt(forked), forking
-        else:
-            self.process, self.template, self.can_have_template = self.template, None, False
-        self.begin.layout, self.begin.kept_bytes = layout, KEPT_BYTES if keep_memory else 0
-        # Compiling, building an index and setting up are given the time that importing is.
-        is_prepared = task.mode != "eager" or isinstance(task, (SearchTask, StepTask))
-        extra_s = pool.start_limit_s if is_prepared else 0.0
-        self.process.send(self.begin)(
-            self.limit_s(self.begin.MOST_CALLS) + self.begin.MOST_WARM_S + extra_s
-        )
-        return time.perf_counter() - start
+        """Start the next process. Return the seconds that a further one can be expected to take.
 
-    def _with_function(self) -> Process:
+        `layout` decides where its arrays lie in memory. With `keep_memory`, glibc keeps what the
+        process frees.
+        """
+        pool = self.worker.pool
+        started = time.perf_counter()
+        if self._needs_own_template and self.can_have_template and not self.template:
+            self.template = self._new_process_with_function()
+        template_ready = time.perf_counter()
+
+        if not self.template:
+            self.process = self._new_process_with_function()
+        elif fork := self.template.fork():
+            self.process = pool.adopt(fork)
+            started = template_ready  # a further process will not pay for the template again
+        else:  # the template cannot be forked, so it is timed itself
+            self.process = self.template
+            self.template = None
+            self.can_have_template = False
+
+        request = self.start_request
+        request.layout = layout
+        request.kept_bytes = KEPT_BYTES if keep_memory else 0
+        limit_s = self.limit_s(request.MOST_CALLS) + request.MOST_WARM_S
+        if self._has_slow_start:
+            limit_s += pool.start_limit_s  # as long as importing is allowed
+        self.process.ask(request, limit_s)
+        return time.perf_counter() - started
+
+    def _new_process_with_function(self) -> Process:
         process = self.worker.fresh_process()
         try:
-            process.send(self.load)(self.worker.pool.start_limit_s)
+            process.ask(self.load_request, self.worker.pool.start_limit_s)
         except BaseException:
             process.close()
             raise
         return process
 
     def keep_last_output(self, is_last: bool) -> None:
-        """Keep what the process returned last, to be judged.
+        """Keep what the current process returned last, to be judged, if it is not the first output.
 
-        A step's output takes a new set-up, so only the last process is asked for that.
+        The cell's last process (`is_last`) is always asked. Earlier ones are asked until there are
+        MOST_LAST_OUTPUTS, but never for a step's output, which takes a new set-up.
         """
-        has_room = len(self.last_outputs) < MOST_LAST_OUTPUTS
-        if self.running and (is_last or (has_room and not isinstance(self.load.task, StepTask))):
-            request = messages.FetchLastOutput(self.begin.cell, self.stem())
-            if outputs := self.ask(request, 2):
-                self.last_outputs.append(outputs)
+        if not self.running:
+            return
+        is_full = len(self.last_outputs) >= MOST_LAST_OUTPUTS
+        is_step = isinstance(self.load_request.task, StepTask)
+        if not is_last and (is_full or is_step):
+            return
+        request = messages.FetchLastOutput(self.start_request.cell, self.new_stem())
+        if outputs := self.ask(request, calls=2):
+            self.last_outputs.append(outputs)
 
     def end_process(self) -> None:
+        """End the current process, and keep the template."""
         if self.process:
             self.process.close()
 
     def close(self) -> None:
-        """End the template too. A later `start` makes another."""
+        """End the current process and the template. A later `start` makes another template."""
         self.end_process()
         if self.template:
             self.template.reap_forks()
             self.template.close()
-        self.template, self.can_have_template = None, True
+        self.template = None
+        self.can_have_template = True

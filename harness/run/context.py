@@ -1,0 +1,69 @@
+"""The `Run` that every stage after discovery works with, and how a stage reports its progress."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Protocol
+
+from harness import __version__
+from harness.model.results import TIMING, Results
+from harness.planning.plan import Discovery
+from harness.run.workers import Pool
+from harness.wire import messages
+from harness.wire.errors import Failure
+from harness.workloads.cross_checked import CrossCheckedWorkload
+
+
+class Progress(Protocol):
+    """A function that shows the user what the run is doing."""
+
+    def __call__(self, step: str, detail: str = "", machine: str = "") -> None:
+        """Report a `step`, such as a case's title. `machine` names one of a cluster's machines."""
+
+
+def silent(step: str, detail: str = "", machine: str = "") -> None:
+    """Show nothing. This is the `Progress` of a run that nobody watches."""
+
+
+@dataclass(frozen=True)
+class Run(Discovery):
+    """What a command works with: all that was discovered, and the running workers."""
+
+    pool: Pool
+    progress: Progress
+
+    def note_modules(self, results: Results) -> None:
+        """Add to the results the modules that the running workers have loaded so far.
+
+        If the run has functions of the user's, their sources and hashes are added too.
+        """
+        records = {record.label: record for record in results.contenders}
+        has_user_code = any(isinstance(case.workload, CrossCheckedWorkload) for case in self.cases)
+        for worker in list(self.pool.workers.values()):
+            record = records.get(worker.key.spec.label)
+            if not (worker.running and record):
+                continue
+            with suppress(Failure):
+                # A version that is already recorded stays as it is.
+                record.modules = worker.request(messages.ListModules()) | record.modules
+                if has_user_code:
+                    code = worker.request(messages.ReadOwnCode())
+                    results.sources |= code.sources
+                    results.own_modules |= code.hashes
+
+    def new_results(self, **fields: Any) -> Results:
+        """Return results that describe this run, started now, with these further fields."""
+        sources: dict[str, str] = {}
+        for case in self.cases:
+            sources.update(case.workload.sources())
+        return Results(
+            harness=__version__,
+            timing=TIMING,
+            started=datetime.now(UTC).replace(microsecond=0),
+            machine=self.machine,
+            settings=self.settings,
+            contenders=[contender.record for contender in self.contenders],
+            warnings=self.warnings,
+            sources=sources,
+            **fields,
+        )

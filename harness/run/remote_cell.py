@@ -1,0 +1,208 @@
+"""The parent's handle on one cell, through which every request about that cell is sent."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from harness.model.dtypes import DTYPES
+from harness.model.key import EAGER
+from harness.planning.plan import PlannedCell
+from harness.run import limits
+from harness.run.context import Run
+from harness.run.process import Process
+from harness.run.reference import Reference
+from harness.run.timing import TimingProcesses
+from harness.run.worker_handle import WorkerKey
+from harness.wire import messages
+from harness.wire.arrays import Outputs
+from harness.wire.errors import Failure
+from harness.wire.messages import R
+from harness.wire.tasks import (
+    CallableTask,
+    FileTask,
+    FunctionTask,
+    SearchTask,
+    StepTask,
+    Task,
+    approximation_of,
+)
+from harness.workloads.base import Case, Workload
+from harness.workloads.kinds import BuiltInWorkload
+
+# A request also reads and writes arrays, which --timeout is not about. They are given the time
+# that a disk of this speed would take.
+DISK_BYTES_PER_S = 5e7
+FIRST_STEPS = 3  # the calls allowed for, after a step has been set up again
+SLACK_S = 0.5  # added to every request's time limit
+
+
+@dataclass(frozen=True)
+class CellKind:
+    """What a worker's cells must share for the speed of one to predict that of another."""
+
+    workload: Workload
+    dtype: str
+    mode: str
+    implementation: str
+
+
+class RemoteCell:
+    """A cell that lives in a worker process.
+
+    `open` makes its first call, after which the worker keeps its operands until `close`. If another
+    cell crashes the worker in between, the next request opens this cell again in a new process.
+    """
+
+    def __init__(self, run: Run, planned: PlannedCell, reference: Reference) -> None:
+        self.run = run
+        self.planned = planned
+        self.reference = reference
+        self.key = key = planned.key
+        self.id = key.id
+        self.case = planned.case
+        self.dtype = DTYPES[key.dtype]
+
+        # Training figures include a process's start and its memory, so no worker is shared.
+        only_cell = self.id if self.case.is_training else ""
+        precision = self.dtype.precision
+        worker_key = WorkerKey(planned.spec, key.device, key.threads, precision, only_cell)
+        self.worker = run.pool.worker_for(worker_key, key.implementation)
+
+        self.task = replace(planned.task, handicap=planned.spec.handicap)
+        self.compiles = self.task.mode != EAGER
+        self.approximation = approximation_of(self.task)
+        """What an approximate search declares of itself. None for every other task."""
+        self.flops = None if self.approximation else self.case.workload.flops(self.case, key.mode)
+        """The floating-point operations of one call, or None if they cannot be counted."""
+        self.kind = CellKind(self.case.workload, key.dtype, key.mode, key.implementation or "")
+
+        self.process: Process | None = None
+        """The worker's process in which the cell is open, or None if it is not open."""
+        self.outputs_after_crash: Outputs | None = None
+        """The first outputs since it was opened again after a crash. No check has seen them."""
+        self.timing: TimingProcesses | None = None
+        """The processes that time it, set by `open`. None if it is timed in its worker."""
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether its workload is one of the harness's own."""
+        return isinstance(self.case.workload, BuiltInWorkload)
+
+    @property
+    def is_search(self) -> bool:
+        """Whether it searches an index for nearest rows."""
+        return isinstance(self.task, SearchTask)
+
+    @property
+    def is_user_code(self) -> bool:
+        """Whether it runs a function of the user's, from a workload file or from Python."""
+        return isinstance(self.task, FunctionTask)
+
+    @property
+    def is_callers_function(self) -> bool:
+        """Whether it runs a function that was passed to `harness.compare`."""
+        return isinstance(self.task, CallableTask)
+
+    @property
+    def is_step(self) -> bool:
+        """Whether it runs a step that keeps state, from a workload file's SETUPS."""
+        return isinstance(self.task, StepTask)
+
+    @property
+    def is_file_function(self) -> bool:
+        """Whether it runs one of a workload file's FUNCTIONS, which should keep no state."""
+        return isinstance(self.task, FileTask) and not self.is_step
+
+    @property
+    def may_split_sums(self) -> bool:
+        """Whether its library may split a half-precision sum into chunks that it rounds.
+
+        This is False until its worker has started.
+        """
+        adapter = self.worker.description
+        if not (adapter and adapter.splits_half_sums):
+            return False
+        return self.worker.on_gpu and self.dtype.is_half and self.is_built_in
+
+    def task_at(self, smaller: Case, mode: str) -> Task:
+        """Return the task that runs this cell's implementation on a smaller built-in case."""
+        assert isinstance(smaller.workload, BuiltInWorkload)
+        task = smaller.workload.task(smaller.params, mode)
+        return replace(task, implementation=self.task.implementation)
+
+    def limit_s(self, calls: float) -> float:
+        """Return the seconds allowed to a request that makes this many calls."""
+        pool = self.run.pool
+        if self.is_step:
+            # Any request may have to set the step up again, compile it and take its first steps.
+            calls += FIRST_STEPS + pool.start_limit_s / pool.call_limit_s
+        disk_s = limits.space_needed(self.case, self.key).running / DISK_BYTES_PER_S
+        return calls * (pool.call_limit_s + disk_s) + SLACK_S
+
+    def ask(self, request: messages.Request[R], calls: float = 1) -> R:
+        """Send its worker a request, and wait for the reply for `calls` times --timeout."""
+        if self.process and not self.process.alive:
+            self.outputs_after_crash = self.open().outputs
+        return self.worker.request(request, self.limit_s(calls))
+
+    def ask_timer(self, request: messages.Request[R], calls: float = 1) -> R:
+        """Like `ask`, but send the request to the process in which the cell is being timed."""
+        if self.timing:
+            return self.timing.ask(request, calls)
+        return self.ask(request, calls)
+
+    def open(self) -> messages.FirstCall:
+        """Load the cell into its worker, make its first call, and prepare its timing processes."""
+        pool = self.run.pool
+        operands = self.reference.inputs(self.key.dtype)
+        self.process = None  # or `ask` would try to open the cell again
+        request = messages.OpenCell(self.id, self.task, operands, self.reference.stem())
+        request.steady = self.worker.serves_one_cell
+        request.rotation = self.reference.rotation(self.key.dtype)
+        calls = 1.0
+        if self.compiles:  # compiling is allowed as long as importing is
+            calls += pool.start_limit_s / pool.call_limit_s
+        try:
+            first = self.ask(request, calls)
+        except Failure as failure:
+            if failure.status == "timeout" and not self.compiles:
+                self.reference.timed_out[self.planned.function, self.worker] = failure
+            raise
+        self.process = self.worker.process
+
+        is_timed_in_worker = self.worker.on_gpu or self.approximation or pool.in_caller_reason
+        if not self.timing and not is_timed_in_worker:
+            self.timing = TimingProcesses(
+                self.worker,
+                messages.LoadFunction(self.task, first.traits),
+                messages.StartTiming(self.id, operands, first.outputs, request.rotation),
+                self.limit_s,
+                self.reference.stem,
+            )
+        return first
+
+    def collect_last_outputs(self) -> list[Outputs]:
+        """End its timing, and return the later outputs that may differ from the first."""
+        later: list[Outputs | None] = []
+        if self.timing:
+            self.timing.keep_last_output(is_last=True)
+            self.timing.end_process()
+            later += self.timing.last_outputs
+        else:
+            later.append(self.ask(messages.FetchLastOutput(self.id, self.reference.stem())))
+        later.append(self.outputs_after_crash)
+        return [outputs for outputs in later if outputs]
+
+    def leave_worker(self) -> None:
+        """Free what its worker holds for it. Its timing processes need none of that."""
+        if self.process and self.process.alive:
+            with suppress(Failure):
+                self.ask(messages.CloseCell(self.id))
+        self.process = None
+
+    def close(self) -> None:
+        """End the processes that serve only this cell, and free its memory in a shared worker."""
+        if self.timing:
+            self.timing.close()
+        if self.worker.serves_one_cell:
+            self.worker.close()
+        self.leave_worker()
