@@ -1,4 +1,9 @@
-"""Arrays in files: how inputs and outputs pass between processes."""
+"""Arrays in files: how inputs and outputs pass between processes.
+
+A message names a file, and never holds an array. Large arrays are read and compared a block at a
+time, so that no second copy is needed. This code also runs in timing processes, where one more
+large allocation can change how the allocator treats the function that is timed.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +24,6 @@ Array = NDArray[Any]
 BLOCK = 2**22  # the elements that anything here holds at once, whatever an array's size
 CHANGED_BLOCK = 2**16  # a change makes a dozen temporaries, which should stay in the cache
 
-# Each keeps the values and changes only how they lie in memory.
 LAYOUTS: dict[str, Callable[[Array], Array]] = {
     "plain": lambda array: array,
     "reversed": lambda array: np.flip(np.flip(array).copy()),
@@ -29,9 +33,14 @@ LAYOUTS: dict[str, Callable[[Array], Array]] = {
     "big-endian": lambda array: array.astype(array.dtype.newbyteorder(">")),
     "read-only": lambda array: np.broadcast_to(array, array.shape),
 }
+"""Functions that keep an array's values and change only how they lie in memory, by name."""
 
 
 def blocks(rows: int, width: int, elements: int = BLOCK) -> Iterator[slice]:
+    """Return slices that cover `rows` rows of `width` elements each, in order.
+
+    A slice spans at most `elements` elements, but always at least one row.
+    """
     step = max(elements // max(width, 1), 1)
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
@@ -45,12 +54,16 @@ class Stored:
 
     path: str
     strides: Sequence[int] = ()
-    """In elements, if it stands for a view. The file holds its values in C order."""
+    """The strides, in elements, of the original array. Empty if that was C-contiguous.
+
+    The file holds the values in C order either way.
+    """
     changes: Sequence[Change] = ()
-    """What is done to the file's values as they are read."""
+    """The changes that are applied, in order, to the file's values as they are read."""
 
     @classmethod
     def write(cls, path: str | Path, array: Array) -> Stored:
+        """Write an array to `path`, or an array of text to that path with the ending .json."""
         try:
             if array.dtype == object:
                 path = Path(path).with_suffix(".json")
@@ -67,17 +80,19 @@ class Stored:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._in_file().shape
+        return self._file_values().shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return dtype_named(self.changes[-1].dtype) if self.changes else self._in_file().dtype
+        """The dtype of the values as they are read, after any changes."""
+        return dtype_named(self.changes[-1].dtype) if self.changes else self._file_values().dtype
 
     @property
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
-    def _in_file(self) -> Array:
+    def _file_values(self) -> Array:
+        """Return the file's array without the changes. Numbers are mapped, and text is parsed."""
         if self.is_text:
             shape, texts = json.loads(Path(self.path).read_text())
             return np.array(texts, object).reshape(shape)
@@ -86,39 +101,54 @@ class Stored:
         return array.view(dtype_named("bfloat16")) if array.dtype.kind == "V" else array
 
     def mapped(self) -> Array:
-        """Return its values in C order. All that is then read of them stays in memory."""
-        return self.read_into(np.empty(self.shape, self.dtype)) if self.changes else self._in_file()
+        """Return the values in C order: a map of the file, or a new array if there are changes.
+
+        Every part of a map that is read stays in memory for as long as the map does.
+        """
+        if self.changes:
+            return self.read_into(np.empty(self.shape, self.dtype))
+        return self._file_values()
 
     def pieces(self) -> Iterator[tuple[slice, Array]]:
-        """Yield its values in C order. Each piece is mapped anew, so only one is in memory."""
-        for part in blocks(math.prod(self.shape), 1, CHANGED_BLOCK if self.changes else BLOCK):
-            values = self._in_file().reshape(-1)[part]
+        """Yield the flattened values a block at a time, each block after the slice that it covers.
+
+        The file is mapped anew for each block, so that only one is in memory.
+        """
+        block_size = CHANGED_BLOCK if self.changes else BLOCK
+        for part in blocks(math.prod(self.shape), 1, block_size):
+            values = self._file_values().reshape(-1)[part]
             for change in self.changes:
                 values = change.applied(values)
             yield part, values
 
     def read_into(self, target: Array) -> Array:
+        """Fill `target` with the values, and return it."""
         for part, values in self.pieces():
             in_c_order(target)[part] = values
         return target
 
     def read(self) -> Array:
-        """A private copy, as a plain ndarray: passing a memmap costs a framework time."""
+        """Return a private copy with the original's strides.
+
+        It is a plain ndarray, because passing a memmap costs a framework time.
+        """
         return self.read_into(self._empty())
 
     def _empty(self) -> Array:
-        """Return an array that lies in memory as the one that this stands for did."""
+        """Return an array to fill, with the shape, dtype and strides of the original."""
         shape, dtype = self.shape, self.dtype
         if not self.strides:
             return np.empty(shape, dtype)
-        reaches = [(side - 1) * step for side, step in zip(shape, self.strides, strict=True)]
-        memory = np.zeros(sum(map(abs, reaches)) + 1, dtype)
-        start = -sum(reach for reach in reaches if reach < 0) * dtype.itemsize
-        steps = [step * dtype.itemsize for step in self.strides]
-        return np.ndarray(shape, dtype, memory.view(np.uint8), start, steps)
+        # Along each axis, how many elements the last index lies beyond the first in memory.
+        spans = [(side - 1) * step for side, step in zip(shape, self.strides, strict=True)]
+        memory = np.zeros(sum(map(abs, spans)) + 1, dtype)
+        # A negative stride runs backwards, so the first element needs room before it.
+        offset = -sum(span for span in spans if span < 0) * dtype.itemsize
+        byte_strides = [step * dtype.itemsize for step in self.strides]
+        return np.ndarray(shape, dtype, memory.view(np.uint8), offset, byte_strides)
 
     def arranged(self, values: Array) -> Array:
-        """`values`, lying in memory as the view that this stands for did."""
+        """Return a copy of `values` with the original's strides, or `values` if none are kept."""
         if not self.strides:
             return values
         view = self._empty()
@@ -126,12 +156,12 @@ class Stored:
         return view
 
     def rows(self, index: slice | Array) -> Array:
-        """Some rows, in float64, with any leading dimensions run together."""
+        """Return the rows at `index` in float64, with all axes but the last run together."""
         array = self.mapped()
         return array.reshape(-1, array.shape[-1])[index].astype(np.float64)
 
     def holds(self, array: Array) -> bool:
-        """Whether `array` is this one, bit for bit."""
+        """Return whether `array` has the same shape, dtype and values, bit for bit."""
         if self.is_text:
             return np.array_equal(self.mapped(), array)
         if (self.shape, self.dtype) != (array.shape, array.dtype):
@@ -143,7 +173,7 @@ class Stored:
 
 
 def in_c_order(array: Array) -> Any:
-    """Return what takes slices of an array in C order, without a copy of the whole."""
+    """Return a flat view or iterator that can be sliced in C order without copying the array."""
     return array.reshape(-1) if array.flags.c_contiguous else array.flat
 
 
@@ -159,26 +189,32 @@ class StoredCsr:
 
 @dataclass(frozen=True)
 class Pickle:
-    """Python objects in a file. As a call's last operand, it holds the `Call` of the others."""
+    """A file of pickled Python objects.
+
+    As the last of a call's operands, it holds the `nests.Call` that says which argument each of the
+    other operands belongs in.
+    """
 
     path: str
     buffers: Sequence[Stored] = ()
-    """The large arrays among them."""
+    """The data of the large arrays among the objects, which is kept in separate files."""
 
 
 Operand = Stored | StoredCsr | Pickle
 Outputs = dict[str, Stored]
 """A call's arrays by name. A lone array's name is empty."""
 
-# A user's output may come with more arrays, whose names are its own and one of these endings.
+# An output of a user's function may come with further arrays that describe it. The name of each is
+# the output's name followed by one of these endings.
 SEPARATOR = "\x1f"
-LABELS = f"{SEPARATOR}labels"  # one for each row
+LABELS = f"{SEPARATOR}labels"  # a label for each row of a table
 ROW_NUMBERS = f"{SEPARATOR}row numbers"  # labels that say where rows were before: order counts
-PLACES = f"{SEPARATOR}places"  # of a sparse output's values, counted in C order
-SHAPE = f"{SEPARATOR}shape"  # of a sparse output
+PLACES = f"{SEPARATOR}places"  # the flat index, in C order, of each value of a sparse output
+SHAPE = f"{SEPARATOR}shape"  # the shape of a sparse output
 AS_RETURNED = f"{SEPARATOR}as returned"  # the whole result, pickled for a function of `accept`
 CHANGED = f"{SEPARATOR}changed"  # which arguments stand for a function that returned nothing
-IS_SIMPLE = f"{SEPARATOR}is simple"  # whether it is arrays, alone or in one tuple, list or dict
+IS_SIMPLE = f"{SEPARATOR}is simple"  # whether the result is an array, or one container of arrays
+
 OPAQUE = "⟨opaque "  # starts the text of an object whose contents cannot be seen
 KINDS = "kinds of value"  # the name of a list of what each member of a mixed container is
 
@@ -189,7 +225,10 @@ def member_name(container: str, key: object) -> str:
 
 
 def store(arrays: dict[str, Array], stem: str) -> Outputs:
-    """An array under several names, as a table's labels are, is written once."""
+    """Write arrays to files whose paths start with `stem`, and return the files by name.
+
+    An array that has several names, as a table's labels do, is written once.
+    """
     files: dict[int, Stored] = {}
     for array in arrays.values():
         if id(array) not in files:
@@ -198,30 +237,42 @@ def store(arrays: dict[str, Array], stem: str) -> Outputs:
 
 
 def is_float(dtype: np.dtype[Any]) -> bool:
-    """Real or complex. NumPy does not count bfloat16 as either."""
+    """Return whether a dtype is real or complex floating point. NumPy leaves out bfloat16."""
     return dtype.kind in "fc" or dtype.name == "bfloat16"
 
 
 def is_number(dtype: np.dtype[Any]) -> bool:
+    """Return whether a dtype is boolean, integer or floating point."""
     return dtype.kind in "biu" or is_float(dtype)
 
 
 def store_operand(array: Any, stem: str) -> Operand:
-    """A user's array, which keeps its strides, or a SciPy sparse matrix."""
+    """Store a user's NumPy array, with its strides, or a SciPy sparse matrix."""
     if hasattr(array, "tocsr"):
-        csr = array.tocsr()
-        if not csr.has_canonical_format:
-            csr = csr.copy()
-            csr.sum_duplicates()
-        parts = store({"0": csr.data, "1": csr.indices, "2": csr.indptr}, stem)
-        return StoredCsr(parts["0"], parts["1"], parts["2"], list(map(int, csr.shape)))
+        return _store_sparse(array, stem)
     native = array.astype(array.dtype.newbyteorder("="), copy=False)
-    steps = [divmod(step, array.itemsize) for step in array.strides]
-    view = not array.flags.c_contiguous and not any(rest for _, rest in steps)
-    return Stored(Stored.write(f"{stem}.npy", native).path, [step for step, _ in steps] * view)
+    path = Stored.write(f"{stem}.npy", native).path
+    return Stored(path, _strides_to_keep(array))
+
+
+def _store_sparse(matrix: Any, stem: str) -> StoredCsr:
+    """Store a sparse matrix as compressed rows, with sorted columns and no duplicates."""
+    csr = matrix.tocsr()
+    if not csr.has_canonical_format:
+        csr = csr.copy()  # it may still be the user's own matrix
+        csr.sum_duplicates()
+    parts = store({"data": csr.data, "indices": csr.indices, "indptr": csr.indptr}, stem)
+    return StoredCsr(parts["data"], parts["indices"], parts["indptr"], list(map(int, csr.shape)))
+
+
+def _strides_to_keep(array: Array) -> list[int]:
+    """Return the strides in elements. Empty for C order, or if they are not whole elements."""
+    if array.flags.c_contiguous or any(stride % array.itemsize for stride in array.strides):
+        return []
+    return [stride // array.itemsize for stride in array.strides]
 
 
 def values_in(operands: Sequence[Operand]) -> list[Stored]:
-    """Return the numbers of each operand that is an array, dense or sparse."""
-    arrays = (each for each in operands if not isinstance(each, Pickle))
-    return [each if isinstance(each, Stored) else each.data for each in arrays]
+    """Return each dense operand, and the stored values of each sparse one. Skip pickles."""
+    arrays = (operand for operand in operands if not isinstance(operand, Pickle))
+    return [array if isinstance(array, Stored) else array.data for array in arrays]

@@ -8,16 +8,17 @@ from numpy.typing import NDArray
 
 from harness.wire.errors import Failure
 
-MIXERS = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB  # those of SplitMix64
-DECIMAL_DIGITS = 6  # every decimal of so many digits has a float32 of its own
+MIXERS = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB  # the multipliers of the SplitMix64 hash
+DECIMAL_DIGITS = 6  # no two decimals with this many significant digits round to one float32
 
 
 def dtype_named(name: str) -> np.dtype[Any]:
+    """Return the dtype of this name, which may be "bfloat16" though NumPy lacks that."""
     if name == "bfloat16":
         from ml_dtypes import bfloat16
 
-        found: np.dtype[Any] = np.dtype(bfloat16)
-        return found
+        dtype: np.dtype[Any] = np.dtype(bfloat16)
+        return dtype
     return np.dtype(name)
 
 
@@ -27,16 +28,18 @@ def widened(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def are_fractions(values: NDArray[Any]) -> NDArray[Any]:
+    """Return a mask of the values that are finite and not whole numbers."""
     return np.asarray(np.isfinite(values) & (values != np.rint(values)))
 
 
 @dataclass(frozen=True)
 class Change:
-    """Rounds floats to `dtype`. Each subclass changes them in float64 first."""
+    """A change that only rounds floats to `dtype`. Subclasses alter them in float64 first."""
 
     dtype: str
 
     def applied(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Return a changed copy of `values`."""
         try:
             with np.errstate(over="raise"):
                 return values.astype(dtype_named(self.dtype))
@@ -46,23 +49,28 @@ class Change:
 
 @dataclass(frozen=True)
 class Move(Change):
-    """Multiplies each float by 1 + reach·r, where r lies between −1 and 1.
+    """A change that multiplies each float by 1 + reach·r, where r lies between −1 and 1.
 
-    r follows from the value, so equal values stay equal and a symmetric matrix symmetric.
+    r is a hash of the value's magnitude and the seed, so equal values stay equal and a symmetric
+    matrix stays symmetric.
     """
 
     reach: float
+    """The largest relative change: 0.001 moves a value by up to 0.1%."""
     seed: int
     whole_numbers: bool
-    """Whether those move too, with r from 0 to 1. They may be labels or masks."""
+    """Whether whole numbers move too, although they may be labels or masks.
+
+    If so, every r lies between 0 and 1.
+    """
 
     def applied(self, values: NDArray[Any]) -> NDArray[Any]:
         wide = widened(values)
-        reals = wide.view(np.float64)
+        reals = wide.view(np.float64)  # a complex number is two of these
         bits = np.abs(reals).view(np.uint64) + np.uint64(self.seed * MIXERS[0] % 2**64)
         for mixer in MIXERS:
-            bits = (bits ^ bits >> np.uint64(30)) * np.uint64(mixer)
-        steps = bits / 2.0**63 - 1
+            bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(mixer)
+        steps = bits / 2.0**63 - 1  # r: 64 bits, scaled to lie between −1 and 1
         steps = np.abs(steps) if self.whole_numbers else steps * are_fractions(reals)
         with np.errstate(over="ignore", invalid="ignore"):
             reals *= 1 + self.reach * steps
@@ -71,7 +79,11 @@ class Move(Change):
 
 @dataclass(frozen=True)
 class AsDecimals(Change):
-    """Widens float32's 0.1 to float64's 0.1, and not to 0.10000000149."""
+    """A change that widens float32's 0.1 to float64's 0.1, and not to 0.10000000149.
+
+    A value becomes the nearest decimal of DECIMAL_DIGITS digits if that decimal rounds back to it
+    in float32. Other values are widened exactly.
+    """
 
     @np.errstate(all="ignore")
     def applied(self, values: NDArray[Any]) -> NDArray[Any]:

@@ -3,7 +3,8 @@
 import signal
 from typing import Literal
 
-# A CI job's Ctrl-C, and a terminal that closes.
+# The signals that end a run as Ctrl-C does: a cancelled CI job sends SIGTERM, and a terminal that
+# closes sends SIGHUP, which Windows lacks.
 ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 Status = Literal[
     "ok",
@@ -16,6 +17,7 @@ Status = Literal[
     "timeout",
     "error",
 ]
+"""How a cell or a request ended. Anything but "ok" is a reason for a cell to get no time."""
 
 
 class InputError(ValueError):
@@ -23,7 +25,7 @@ class InputError(ValueError):
 
 
 class Failure(Exception):
-    """Why a cell gets no time. It costs that cell, and the run goes on."""
+    """An error that leaves one cell without a time. The run goes on with the other cells."""
 
     def __init__(self, status: Status, reason: str) -> None:
         super().__init__(reason)

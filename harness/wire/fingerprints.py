@@ -1,7 +1,12 @@
-"""Hashes that tell whether two runs had the same arguments, or a call has changed its own.
+"""Hashes that tell whether two runs had the same arguments, or a call has changed its arguments.
 
-A plain pickle will not do for that. It holds sets in an order that differs from process to process,
-and tensors and a script's own classes under numbers that do.
+The hash of a plain pickle will not do. It holds sets in an order that differs from process to
+process, and tensors and a script's own classes under numbers that differ too.
+
+`Fingerprint` still lets the pickler walk the objects, but writes into a hash instead of a file, and
+replaces whatever is unstable. A set counts by its sorted members. A function, class or module
+counts by its name. An array or tensor counts by its dtype, shape and bytes. Results store these
+hashes, so a change to how they are computed makes earlier runs look like different work.
 """
 
 import copyreg
@@ -24,30 +29,41 @@ LONGEST_SETTING = 32  # a longer container is taken for data, and a shorter one 
 
 
 def short_hash(*parts: object) -> str:
+    """Return 12 hexadecimal digits of a hash of the parts' `repr`."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
 def identity(function: Any) -> str:
-    """Return a function's name, which stays when it is edited. A lambda has only its code."""
-    function = getattr(function, "func", function)  # a partial's
+    """Return the name of a function, class or module, which stays the same when it is edited.
+
+    A lambda has no name, so it gets a hash of its code.
+    """
+    function = getattr(function, "func", function)  # the function inside a functools.partial
     name = getattr(function, "__name__", type(function).__name__)
-    if name == "<lambda>" and inspect.isfunction(inner := unwrapped(function)):
-        return short_hash(code_parts(inner.__code__))
+    if name == "<lambda>":
+        inner = unwrapped(function)
+        if inspect.isfunction(inner):
+            return short_hash(code_parts(inner.__code__))
     return str(name)
 
 
-def _member(value: Any) -> str:
-    """Return a set's member as text. An object goes by its class: it may lead back to the set."""
+def _member_text(value: Any) -> str:
+    """Return a set's member as text.
+
+    Most objects give only the name of their class, since their contents may lead back to the set.
+    """
     if type(value) is tuple:
-        return repr([_member(each) for each in value])
+        return repr([_member_text(item) for item in value])
     return repr(value) if type(value) in (int, float, str, bytes) else type(value).__name__
 
 
-def _dispatched_to(value: Any) -> list[Any]:
-    """Return the functions that a `singledispatch` one chooses among."""
+def _dispatch_targets(value: Any) -> list[Any]:
+    """Return the functions that a `singledispatch` function chooses among. Empty for any other."""
     registry = vars(value).get("registry") if inspect.isfunction(value) else None
-    choices = map(unwrapped, registry.values()) if isinstance(registry, Mapping) else ()
-    return [each for each in choices if inspect.isfunction(each)]
+    if not isinstance(registry, Mapping):
+        return []
+    targets = map(unwrapped, registry.values())
+    return [target for target in targets if inspect.isfunction(target)]
 
 
 def _as_numbers(value: Any) -> Any:
@@ -59,26 +75,32 @@ def _as_numbers(value: Any) -> Any:
 
 
 class Fingerprint(pickle.Pickler):
-    """A hash of any values. What cannot be pickled counts by its class alone."""
+    """A running hash of Python values. What cannot be pickled counts by its class alone."""
 
     def __init__(self, with_data: bool, left_out: Iterable[Any] = ()) -> None:
-        """Without `with_data`, arrays and long containers count only by their kind and size.
+        """Start an empty hash, in which the objects in `left_out` will count for nothing.
 
-        A script often draws those anew in each run, and the work stays the same.
+        Without `with_data`, arrays and long containers count only by their kind and size. A script
+        often draws those anew in each run, and the work stays the same.
         """
-        self.hash, self.with_data = hashlib.sha256(), with_data
+        self.hash = hashlib.sha256()
+        self.with_data = with_data
         self.left_out = set(map(id, left_out))
         self.code: dict[int, Any] = {}
-        """The functions, classes and modules that it has met, which count by their names."""
+        """The functions, classes and modules met so far, by `id`. Only their names are hashed."""
         super().__init__(SimpleNamespace(write=self.hash.update), pickle.HIGHEST_PROTOCOL)
 
     def add(self, value: Any) -> "Fingerprint":
+        """Add a value to the hash, as far as it can be walked, and return this fingerprint."""
         with suppress(RecursionError, pickle.PicklingError, TypeError, ValueError):
             self.dump(value)
         return self
 
     def persistent_id(self, value: Any) -> str | None:
-        """Return the text that stands for a value, or None if its pickle is to."""
+        """Return the text to hash in place of a value, or None to have it pickled as usual.
+
+        The pickler calls this for every object that it meets.
+        """
         if type(value) in (int, float):
             return None
         if id(value) in self.left_out:
@@ -88,29 +110,40 @@ class Fingerprint(pickle.Pickler):
         if type(value) in (str, bytes, list, tuple, dict):
             return None
         if isinstance(value, (set, frozenset)):
-            return short_hash(sorted(map(_member, value)))
-        for each in (value, unwrapped(value)):
-            if isinstance(each, ModuleType) or inspect.isclass(each) or inspect.isfunction(each):
-                self.code[id(each)] = each
-                self.code |= {id(other): other for other in _dispatched_to(value)}
-                return identity(each)
-        if (array := _as_numbers(value)) is None:
+            return short_hash(sorted(map(_member_text, value)))
+        for code in (value, unwrapped(value)):
+            if isinstance(code, ModuleType) or inspect.isclass(code) or inspect.isfunction(code):
+                self.code[id(code)] = code
+                self.code |= {id(target): target for target in _dispatch_targets(value)}
+                return identity(code)
+        array = _as_numbers(value)
+        if array is None:
             return None
-        self.code[id(type(value))] = type(value)
-        flat = in_c_order(array)
-        for part in blocks(array.size, 1) if self.with_data else ():
-            self.hash.update(flat[part].view(np.uint8).data)
-        gradient = gradient_of(value)
-        return f"{array.dtype} {array.shape}" + (
-            "" if gradient is None else f" {self.persistent_id(gradient)}"
-        )
+        return self._add_tensor(value, array)
+
+    def _add_tensor(self, tensor: Any, array: Any) -> str:
+        """Hash `array`, which holds a tensor's numbers, and return the text for the tensor."""
+        self.code[id(type(tensor))] = type(tensor)
+        if self.with_data:
+            flat = in_c_order(array)
+            for part in blocks(array.size, 1):
+                self.hash.update(flat[part].view(np.uint8).data)
+        text = f"{array.dtype} {array.shape}"
+        gradient = gradient_of(tensor)
+        if gradient is not None:
+            text += f" {self.persistent_id(gradient)}"
+        return text
 
     def reducer_override(self, value: Any) -> Any:
+        """Return what to pickle for an object, as `__reduce__` does, but without ever failing."""
         if type(value) in copyreg.dispatch_table:
             return NotImplemented
-        if hasattr(type(value), "tocsr"):  # SciPy notes what it has found out, which is no change
+        if hasattr(type(value), "tocsr"):
+            # SciPy caches facts such as `_has_sorted_indices`. Setting one changes no data.
             return tuple, ([(k, v) for k, v in vars(value).items() if "has_" not in k],)
         with suppress(Exception):
             reduced = value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
-            return (str, (reduced,)) if isinstance(reduced, str) else reduced
+            if isinstance(reduced, str):  # the name of a global, which pickle would look up
+                return str, (reduced,)
+            return reduced
         return str, (type(value).__name__,)

@@ -1,6 +1,9 @@
 """Everything that the parent can ask of a worker, each request with the type of its reply.
 
-A `stem` is a path without an ending, from which the worker names the files that it writes.
+The parent is the harness's main process, and a worker is a process that runs one framework. A
+subclass of `Request[R]` is answered by a `Reply` whose value is an R. The other messages are such
+values. A `stem` is a path without an ending, from which the worker names the files that it writes.
+Fields that end in `_s` are in seconds.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,13 +24,16 @@ R = TypeVar("R")
 Q = TypeVar("Q", bound="Request[Any]")
 Operands = Sequence[Operand]
 Renewal = Literal["same", "unseen", "copied"]
-"""The arguments of a call: those of the call before; ones that no cache can know; or those as
-copies throughout, for a function that changes them."""
+"""Which arguments each timed call gets.
+
+"same" means those of the call before. "unseen" means ones that no cache can know. "copied" means
+unseen ones that are copies throughout, for a function that changes its arguments.
+"""
 
 
 @dataclass_transform()
 class Message:
-    """Each subclass is a dataclass."""
+    """Something that can be sent on a pipe. Each subclass is made a dataclass."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -39,25 +45,31 @@ class Request(Message, Generic[R]):
 
     @classmethod
     def handled_by(cls: type[Q], handler: Callable[[Any, Q], R]) -> tuple[type, Callable[..., R]]:
-        """An entry of the dispatch table. mypy holds the handler to this request and its reply."""
+        """Return an entry of the dispatch table. mypy checks the handler's request and reply."""
         return cls, handler
 
 
 class Reply(Message):
+    """A worker's answer to any request: a value, or the status and reason of a failure."""
+
     value: Any = None
     status: Status = "ok"
     reason: str = ""
     write_failed: bool = False
+    """Whether the failure was a file that could not be written, which ends the run."""
     cpu_s: float = 0.0
     """All the CPU time that the process has used so far."""
 
 
 class Description(Message):
-    """What an adapter's class says about itself, before its framework is imported."""
+    """What an adapter's class says about itself, before its framework is imported.
+
+    Most fields copy the attribute of that name, which `frameworks/_adapter.py` explains.
+    """
 
     name: str
     lineage: list[str]
-    """Its name, and then those of the adapters that it extends."""
+    """The adapter's name, and then the names of the adapters that it extends."""
     requires: list[str]
     installed: bool
     install: str
@@ -68,17 +80,22 @@ class Description(Message):
     splits_half_sums: bool
     methods: list[str]
     implementations: dict[str, list[str]]
+    """The names of the implementations of each method that has several."""
     approximate: dict[str, Approximation]
+    """What each approximate search declares, by its name."""
     any_scale: bool
     sha256: str
     environment: dict[str, str]
-    """The variables that it wants, once it has settings."""
+    """The environment variables that the adapter wants, once it has settings."""
 
 
-class ListAdapters(Request[list[Description]]): ...
+class ListAdapters(Request[list[Description]]):
+    """Describe each built-in adapter."""
 
 
 class LoadAdapter(Request[Description]):
+    """Create the worker's adapter with these settings, without importing its framework yet."""
+
     adapter: str
     device: str
     threads: int
@@ -87,13 +104,18 @@ class LoadAdapter(Request[Description]):
     gpu_total_memory: int | None
     cache: str
     alone: bool = False
+    """Whether the worker has its GPU to itself."""
     borrowed: bool = False
+    """Whether the process is the user's own, whose settings are to be left alone."""
     variation_seed: int = 0
     """For `calibrate`: the seed of some imports and allocations that make this process its own."""
 
 
 class ImportFramework(Request[float]):
-    """The reply is the seconds since the worker began to import anything."""
+    """Import and set up the framework.
+
+    The reply is the seconds since the worker began to import anything.
+    """
 
 
 class Fork(Request[int | None]):
@@ -112,34 +134,47 @@ class Reap(Request[None]):
 
 
 class Build(Message):
+    """The installed build of a framework: its version, and the devices that it can use."""
+
     version: str
     details: dict[str, str]
     devices: dict[str, str]
     why_no_gpu: str | None
+    """The adapter's reason for finding no GPU. None if it has one, or gives no reason."""
 
 
-class DescribeBuild(Request[Build]): ...
+class DescribeBuild(Request[Build]):
+    """Describe the build of the framework that the worker has imported."""
 
 
 class ListModules(Request[dict[str, str]]):
-    """The version of each installed package in use, and a hash of each other module's source."""
+    """List the modules in use.
+
+    The reply has the version of each installed package, and a hash of each other module's source.
+    """
 
     expected: Sequence[str] = ()
     """Modules to import first."""
 
 
 class OwnCode(Message):
+    """The user's own code that a worker has loaded."""
+
     sources: dict[str, str]
     """The text of each workload file."""
     hashes: dict[str, str]
-    """Of each other module of the user's that has been loaded."""
+    """A hash of each other module of the user's that has been loaded."""
 
 
-class ReadOwnCode(Request[OwnCode]): ...
+class ReadOwnCode(Request[OwnCode]):
+    """Report the user's own code that the worker has loaded."""
 
 
 class TryFunction(Request[str | None]):
-    """The reply is why the worker cannot have the function just as the caller has it, if so."""
+    """Try to load one of the caller's functions, and its arguments.
+
+    The reply is None if the worker has it just as the caller does, and otherwise the reason.
+    """
 
     pickled: Pickled
     arguments: Pickle | None
@@ -155,6 +190,8 @@ class CallAccept(Request[bool]):
 
 
 class ReadSource(Request[str]):
+    """Ask for the source text of the code that a task runs."""
+
     task: Task
 
 
@@ -165,16 +202,17 @@ class WriteRecipe(Request[str]):
 
 
 class Evaluate(Request[Outputs]):
-    """One call, for its output."""
+    """Make one untimed call, and store its outputs."""
 
     task: Task
     operands: Operands
     stem: str
     layout: str = "plain"
+    """How the operands are to lie in memory: a key of `arrays.LAYOUTS`."""
 
 
 class CallTimes(Message):
-    """Of one call from host arrays to host arrays."""
+    """The times of the three stages of one call from host arrays to host arrays."""
 
     upload_s: float
     call_s: float
@@ -186,7 +224,7 @@ class CallTimes(Message):
 
 
 class Pilot(Request[list[CallTimes]]):
-    """A few calls at a smaller size, from which to project a cell's time."""
+    """Time a few calls at a smaller size, from which to project a cell's time."""
 
     task: Task
     operands: Operands
@@ -196,25 +234,32 @@ class Traits(Message):
     """What a function's first call showed of how it must be called."""
 
     graph_breaks: bool = False
-    """Whether it compiles only in pieces."""
+    """Whether the function compiles only in pieces."""
     changes_arguments: bool = False
     """Whether it changes its arguments, so that every call needs new ones."""
 
 
 class FirstCall(Message):
+    """The outputs of a cell's first call, and what it cost. None means not measured."""
+
     outputs: Outputs
     traits: Traits
     times: CallTimes
     compile_s: float
     index_s: float | None
+    """The time taken to build a search's index."""
     setup_s: float | None
+    """The time taken by the set-up that returned a step."""
     device_peak_bytes: int | None
     notes: list[str]
     index_bytes: int | None = None
     process_bytes: int | None = None
+    """The process's peak memory over some later steps, if `OpenCell.steady` asked for it."""
 
 
 class CellRequest(Request[R]):
+    """A request about one cell, which `cell` names."""
+
     cell: str
 
 
@@ -227,24 +272,29 @@ class OpenCell(CellRequest[FirstCall]):
     rotation: Stored | None = None
     """Rows that take the first operand's place in turn, in the timed calls."""
     steady: bool = False
-    """Whether to take a few more steps, for the whole process's memory."""
+    """Whether to take a few more steps, to measure the whole process's memory."""
 
 
 class Probe(CellRequest[Outputs]):
-    """The cell's function, compiled or not, on other operands of the same shape."""
+    """Call the cell's function, compiled or not, on other operands of the same shape."""
 
     operands: Operands
     stem: str
 
 
 class EndToEnd(Message):
+    """The times and peak memory of calls from host arrays to host arrays."""
+
     calls: list[CallTimes]
     host_peak_bytes: int | None
     device_peak_bytes: int | None
 
 
 class TimeEndToEnd(CellRequest[EndToEnd]):
-    """At `least` so many calls, up to `most` while `seconds` last, and the proof of `wait`."""
+    """Time calls from host arrays to host arrays, and test that the adapter's `wait` waits.
+
+    It makes at least `least` calls, and goes on up to `most` while `seconds` last.
+    """
 
     PROVING_CALLS = 6
     least: int
@@ -253,9 +303,13 @@ class TimeEndToEnd(CellRequest[EndToEnd]):
 
 
 class TestRemembering(CellRequest[float | None]):
-    """The reply is how many times as quick it is on operands that it has seen, if that tells."""
+    """Test whether the function caches its results.
 
-    MOST_CALLS = 16  # of a slow function
+    The reply is how many times as fast it is on operands that it has seen as on new ones, or None
+    if the test cannot tell.
+    """
+
+    MOST_CALLS = 16  # the most calls that this request makes of a slow function
 
 
 class LoadFunction(Request[None]):
@@ -268,41 +322,49 @@ class LoadFunction(Request[None]):
 class StartTiming(CellRequest[None]):
     """In a timing process: load the operands, and warm up the function that was loaded."""
 
-    MOST_CALLS = 3  # of a slow function
-    MOST_WARM_S = 2.0  # for the further calls of a quicker one
+    MOST_CALLS = 3  # the most calls that this request makes of a slow function
+    MOST_WARM_S = 2.0  # the longest that the further calls of a quicker function take
     operands: Operands
     first: Outputs
     """The outputs that were checked."""
     rotation: Stored | None
+    """Rows that take the first operand's place in turn. None keeps that operand."""
     layout: int = 0
+    """The seed that decides where arrays lie in memory."""
     kept_bytes: int = 0
     """How much freed memory glibc is to keep for the next call. 0 leaves it as it comes."""
 
 
 class Turn(Message):
-    """One sample: the `seconds` of a call, and the wall, CPU and queueing time of the turn."""
+    """One timed sample of one cell.
+
+    `seconds` is the time of one call. `wall_s`, `cpu_s` and `queued_s` are those of the whole turn.
+    """
 
     seconds: float
     calls: int
     wall_s: float
     cpu_s: float
     queued_s: float | None
+    """The time spent waiting for a CPU. None where the system does not report it."""
     page_faults: float | None = None
-    """For each timed call, where the system counts them."""
+    """The page faults per timed call. None where the system does not count them."""
     collected: bool = False
     """Whether the garbage collector ran."""
     setup_s: float = 0.0
-    """Spent outside `wall_s`: on building a step's state anew, or on waiting for other threads."""
+    """The time outside `wall_s` spent rebuilding a step's state, or waiting for other threads."""
     beside_threads: bool = False
     """In the caller's process: whether other threads were still running when it began."""
     state_lasts: int | None = None
-    """The steps after which that is done, if the state was seen to drift."""
+    """The number of steps after which a step's state is rebuilt. None unless it drifted."""
 
 
 class TakeTurn(CellRequest[Turn]):
-    MOST_CALLS = 3  # of a slow function
+    """Take one timed sample of the cell."""
+
+    MOST_CALLS = 3  # the most calls that this request makes of a slow function
     layout: int
-    """Decides where arrays lie in memory. All the cells of a round get the same."""
+    """The seed that decides where arrays lie in memory. A round's cells all get the same."""
     warm: bool
     """Whether to make untimed calls first."""
     renewal: Renewal = "same"
@@ -315,33 +377,41 @@ class TimeCollector(CellRequest[float]):
 
 
 class FetchLastOutput(CellRequest[Outputs | None]):
-    """The reply is None if the last timed output has the same bits as the first."""
+    """Store the last timed call's outputs. The reply is None if their bits equal the first's."""
 
     stem: str
 
 
 class TimeQueued(CellRequest[float]):
-    """The seconds of a call, where so many are queued and waited for once."""
+    """Queue `calls` calls and wait once for them all. The reply is the seconds per call."""
 
     BATCHES = 5
     calls: int
 
 
-class CloseCell(CellRequest[None]): ...
+class CloseCell(CellRequest[None]):
+    """Forget the cell, and free what it holds."""
 
 
 class SlowLoop(Message):
+    """One of the adapter's deliberately slow loops, which the `pitfalls` command times."""
+
     name: str
     code: str
     symmetric: bool
     grows: bool
 
 
-class ListSlowLoops(Request[list[SlowLoop]]): ...
+class ListSlowLoops(Request[list[SlowLoop]]):
+    """List the adapter's slow loops."""
 
 
 class SampleSlowLoop(Request[Outputs]):
-    """For each element that is set: `rows`, `columns`, `values`, and `times` since the start."""
+    """Run the slow loop at position `number` in the list, for about `seconds`.
+
+    The outputs are `rows`, `columns`, `values`, and `times` since the start. Each has an entry for
+    every element of the result that the loop has set.
+    """
 
     number: int
     operand: Stored
@@ -350,28 +420,35 @@ class SampleSlowLoop(Request[Outputs]):
 
 
 class WorkloadFile(Message):
+    """What a workload file defines."""
+
     shapes: list[str]
     entries: dict[str, list[str]]
-    """The names of each key's implementations. A lone function has none."""
+    """The implementations' names under each key of FUNCTIONS or SETUPS. A lone function has none.
+    """
     steps: bool
+    """Whether the entries are those of SETUPS."""
     keys: Keys
     has_reference: bool
     has_bound: bool
     has_trains_on: bool
     accept: str | None
-    """Its ACCEPT, if that is text."""
+    """The file's ACCEPT if that is text, and otherwise None."""
     has_accept_function: bool
 
 
 class FileRequest(Request[R]):
+    """A request about the workload file at the path `file`."""
+
     file: str
 
 
-class DescribeFile(FileRequest[WorkloadFile]): ...
+class DescribeFile(FileRequest[WorkloadFile]):
+    """Load a workload file, and report what it defines."""
 
 
 class Form(Message):
-    """Of one of the arrays that a file's `inputs` makes."""
+    """The dtype, rank and number of elements of an array that a file's `inputs` makes."""
 
     dtype: str
     rank: int
@@ -380,12 +457,15 @@ class Form(Message):
 
 
 class Rehearsal(Message):
+    """What a trial of a workload file showed at one shape."""
+
     forms: list[Form]
     operations: float | None
+    """The number of operations in a call. None if the file does not say."""
 
 
 class Rehearse(FileRequest[Rehearsal]):
-    """Run the file's own NumPy code, to show its faults."""
+    """Run the file's own NumPy code, so that its faults show before anything is timed."""
 
     shape: Sequence[int]
     keys: Keys
@@ -407,6 +487,8 @@ class DescribeBatch(FileRequest[TrainingBatch]):
 
 
 class MakeInputs(FileRequest[list[Operand]]):
+    """Call the file's `inputs` with this seed, and store the arrays that it makes."""
+
     shape: Sequence[int]
     keys: Keys
     seed: int
@@ -414,11 +496,13 @@ class MakeInputs(FileRequest[list[Operand]]):
 
 
 class CallInFloat64(FileRequest[Outputs]):
-    """The file's `reference` or `bound`."""
+    """Call the file's `reference` or `bound`, as `name` says, on the operands in float64."""
 
     name: str
     arguments: Sequence[float]
+    """Numbers to pass beside the operands: for `bound`, the dtype's epsilon."""
     keys: Keys
     operands: Operands
     stem: str
     keeps_result: bool = False
+    """Whether the outputs include the result as it was returned, for a function of `accept`."""

@@ -1,19 +1,24 @@
-"""Keeping the names of the user's folders out of results, which get forwarded."""
+"""Functions that keep the names of the user's folders out of results, which get forwarded."""
 
 import os
 import re
 
 INSTALLED = {"site-packages", "dist-packages"}
-# An absolute path's folders. It starts a word, so that a URL or a cell's id is not taken for one.
+"""The names of the folders that hold installed packages."""
+# Matches the folders of an absolute path. The path must start a word, so that a URL or a cell's id
+# is not taken for one.
 FOLDERS = re.compile(
-    r"""(?<![^\s'"(=\[,])(?:~|[A-Za-z]:)?[/\\]+(?:[^\s'"/\\][^'"/\\:,]*(?<!\s)[/\\]+)+(?=[^\s/\\])"""
+    r"""(?<![^\s'"(=\[,])"""  # at the start, or after a space, a quote or one of ( = [ ,
+    r"(?:~|[A-Za-z]:)?[/\\]+"  # the root, perhaps after ~ or a drive letter
+    r"""(?:[^\s'"/\\][^'"/\\:,]*(?<!\s)[/\\]+)+"""  # folders, which may have spaces inside
+    r"(?=[^\s/\\])"  # followed by the path's last part, which is not matched
 )
 
 
 def without_home(text: str) -> str:
     """Return the text with ~ for the home folder, wherever a path starts with that."""
     home = os.path.expanduser("~").rstrip("/\\")
-    if len(home) < 3:  # a container may have / for it
+    if len(home) < 3:  # in a container the home folder may be /, which starts every path
         return text
     return re.sub(rf"(?<![\w./\\~-]){re.escape(home)}(?![\w.-])", "~", text)
 

@@ -1,7 +1,14 @@
 """Python objects on their way to a worker, as pickles in a private temporary folder.
 
-What cannot be pickled stays in the caller's process, and the worker's code is then run there. The
-same requests serve both ways, because a `Pickle` stands for a live object wherever one is `KEPT`.
+The caller is the user's process that called `harness.compare`. Its functions and arguments are
+written to files with `write`, and a worker reads them with `objects_in`. What cannot be pickled
+stays in the caller's process, and the worker's code is then run there. The same requests serve both
+ways, because the caller keeps the live object in `KEPT`, under its pickle's path.
+
+A worker imports the caller's modules anew, so it lacks whatever the caller changed in them. A
+function's pickle is therefore followed by calls to `restore` and `call_by_name`, which repeat those
+changes. What is not sent is compared by its `mark`, a hash that both processes compute.
+`workloads/reach.py` decides which values need which.
 """
 
 import copy
@@ -25,6 +32,7 @@ from harness.wire.arrays import Pickle, Stored
 from harness.wire.errors import WriteFailed
 
 LARGE_BYTES = 2**16
+"""An array of at least this size is stored in a file of its own."""
 KEPT: dict[str, Any] = {}
 """In the caller's process: the objects that pickles stand for, by path."""
 
@@ -33,7 +41,8 @@ def write(path: Path, objects: list[Any], pickler: Callable[..., Any] = pickle.P
     """Pickle some objects, one after another. Large arrays go into files of their own, uncopied."""
     buffers: list[Stored] = []
 
-    def is_small(buffer: pickle.PickleBuffer) -> bool:
+    def store_if_large(buffer: pickle.PickleBuffer) -> bool:
+        """Store a large buffer. Return True for a small one, which the pickle then includes."""
         raw = buffer.raw()
         if raw.nbytes < LARGE_BYTES:
             return True
@@ -46,9 +55,9 @@ def write(path: Path, objects: list[Any], pickler: Callable[..., Any] = pickle.P
 
     try:
         with path.open("wb") as stream:
-            writer = pickler(stream, protocol=5, buffer_callback=is_small)
-            for each in objects:
-                writer.dump(each)
+            writer = pickler(stream, protocol=5, buffer_callback=store_if_large)
+            for value in objects:
+                writer.dump(value)
     except OSError as error:
         if error.errno != errno.ENOSPC:
             raise
@@ -57,27 +66,33 @@ def write(path: Path, objects: list[Any], pickler: Callable[..., Any] = pickle.P
 
 
 def objects_in(source: Pickle, is_timed: bool = True) -> Iterator[Any]:
-    """Unless they are to be timed, their large arrays share memory with every other process's."""
-    buffers = (
-        each.read() if is_timed else np.load(each.path, mmap_mode="c") for each in source.buffers
-    )
+    """Yield the objects of a pickle, in the order in which they were written.
+
+    If they are to be timed, their large arrays are private copies. Otherwise those are mapped
+    copy-on-write, and share memory with every other process's.
+    """
+
+    def load(buffer: Stored) -> Any:
+        return buffer.read() if is_timed else np.load(buffer.path, mmap_mode="c")
+
     with open(source.path, "rb") as stream:
-        reader = pickle.Unpickler(stream, buffers=buffers)
+        reader = pickle.Unpickler(stream, buffers=map(load, source.buffers))
         while stream.peek(1):
             yield reader.load()
 
 
 def new_copy(source: Pickle) -> Any:
-    """Return a copy of the pickle's first object that nothing has used."""
+    """Return a fresh copy of the pickle's first object."""
     return copied(KEPT[source.path]) if source.path in KEPT else next(objects_in(source))
 
 
 def copied(nest: Any) -> Any:
     """Return a deep copy, which shares only the objects that cannot be copied."""
 
+    # As the memo of `deepcopy`, this makes each object in it count as its own copy.
     shared: dict[int, Any] = {}
 
-    def share_if_need_be(value: Any) -> Any:
+    def share_if_uncopyable(value: Any) -> Any:
         try:
             copy.deepcopy(value)
         except Exception:
@@ -87,32 +102,39 @@ def copied(nest: Any) -> Any:
     with suppress(Exception):
         return copy.deepcopy(nest)
     with suppress(RecursionError):
-        nests.mapped(nest.arguments if isinstance(nest, nests.Call) else nest, share_if_need_be)
+        contents = nest.arguments if isinstance(nest, nests.Call) else nest
+        nests.mapped(contents, share_if_uncopyable)
         return copy.deepcopy(nest, shared)
     return nest
 
 
 def call_by_name(module: str, name: str, /, *arguments: Any, **keywords: Any) -> None:
+    """Import a module and call its function `name`, which may be dotted, as in "config.update"."""
     attrgetter(name)(import_module(module))(*arguments, **keywords)
 
 
 def with_gradient(rebuild: Callable[..., Any], arguments: tuple[Any, ...], gradient: Any) -> Any:
+    """Unpickle a tensor as `rebuild(*arguments)`, and give it back its gradient."""
     tensor = rebuild(*arguments)
     tensor.grad = gradient
     return tensor
 
 
 def kept(key: str) -> Any:
+    """Return a live object from `KEPT`. Loading a pickle that stands for one calls this."""
     return KEPT[key]
 
 
 def code_parts(code: CodeType) -> list[object]:
-    """Return what the code does, without the file and the lines that it stands in."""
+    """Return the parts of a code object that say what it does, without its file and lines."""
     constants: list[object] = []
-    for each in code.co_consts:
-        if isinstance(each, CodeType):
-            each = code_parts(each)
-        constants.append(sorted(map(repr, each)) if isinstance(each, frozenset) else each)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            constants.append(code_parts(constant))
+        elif isinstance(constant, frozenset):  # its order differs between processes
+            constants.append(sorted(map(repr, constant)))
+        else:
+            constants.append(constant)
     return [code.co_code, code.co_names, code.co_freevars, constants]
 
 
@@ -127,32 +149,37 @@ def unwrapped(value: Any) -> Any:
 
 
 def mark(value: Any) -> str | None:
-    """Return a hash by which two processes can tell if they have the same setting or function."""
-    outer, value = value, unwrapped(value)
-    if value is None or type(value) in (bool, int, float, str):
-        what: object = value
-    elif inspect.isfunction(value):
+    """Return a hash by which two processes can tell if they have the same setting or function.
+
+    Return None for anything but a function, a number, a string or None.
+    """
+    inner = unwrapped(value)
+    if inner is None or type(inner) in (bool, int, float, str):
+        content: object = inner
+    elif inspect.isfunction(inner):
         # What the caller's own function has cached cannot be sent, and may have been changed since.
-        has_cache = hasattr(outer, "cache_info") and "-packages" not in value.__code__.co_filename
-        what = code_parts(value.__code__), has_cache and outer.cache_info().currsize
-    elif inspect.isbuiltin(value) or isinstance(value, np.ufunc):
-        what = value.__name__
+        # A cache that is in use therefore makes the two processes' marks differ.
+        has_cache = hasattr(value, "cache_info") and "-packages" not in inner.__code__.co_filename
+        cache_size = value.cache_info().currsize if has_cache else False
+        content = code_parts(inner.__code__), cache_size
+    elif inspect.isbuiltin(inner) or isinstance(inner, np.ufunc):
+        content = inner.__name__
     else:
         return None
-    return hashlib.sha256(repr(what).encode(errors="replace")).hexdigest()[:12]
+    return hashlib.sha256(repr(content).encode(errors="replace")).hexdigest()[:12]
 
 
 def restore(owner: Any, name: str, value: Any) -> None:
-    """Give a module, class or function the value that the caller's has.
+    """Set an attribute of a module, class or function to the value that it has in the caller.
 
-    One that is the same already stays, since other code may hold that very object.
+    An attribute that is equal already is left alone, since other code may hold that very object.
     """
     import cloudpickle
 
-    def digest(each: Any) -> bytes:
-        found = hashlib.sha256()
-        cloudpickle.dump(each, SimpleNamespace(write=found.update))
-        return found.digest()
+    def digest(item: Any) -> bytes:
+        sha256 = hashlib.sha256()
+        cloudpickle.dump(item, SimpleNamespace(write=sha256.update))
+        return sha256.digest()
 
     with suppress(Exception):  # it is not there, or is something that cannot be pickled
         if digest(getattr(owner, name)) == digest(value):

@@ -7,15 +7,19 @@ from harness.wire import arrays, changes, messages, tasks
 
 MARK = b"\x1eharness "
 CLASS = "\x1eclass"
+"""The JSON key under which an object's class is named."""
 CLASSES = vars(arrays) | vars(changes) | vars(messages) | vars(tasks)
+"""Everything that a message may name as a class, by name."""
 
 
 def as_text(value: object) -> str:
-    """What an adapter said, without the lone surrogates that no results file can hold."""
+    """Return `str(value)` with "?" for each lone surrogate, which no results file can hold."""
     return str(value).encode(errors="replace").decode()
 
 
 def send(pipe: IO[bytes], message: object) -> None:
+    """Write a message. Each object in it is sent as its class's name and its fields."""
+
     def as_fields(value: object) -> dict[str, Any]:
         return {CLASS: type(value).__name__, **vars(value)}
 
@@ -24,12 +28,15 @@ def send(pipe: IO[bytes], message: object) -> None:
 
 
 def receive(pipe: IO[bytes]) -> Any:
-    """The next message, or None when the other side has gone."""
+    """Wait for the next message and return it, or return None when the other side has gone."""
 
-    def rebuilt(fields: dict[str, Any]) -> Any:
-        return CLASSES[fields.pop(CLASS)](**fields) if CLASS in fields else fields
+    def from_fields(fields: dict[str, Any]) -> Any:
+        if CLASS not in fields:
+            return fields
+        cls = CLASSES[fields.pop(CLASS)]
+        return cls(**fields)
 
     for line in pipe:
-        if MARK in line and line.endswith(b"\n"):
-            return json.loads(line.partition(MARK)[2], object_hook=rebuilt)
+        if MARK in line and line.endswith(b"\n"):  # a sender that died leaves half a line
+            return json.loads(line.partition(MARK)[2], object_hook=from_fields)
     return None

@@ -12,8 +12,8 @@ from harness.wire.pickles import unwrapped
 
 
 def source_of(function: Any) -> str:
-    """Return its text, or "" if Python has not kept that, as at the prompt."""
-    function = getattr(function, "func", function)  # a partial's
+    """Return a callable's source text, or "" if Python has not kept it, as at the prompt."""
+    function = getattr(function, "func", function)  # the function inside a functools.partial
     function = unwrapped(getattr(function, "__func__", function))
     if not inspect.isroutine(function):  # a model, or some other object that can be called
         function = getattr(type(function), "forward", type(function).__call__)
@@ -27,21 +27,26 @@ def source_of(function: Any) -> str:
 
 
 def _lambda_text(function: FunctionType) -> str:
-    """`inspect` would give the whole line, with whatever other arguments stand in it."""
+    """Return the text of a lambda alone, or of all on its line if they cannot be told apart.
+
+    `inspect` would give the whole line, with whatever other arguments stand in it.
+    """
     code = function.__code__
     text = "".join(linecache.getlines(code.co_filename, function.__globals__))
-    lambdas = [
-        node
-        for node in ast.walk(ast.parse(text))
-        if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno
-    ]
-    if len(lambdas) > 1 and hasattr(code, "co_positions"):
+    lambdas = []
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno:
+            lambdas.append(node)
+    if len(lambdas) > 1 and hasattr(code, "co_positions"):  # from Python 3.11
+        # The right lambda has an expression wherever one of the instructions starts.
         starts = {(line, column) for line, _, column, end in code.co_positions() if end}
-        lambdas = [node for node in lambdas if starts and starts <= _starts_in(node)][-1:]
+        matches = [node for node in lambdas if starts and starts <= _expression_starts(node)]
+        lambdas = matches[-1:]  # of nested lambdas, the innermost comes last
     segments = (ast.get_source_segment(text, node) for node in lambdas)
-    return "".join(f"{each}\n" for each in segments)
+    return "".join(f"{segment}\n" for segment in segments)
 
 
-def _starts_in(node: ast.Lambda) -> set[tuple[int, int]]:
-    parts = (each for each in ast.walk(node) if isinstance(each, ast.expr))
-    return {(each.lineno, each.col_offset) for each in parts}
+def _expression_starts(node: ast.Lambda) -> set[tuple[int, int]]:
+    """Return the line and column at which each expression inside a lambda starts."""
+    expressions = (child for child in ast.walk(node) if isinstance(child, ast.expr))
+    return {(child.lineno, child.col_offset) for child in expressions}
