@@ -14,26 +14,28 @@ from harness.wire.arrays import is_number
 from harness.wire.errors import InputError
 from harness.wire.fingerprints import Fingerprint
 from harness.wire.nests import Call, Slot, gradient_of, on_host, package_of
-from harness.workloads.reach import is_installed
+from harness.workloads.origins import is_installed
 
-MOST_OPERANDS = 512  # each is a file, so more than this stay among the other arguments
-MOST_WORK: Any = 10**5  # whether two views overlap can take exponential time to tell
+MOST_OPERANDS = 512  # each is a file, so a call with more arrays keeps them all in its pickle
+MOST_OVERLAP_WORK: Any = 10**5  # telling whether two views overlap can take exponential time
+GPU_WORDS = "cuda", "gpu", "mps"
 
 
-def _leaves(nest: Any) -> list[Any]:
-    """Return each object in a nest that may be an array, once."""
-    found: dict[int, Any] = {}
+def _array_like_leaves(nest: Any) -> list[Any]:
+    """Return each object in a nest that has a shape, and so may be an array, once."""
+    leaves: dict[int, Any] = {}
 
     def note(value: Any) -> Any:
         if hasattr(type(value), "shape"):
-            found[id(value)] = value
+            leaves[id(value)] = value
         return value
 
     nests.mapped(nest, note)
-    return list(found.values())
+    return list(leaves.values())
 
 
 def _is_tensor(value: Any, libraries: Collection[str]) -> bool:
+    """Return whether a value is a dense tensor of numbers from one of `libraries`, NumPy aside."""
     if package_of(value) not in libraries or package_of(value) == "numpy":
         return False
     with suppress(Exception):  # it is sparse, or holds no numbers, as a random key does not
@@ -41,15 +43,17 @@ def _is_tensor(value: Any, libraries: Collection[str]) -> bool:
     return False
 
 
-def _overlap(arrays: list[Any]) -> bool:
-    dense = [each for each in arrays if isinstance(each, np.ndarray)]
-    near = (pair for pair in combinations(dense, 2) if np.may_share_memory(*pair))
+def _any_overlap(arrays: list[Any]) -> bool:
+    """Return whether any two dense arrays share memory. If that is too hard to tell, they do."""
+    dense = [array for array in arrays if isinstance(array, np.ndarray)]
+    candidates = (pair for pair in combinations(dense, 2) if np.may_share_memory(*pair))
     with suppress(np.exceptions.TooHardError):
-        return any(np.shares_memory(*pair, max_work=MOST_WORK) for pair in near)
+        return any(np.shares_memory(*pair, max_work=MOST_OVERLAP_WORK) for pair in candidates)
     return True
 
 
 def _is_array(value: Any, converts: bool) -> bool:
+    """Return whether a value is a NumPy array or SciPy matrix that is to become an operand."""
     if hasattr(value, "tocsr"):
         # Operands are stored as sorted rows. Any other form stays as it is, if it can.
         is_stored_form = value.format == "csr" and value.has_canonical_format
@@ -59,65 +63,107 @@ def _is_array(value: Any, converts: bool) -> bool:
 
 @dataclass(frozen=True)
 class Arguments:
+    """The arrays of one call, and what the parent needs to know about its arguments."""
+
     arrays: list[Any]
-    """On the host."""
+    """The arrays that were taken out to be operands, on the host."""
     tracked: list[int]
+    """The positions of the arrays whose gradients the framework is to record."""
     library: str
-    """The module of the arrays' type."""
+    """The package of the arrays' type, such as "numpy"."""
     on_gpu: bool
     modules: list[str]
-    """The installed ones that the other arguments' classes come from."""
+    """The installed modules that the classes and functions in the arguments come from."""
     forms: str
-    """A hash of them without the data inside arrays and long containers."""
+    """A hash of the arguments without the data inside arrays and long containers."""
     values: str
-    """A hash of them with that data."""
+    """A hash of the arguments with that data."""
 
 
 def taken_apart(
-    given: Any, keywords: Mapping[str, Any], libraries: Collection[str], converts: bool = False
+    args: Any, keywords: Mapping[str, Any], libraries: Collection[str], converts: bool = False
 ) -> tuple[Arguments, Call, list[Any]]:
-    """Return a call's arrays, the rest of it, and the classes and functions that are in it.
+    """Return a call's arrays, the call with slots in their place, and the code in its arguments.
 
-    Beside a framework's tensors, a NumPy array is an argument like any other object. `converts`
-    says that the arrays are to become another framework's, or another dtype's.
+    `args` is a tuple or list of positional arguments, or else a lone argument. `libraries` are the
+    packages whose tensors some adapter takes. `converts` says that the arrays are to become another
+    framework's, or another dtype's. The code is a list of classes, functions and modules.
     """
-    positional = given if isinstance(given, (tuple, list)) else (given,)
-    arguments = dict[int | str, Any]([*enumerate(positional), *keywords.items()])
-    for value in (each for each in arguments.values() if isinstance(each, Iterator)):
-        if not hasattr(value, "__enter__"):  # a file or a cursor can be wound back
-            what = f"an argument is a {type(value).__name__}, which the first call would use up"
-            raise InputError(f"{what}: give list(...) of it")
-    try:
-        leaves = _leaves(arguments)
-    except RecursionError:
-        leaves = []
-    tensors = [each for each in leaves if _is_tensor(each, libraries)]
-    if len(found := sorted(set(map(package_of, tensors)))) > 1:
-        raise InputError(f"the arguments are of {' and '.join(found)}: give those of one framework")
-    arrays = tensors or [each for each in leaves if _is_array(each, converts)]
-    have_gradients = any(gradient_of(each) is not None for each in arrays)
-    taken = arrays if converts or (len(arrays) <= MOST_OPERANDS and not have_gradients) else []
-    slots = {id(each): Slot(place) for place, each in enumerate(taken)}
-    call = Call(dict(arguments))
-    for key, value in arguments.items() if taken else ():
-        call.arguments[key] = nests.mapped(value, lambda each: slots.get(id(each), each))
-        if call.arguments[key] is not value:
-            call.with_slots.append(key)
-    call.sparse_classes = {n: type(each) for n, each in enumerate(taken) if hasattr(each, "tocsr")}
-    hosts = list(map(on_host, taken))
-    call.has_overlap = _overlap(hosts)
+    positional = args if isinstance(args, (tuple, list)) else (args,)
+    arguments: dict[int | str, Any] = dict([*enumerate(positional), *keywords.items()])
+    _refuse_iterators(arguments)
+    library, arrays = _find_arrays(arguments, libraries, converts)
 
-    whole = Fingerprint(with_data=True).add(arguments)
-    code = list(whole.code.values())
-    names = dict.fromkeys(getattr(each, "__module__", "") for each in code)
-    places = (str(getattr(each, "place", None) or getattr(each, "device", "")) for each in arrays)
+    # A stored array loses its gradient, which a pickle keeps.
+    have_gradients = any(gradient_of(array) is not None for array in arrays)
+    can_be_stored = len(arrays) <= MOST_OPERANDS and not have_gradients
+    operands = arrays if converts or can_be_stored else []
+    call = _call_with_slots(arguments, operands)
+    host_arrays = list(map(on_host, operands))
+    call.has_overlap = _any_overlap(host_arrays)
+
+    fingerprint = Fingerprint(with_data=True).add(arguments)
+    code = list(fingerprint.code.values())
+    module_names = dict.fromkeys(getattr(item, "__module__", "") for item in code)
     described = Arguments(
-        arrays=hosts,
-        tracked=[n for n, each in enumerate(taken) if getattr(each, "requires_grad", False)],
-        library=found[0] if found else "numpy",
-        on_gpu=any(word in place.lower() for place in places for word in ("cuda", "gpu", "mps")),
-        modules=[name for name in names if is_installed(sys.modules.get(name))],
+        arrays=host_arrays,
+        tracked=[n for n, array in enumerate(operands) if getattr(array, "requires_grad", False)],
+        library=library,
+        on_gpu=any(map(_is_on_gpu, arrays)),
+        modules=[name for name in module_names if is_installed(sys.modules.get(name))],
         forms=Fingerprint(with_data=False).add(arguments).hash.hexdigest(),
-        values=whole.hash.hexdigest(),
+        values=fingerprint.hash.hexdigest(),
     )
     return described, call, code
+
+
+def _refuse_iterators(arguments: dict[int | str, Any]) -> None:
+    """Raise InputError for an argument that the first call would use up."""
+    for value in arguments.values():
+        # A file or a cursor, which is a context manager too, can be wound back.
+        if isinstance(value, Iterator) and not hasattr(value, "__enter__"):
+            what = f"an argument is a {type(value).__name__}, which the first call would use up"
+            raise InputError(f"{what}: give list(...) of it")
+
+
+def _find_arrays(
+    arguments: dict[int | str, Any], libraries: Collection[str], converts: bool
+) -> tuple[str, list[Any]]:
+    """Return the package that the arguments' arrays belong to, and those arrays.
+
+    Beside a framework's tensors, a NumPy array is an argument like any other object.
+    """
+    try:
+        leaves = _array_like_leaves(arguments)
+    except RecursionError:
+        leaves = []
+    tensors = [leaf for leaf in leaves if _is_tensor(leaf, libraries)]
+    if not tensors:
+        return "numpy", [leaf for leaf in leaves if _is_array(leaf, converts)]
+    packages = sorted(set(map(package_of, tensors)))
+    if len(packages) > 1:
+        names = " and ".join(packages)
+        raise InputError(f"the arguments are of {names}: give those of one framework")
+    return packages[0], tensors
+
+
+def _call_with_slots(arguments: dict[int | str, Any], operands: list[Any]) -> Call:
+    """Return the call in which a Slot replaces each of `operands`."""
+    call = Call(dict(arguments))
+    if not operands:
+        return call
+    slots = {id(operand): Slot(position) for position, operand in enumerate(operands)}
+    for key, value in arguments.items():
+        call.arguments[key] = nests.mapped(value, lambda leaf: slots.get(id(leaf), leaf))
+        if call.arguments[key] is not value:
+            call.with_slots.append(key)
+    for position, operand in enumerate(operands):
+        if hasattr(operand, "tocsr"):
+            call.sparse_classes[position] = type(operand)
+    return call
+
+
+def _is_on_gpu(array: Any) -> bool:
+    # Paddle calls a tensor's device its `place`.
+    device = str(getattr(array, "place", None) or getattr(array, "device", ""))
+    return any(word in device.lower() for word in GPU_WORDS)

@@ -1,4 +1,9 @@
-"""pass=backward: a result, and its inputs' gradients for a random gradient of it."""
+"""The workloads for pass=backward, which compute a result and the gradients of its inputs.
+
+Each takes the forward workload's operands and one more, g: a random gradient with respect to the
+result, as a later layer of a network would supply. It returns the result, followed by the gradient
+with respect to each of the forward operands.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,23 +26,31 @@ from harness.workloads.kinds import BuiltInWorkload
 from harness.workloads.values import generate
 
 PROBE_TERMS = 8
+"""The terms that the gradient's bound allows for on a probe, whose sums are exact or short."""
 
 
-def passes(text: str) -> str:
+def parse_pass(text: str) -> str:
     if text not in ("forward", "backward"):
         raise ValueError("must be forward or backward")
     return text
 
 
 class Backward(BuiltInWorkload):
+    """The backward pass of a built-in workload, run by the adapter's `NAME_backward` method."""
+
     def __init__(self, forward: BuiltInWorkload) -> None:
-        self.forward, self.name, self.method = forward, forward.name, f"{forward.name}_backward"
+        self.forward = forward
+        self.name = forward.name
+        self.method = f"{forward.name}_backward"
 
     def shape_text(self, shape: Shape) -> str:
         return self.forward.shape_text(shape)
 
-    def if_asked(self, case: Case) -> Case:
-        """The forward pass keeps the name that it has without the key."""
+    def select_pass(self, case: Case) -> Case:
+        """Return the case with this workload if it has pass=backward.
+
+        Otherwise drop the key, so that pass=forward has the same name as a case that leaves it out.
+        """
         if case.params.get("pass") == "backward":
             return replace(case, workload=self)
         return replace(case, params={k: v for k, v in case.params.items() if k != "pass"})
@@ -49,7 +62,7 @@ class Backward(BuiltInWorkload):
         return MethodTask(self.method, mode=mode)
 
     def flops(self, case: Case, mode: str = EAGER) -> float:
-        return 3 * (self.forward.flops(case) or 0)
+        return 3 * (self.forward.flops(case) or 0)  # one product forward, and two backward
 
     def elements(self, case: Case, mode: str = EAGER) -> tuple[float, float]:
         inputs, output = self.forward.elements(case)
@@ -59,104 +72,138 @@ class Backward(BuiltInWorkload):
         return self.forward.shrunk(case, factor)
 
     def result_shape(self, operands: Sequence[Shape]) -> Shape:
+        """Return the shape of the forward result, and so of g, for operands of these shapes."""
         raise NotImplementedError
 
     def inputs(self, context: InputContext) -> list[Stored]:
-        operands = [each for each in self.forward.inputs(context) if isinstance(each, Stored)]
-        shape = self.result_shape([each.mapped().shape for each in operands])
-        g = generate(
-            shape, "normal", context.dtype.storage, np.random.default_rng([context.seed, 3])
-        )
+        forward_inputs = self.forward.inputs(context)
+        operands = [operand for operand in forward_inputs if isinstance(operand, Stored)]
+        shape = self.result_shape([operand.shape for operand in operands])
+        rng = np.random.default_rng([context.seed, 3])
+        g = generate(shape, "normal", context.dtype.storage, rng)
         return [*operands, context.store(g)]
 
 
 class MatmulBackward(Backward):
-    """A·B, g·Bᵀ and Aᵀ·g are three products, each checked as a product is."""
+    """The backward pass of A·B. Its outputs A·B, g·Bᵀ and Aᵀ·g are each checked as a product."""
 
-    names = "the product", "A's gradient", "B's gradient"
+    output_names = "the product", "A's gradient", "B's gradient"
 
     def result_shape(self, operands: Sequence[Shape]) -> Shape:
         return *operands[0][:-1], operands[1][-1]
 
     def _products(self, context: InputContext, operands: Sequence[Stored]) -> list[Product]:
+        """Return the product that each of the three outputs should equal."""
         a, b, g = operands
-        a_t, b_t = (context.store(each.mapped().swapaxes(-1, -2).copy()) for each in (a, b))
-        return [Product(a, b), Product(g, b_t), Product(a_t, g)]
+        a_transposed = context.store(a.mapped().swapaxes(-1, -2).copy())
+        b_transposed = context.store(b.mapped().swapaxes(-1, -2).copy())
+        return [Product(a, b), Product(g, b_transposed), Product(a_transposed, g)]
 
-    def _each(self, checks: Sequence[Check | None]) -> Check:
-        return TupleCheck(dict(zip(self.names, checks, strict=True)))
+    def _combined(self, checks: Sequence[Check | None]) -> Check:
+        """Return one check from those of the three outputs. None leaves an output unjudged."""
+        return TupleCheck(dict(zip(self.output_names, checks, strict=True)))
 
     def check(self, context: InputContext, operands: Sequence[Stored]) -> Check:
-        dtype, products = context.dtype, self._products(context, operands)
-        return self._each(
-            [
-                BoundCheck(p, dtype, context.rng, bounds.product_bound(p.terms, dtype))
-                for p in products
-            ]
-        )
+        checks = []
+        for product in self._products(context, operands):
+            bound = bounds.product_bound(product.terms, context.dtype)
+            checks.append(BoundCheck(product, context.dtype, context.rng, bound))
+        return self._combined(checks)
+
+    def _probe(
+        self, context: InputContext, name: str, arrays: Sequence[Array], judged: Sequence[int]
+    ) -> CheckedInput:
+        """Return an "exact" or "precision" probe that judges the outputs at positions `judged`."""
+        check_class = ProbeCheck if name == "exact" else PrecisionCheck
+        tolerance_of = bounds.exact_tolerance if name == "exact" else bounds.selected_tolerance
+        tolerance = partial(tolerance_of, dtype=context.dtype)
+        operands = list(map(context.store, arrays))
+        checks: list[Check | None] = []
+        for position, product in enumerate(self._products(context, operands)):
+            if position in judged:
+                checks.append(check_class(product, context.dtype, context.rng, tolerance))
+            else:
+                checks.append(None)
+        return CheckedInput(name, operands, self._combined(checks))
 
     def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
-        (a, b, g), dtype, rng = (
-            (each.mapped().shape for each in operands),
-            context.dtype,
-            context.rng,
-        )
+        """Return a probe of small integers, if the dtype allows one, and two of precision.
 
-        def probe(name: str, arrays: Sequence[Array], judged: Sequence[int]) -> CheckedInput:
-            kind = ProbeCheck if name == "exact" else PrecisionCheck
-            allowed = bounds.exact_tolerance if name == "exact" else bounds.selected_tolerance
-            stored = list(map(context.store, arrays))
-            checks = [
-                kind(product, dtype, rng, partial(allowed, dtype=dtype)) if n in judged else None
-                for n, product in enumerate(self._products(context, stored))
-            ]
-            return CheckedInput(name, stored, self._each(checks))
-
+        A precision probe multiplies values that use every bit by a selector, whose ones only pick
+        values out. It judges the outputs that are such a product, which must keep all the bits.
+        """
+        a_shape, b_shape, g_shape = (operand.shape for operand in operands)
+        dtype, rng = context.dtype, context.rng
         full = partial(patterns.full_significands, dtype=dtype, rng=rng)
-        ones = partial(patterns.selector, dtype=dtype, rng=rng)
-        found = [
-            probe("precision", [full(a), ones(b, axis=-2), full(g)], [0]),
-            probe("precision", [ones(a, axis=-2), ones(b), full(g)], [1, 2]),
-        ]
+        selector = partial(patterns.selector, dtype=dtype, rng=rng)
+        product_probe = self._probe(
+            context,
+            "precision",
+            [full(a_shape), selector(b_shape, axis=-2), full(g_shape)],
+            judged=[0],
+        )
+        gradients_probe = self._probe(
+            context,
+            "precision",
+            [selector(a_shape, axis=-2), selector(b_shape), full(g_shape)],
+            judged=[1, 2],
+        )
         if dtype.split:  # no one pattern keeps the partial sums of all three exact in a half type
-            return found
+            return [product_probe, gradients_probe]
         largest = 1 if dtype.is_half else patterns.amplitude(max(context.case.shape))
-        whole = [patterns.integers(shape, largest, dtype, rng) for shape in (a, b, g)]
-        return [probe("exact", whole, range(3)), *found]
+        shapes = a_shape, b_shape, g_shape
+        integers = [patterns.integers(shape, largest, dtype, rng) for shape in shapes]
+        exact_probe = self._probe(context, "exact", integers, judged=[0, 1, 2])
+        return [exact_probe, product_probe, gradients_probe]
 
 
 class CosineBackward(Backward):
+    """The backward pass of `cosine`. Its outputs are the cosines of x's rows, and x's gradient."""
+
     def result_shape(self, operands: Sequence[Shape]) -> Shape:
         return operands[0][0], operands[0][0]
 
-    def _both(
+    def _with_gradient_check(
         self, context: InputContext, cosines: Check, x: Stored, g: Stored, terms: int | None
     ) -> Check:
+        """Return the check of both outputs, given that of the cosines.
+
+        `terms` is how many terms of a sum the gradient's bound allows for. None means all.
+        """
         gradient = cosine_gradient_check(x, g, context.dtype, context.rng, terms)
         return TupleCheck({"the cosines": cosines, "the gradient": gradient})
 
     def check(self, context: InputContext, operands: Sequence[Stored]) -> Check:
         x, g = operands
-        return self._both(context, self.forward.check(context, [x]), x, g, None)
+        return self._with_gradient_check(context, self.forward.check(context, [x]), x, g, None)
 
     def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
-        """The forward pass's own, with a g that keeps the gradient's sums exact or short."""
-        shape, dtype, rng = operands[1].mapped().shape, context.dtype, context.rng
-        exact, precision = self.forward.probes(context, operands[:1])
+        """Return the forward pass's two probes, and an input whose first row is zero.
+
+        Each of the two gets a g that keeps the gradient's sums exact or short.
+        """
+        timed_x, timed_g = operands
+        shape, dtype, rng = timed_g.shape, context.dtype, context.rng
+        exact, precision = self.forward.probes(context, [timed_x])
         signs = context.store(patterns.integers(shape, 1, dtype, rng))
-        few = patterns.selector(shape, dtype, rng) * patterns.full_significands(shape, dtype, rng)
-        found = []
-        for probe, g in ((exact, signs), (precision, context.store(few))):
-            (x,) = probe.operands
-            assert isinstance(x, Stored)
-            terms = None if g is signs and dtype.split else PROBE_TERMS
-            found.append(
-                CheckedInput(probe.name, [x, g], self._both(context, probe.check, x, g, terms))
-            )
+        one_per_row = context.store(
+            patterns.selector(shape, dtype, rng) * patterns.full_significands(shape, dtype, rng)
+        )
+        probes = [
+            self._backward_probe(context, exact, signs, None if dtype.split else PROBE_TERMS),
+            self._backward_probe(context, precision, one_per_row, PROBE_TERMS),
+        ]
         rows = context.matrix(0, context.case.shape).copy()
         rows[0] = 0
-        zero = [context.store(rows), operands[1]]
-        return [
-            *found,
-            CheckedInput("zero row", zero, self.check(context, zero), "Wrong with a zero row"),
-        ]
+        with_zero_row = [context.store(rows), timed_g]
+        check = self.check(context, with_zero_row)
+        return [*probes, CheckedInput("zero row", with_zero_row, check, "Wrong with a zero row")]
+
+    def _backward_probe(
+        self, context: InputContext, forward_probe: CheckedInput, g: Stored, terms: int | None
+    ) -> CheckedInput:
+        """Return a probe of the forward pass, extended with g and a check of the gradient."""
+        (x,) = forward_probe.operands
+        assert isinstance(x, Stored)
+        check = self._with_gradient_check(context, forward_probe.check, x, g, terms)
+        return CheckedInput(forward_probe.name, [x, g], check)

@@ -24,48 +24,60 @@ from harness.workloads.sending import Outbox, SentFunction
 
 Functions = Mapping[str, Callable[..., Any]]
 EVERY_CONTENDER = ""
+"""The key of the functions that every contender runs, unless it has its own."""
 
 
 def name_of(function: Callable[..., Any]) -> str:
-    inner = getattr(function, "func", function)  # a partial's
+    """Return a function's name for display, such as "lambda" for "<lambda>"."""
+    inner = getattr(function, "func", function)  # the function inside a functools.partial
     return str(getattr(inner, "__name__", type(inner).__name__)).strip("<>")
 
 
 def by_name(functions: Sequence[Callable[..., Any]]) -> Functions:
-    """Those that share a name are numbered."""
+    """Return the functions by name. Those that share a name get their position added, from 1."""
     names = list(map(name_of, functions))
     counts = Counter(names)
-    return {
-        f"{name} {place}" if counts[name] > 1 else name: function
-        for place, (name, function) in enumerate(zip(names, functions, strict=True), start=1)
-    }
+    named = {}
+    for position, (name, function) in enumerate(zip(names, functions, strict=True), start=1):
+        unique_name = f"{name} {position}" if counts[name] > 1 else name
+        named[unique_name] = function
+    return named
 
 
 def _identity(name: str, function: Callable[..., Any]) -> str:
-    """Return the name that the caller gave it, or else what tells it from other functions."""
+    """Return what identifies a function across runs: its name, or a hash of a lambda's code."""
     is_anonymous = name.partition(" ")[0] == "lambda"
     return identity(function) if is_anonymous else name
 
 
 def made_by(make: Callable[..., Any], shape: Any, seed: int) -> tuple[Shape, list[Any]]:
-    """Return a shape's sides and two sets of arguments.
+    """Return a shape's sides, and two sets of arguments that the user's `make` draws for it.
 
-    `make` is like a workload file's `inputs`, or takes the shape alone, as it was given.
+    `make` takes the sides and a random generator, as a workload file's `inputs` does. Or it takes
+    the shape alone, as the user gave it.
     """
     sides = tuple(shape) if isinstance(shape, (tuple, list)) else (shape,)
     if not (sides and all(isinstance(n, (int, np.integer)) and n > 0 for n in sides)):
         raise InputError(f"shapes takes sizes from 1 up, as in [256, (64, 128)], not {shape!r}")
     sides = tuple(map(int, sides))
     parameters = inspect.signature(make).parameters.values()
-    seeded = sum(p.default is p.empty or p.name == "rng" for p in parameters) > 1
-    drawn = (
-        make(sides, np.random.default_rng([seed, n])) if seeded else make(shape) for n in (0, 1)
-    )
-    return sides, [tuple(each.values()) if isinstance(each, dict) else each for each in drawn]
+    to_pass = [p for p in parameters if p.default is p.empty or p.name == "rng"]
+    takes_rng = len(to_pass) > 1
+    argument_sets = []
+    for draw in (0, 1):
+        arguments = make(sides, np.random.default_rng([seed, draw])) if takes_rng else make(shape)
+        if isinstance(arguments, dict):
+            arguments = tuple(arguments.values())
+        argument_sets.append(arguments)
+    return sides, argument_sets
 
 
 class CallableWorkload(CrossCheckedWorkload):
-    """Its cases are added first, and then its functions."""
+    """The functions and arguments that were passed to `harness.compare`.
+
+    Add every case before the functions, which are pickled with the state of the code in the cases'
+    arguments.
+    """
 
     name = "functions"
     spelling = "accept={}"
@@ -73,64 +85,89 @@ class CallableWorkload(CrossCheckedWorkload):
     def __init__(
         self, outbox: Outbox, libraries: Collection[str], keeps_dtypes: bool, converts: bool
     ) -> None:
-        """`libraries` are the modules whose tensors some adapter takes."""
+        """Start with no cases. `libraries` and `converts` are as in `taken_apart`."""
         super().__init__()
-        self.outbox, self.libraries = outbox, libraries
-        self.keeps_dtypes, self.converts = keeps_dtypes, converts
+        self.outbox = outbox
+        self.libraries = libraries
+        self.keeps_dtypes = keeps_dtypes
+        self.converts = converts
         self.arguments: dict[Shape, list[tuple[Arguments, Pickle]]] = {}
-        """For each shape, those that are timed, and perhaps a second set."""
+        """For each shape, the arguments that are timed, and perhaps a second set for checking.
+
+        Each set comes with the pickle of its `Call`.
+        """
         self.cases: dict[Shape, Case] = {}
         self.code_in_arguments: list[Any] = []
         self.functions: dict[str, dict[str, SentFunction]] = {}
-        """By name, those of each label or adapter, or those of EVERY_CONTENDER."""
+        """The functions by entry and then by name.
+
+        An entry is a contender's label, an adapter's name, or EVERY_CONTENDER.
+        """
         self.identities: dict[tuple[str, str], str] = {}
+        """What identifies each function across runs, by its entry and name."""
 
     def add_case(
         self, shape: Shape | None, calls: Sequence[Any], keywords: Mapping[str, Any]
     ) -> None:
-        """Without a shape, the case takes that of the first array."""
-        sent = []
-        for given in calls:
-            arguments, call, code = taken_apart(given, keywords, self.libraries, self.converts)
+        """Add a case. `calls` has the timed positional arguments, and perhaps a second set.
+
+        Without a shape, the case takes that of the first array, or else (1,).
+        """
+        argument_sets = []
+        for args in calls:
+            arguments, call, code = taken_apart(args, keywords, self.libraries, self.converts)
             self.code_in_arguments += code
-            sent.append((arguments, self.outbox.put("an argument", [call], Reach(code))))
-        arrays = sent[0][0].arrays
-        case = Case(self, tuple(map(int, shape or (arrays[0].shape if arrays else ()))) or (1,))
-        self.arguments[case.shape] = sent
+            argument_sets.append((arguments, self.outbox.put("an argument", [call], Reach(code))))
+        timed_arguments, _ = argument_sets[0]
+        arrays = timed_arguments.arrays
+        if not shape and arrays:
+            shape = arrays[0].shape
+        case = Case(self, tuple(map(int, shape)) if shape else (1,))
+        self.arguments[case.shape] = argument_sets
         self.input_sizes[case.text] = sum(array.size for array in arrays)
         self.cases[case.shape] = case
 
     def add_functions(self, entries: Mapping[str, Functions]) -> None:
-        beside, self.code_in_arguments = self.code_in_arguments, []
+        """Pickle the functions of each entry into the outbox."""
+        code = self.code_in_arguments
+        self.code_in_arguments = []
         for key, functions in entries.items():
             self.functions[key] = {}
             for name, function in functions.items():
-                self.functions[key][name] = SentFunction(self.outbox, name, function, beside)
+                self.functions[key][name] = SentFunction(self.outbox, name, function, code)
                 self.identities[key, name] = _identity(name, function)
 
     def timed(self, case: Case) -> tuple[Arguments, Pickle]:
-        arguments, rest = self.arguments[case.shape][0]
-        return arguments, self.outbox.located(rest)
+        """Return the arguments that a case is timed on, and the pickle of their `Call`."""
+        arguments, call_pickle = self.arguments[case.shape][0]
+        return arguments, self.outbox.located(call_pickle)
 
     @property
     def first(self) -> Arguments:
-        return next(iter(self.arguments.values()))[0][0]
+        """The timed arguments of the first case."""
+        argument_sets = next(iter(self.arguments.values()))
+        arguments, _ = argument_sets[0]
+        return arguments
 
     @property
     def dtype(self) -> str | None:
-        """The narrowest among the arguments."""
-        found = [of_array(array.dtype) for array in self.first.arrays if is_float(array.dtype)]
-        return max(found, key=lambda dtype: dtype.eps).name if found else None
+        """The least precise float dtype among the first case's arrays. None if there is none."""
+        dtypes = [of_array(array.dtype) for array in self.first.arrays if is_float(array.dtype)]
+        return max(dtypes, key=lambda dtype: dtype.eps).name if dtypes else None
 
     @property
     def digest(self) -> str:
         """A hash of the functions, and of all the code and state that they can reach."""
-        own = {key: {n: f.digest for n, f in each.items()} for key, each in self.functions.items()}
-        return hashlib.sha256(repr(own).encode()).hexdigest()
+        digests = {}
+        for key, functions in self.functions.items():
+            digests[key] = {name: function.digest for name, function in functions.items()}
+        return hashlib.sha256(repr(digests).encode()).hexdigest()
 
     @property
     def arguments_digest(self) -> str:
-        hashes = [each[0][0].values for each in self.arguments.values()]
+        """A hash of every case's timed arguments, with their data."""
+        timed_sets = [argument_sets[0] for argument_sets in self.arguments.values()]
+        hashes = [arguments.values for arguments, _ in timed_sets]
         return hashlib.sha256(repr(hashes).encode()).hexdigest()
 
     def input_files(self) -> list[InputFile]:
@@ -142,15 +179,20 @@ class CallableWorkload(CrossCheckedWorkload):
     def subject(self, case: Case, task: Task) -> str | None:
         if not isinstance(task, CallableTask):  # the contender has no function
             return None
-        function = self.identities.get((task.entry, task.implementation or ""))
-        return function and short_hash(function, self.timed(case)[0].forms)
+        function_id = self.identities.get((task.entry, task.implementation or ""))
+        if not function_id:
+            return function_id
+        arguments, _ = self.timed(case)
+        return short_hash(function_id, arguments.forms)
 
     def call(self, settings: Settings) -> str:
-        """How it was called, as far as that can be written down."""
+        """Return the call of `harness.compare` as text, with "..." for the arguments."""
         options = settings.model_dump(exclude_defaults=True)
         if settings.fail_slower is not None:
             options["fail_slower"] = f"{settings.fail_slower * 100:g}%"
-        names = [name for functions in self.functions.values() for name in functions]
+        names: list[str] = []
+        for functions in self.functions.values():
+            names.extend(functions)
         words = [*names, "...", *(f"{key}={value!r}" for key, value in options.items())]
         return f"harness.compare({', '.join(words)})"
 
@@ -158,7 +200,8 @@ class CallableWorkload(CrossCheckedWorkload):
         self, case: Case, mode: str, label: str, adapter: messages.Description
     ) -> dict[str | None, Task]:
         keys = (label, *adapter.lineage, EVERY_CONTENDER)
-        if (key := next((key for key in keys if key in self.functions), None)) is None:
+        key = next((key for key in keys if key in self.functions), None)
+        if key is None:
             raise Failure("unsupported", f"there is no function for {label}")
         arguments, _ = self.timed(case)
         tasks: dict[str | None, Task] = {}
@@ -172,7 +215,10 @@ class CallableWorkload(CrossCheckedWorkload):
         return tasks
 
     def sample(self, context: InputContext, second: bool) -> list[Operand] | None:
-        for arguments, rest in self.arguments[context.case.shape][second:]:
-            arrays = [store_operand(array, context.stem()) for array in arguments.arrays]
-            return [*arrays, self.outbox.located(rest)]
-        return None
+        argument_sets = self.arguments[context.case.shape]
+        index = 1 if second else 0
+        if index >= len(argument_sets):
+            return None
+        arguments, call_pickle = argument_sets[index]
+        arrays = [store_operand(array, context.stem()) for array in arguments.arrays]
+        return [*arrays, self.outbox.located(call_pickle)]

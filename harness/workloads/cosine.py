@@ -12,7 +12,7 @@ from harness.agreement.checks import BoundCheck, PrecisionCheck, ProbeCheck
 from harness.agreement.outcome import Check
 from harness.agreement.products import Product, subnormal_share, unit_rows
 from harness.wire.arrays import Stored
-from harness.workloads.backward import CosineBackward, passes
+from harness.workloads.backward import CosineBackward, parse_pass
 from harness.workloads.base import Case, CheckedInput, InputContext
 from harness.workloads.edge_cases import cosine as edge_cases
 from harness.workloads.gram import Gram
@@ -20,27 +20,30 @@ from harness.workloads.kinds import CosineWorkload
 
 
 class Cosine(CosineWorkload, Gram):
+    """The cosines of all pairs of rows: the Gram matrix of the rows scaled to length 1."""
+
     name = "cosine"
     defaults = ("128x128", "943x1682")
     known_answers = staticmethod(partial(edge_cases.known_answers, edge_cases.from_all_pairs))
     too_big = "cosine_topk finds each row's nearest neighbours without the matrix of all pairs"
     conformance = (*Gram.conformance, "37x50:pass=backward")
-    parameters = Gram.parameters | {"pass": passes}
+    parameters = Gram.parameters | {"pass": parse_pass}
 
     def __init__(self) -> None:
         self.backward = CosineBackward(self)
 
     def complete(self, case: Case) -> Case:
-        return self.backward.if_asked(case)
+        return self.backward.select_pass(case)
 
     def elements(self, case: Case, mode: str = "eager") -> tuple[float, float]:
         inputs, output = super().elements(case)
-        return inputs, output + inputs  # the unit rows
+        return inputs, output + inputs  # the rows scaled to length 1 are a temporary
 
     def check(self, context: InputContext, operands: Sequence[Stored]) -> Check:
         product = Product(operands[0], transform=unit_rows)
         bound = bounds.cosine_bound(product.terms, context.dtype)
-        # Flushing a share s of a row's length moves its unit vector by at most 2s.
+        # Hardware may flush subnormal values to zero. If they make up a share s of a row's length,
+        # that moves its unit vector by at most 2s.
         slack = 2 * subnormal_share(operands[0], context.dtype.tiny)
         return BoundCheck(product, context.dtype, context.rng, bound, slack)
 
@@ -61,6 +64,7 @@ class Cosine(CosineWorkload, Gram):
     def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
         shape, dtype, rng = context.case.shape, context.dtype, context.rng
         scale_probe = self.scale_probe(context)
+        # Rows with two values that use every bit alternate with rows that hold a lone 1.
         rows = context.store(patterns.sparse_rows(shape, np.resize([2, 0], shape[0]), dtype, rng))
         tolerance = partial(bounds.cosine_probe_tolerance, dtype=dtype)
         precision = PrecisionCheck(Product(rows, transform=unit_rows), dtype, rng, tolerance)

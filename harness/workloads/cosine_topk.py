@@ -27,37 +27,60 @@ from harness.workloads.edge_cases import cosine as edge_cases
 from harness.workloads.kinds import CosineWorkload, SearchWorkload
 from harness.workloads.values import rounded
 
-FULL_FLOPS = 5e11  # the float64 search takes about ten seconds here; past it, queries are sampled
-PROBED_QUERIES = 128
-OWN_QUERIES = 2000
+# The float64 search for the reference takes about ten seconds at this many operations. Past it,
+# only a sample of the queries is checked.
+FULL_FLOPS = 5e11
+PROBED_QUERIES = 128  # how many queries a probe checks, and the smallest such sample
+MOST_CORPUS_QUERIES = 2000  # the most rows of the corpus that stand in for a set of queries
+# The estimate of memory takes a search to hold this many scores at once, or those of
+# QUERY_BLOCK queries if that is more.
 SCORE_BLOCK = 2**23
+QUERY_BLOCK = 128
 
 
-def _queries(case: Case) -> int:
+def _queries_per_call(case: Case) -> int:
     return int(case.params.get("queries", case.shape[0]))
 
 
-def _in_columns_of(corpus: Matrix, queries: Matrix) -> Matrix:
-    """Ratings have a column only for each id that occurs, so theirs are matched by id."""
-    ours, theirs = queries.column_labels, corpus.column_labels
-    if ours and theirs and not isinstance(queries.values, np.ndarray) and set(ours) < set(theirs):
-        places, old = {label: n for n, label in enumerate(theirs)}, queries.values
-        columns = np.array([places[label] for label in ours])[old.indices]
-        values = type(old)((old.data, columns, old.indptr), shape=(old.shape[0], len(theirs)))
-        return replace(queries, values=values, column_labels=theirs)
-    widths = [each.values.shape[1] for each in (queries, corpus)]
-    if widths[0] != widths[1]:
+def _with_corpus_columns(corpus: Matrix, queries: Matrix) -> Matrix:
+    """Return the queries with the corpus's columns. Raise InputError if they cannot be matched.
+
+    A file of ratings has a column only for each id that occurs in it. So sparse queries that have
+    only some of the corpus's ids are widened, by matching the ids.
+    """
+    query_labels, corpus_labels = queries.column_labels, corpus.column_labels
+    is_sparse = not isinstance(queries.values, np.ndarray)
+    if query_labels and corpus_labels and is_sparse and set(query_labels) < set(corpus_labels):
+        column_of = {label: column for column, label in enumerate(corpus_labels)}
+        narrow: Any = queries.values
+        columns = np.array([column_of[label] for label in query_labels])[narrow.indices]
+        shape = (narrow.shape[0], len(corpus_labels))
+        wide = type(narrow)((narrow.data, columns, narrow.indptr), shape=shape)
+        return replace(queries, values=wide, column_labels=corpus_labels)
+    query_width, corpus_width = queries.values.shape[1], corpus.values.shape[1]
+    if query_width != corpus_width:
         raise InputError(
-            f"{queries.name} has {widths[0]} columns and {corpus.name} has {widths[1]}: "
+            f"{queries.name} has {query_width} columns and {corpus.name} has {corpus_width}: "
             "queries need the columns of the rows that they search, and no other ids. In LIBSVM's "
             "format, give the first and the last index in both files, if need be as 0"
         )
-    if ours and theirs and list(ours) != list(theirs) and set(ours) & set(theirs):
-        raise InputError(f"{queries.name} has other columns than {corpus.name}, or another order")
+    if query_labels and corpus_labels:
+        share_a_label = not set(query_labels).isdisjoint(corpus_labels)
+        if share_a_label and list(query_labels) != list(corpus_labels):
+            raise InputError(
+                f"{queries.name} has other columns than {corpus.name}, or another order"
+            )
     return queries
 
 
 class CosineTopk(CosineWorkload, SearchWorkload):
+    """A search for each query's k nearest rows of a corpus. The operands are queries, then corpus.
+
+    The query set is all the queries that there are: the user's, or else a sample of the corpus. One
+    call may search for only some of them. Recall is the share of the true neighbours that a search
+    finds, and is measured over the set.
+    """
+
     name = "cosine_topk"
     axes = ("ROWS", "FEATURES")
     defaults = ("20000x384",)
@@ -68,14 +91,14 @@ class CosineTopk(CosineWorkload, SearchWorkload):
     def complete(self, case: Case) -> Case:
         rows = case.shape[0]
         params = {"k": min(10, rows)} | case.params
-        most = {"k": rows, "queries": rows}
-        if asked := case.queries:
-            case = replace(case, queries=_in_columns_of(case.data[0], asked))
-            most["queries"] = asked.values.shape[0]
-            params = {"queries": most["queries"]} | params
-        for key in most:
-            if int(params.get(key, 0)) > most[key]:
-                raise InputError(f"{key}={params[key]} is more than the {most[key]} rows")
+        limits = {"k": rows, "queries": rows}
+        if case.queries:
+            limits["queries"] = case.queries.values.shape[0]
+            params = {"queries": limits["queries"]} | params
+            case = replace(case, queries=_with_corpus_columns(case.data[0], case.queries))
+        for key, limit in limits.items():
+            if int(params.get(key, 0)) > limit:
+                raise InputError(f"{key}={params[key]} is more than the {limit} rows")
         return replace(case, params=params)
 
     def runs_in(self, adapter: Description) -> bool:
@@ -93,76 +116,93 @@ class CosineTopk(CosineWorkload, SearchWorkload):
         }
 
     def flops(self, case: Case, mode: str = "eager") -> float:
-        return 2.0 * _queries(case) * math.prod(case.shape)
+        return 2.0 * _queries_per_call(case) * math.prod(case.shape)
 
     def elements(self, case: Case, mode: str = "eager") -> tuple[float, float]:
-        (rows, features), queries = case.shape, _queries(case)
+        rows, features = case.shape
+        queries = _queries_per_call(case)
         inputs = (rows + queries) * features
-        scores = min(queries * rows, max(SCORE_BLOCK, 128 * rows))
+        scores = min(queries * rows, max(SCORE_BLOCK, QUERY_BLOCK * rows))
         return inputs, inputs + 3 * scores + 3 * queries * int(case.params["k"])
 
     def shrunk(self, case: Case, factor: float) -> Case:
         small = super().shrunk(case, factor)
         rows = small.shape[0]
-        queries = min(math.ceil(_queries(case) * factor), rows)
+        queries = min(math.ceil(_queries_per_call(case) * factor), rows)
         return replace(small, params={"k": min(int(case.params["k"]), rows), "queries": queries})
 
-    def stored(self, context: InputContext, corpus: Array) -> list[Stored]:
-        whole, count = context.store(corpus), _queries(context.case)
+    def _store_with_queries(self, context: InputContext, corpus: Array) -> list[Stored]:
+        """Store a corpus, and its first rows as the queries, repeated if there are too few."""
+        stored_corpus = context.store(corpus)
+        count = _queries_per_call(context.case)
         if count == len(corpus):
-            return [whole, whole]
-        return [context.store(corpus[np.arange(count) % len(corpus)]), whole]
+            return [stored_corpus, stored_corpus]
+        return [context.store(corpus[np.arange(count) % len(corpus)]), stored_corpus]
 
     def _operands(self, context: InputContext, dtype: Dtype) -> list[Stored]:
+        """Store the timed queries and the corpus, rounded to `dtype`."""
         case = context.case
         corpus = context.matrix(0, case.shape, dtype)
         if not case.queries:
-            return self.stored(context, corpus)
-        queries = rounded(case.queries.values[: _queries(case)], dtype.storage)
+            return self._store_with_queries(context, corpus)
+        queries = rounded(case.queries.values[: _queries_per_call(case)], dtype.storage)
         return [context.store(queries), context.store(corpus)]
 
     def inputs(self, context: InputContext) -> list[Stored]:
         return self._operands(context, context.dtype)
 
     def _unrounded(self, context: InputContext, operands: Sequence[Stored]) -> list[Stored]:
-        given = [*context.case.data, *filter(None, [context.case.queries])]
-        if given and all(np.can_cast(m.values.dtype, context.dtype.storage) for m in given):
-            return [*operands]
+        """Return the timed operands as they were before being rounded to the dtype.
+
+        Those are `operands` themselves if the dtype holds all of the user's data exactly.
+        """
+        matrices = list(context.case.data)
+        if context.case.queries:
+            matrices.append(context.case.queries)
+        storage = context.dtype.storage
+        if matrices and all(np.can_cast(matrix.values.dtype, storage) for matrix in matrices):
+            return list(operands)
         return self._operands(context, DTYPES["float64"])
 
     def query_set(self, context: InputContext, dtype: Dtype) -> Array:
-        """All the user's queries, or else an even sample of the corpus."""
-        if asked := context.case.queries:
-            return rounded(asked.values, dtype.storage)
+        """Return all the user's queries, or else evenly spaced rows of the corpus."""
+        if context.case.queries:
+            return rounded(context.case.queries.values, dtype.storage)
         corpus = context.matrix(0, context.case.shape, dtype)
-        return corpus[:: -(-len(corpus) // OWN_QUERIES)]
+        step = math.ceil(len(corpus) / MOST_CORPUS_QUERIES)
+        return corpus[::step]
 
-    def _judging(
+    def _neighbour_check(
         self, context: InputContext, operands: Sequence[Stored], **options: Any
     ) -> NeighbourCheck:
+        """Return a `NeighbourCheck`, with these options, that allows the cosines' error bound."""
         case, dtype = context.case, context.dtype
         bound = bounds.cosine_bound(case.shape[1], dtype)
-        slack = [2 * subnormal_share(each, dtype.tiny) for each in operands]
+        # Hardware may flush subnormal values to zero. If they make up a share s of a row's length,
+        # that moves its unit vector by at most 2s.
+        query_slack = 2 * subnormal_share(operands[0], dtype.tiny)
+        corpus_slack = 2 * subnormal_share(operands[1], dtype.tiny)
 
         def tolerance(search: Search, queries: Array, rows: Array, scores: Array) -> Array:
             magnitude = search.cosines(queries, rows, bound.size)
-            flushed = slack[0][queries] + slack[1][rows]
+            flushed = query_slack[queries] + corpus_slack[rows]
             return np.asarray(bound.tolerance(magnitude) + flushed)
 
-        most = max(int(FULL_FLOPS / (2 * math.prod(case.shape))), PROBED_QUERIES)
+        flops_per_query = 2 * math.prod(case.shape)
+        most_queries = max(int(FULL_FLOPS / flops_per_query), PROBED_QUERIES)
         k = int(case.params["k"])
-        return NeighbourCheck(operands, k, dtype, context.rng, most, tolerance, **options)
+        return NeighbourCheck(operands, k, dtype, context.rng, most_queries, tolerance, **options)
 
     def check(self, context: InputContext, operands: Sequence[Stored]) -> Check:
-        every = {"recall_queries": _queries(context.case)} if context.case.queries else {}
-        unrounded = self._unrounded(context, operands)
-        return self._judging(context, operands, unrounded=unrounded, **every)
+        options: dict[str, Any] = {"unrounded": self._unrounded(context, operands)}
+        if context.case.queries:  # every one of the user's own queries counts towards recall
+            options["recall_queries"] = _queries_per_call(context.case)
+        return self._neighbour_check(context, operands, **options)
 
     def scores_check(
         self, context: InputContext, operands: Sequence[Stored], score_error: float
     ) -> CheckedInput:
-        """For an approximate search's timed queries."""
-        check = self._judging(context, operands, score_error=score_error)
+        check = self._neighbour_check(context, operands, score_error=score_error)
         return CheckedInput("bound", operands, check)
 
     def recall_check(
@@ -172,35 +212,42 @@ class CosineTopk(CosineWorkload, SearchWorkload):
         half: int | None = None,
         score_error: float | None = None,
     ) -> CheckedInput:
-        """Of the whole set of queries, or of one of its two random halves."""
         queries = self.query_set(context, context.dtype)
         order = np.random.default_rng([context.seed, 2]).permutation(len(queries))
-        rows = np.sort(order if half is None else order[half::2])
-        pair, unrounded = (
-            [context.store(queries[rows]), operands[1]],
-            self._unrounded(context, operands),
-        )
-        if unrounded != [*operands]:
-            unrounded[0] = context.store(self.query_set(context, DTYPES["float64"])[rows])
+        chosen = np.sort(order if half is None else order[half::2])
+        recall_operands = [context.store(queries[chosen]), operands[1]]
+        unrounded = self._unrounded(context, operands)
+        if unrounded == list(operands):  # rounding lost nothing
+            unrounded = recall_operands
         else:
-            unrounded = pair
-        options = {"unrounded": unrounded, "score_error": score_error, "recall_queries": len(rows)}
-        check, calls = self._judging(context, pair, **options), len(rows) / _queries(context.case)
-        return CheckedInput("recall", pair, check, "Wrong among the other queries", calls=calls)
+            unrounded[0] = context.store(self.query_set(context, DTYPES["float64"])[chosen])
+        check = self._neighbour_check(
+            context,
+            recall_operands,
+            unrounded=unrounded,
+            score_error=score_error,
+            recall_queries=len(chosen),
+        )
+        calls = len(chosen) / _queries_per_call(context.case)
+        title = "Wrong among the other queries"
+        return CheckedInput("recall", recall_operands, check, title, calls=calls)
 
     def checked_inputs(self, context: InputContext, operands: Sequence[Any]) -> list[CheckedInput]:
-        checks, asked = super().checked_inputs(context, operands), context.case.queries
-        if asked and asked.values.shape[0] > _queries(context.case):
-            checks.append(self.recall_check(context, operands))
-        return checks
+        """Return the usual inputs, and all the user's queries if a call takes only some."""
+        checked = super().checked_inputs(context, operands)
+        queries = context.case.queries
+        if queries and queries.values.shape[0] > _queries_per_call(context.case):
+            checked.append(self.recall_check(context, operands))
+        return checked
 
     def rotation(self, context: InputContext) -> Stored | None:
-        """The queries that timed calls take in turn, if a call has at most half of them."""
+        """Return the queries that timed calls take in turn, or None if a call has over half."""
         case = context.case
-        count = (
-            case.queries.values.shape[0] if case.queries else min(case.shape[0], OWN_QUERIES // 2)
-        )
-        if 2 * _queries(case) > count:
+        if case.queries:
+            set_size = case.queries.values.shape[0]
+        else:  # the fewest rows that `query_set` can return
+            set_size = min(case.shape[0], MOST_CORPUS_QUERIES // 2)
+        if 2 * _queries_per_call(case) > set_size:
             return None
         return context.store(self.query_set(context, context.dtype))
 
@@ -210,35 +257,37 @@ class CosineTopk(CosineWorkload, SearchWorkload):
         case, dtype, rng = context.case, context.dtype, context.rng
         shape, k = case.shape, int(case.params["k"])
 
-        def exact(search: Search, queries: Array, rows: Array, scores: Array) -> Array:
+        def tolerance(search: Search, queries: Array, rows: Array, scores: Array) -> Array:
             return bounds.cosine_exact_tolerance(scores, shape[1], dtype)
 
-        signs = self.stored(context, patterns.signed_rows(shape, dtype, rng, norms))
-        small = np.resize(patterns.is_small(shape[0]), max(shape[0], _queries(case)))
-        check = NeighbourCheck(signs, k, dtype, rng, PROBED_QUERIES, exact, small=small)
+        signs = self._store_with_queries(context, patterns.signed_rows(shape, dtype, rng, norms))
+        small = np.resize(patterns.is_small(shape[0]), max(shape[0], _queries_per_call(case)))
+        check = NeighbourCheck(signs, k, dtype, rng, PROBED_QUERIES, tolerance, small=small)
         return CheckedInput("exact", signs, check)
 
     def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
+        """Return the scale probe, and probes of whether the queries' and corpus's bits are used."""
         case, dtype, rng = context.case, context.dtype, context.rng
         shape, k = case.shape, int(case.params["k"])
 
-        def precise(search: Search, queries: Array, rows: Array, scores: Array) -> Array:
+        def tolerance(search: Search, queries: Array, rows: Array, scores: Array) -> Array:
             return bounds.cosine_probe_tolerance(scores, dtype)
 
         def rows_with(entries: int, count: int) -> Stored:
+            """Store `count` rows of `entries` values that use every bit. 0 gives a lone 1."""
             rows = patterns.sparse_rows((count, shape[1]), np.full(count, entries), dtype, rng)
             return context.store(rows)
 
         probes = [self.scale_probe(context)]
         for in_queries, in_corpus in ((2, 0), (0, 2)):
-            pair = [rows_with(in_queries, _queries(case)), rows_with(in_corpus, shape[0])]
-            check = NeighbourCheck(pair, k, dtype, rng, PROBED_QUERIES, precise, reads_bits=True)
+            pair = [rows_with(in_queries, _queries_per_call(case)), rows_with(in_corpus, shape[0])]
+            check = NeighbourCheck(pair, k, dtype, rng, PROBED_QUERIES, tolerance, reads_bits=True)
             probes.append(CheckedInput("precision", pair, check))
         return probes
 
     def long_sums(self, context: InputContext) -> list[Stored]:
         rows = patterns.one_then_crumbs(context.case.shape, context.dtype)
-        return self.stored(context, patterns.set_apart(rows, context.rng))
+        return self._store_with_queries(context, patterns.set_apart(rows, context.rng))
 
 
 WORKLOAD = CosineTopk()

@@ -1,4 +1,9 @@
-"""What workloads of the user's own functions share: two inputs, and how outputs are judged."""
+"""What workloads of the user's own functions share: two inputs, and how outputs are judged.
+
+A function could be right on one input by luck, so each is checked on the timed input and on a
+second one. The second is the user's if there is one. Otherwise it is invented by moving the first
+one's floats a little. A sample is the list of operands of one call.
+"""
 
 import filecmp
 from collections.abc import Sequence
@@ -17,17 +22,22 @@ from harness.wire.tasks import Pickled
 from harness.workloads.base import Ask, Case, CheckedInput, InputContext, Shape, Workload
 from harness.workloads.sending import SentFunction
 
-MOVE = 2.0**-10  # far more than float32's allowance, and too little to change an input's nature
+# The relative change that makes an invented second input. It is far more than float32's allowance,
+# and too little to change an input's nature.
+MOVE = 2.0**-10
 TITLES = {"bound": "On the timed input", "second": "On a second input"}
+"""The words that introduce a mismatch, by the name of the checked input."""
 
 
 def _is_same(first: Operand, second: Operand) -> bool:
+    """Return whether two operands of one kind hold the same values."""
     if isinstance(first, Pickle) and isinstance(second, Pickle):
-        return first.buffers == second.buffers and (
-            first.path == second.path or _have_same_bytes(first.path, second.path)
-        )
-    (ours,), (theirs,) = values_in([first]), values_in([second])
-    return ours == theirs or theirs.holds(ours.mapped())
+        if first.buffers != second.buffers:  # a buffer's file is named by its contents
+            return False
+        return first.path == second.path or _have_same_bytes(first.path, second.path)
+    (first_values,) = values_in([first])
+    (second_values,) = values_in([second])
+    return first_values == second_values or second_values.holds(first_values.mapped())
 
 
 def _have_same_bytes(first: str, second: str) -> bool:
@@ -36,19 +46,26 @@ def _have_same_bytes(first: str, second: str) -> bool:
     return False
 
 
-def _is_another(first: Sample, second: Sample) -> bool:
-    """With other values, and with arrays of the same shapes, so that it needs no other kernel."""
+def _is_usable_second(first: Sample, second: Sample) -> bool:
+    """Return whether `second` has other values than `first`, in arrays of the same forms.
+
+    With the same shapes and dtypes, it needs no other kernel.
+    """
 
     def form(operand: Operand) -> object:
         if isinstance(operand, Pickle):
             return None
         return type(operand), tuple(operand.shape), values_in([operand])[0].dtype
 
-    return [*map(form, first)] == [*map(form, second)] and not all(map(_is_same, first, second))
+    have_same_forms = list(map(form, first)) == list(map(form, second))
+    return have_same_forms and not all(map(_is_same, first, second))
 
 
-def calling(ask: Ask, pickled: Pickled | None, file: str | None) -> Any:
-    """Return what calls the user's function of `accept` on two stored results."""
+def accept_caller(ask: Ask, pickled: Pickled | None, file: str | None) -> Any:
+    """Return a function that has a worker call the user's `accept` on two stored results.
+
+    That is the caller's `pickled` function, or if that is None, the ACCEPT of `file`.
+    """
 
     def call(got: Stored, expected: Stored) -> bool:
         try:
@@ -67,14 +84,14 @@ class CrossCheckedWorkload(Workload):
     keeps_dtypes = False
     """Whether the inputs are timed in the dtypes that they come in."""
     spelling: str
-    """How its user gives an `accept` of {}."""
+    """How the user writes an `accept`, for advice in messages. {} stands for its value."""
 
     def __init__(self) -> None:
         self.parameters = {}
         self.input_sizes: dict[str, int] = {}
-        """By the case's text."""
+        """The number of elements in each case's inputs, by the case's text."""
         self.accept: str | None = None
-        """The run's rule, or the name of its function."""
+        """The run's `accept` as text, or the name of its function. None if there is none."""
         self.accept_function: SentFunction | None = None
 
     @property
@@ -89,44 +106,66 @@ class CrossCheckedWorkload(Workload):
         return self.input_sizes.get(case.text, 0), 0  # the outputs are not known before a call
 
     def sample(self, context: InputContext, second: bool) -> Sample | None:
-        """The inputs as they come. Given ones have no `second`."""
+        """Store and return the timed operands, or the second set, in the dtypes they come in.
+
+        Return None if there is no second set, as when the user supplied the data.
+        """
         raise NotImplementedError
 
-    def _timed_as(self, context: InputContext, sample: Sample) -> Sample:
+    def _in_timed_dtype(self, context: InputContext, sample: Sample) -> Sample:
         return sample if self.keeps_dtypes else cast(sample, context.dtype)
 
     def inputs(self, context: InputContext) -> Sample:
-        sample = self._timed_as(context, self.sample(context, second=False) or [])
+        sample = self._in_timed_dtype(context, self.sample(context, second=False) or [])
         return written(sample, context.store)
 
     def reference(self, context: InputContext) -> Function | None:
+        """Return the function that gives the trusted answer, or None if the user gave none."""
         return None
 
     def rule(self, context: InputContext) -> Rule | None:
-        if self.accept and (function := self.accept_function):
-            assert context.ask
-            return Rule(self.accept, calling(context.ask, function.pickled, self.file))
-        return Rule(self.accept) if self.accept else None
+        """Return the user's rule for accepting an output, or None if there is none."""
+        if not self.accept:
+            return None
+        if not self.accept_function:
+            return Rule(self.accept)
+        assert context.ask
+        accepts = accept_caller(context.ask, self.accept_function.pickled, self.file)
+        return Rule(self.accept, accepts)
 
-    def without_a_rule(self, context: InputContext, inputs: Inputs) -> Checks:
+    def default_checks(self, context: InputContext, inputs: Inputs) -> Checks:
+        """Return the checks that apply when the user has given no rule."""
         reference = self.reference(context)
         return CrossCheck(inputs, context.functions, reference, self.spelling).checks()
 
-    def checked_inputs(self, context: InputContext, operands: Sequence[Any]) -> list[CheckedInput]:
+    def _inputs_to_check(
+        self, context: InputContext, operands: Sample
+    ) -> tuple[list[Sample], bool]:
+        """Return the timed sample, with a second if possible, and whether that was invented."""
         second: Sample = []
         with suppress(Failure):
-            second = self._timed_as(context, self.sample(context, second=True) or [])
-        if is_invented := not _is_another(operands, second):
-            reach = max(MOVE, 4 * context.dtype.eps)
-            second = moved(operands, reach, seed=0, whole_numbers=not has_fractions(operands))
-        samples = [operands, second] if _is_another(operands, second) else [operands]
+            second = self._in_timed_dtype(context, self.sample(context, second=True) or [])
+        is_invented = not _is_usable_second(operands, second)
+        if is_invented:
+            move = max(MOVE, 4 * context.dtype.eps)  # enough to survive rounding to a half type
+            second = moved(operands, move, seed=0, whole_numbers=not has_fractions(operands))
+        samples = [operands, second] if _is_usable_second(operands, second) else [operands]
+        return samples, is_invented
+
+    def checked_inputs(self, context: InputContext, operands: Sequence[Any]) -> list[CheckedInput]:
+        samples, is_invented = self._inputs_to_check(context, operands)
         inputs = Inputs(list(samples), context.dtype, context.store, is_invented)
-        if rule := self.rule(context):
+        rule = self.rule(context)
+        if rule:
             reference = self.reference(context)
             checks = by_rule(inputs, context.functions, reference, rule, self.keeps_dtypes)
         else:
-            checks = self.without_a_rule(context, inputs)
-        return [
-            CheckedInput(name, sample, own[None], TITLES[name], {f: c for f, c in own.items() if f})
-            for name, sample, own in zip(TITLES, samples, checks, strict=False)
-        ]
+            checks = self.default_checks(context, inputs)
+        checked = []
+        for name, sample, sample_checks in zip(TITLES, samples, checks, strict=False):
+            # The key None holds the check for every function that has none under its own name.
+            by_function = {function: check for function, check in sample_checks.items() if function}
+            checked.append(
+                CheckedInput(name, sample, sample_checks[None], TITLES[name], by_function)
+            )
+        return checked

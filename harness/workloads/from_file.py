@@ -26,20 +26,23 @@ from harness.wire.arrays import Operand, Outputs, store_operand
 from harness.wire.errors import Failure, InputError
 from harness.wire.tasks import FileTask, Keys, StepTask, Task
 from harness.workloads.base import Ask, Case, InputContext, Shape
-from harness.workloads.cross_checked import CrossCheckedWorkload, calling
+from harness.workloads.cross_checked import CrossCheckedWorkload, accept_caller
 from harness.workloads.values import rounded
 
 
-def _as_inputs_makes_it(matrix: Matrix, form: messages.Form | None) -> Any:
-    """A --data file, with the rank and the kind of number of the argument that it stands for."""
+def _as_argument(matrix: Matrix, form: messages.Form | None) -> Any:
+    """Return a --data matrix in the form of the argument that it stands for.
+
+    `form` describes that argument as the file's `inputs` makes it. None means that it is unknown.
+    """
     if form and form.sparse and not isinstance(matrix.values, np.ndarray):
         return matrix.values
-    values = rounded(matrix.values, matrix.values.dtype)  # dense
+    values = rounded(matrix.values, matrix.values.dtype)  # only makes it dense
     if form and form.dtype.startswith(("int", "uint", "bool")):
-        given = values if matrix.integers is None else matrix.integers
+        exact = values if matrix.integers is None else matrix.integers
         with np.errstate(invalid="ignore"):
-            values = given.astype(form.dtype)
-        if not np.array_equal(values, given):
+            values = exact.astype(form.dtype)
+        if not np.array_equal(values, exact):
             raise InputError(
                 f"{matrix.name} is for an argument of {form.dtype}, which cannot hold its values"
             )
@@ -49,13 +52,19 @@ def _as_inputs_makes_it(matrix: Matrix, form: messages.Form | None) -> Any:
         return csr_array(values)
     if matrix.shape is not None:
         return values.reshape(matrix.shape)
-    if form and form.rank < 2 and math.prod(sorted(values.shape)[: 2 - form.rank]) == 1:
-        return values.reshape([-1] * form.rank)
+    if form and form.rank < 2:
+        # A single row or column can be a vector, and a single element a scalar.
+        sides_to_drop = sorted(values.shape)[: 2 - form.rank]
+        if math.prod(sides_to_drop) == 1:
+            return values.reshape([-1] * form.rank)
     return values
 
 
 class FileWorkload(CrossCheckedWorkload):
-    """Runs the file's own NumPy code through `request`, which asks a process made for that."""
+    """The workload that a user's file defines.
+
+    The file's own NumPy code is run through `request`, which asks a process made for that.
+    """
 
     file: str
     path: str | None
@@ -64,22 +73,27 @@ class FileWorkload(CrossCheckedWorkload):
 
     def __init__(self, path: str, request: Ask) -> None:
         super().__init__()
-        self.request, found = request, shipped(Path(path))
-        if not found.is_file():
+        self.request = request
+        file = shipped(Path(path))
+        if not file.is_file():
             raise InputError(f"there is no workload file {path}")
-        self.path, self.file, self.name = path, str(found.resolve()), found.stem
+        self.path = path
+        self.file = str(file.resolve())
+        self.name = file.stem
         try:
             self.described = self.ask(messages.DescribeFile(self.file))
         except Failure as failure:
             raise InputError(failure.reason) from None
         try:
-            limits_of(self.described.accept or ANY)
+            limits_of(self.described.accept or ANY)  # only to refuse a bad ACCEPT early
         except InputError as error:
             raise InputError(f"{path}: its ACCEPT {error}") from None
         self.defaults = tuple(self.described.shapes)
         self.parameters = {key: _parser(value) for key, value in self.described.keys.items()}
         self.operations: dict[str, float | None] = {}
+        """The number of operations in a call, by the case's text. None if the file does not say."""
         self.data: list[Any] = []
+        """The arguments that were made from --data."""
         self.batches: dict[str, messages.TrainingBatch] = {}
         """What the file's `trains_on` returned, by the case's text."""
 
@@ -98,6 +112,7 @@ class FileWorkload(CrossCheckedWorkload):
         return self.batches.get(case.text)
 
     def ask(self, request: messages.Request[messages.R]) -> messages.R:
+        """Send a request about the file. A failure's reason gets the file's name in front."""
         try:
             return typing.cast(messages.R, self.request(request))
         except Failure as failure:
@@ -107,6 +122,7 @@ class FileWorkload(CrossCheckedWorkload):
         return adapter.name in self.described.entries
 
     def warnings(self, names: set[str]) -> list[str]:
+        """Return a warning for each entry of the file whose key is not among `names`."""
         return [
             f"{self.path} has an entry for {key!r}, which names no contender or adapter, so it "
             f"does not run: label a contender with it, as in --frameworks {key}=numpy"
@@ -118,6 +134,7 @@ class FileWorkload(CrossCheckedWorkload):
         return replace(case, params=self.described.keys | case.params)
 
     def keys(self, case: Case) -> Keys:
+        """Return the values of the file's KEYS for a case: the defaults, unless it gives others."""
         return self.described.keys | case.params
 
     def shape_of(self, data: Sequence[Matrix]) -> Shape:
@@ -126,14 +143,18 @@ class FileWorkload(CrossCheckedWorkload):
     def tasks(
         self, case: Case, mode: str, label: str, adapter: messages.Description
     ) -> dict[str | None, Task]:
-        entries, steps = self.described.entries, self.described.steps
+        entries = self.described.entries
+        has_steps = self.described.steps
         key = next((key for key in (label, *adapter.lineage) if key in entries), None)
         if key is None:
-            has = f"the workload's {'SETUPS' if steps else 'FUNCTIONS'} has no entry for"
-            raise Failure("unsupported", f"{has} {label}, only for {', '.join(entries)}")
+            table = "SETUPS" if has_steps else "FUNCTIONS"
+            raise Failure(
+                "unsupported",
+                f"the workload's {table} has no entry for {label}, only for {', '.join(entries)}",
+            )
         shape = () if case.data else case.shape
-        kind = StepTask if steps else FileTask
-        task = kind(
+        task_class = StepTask if has_steps else FileTask
+        task = task_class(
             key, self.file, shape, self.keys(case), mode=mode, keeps_result=self.keeps_results
         )
         names: Sequence[str | None] = entries[key] or [None]
@@ -155,76 +176,85 @@ class FileWorkload(CrossCheckedWorkload):
                 raise InputError(failure.reason) from None
 
     def _try_inputs(self, case: Case) -> None:
+        """Run the file's `inputs` at a case, and record their size and the count of operations."""
+        # A reference may be slow, so it is tried at the first shape only.
+        with_reference = not self.input_sizes
+        request = messages.Rehearse(self.file, case.shape, self.keys(case), with_reference)
         try:
-            # A reference may be slow, so it is tried at the first shape only.
-            found = self.ask(
-                messages.Rehearse(self.file, case.shape, self.keys(case), not self.input_sizes)
-            )
+            rehearsal = self.ask(request)
         except Failure as failure:
             if failure.status == "error":  # a shape that is merely too large costs only its cells
                 raise InputError(f"{failure.reason} (at {self.shape_text(case.shape)})") from None
             return
-        self.input_sizes[case.text] = sum(form.size for form in found.forms)
-        self.operations[case.text] = found.operations
-        return
+        self.input_sizes[case.text] = sum(form.size for form in rehearsal.forms)
+        self.operations[case.text] = rehearsal.operations
 
     def _take_data(self, case: Case) -> None:
-        """`inputs` is called only to see what kinds of array it makes, and need not work."""
-        forms: list[messages.Form] = []
+        """Turn a case's --data matrices into arguments.
+
+        The file's `inputs` is called only to see what kinds of array it makes, and need not work.
+        """
         shape = list(map(int, self.defaults[0].split("x"))) if self.defaults else case.shape
+        request = messages.Rehearse(self.file, shape, self.keys(case), with_reference=False)
+        forms: Sequence[messages.Form | None] = []
         with suppress(Failure):
-            forms = self.ask(messages.Rehearse(self.file, shape, self.keys(case), False)).forms
-        self.data = [
-            _as_inputs_makes_it(matrix, forms[place] if len(forms) == len(case.data) else None)
-            for place, matrix in enumerate(case.data)
-        ]
+            forms = self.ask(request).forms
+        if len(forms) != len(case.data):
+            forms = [None] * len(case.data)
+        self.data = list(map(_as_argument, case.data, forms))
         self.input_sizes[case.text] = sum(array.size for array in self.data)
 
     def sample(self, context: InputContext, second: bool) -> list[Operand] | None:
         case = context.case
         if case.data:
-            return None if second else [store_operand(a, context.stem()) for a in self.data]
-        seed = context.seed + second
+            if second:
+                return None
+            return [store_operand(array, context.stem()) for array in self.data]
+        seed = context.seed + 1 if second else context.seed
         return self.ask(
             messages.MakeInputs(self.file, case.shape, self.keys(case), seed, context.stem())
         )
 
-    def _call(
+    def _call_in_float64(
         self, context: InputContext, name: str, arguments: list[float], sample: Sample
     ) -> Outputs:
+        """Call the file's "reference" or "bound", as `name` says, on a sample."""
         keys, stem = self.keys(context.case), context.stem()
-        keeps = self.keeps_results and name == "reference"
+        keeps_result = self.keeps_results and name == "reference"
         return self.ask(
-            messages.CallInFloat64(self.file, name, arguments, keys, sample, stem, keeps)
+            messages.CallInFloat64(self.file, name, arguments, keys, sample, stem, keeps_result)
         )
 
     def reference(self, context: InputContext) -> Function | None:
         if not self.described.has_reference:
             return None
-        return Function("the reference", partial(self._call, context, "reference", []))
+        return Function("the reference", partial(self._call_in_float64, context, "reference", []))
 
     @property
     def keeps_results(self) -> bool:
         return super().keeps_results or (self.described.has_accept_function and not self.accept)
 
     def rule(self, context: InputContext) -> Rule | None:
-        """The run's own rule comes before the file's."""
+        """Return the run's rule, or else the file's ACCEPT, or None if there is neither."""
         if self.accept or not (self.described.accept or self.described.has_accept_function):
             return super().rule(context)
         if self.described.accept:
             return Rule(self.described.accept)
-        return Rule(f"{FUNCTION}ACCEPT", calling(self.request, None, self.file))
+        return Rule(f"{FUNCTION}ACCEPT", accept_caller(self.request, None, self.file))
 
-    def without_a_rule(self, context: InputContext, inputs: Inputs) -> Checks:
+    def default_checks(self, context: InputContext, inputs: Inputs) -> Checks:
+        """Return checks against the file's `bound` if it has one, and otherwise cross-checks."""
         if not self.described.has_bound:
-            return super().without_a_rule(context, inputs)
-        bound = partial(self._call, context, "bound", [context.dtype.operand_eps])
+            return super().default_checks(context, inputs)
+        bound = partial(self._call_in_float64, context, "bound", [context.dtype.operand_eps])
         return within_bound(
             inputs, context.functions, self.reference(context), bound, self.spelling
         )
 
 
 def _parser(default: int | float | str) -> Callable[[str], int | float | str]:
+    """Return a parser for one of the file's KEYS, which gives values of its default's type."""
+
     def parse(text: str) -> int | float | str:
         value = type(default)(text)
         if isinstance(value, float) and not math.isfinite(value):

@@ -15,6 +15,8 @@ from harness.workloads.matmul import exact_probe, product_check
 
 
 class Gram(BuiltInWorkload):
+    """The product A·Aᵀ, which is called the Gram matrix of A's rows."""
+
     name = "gram"
     axes = ("ROWS", "FEATURES")
     defaults: tuple[str, ...] = ("1500:values=uniform",)
@@ -35,6 +37,7 @@ class Gram(BuiltInWorkload):
         return product_check(context, operands)
 
     def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
+        """Return a probe whose sums are exact in the dtype, and one that shows lost bits."""
         shape, dtype, rng = context.case.shape, context.dtype, context.rng
         if dtype.split:
             integers = patterns.few_signs(shape, dtype, rng)
@@ -42,7 +45,8 @@ class Gram(BuiltInWorkload):
             integers = patterns.integers(shape, patterns.amplitude(shape[1]), dtype, rng)
             integers *= dtype.storage.type(patterns.fitting_scale(shape[1], dtype))
         exact = exact_probe(context, [context.store(integers)])
-        del integers
+        del integers  # free it before the next array of this size is made
+        # Rows with one value that uses every bit alternate with rows that hold a lone 1.
         rows = context.store(patterns.sparse_rows(shape, np.resize([1, 0], shape[0]), dtype, rng))
         # Each element is one product of positive values, so it is its own magnitude.
         check = PrecisionCheck(Product(rows), dtype, rng, bounds.product_bound(1, dtype).tolerance)

@@ -13,54 +13,61 @@ from harness.agreement.checks import BoundCheck, PrecisionCheck, ProbeCheck
 from harness.agreement.outcome import Check
 from harness.agreement.products import Product, scipy_matrix
 from harness.wire.arrays import Array, Stored, StoredCsr
-from harness.workloads.backward import MatmulBackward, passes
+from harness.workloads.backward import MatmulBackward, parse_pass
 from harness.workloads.base import Case, CheckedInput, InputContext, Operand, Shape, parse_count
 from harness.workloads.edge_cases import matmul as edge_cases
 from harness.workloads.kinds import BuiltInWorkload
 
 
 def product_of(operands: Sequence[Any]) -> Product:
+    """Return the product of two operands, or of a lone operand and its transpose."""
     left = operands[0]
     return Product(scipy_matrix(left) if isinstance(left, StoredCsr) else left, *operands[1:])
 
 
 def product_check(context: InputContext, operands: Sequence[Operand]) -> Check:
+    """Return the check that holds each element of a product to its rounding error bound."""
     product = product_of(operands)
     bound = bounds.product_bound(product.terms, context.dtype, context.case.shape[1])
     return BoundCheck(product, context.dtype, context.rng, bound)
 
 
 def exact_probe(context: InputContext, operands: Sequence[Operand]) -> CheckedInput:
+    """Return a probe on operands whose sums need no rounding, so that a lost term shows."""
     tolerance = partial(bounds.exact_tolerance, dtype=context.dtype)
     check = ProbeCheck(product_of(operands), context.dtype, context.rng, tolerance)
     return CheckedInput("exact", operands, check)
 
 
 def precision_probe(context: InputContext, operands: Sequence[Operand]) -> CheckedInput:
+    """Return a probe on operands of which one only selects from the other, so lost bits show."""
     tolerance = partial(bounds.selected_tolerance, dtype=context.dtype)
     check = PrecisionCheck(product_of(operands), context.dtype, context.rng, tolerance)
     return CheckedInput("precision", operands, check)
 
 
 class Matmul(BuiltInWorkload):
+    """The product A·B of two dense matrices, or of each pair in a batch."""
+
     name = "matmul"
     axes = ("M", "K", "N")
     defaults = ("64", "256", "1000", "1500")
     known_answers = staticmethod(edge_cases.known_answers)
     # 160x192x224 takes long enough to show a missing wait.
     conformance = ("33x70x17", "160x192x224", "9x20x7:batch=3", "33x70x17:pass=backward")
-    # There it takes long sums, which outlast the download, and which cuBLAS splits.
+    # To show one on a GPU takes long sums, which outlast the download, and which cuBLAS splits.
     gpu_conformance = ("128x32768x128",)
-    parameters = BuiltInWorkload.parameters | {"batch": parse_count, "pass": passes}
+    parameters = BuiltInWorkload.parameters | {"batch": parse_count, "pass": parse_pass}
     operand_count = 2
 
     def __init__(self) -> None:
         self.backward = MatmulBackward(self)
 
     def complete(self, case: Case) -> Case:
-        return self.backward.if_asked(case)
+        return self.backward.select_pass(case)
 
     def shapes(self, case: Case) -> tuple[Shape, Shape]:
+        """Return the shapes of A and B, each led by the batch size if the case has one."""
         m, k, n = case.shape
         batch = (int(case.params["batch"]),) if "batch" in case.params else ()
         return (*batch, m, k), (*batch, k, n)
@@ -81,45 +88,59 @@ class Matmul(BuiltInWorkload):
 
     def inputs(self, context: InputContext) -> list[Stored]:
         shapes = self.shapes(context.case)
-        return [context.store(context.matrix(place, shape)) for place, shape in enumerate(shapes)]
+        return [context.store(context.matrix(n, shape)) for n, shape in enumerate(shapes)]
 
     def check(self, context: InputContext, operands: Sequence[Stored]) -> Check:
         return product_check(context, operands)
 
     def exact_factors(self, context: InputContext) -> Iterator[Array]:
-        (a, b), dtype, rng = self.shapes(context.case), context.dtype, context.rng
+        """Yield an A and then a B whose product needs no rounding in the dtype."""
+        a_shape, b_shape = self.shapes(context.case)
+        dtype, rng = context.dtype, context.rng
         if not dtype.split:
-            yield patterns.exact_factor(a, dtype, rng)
-            yield patterns.exact_factor(b, dtype, rng, axis=-2)
-        elif a[-2] >= b[-1]:  # each walk is a chance to see a lost stretch of terms
-            yield from (patterns.short_walks(a, dtype, rng), np.ones(b, dtype.storage))
+            yield patterns.exact_factor(a_shape, dtype, rng)
+            yield patterns.exact_factor(b_shape, dtype, rng, axis=-2)
+            return
+        # Partial sums may be stored in a half type, so they must stay small. One factor is all
+        # ones, and the other holds walks: rows in which any stretch adds up to little. Each walk is
+        # a chance to see a lost stretch of terms, so they go in the factor with room for more.
+        *batch, k, n = b_shape
+        m = a_shape[-2]
+        if m >= n:
+            yield patterns.short_walks(a_shape, dtype, rng)
+            yield np.ones(b_shape, dtype.storage)
         else:
-            yield np.ones(a, dtype.storage)
-            yield patterns.short_walks((*b[:-2], b[-1], b[-2]), dtype, rng).swapaxes(-1, -2)
+            yield np.ones(a_shape, dtype.storage)
+            yield patterns.short_walks((*batch, n, k), dtype, rng).swapaxes(-1, -2)
 
     def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
-        (a, b), dtype, rng = self.shapes(context.case), context.dtype, context.rng
+        """Return an exact probe, and probes of whether all of A's bits and all of B's are used."""
+        a_shape, b_shape = self.shapes(context.case)
+        dtype, rng = context.dtype, context.rng
         exact = list(map(context.store, self.exact_factors(context)))
-        of_a = [
-            context.store(patterns.full_significands(a, dtype, rng)),
-            context.store(patterns.selector(b, dtype, rng, axis=-2)),
+        selecting_from_a = [
+            context.store(patterns.full_significands(a_shape, dtype, rng)),
+            context.store(patterns.selector(b_shape, dtype, rng, axis=-2)),
         ]
-        of_b = of_a[::-1]  # a permutation selects from either side
-        if a != b:
-            of_b = [
-                context.store(patterns.selector(a, dtype, rng)),
-                context.store(patterns.full_significands(b, dtype, rng)),
+        if a_shape == b_shape:  # a square selector is a permutation, which works from either side
+            selecting_from_b = selecting_from_a[::-1]
+        else:
+            selecting_from_b = [
+                context.store(patterns.selector(a_shape, dtype, rng)),
+                context.store(patterns.full_significands(b_shape, dtype, rng)),
             ]
         return [
             exact_probe(context, exact),
-            precision_probe(context, of_a),
-            precision_probe(context, of_b),
+            precision_probe(context, selecting_from_a),
+            precision_probe(context, selecting_from_b),
         ]
 
     def long_sums(self, context: InputContext) -> list[Stored]:
-        a, (*batch, k, n) = self.shapes(context.case)
-        left, right = (patterns.one_then_crumbs(s, context.dtype) for s in (a, (*batch, n, k)))
-        return [context.store(left), context.store(right.swapaxes(-1, -2))]
+        a_shape, b_shape = self.shapes(context.case)
+        *batch, k, n = b_shape
+        a = patterns.one_then_crumbs(a_shape, context.dtype)
+        b_transposed = patterns.one_then_crumbs((*batch, n, k), context.dtype)
+        return [context.store(a), context.store(b_transposed.swapaxes(-1, -2))]
 
 
 WORKLOAD = Matmul()

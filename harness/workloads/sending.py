@@ -19,36 +19,48 @@ from harness.wire.nests import gradient_of
 from harness.wire.paths import without_folders
 from harness.wire.source_text import source_of
 from harness.wire.tasks import Pickled
-from harness.workloads.reach import Reach, can_be_imported, file_of
+from harness.workloads.origins import can_be_imported, file_of
+from harness.workloads.reach import Reach
+
+LONGEST_REASON = 200  # the characters of a pickling error that are shown
 
 
 def own_path() -> list[str]:
-    """Without Python's own library and installed packages, which are each interpreter's own."""
-    theirs = (sys.prefix, sys.base_prefix)
+    """Return the folders of `sys.path` that hold the caller's own modules.
+
+    Python's library and installed packages are left out, since each interpreter has its own.
+    """
+    libraries = (f"{sys.prefix}{os.sep}lib", f"{sys.base_prefix}{os.sep}lib")
     return [
         os.path.abspath(entry)
         for entry in sys.path
-        if "-packages" not in entry
-        and not any(entry.startswith(f"{top}{os.sep}lib") for top in theirs)
+        if "-packages" not in entry and not entry.startswith(libraries)
     ]
 
 
-def _home_of(value: Any) -> tuple[ModuleType, str] | None:
-    """Return the module that a worker can import it from, and its name there."""
-    for module in (each for each in list(sys.modules.values()) if type(each) is ModuleType):
-        for name in (name for name, each in list(vars(module).items()) if each is value):
-            if can_be_imported(module):
+def _importable_name(value: Any) -> tuple[ModuleType, str] | None:
+    """Return a module that a worker can import a value from, and its name there, or else None."""
+    for module in list(sys.modules.values()):
+        if type(module) is not ModuleType:
+            continue
+        for name, attribute in list(vars(module).items()):
+            if attribute is value and can_be_imported(module):
                 return module, name
     return None
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """A cloudpickle pickler that also handles sentinels, cached properties and gradients."""
+
     def reducer_override(self, value: Any) -> Any:
-        if type(value) is object and (home := _home_of(value)):  # a sentinel must stay itself
-            return getattr, home
+        if type(value) is object:  # a sentinel is compared with `is`, so a copy would not do
+            module_and_name = _importable_name(value)
+            if module_and_name:
+                return getattr, module_and_name
         if type(value) is cached_property:  # before Python 3.12 it holds a lock
             return cached_property, (value.func,), {"attrname": value.attrname}
-        if (gradient := gradient_of(value)) is None:
+        gradient = gradient_of(value)
+        if gradient is None:
             return super().reducer_override(value)
         rebuild, arguments, *rest = value.__reduce_ex__(self.proto)
         return pickles.with_gradient, (rebuild, arguments, gradient), *rest
@@ -58,18 +70,24 @@ class Outbox:
     """The pickles of one call of harness.compare, and where a worker finds the caller's modules."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.count = folder, 0
-        self.search_path, self.prefix = own_path(), sys.prefix
+        self.folder = folder
+        self.count = 0
+        self.search_path = own_path()
+        self.prefix = sys.prefix
         self.problem: str | None = None
         """Why something could not be pickled, so that it all has to run in the caller's process."""
 
     def put(self, what: str, objects: list[Any], reach: Reach) -> Pickle:
-        """Pickle some objects. The first is also kept, for the case that no worker can have it."""
+        """Pickle some objects. The first is also kept alive, in case no worker can load it.
+
+        If pickling fails, `problem` says so, with `what` as the objects' name.
+        """
         self.count += 1
         path = self.folder / f"{self.count}.pickle"
         pickles.KEPT[str(path)] = objects[0]
         with ExitStack() as stack:
             # What a worker can import goes by name, so that another interpreter runs its own.
+            # The caller's other modules are pickled whole.
             registered = cloudpickle.list_registry_pickle_by_value()
             for name, module in reach.modules.items():
                 is_loaded = sys.modules.get(name) is module
@@ -81,37 +99,55 @@ class Outbox:
             except WriteFailed:
                 raise
             except Exception as error:
-                why = without_folders(" ".join(str(error).split()))[:200]
+                why = without_folders(" ".join(str(error).split()))[:LONGEST_REASON]
                 self.problem = self.problem or f"{what} cannot be pickled ({why})"
                 return Pickle(str(path))
 
     def files(self) -> list[Path]:
+        """Return every file that has been written: the pickles, and their large arrays."""
         return [*self.folder.glob("*.pickle"), *self.folder.glob("*.npy")]
 
     def located(self, pickle: Pickle) -> Pickle:
-        """Return it where the folder is now. A cluster's machine has a copy elsewhere."""
+        """Return a pickle with its paths in `folder`, which differs on a cluster's machine."""
 
-        def here(path: str) -> str:
+        def in_folder(path: str) -> str:
             return str(self.folder / Path(path).name)
 
-        return Pickle(here(pickle.path), [Stored(here(each.path)) for each in pickle.buffers])
+        return Pickle(
+            in_folder(pickle.path), [Stored(in_folder(buffer.path)) for buffer in pickle.buffers]
+        )
 
     def close(self) -> None:
-        for key in [key for key in list(pickles.KEPT) if key.startswith(str(self.folder))]:
-            del pickles.KEPT[key]
+        """Let go of the objects that were kept alive for this outbox."""
+        for path in list(pickles.KEPT):
+            if path.startswith(str(self.folder)):
+                del pickles.KEPT[path]
 
 
 class SentFunction:
+    """One of the caller's functions, pickled into an outbox with the state that it depends on."""
+
     def __init__(
-        self, outbox: Outbox, name: str, function: Callable[..., Any], beside: Iterable[Any] = ()
+        self,
+        outbox: Outbox,
+        name: str,
+        function: Callable[..., Any],
+        code_in_arguments: Iterable[Any] = (),
     ) -> None:
-        """`beside` are the classes and functions among its arguments, whose state it needs too."""
-        reach = Reach([function, *beside])
-        self.outbox, self.name, self.digest = outbox, name, reach.fingerprint.hash.hexdigest()
-        files = {name: file_of(module) for name, module in reach.modules.items()}
-        self.sent = Pickled(
-            outbox.put(f"the function {name}", [function, *reach.state], reach),
-            own_files={n: str(f) for n, f in files.items() if can_be_imported(reach.modules[n])},
+        """Pickle the function, with the state that it and the code in its arguments can reach."""
+        reach = Reach([function, *code_in_arguments])
+        self.outbox = outbox
+        self.name = name
+        self.digest = reach.fingerprint.hash.hexdigest()
+        """A hash of the function and of all that it can reach."""
+        pickle = outbox.put(f"the function {name}", [function, *reach.state], reach)
+        own_files = {}
+        for module_name, module in reach.modules.items():
+            if can_be_imported(module):
+                own_files[module_name] = str(file_of(module))
+        self._without_paths = Pickled(
+            pickle,
+            own_files=own_files,
             marks=reach.marks,
             python=sys.version_info[:2],
             path=[],
@@ -121,6 +157,11 @@ class SentFunction:
 
     @property
     def pickled(self) -> Pickled:
+        """What a worker needs to load the function, with the outbox's paths on this machine."""
         outbox = self.outbox
-        function = outbox.located(self.sent.function)
-        return replace(self.sent, function=function, path=outbox.search_path, prefix=outbox.prefix)
+        return replace(
+            self._without_paths,
+            function=outbox.located(self._without_paths.function),
+            path=outbox.search_path,
+            prefix=outbox.prefix,
+        )

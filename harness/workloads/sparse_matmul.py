@@ -21,37 +21,40 @@ from harness.workloads.kinds import BuiltInWorkload
 from harness.workloads.matmul import exact_probe, precision_probe, product_check
 
 
-def density(text: str) -> float:
+def parse_density(text: str) -> float:
     if not 0 < float(text) <= 1:
         raise ValueError("must be above 0 and at most 1")
     return float(text)
 
 
-def _stored(context: InputContext, pattern: Any, values: Array) -> StoredCsr:
-    """`values` in the places of `pattern`'s."""
+def _store_in_pattern(context: InputContext, pattern: Any, values: Array) -> StoredCsr:
+    """Store a sparse matrix that has `values` where the SciPy matrix `pattern` has entries."""
     values = values.astype(context.dtype.storage)
-    index = np.int32 if max(pattern.nnz, *pattern.shape) < 2**31 else np.int64
-    indices, indptr = (part.astype(index, copy=False) for part in (pattern.indices, pattern.indptr))
+    index_dtype = np.int32 if max(pattern.nnz, *pattern.shape) < 2**31 else np.int64
+    indices = pattern.indices.astype(index_dtype, copy=False)
+    indptr = pattern.indptr.astype(index_dtype, copy=False)
     return StoredCsr(
         context.store(values), context.store(indices), context.store(indptr), pattern.shape
     )
 
 
 class SparseMatmul(BuiltInWorkload):
+    """The product of a sparse matrix, stored as compressed rows, and a dense one."""
+
     name = "sparse_matmul"
     axes = ("M", "K", "N")
     # A bag-of-words classifier: documents × vocabulary, times vocabulary × hidden units.
     defaults = tuple(f"1000x10000x64:density={d}" for d in (0.001, 0.01, 0.03, 0.1, 0.3))
     conformance = ("40x300x9:density=0.02",)
-    parameters = BuiltInWorkload.parameters | {"density": density}
+    parameters = BuiltInWorkload.parameters | {"density": parse_density}
     extra_modes = (DENSE,)
     operand_count = 2
 
     def complete(self, case: Case) -> Case:
         if not case.data:
             return replace(case, params={"density": 0.01} | case.params)
-        filled = max(csr_array(case.data[0].values).nnz, 1) / math.prod(case.shape[:2])
-        return replace(case, params={"density": float(f"{filled:.3g}")})
+        density = max(csr_array(case.data[0].values).nnz, 1) / math.prod(case.shape[:2])
+        return replace(case, params={"density": float(f"{density:.3g}")})
 
     def task(self, params: Parameters, mode: str = EAGER) -> Task:
         if mode == DENSE:
@@ -59,12 +62,15 @@ class SparseMatmul(BuiltInWorkload):
         return MethodTask(self.name, mode=mode)
 
     def flops(self, case: Case, mode: str = "eager") -> float:
-        return 2.0 * math.prod(case.shape) * float(1 if mode == DENSE else case.params["density"])
+        density = 1.0 if mode == DENSE else float(case.params["density"])
+        return 2.0 * math.prod(case.shape) * density
 
     def elements(self, case: Case, mode: str = "eager") -> tuple[float, float]:
         m, k, n = case.shape
-        values = m * k * float(case.params["density"])
-        return 5 * values + k * n + (m * k if mode == DENSE else 0), m * n  # a value has indices
+        nonzeros = m * k * float(case.params["density"])
+        sparse = 5 * nonzeros  # each counts five times, to allow for its indices
+        densified = m * k if mode == DENSE else 0
+        return sparse + k * n + densified, m * n
 
     def inputs(self, context: InputContext) -> list[Operand]:
         case = context.case
@@ -74,41 +80,61 @@ class SparseMatmul(BuiltInWorkload):
             values = pattern.data
         else:
             count = max(round(m * k * float(case.params["density"])), 1)
-            places = np.random.default_rng([context.seed, 2]).choice(m * k, count, replace=False)
-            pattern = csr_array((np.ones(count), np.divmod(np.sort(places), k)), shape=(m, k))
+            rng = np.random.default_rng([context.seed, 2])
+            flat_indices = rng.choice(m * k, count, replace=False)
+            pattern = csr_array((np.ones(count), np.divmod(np.sort(flat_indices), k)), shape=(m, k))
             values = context.matrix(0, (count, 1)).ravel()
-        return [_stored(context, pattern, values), context.store(context.matrix(1, (k, n)))]
+        sparse = _store_in_pattern(context, pattern, values)
+        return [sparse, context.store(context.matrix(1, (k, n)))]
 
     def check(self, context: InputContext, operands: Sequence[Operand]) -> Check:
         return product_check(context, operands)
 
     def probes(self, context: InputContext, operands: Sequence[Any]) -> list[CheckedInput]:
-        """The probes keep the pattern, since kernels are chosen and compiled for it."""
-        pattern, dtype, rng = scipy_matrix(operands[0]), context.dtype, context.rng
+        """Return a probe of integers, and probes of whether all of each factor's bits are used.
+
+        They keep the timed matrix's pattern, since kernels are chosen and compiled for it.
+        """
+        pattern = scipy_matrix(operands[0])
         if not pattern.nnz:
             return []
-        values, dense = (pattern.nnz, 1), context.case.shape[1:]
-        terms = int(np.diff(pattern.indptr).max())
-        largest, scale = patterns.amplitude(terms), patterns.fitting_scale(terms, dtype)
+        dtype, rng = context.dtype, context.rng
+        values_shape = (pattern.nnz, 1)
+        dense_shape = context.case.shape[1:]
+        n = dense_shape[1]
+        row_lengths = np.diff(pattern.indptr)
 
-        def pair(left: Array, right: Array) -> list[Operand]:
-            return [_stored(context, pattern, left.ravel()), context.store(right)]
+        def store_pair(values: Array, dense: Array) -> list[Operand]:
+            return [_store_in_pattern(context, pattern, values.ravel()), context.store(dense)]
 
-        integers = np.abs(patterns.integers(values, largest, dtype, rng).astype(float)) * scale**2
-        factor = patterns.integers(dense, largest, dtype, rng)
-        factor[:, ::2] = np.abs(factor[:, ::2])  # these sums climb past what a half type can count
-        columns = np.zeros(dense, dtype.storage)
-        columns[rng.choice(pattern.indices, dense[1]), np.arange(dense[1])] = 1
-        firsts = np.zeros(pattern.nnz)
-        firsts[pattern.indptr[:-1][np.diff(pattern.indptr) > 0]] = 1
-        sums = pair(integers, factor)
-        return [
-            CheckedInput("long sums", sums, self.check(context, sums))
-            if dtype.split
-            else exact_probe(context, sums),
-            precision_probe(context, pair(patterns.full_significands(values, dtype, rng), columns)),
-            precision_probe(context, pair(firsts, patterns.full_significands(dense, dtype, rng))),
-        ]
+        terms = int(row_lengths.max())
+        largest = patterns.amplitude(terms)
+        scale = patterns.fitting_scale(terms, dtype)
+        values = (
+            np.abs(patterns.integers(values_shape, largest, dtype, rng).astype(float)) * scale**2
+        )
+        dense = patterns.integers(dense_shape, largest, dtype, rng)
+        # With no signs to cancel, these columns' sums climb past what a half type can count.
+        dense[:, ::2] = np.abs(dense[:, ::2])
+
+        # A single 1 in each column picks out values of the sparse factor.
+        dense_selector = np.zeros(dense_shape, dtype.storage)
+        dense_selector[rng.choice(pattern.indices, n), np.arange(n)] = 1
+        # A 1 in the first entry of each row, and 0 in the others, picks out rows of the dense one.
+        sparse_selector = np.zeros(pattern.nnz)
+        row_starts = pattern.indptr[:-1]
+        sparse_selector[row_starts[row_lengths > 0]] = 1
+
+        integers = store_pair(values, dense)
+        if dtype.split:  # partial sums may be rounded to a half type, so only the bound holds
+            probes = [CheckedInput("long sums", integers, self.check(context, integers))]
+        else:
+            probes = [exact_probe(context, integers)]
+        pair = store_pair(patterns.full_significands(values_shape, dtype, rng), dense_selector)
+        probes.append(precision_probe(context, pair))
+        pair = store_pair(sparse_selector, patterns.full_significands(dense_shape, dtype, rng))
+        probes.append(precision_probe(context, pair))
+        return probes
 
 
 WORKLOAD = SparseMatmul()

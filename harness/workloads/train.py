@@ -6,7 +6,6 @@ Each model is a workload file in `classifiers`.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 from harness.data.matrix import Matrix
@@ -19,38 +18,52 @@ MODELS = ("bow", "embedding", "conv", "lstm", "attention")
 FOLDER = Path(texts.__file__).parent
 
 
-def model(text: str) -> str:
+def parse_model(text: str) -> str:
     if text not in MODELS:
         raise ValueError(f"must be one of {', '.join(MODELS)}")
     return text
 
 
 class Model(FileWorkload):
+    """One classifier's workload file, which goes by the name "train" and not by its path."""
+
     def __init__(self, name: str, request: Ask) -> None:
         super().__init__(str(FOLDER / f"{name}.py"), request)
-        self.name, self.path = Train.name, None
+        self.name = Train.name
+        self.path = None
 
     def rehearse(self, case: Case) -> None:
         try:
             super().rehearse(case)
-        except InputError as error:  # the line and the exception are ours, not the user's
-            raise InputError(
-                f"{self.name}{case.options}: {str(error).rpartition('Error: ')[2]}"
-            ) from None
+        except InputError as error:
+            # The file is not the user's, so its line number and the exception's type are dropped.
+            reason = str(error).rpartition("Error: ")[2]
+            raise InputError(f"{self.name}{case.options}: {reason}") from None
 
     def sources(self) -> dict[str, str]:
         files = Path(self.file), FOLDER / "steps.py", FOLDER / "texts.py"
-        return {each.name: each.read_text("utf-8").strip() for each in files}
+        return {file.name: file.read_text("utf-8").strip() for file in files}
 
 
 class Train(Workload):
+    """The `train` workload as it is typed. `complete` hands each case over to its `Model`."""
+
     name = "train"
     axes = ("TEXTS", "LENGTH")
     defaults = tuple(f"{texts.TEXTS}:model={name}" for name in MODELS)
-    parameters = {"model": model, "vocabulary": parse_count, "width": parse_count}  # noqa: RUF012
+    parameters = {"model": parse_model, "vocabulary": parse_count, "width": parse_count}  # noqa: RUF012
 
     def __init__(self, request: Ask | None = None) -> None:
-        self.model = cache(lambda name: request and Model(name, request))
+        """Without `request` no model can be loaded. `for_run` supplies it."""
+        self.request = request
+        self.models: dict[str, Model] = {}
+
+    def _model(self, name: str) -> Model:
+        """Return the model of this name, which is loaded on first use."""
+        assert self.request
+        if name not in self.models:
+            self.models[name] = Model(name, self.request)
+        return self.models[name]
 
     def for_run(self, ask: Ask) -> Workload:
         return Train(ask)
@@ -64,15 +77,15 @@ class Train(Workload):
     def complete(self, case: Case) -> Case:
         if "model" not in case.params:
             raise InputError(f"train needs a model: add :model= and one of {', '.join(MODELS)}")
-        chosen = self.model(case.params["model"])
-        assert chosen
-        usual = chosen.described.keys
-        if odd := case.params.keys() - {"model", *usual}:
-            raise InputError(
-                f"model={case.params['model']} has no {min(odd)}: name a model that has"
-            )
-        params = {key: value for key, value in case.params.items() if value != usual.get(key)}
-        return replace(case, workload=chosen, params=params)
+        name = str(case.params["model"])
+        model = self._model(name)
+        defaults = model.described.keys
+        unknown = case.params.keys() - {"model", *defaults}
+        if unknown:
+            raise InputError(f"model={name} has no {min(unknown)}: name a model that has")
+        # A parameter at its default is dropped, so that the case has one name however it is typed.
+        params = {key: value for key, value in case.params.items() if value != defaults.get(key)}
+        return replace(case, workload=model, params=params)
 
 
 WORKLOAD = Train()

@@ -13,7 +13,7 @@ Size = tuple[int, int]
 
 
 def _cancelling(size: Size, rng: Generator) -> Array:
-    """Large terms of nearly one size with random signs, so that sums are far below their terms."""
+    """Return large terms of nearly one size with random signs, whose sums are far smaller."""
     return np.asarray(rng.choice([-8.0, 8.0], size) + rng.standard_normal(size) / 64)
 
 
@@ -25,9 +25,11 @@ VALUES: dict[str, Callable[[Size, Generator], Array]] = {
     "mixed": lambda size, rng: rng.standard_normal(size) * 10 ** rng.uniform(-6, 1, size),
     "cancelling": _cancelling,
 }
+"""The function that draws a block of numbers, for each choice of a case's `values=`."""
 
 
 def generate(shape: tuple[int, ...], kind: str, storage: np.dtype[Any], rng: Generator) -> Array:
+    """Return an array of the `kind` of VALUES, drawn a block at a time to save memory."""
     result = np.empty((math.prod(shape[:-1]), shape[-1]), storage)
     for part in blocks(*result.shape):
         result[part] = VALUES[kind]((part.stop - part.start, shape[-1]), rng)
@@ -35,7 +37,7 @@ def generate(shape: tuple[int, ...], kind: str, storage: np.dtype[Any], rng: Gen
 
 
 def rounded(matrix: Any, storage: np.dtype[Any]) -> Array:
-    """A dense or SciPy sparse matrix as a dense one, with no wider copy on the way."""
+    """Return a dense or SciPy sparse matrix as a dense one of `storage`, with no wider copy."""
     if isinstance(matrix, np.ndarray):
         return matrix.astype(storage, copy=False)
     result = np.empty(matrix.shape, storage)
