@@ -22,8 +22,9 @@ from harness.model.results import Cell
 from harness.planning.cases import parse_case
 from harness.run import checking
 from harness.run.cell import Measurement
-from harness.run.discovery import Run
-from harness.run.measure import AFTER_ROUNDS, CHECK, record
+from harness.run.context import Run
+from harness.run.measure import AFTER_ROUNDS, CHECK
+from harness.run.records import record
 from harness.run.turns import take_turn
 from harness.wire.messages import Probe
 

@@ -7,10 +7,13 @@ from dataclasses import replace
 from harness.model.results import Cell, Settings
 from harness.planning.experiment import Experiment
 from harness.planning.plan import plan
-from harness.run.cell import Measurement, RemoteCell
-from harness.run.discovery import Run, discover
-from harness.run.measure import CHECK, record
+from harness.run.cell import Measurement
+from harness.run.context import Run
+from harness.run.discovery import discover
+from harness.run.measure import CHECK
+from harness.run.records import record
 from harness.run.reference import reference_for
+from harness.run.remote_cell import RemoteCell
 from harness.workloads.base import Case
 
 

@@ -15,10 +15,11 @@ from benchmarks.ports import PROBLEMS, write_workload
 from harness.model.results import Settings
 from harness.planning.experiment import Experiment
 from harness.planning.plan import plan
-from harness.run.cell import Measurement, RemoteCell
+from harness.run.cell import Measurement
 from harness.run.discovery import discover
 from harness.run.measure import CHECK
 from harness.run.reference import reference_for
+from harness.run.remote_cell import RemoteCell
 
 DTYPES = ["float64", "float32", "float16", "bfloat16"]
 FRAMEWORKS = ["numpy", "torch", "jax", "tensorflow", "paddle"]

@@ -91,9 +91,10 @@ def main(options):
     from harness.planning.experiment import Experiment
     from harness.planning.plan import plan
     from harness.run import checking, phases
-    from harness.run.cell import Measurement, RemoteCell
+    from harness.run.cell import Measurement
     from harness.run.discovery import discover
     from harness.run.reference import reference_for
+    from harness.run.remote_cell import RemoteCell
 
     cases = [f"train:model={model}" for model in options.models.split(",")]
     for framework, _, mode in (each.partition(":") for each in options.cells.split(",")):

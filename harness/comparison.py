@@ -16,7 +16,7 @@ from harness.model.results import Results, Settings
 from harness.planning.experiment import Experiment
 from harness.planning.request import CompareRequest
 from harness.run import inputs, resume
-from harness.run.discovery import Progress, silent
+from harness.run.context import Progress, silent
 from harness.run.folder import Folder, claim, machine_parts
 from harness.wire.errors import InputError
 

@@ -9,11 +9,12 @@ from contextlib import suppress
 
 import numpy as np
 
+from harness.agreement.alignment import OtherForm, regrouped
 from harness.agreement.allowances import Allowance, Bound
 from harness.agreement.operands import Sample
-from harness.agreement.parts import OtherForm, Result, read, regrouped
 from harness.agreement.remedies import Remedies
 from harness.agreement.result_check import Checks, ResultCheck, unchecked
+from harness.agreement.result_parts import Result, read
 from harness.agreement.runs import DOUBLE, Function, Inputs, Runs, drop_refused_input, runs_of
 from harness.wire.arrays import Outputs
 from harness.wire.errors import Failure

@@ -19,10 +19,11 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.agreement.alignment import OtherForm, lined_up
 from harness.agreement.allowances import Allowance, NormalRounding, sizes, typical
 from harness.agreement.comparison import differences
 from harness.agreement.operands import Sample, cast, floats
-from harness.agreement.parts import SMALL_BYTES, OtherForm, Part, Result, lined_up
+from harness.agreement.result_parts import SMALL_BYTES, Part, Result
 from harness.agreement.runs import DOUBLE, SINGLE, Inputs, Runs, coarsest
 from harness.model.dtypes import Dtype
 from harness.wire.arrays import Array, Stored, is_float

@@ -14,9 +14,10 @@ from contextlib import suppress
 
 import numpy as np
 
+from harness.agreement.alignment import OtherForm, lined_up
 from harness.agreement.outcome import Check, Outcome
-from harness.agreement.parts import OtherForm, Part, lined_up, read
 from harness.agreement.result_check import ResultCheck
+from harness.agreement.result_parts import Part, read
 from harness.model.dtypes import DTYPES, Dtype
 from harness.model.results import Sketch
 from harness.wire.arrays import Array, Outputs, blocks, is_float

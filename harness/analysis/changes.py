@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass
 
-from harness.model.conditions import Fingerprint, changed_modules, inputs_for_workload, report_rows
-from harness.model.conditions import gpu_facts as gpu_facts
+from harness.model.conditions import (
+    Fingerprint,
+    changed_modules,
+    inputs_for_workload,
+    report_rows,
+)
 from harness.model.results import Cell, Results
 
 

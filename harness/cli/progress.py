@@ -15,7 +15,7 @@ from harness.analysis.machines import exit_status
 from harness.commands.publish import Interrupted
 from harness.model.results import Results
 from harness.planning.options import quoted
-from harness.run.discovery import Progress
+from harness.run.context import Progress
 from harness.run.folder import REPORT
 from harness.views.screen import show
 

@@ -11,7 +11,7 @@ from harness.commands.calibrate import Comparison, summary
 from harness.model.results import Settings
 from harness.model.units import counted
 from harness.planning.experiment import Experiment
-from harness.run.discovery import Progress
+from harness.run.context import Progress
 from harness.views.table import Table, table
 
 Findings = tuple[list[Table], list[Statement]]

@@ -20,7 +20,7 @@ from harness.model.results import Results, Settings
 from harness.planning.contenders import ALL, split_contender
 from harness.planning.experiment import Experiment
 from harness.run import resume
-from harness.run.discovery import Progress
+from harness.run.context import Progress
 from harness.run.folder import Folder
 from harness.wire.errors import InputError
 

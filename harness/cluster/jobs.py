@@ -26,7 +26,7 @@ from harness.commands.publish import Measured
 from harness.model.results import Results, Settings
 from harness.planning.plan import PlannedCase, plan
 from harness.run import gpus, resume
-from harness.run.discovery import Progress, Run
+from harness.run.context import Progress, Run
 from harness.run.folder import Folder
 from harness.views.table import Table
 from harness.wire.errors import InputError

@@ -21,7 +21,7 @@ from harness.cluster.jobs import CaseReply, Job, Measure, Prepare, R
 from harness.cluster.session import Session
 from harness.commands.publish import uninterrupted
 from harness.planning.experiment import Experiment
-from harness.run.discovery import Progress
+from harness.run.context import Progress
 from harness.wire.errors import InputError
 
 MAX_TRIES = 2  # of one case, so that a case which kills its machine does not kill them all

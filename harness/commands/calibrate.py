@@ -20,7 +20,8 @@ from harness.model.results import Cell, Settings, Versus
 from harness.planning.contenders import ALL, parse_contender
 from harness.planning.experiment import Experiment
 from harness.planning.plan import plan
-from harness.run.discovery import Progress, discover
+from harness.run.context import Progress
+from harness.run.discovery import discover
 from harness.run.measure import measure
 from harness.run.reference import reference_for
 from harness.views.table import Table, table

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from harness.analysis.changes import gpu_facts
 from harness.analysis.wording import Statement
+from harness.model.conditions import gpu_facts
 from harness.model.results import Machine, Settings
 from harness.model.units import counted, size
 from harness.planning.contenders import ALL, DiscoveredContender
 from harness.planning.experiment import Experiment
 from harness.run import gpus
-from harness.run.discovery import Progress, discover
+from harness.run.context import Progress
+from harness.run.discovery import discover
 from harness.views.table import Entry, Row, Table, table
 
 

@@ -12,7 +12,8 @@ from harness.planning import presets
 from harness.planning.experiment import Experiment
 from harness.planning.plan import NOT_RUN, PlannedCase, plan
 from harness.run import gpus, inputs, resume
-from harness.run.discovery import Progress, Run, discover
+from harness.run.context import Progress, Run
+from harness.run.discovery import discover
 from harness.run.folder import Folder
 from harness.run.forecast import forecast
 from harness.run.measure import measure

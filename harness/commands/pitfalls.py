@@ -17,7 +17,7 @@ from harness.agreement.outcome import share, worst_of
 from harness.model.results import Cell, Pitfall
 from harness.model.units import duration
 from harness.planning.plan import PlannedCase
-from harness.run.discovery import Run
+from harness.run.context import Run
 from harness.run.process import ask_once
 from harness.run.reference import Reference
 from harness.stats.projection import project

@@ -21,8 +21,6 @@ from harness.wire.arrays import Outputs
 from harness.wire.errors import Failure
 from harness.workloads.base import CheckedInput
 
-__all__ = ["Judged", "Measurement", "RemoteCell", "Step"]
-
 Step = Callable[["Measurement"], "Measurement"]
 
 

@@ -26,8 +26,6 @@ from harness.workloads.cross_checked import CrossCheckedWorkload
 from harness.workloads.from_file import FileWorkload
 from harness.workloads.sending import SentFunction
 
-__all__ = ["Progress", "Run", "discover", "silent"]
-
 MOST_LABELS_SHOWN = 12
 
 

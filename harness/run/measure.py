@@ -28,8 +28,6 @@ from harness.run.worker_handle import Worker
 from harness.stats.estimates import typical_times
 from harness.stats.verdicts import settle
 
-__all__ = ["AFTER_ROUNDS", "BEFORE_ROUNDS", "CHECK", "measure", "record"]
-
 # These steps take times, so a cell has the machine to itself for them.
 START = (checking.require_tf32, phases.skip_if_too_slow, search.tune, checking.make_first_call)
 # These time nothing, so several cells go through them side by side.

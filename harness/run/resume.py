@@ -9,8 +9,8 @@ from harness.model.results import Contender, Results, Settings
 from harness.planning.contenders import DiscoveredContender
 from harness.planning.plan import PlannedCase, tasks_of
 from harness.planning.presets import IMPLIED
-from harness.run.discovery import Run
-from harness.run.workers import WorkerKey
+from harness.run.context import Run
+from harness.run.worker_handle import WorkerKey
 from harness.wire.errors import Failure, InputError
 from harness.wire.messages import ListModules, ReadSource
 from harness.workloads.from_file import FileWorkload

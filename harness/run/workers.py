@@ -20,8 +20,6 @@ from harness.wire import messages
 from harness.wire.errors import Failure
 from harness.wire.messages import R
 
-__all__ = ["DEFAULT_TIMEOUT_S", "Pool", "Worker", "WorkerKey"]
-
 DEFAULT_TIMEOUT_S = 120.0
 # An import is allowed at least this long: a short --timeout is meant for calls.
 IMPORT_S = 30.0

@@ -18,10 +18,13 @@ from harness.planning.experiment import Experiment
 from harness.planning.options import parse_options
 from harness.planning.plan import PlannedCase, PlannedCell, plan
 from harness.planning.presets import DEFAULT
-from harness.run.cell import Measurement, RemoteCell
-from harness.run.discovery import Run, discover
-from harness.run.measure import AFTER_ROUNDS, BEFORE_ROUNDS, record
+from harness.run.cell import Measurement
+from harness.run.context import Run
+from harness.run.discovery import discover
+from harness.run.measure import AFTER_ROUNDS, BEFORE_ROUNDS
+from harness.run.records import record
 from harness.run.reference import reference_for
+from harness.run.remote_cell import RemoteCell
 from harness.run.turns import take_turn
 from harness.suite.options import LIST_OPTIONS
 from harness.wire.errors import InputError

@@ -40,7 +40,8 @@ from harness.worker.loading import load_callers_function, load_file_function
 from harness.worker.program import EndToEndCall, Program
 from harness.worker.results import ArrayFinder, as_returned, waits_for_itself
 from harness.worker.user_files import with_keys
-from harness.worker.values import about, is_array_like, unfolded
+from harness.worker.value_kinds import is_array_like
+from harness.worker.values import about, unfolded
 
 CHANGES_ARGUMENTS_NOTE = (
     "it changes its arguments, so in that case every call of every cell was given new ones and "

@@ -46,8 +46,6 @@ from harness.worker.value_kinds import (
     one_of_each_type,
 )
 
-__all__ = ["about", "is_array_like", "unfolded"]
-
 # The most members that a value's columns may have in all. Only a graph, unfolded along every path,
 # has more.
 MAX_COLUMN_MEMBERS = 10**8

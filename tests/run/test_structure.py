@@ -15,7 +15,6 @@ from harness.model.key import Axis, CellKey, same_but
 from harness.model.results import Cell, Settings
 from harness.planning.experiment import Experiment
 from harness.planning.functions import TENSOR_PACKAGES
-from harness.worker.adapters import find
 from harness.planning.plan import plan
 from harness.run.discovery import discover
 from harness.run.process import Process
@@ -23,6 +22,7 @@ from harness.run.reference import Reference
 from harness.wire import messages
 from harness.wire.arrays import Stored
 from harness.wire.errors import WriteFailed
+from harness.worker.adapters import find
 from harness.worker.server import HANDLERS
 from tests.views.constructed import cell
 

@@ -8,10 +8,11 @@ from harness.model.results import Settings
 from harness.planning.experiment import Experiment
 from harness.planning.plan import plan
 from harness.run import machine, turns
-from harness.run.cell import Measurement, RemoteCell
+from harness.run.cell import Measurement
 from harness.run.discovery import discover
 from harness.run.measure import BEFORE_ROUNDS
 from harness.run.reference import reference_for
+from harness.run.remote_cell import RemoteCell
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="read from /proc")

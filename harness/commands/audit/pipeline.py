@@ -15,10 +15,11 @@ from harness.model.results import Finding, Results, Settings
 from harness.planning.experiment import Experiment
 from harness.planning.options import command_line, parse_options
 from harness.planning.plan import devices_for, require_possible
-from harness.run.discovery import Progress, Run, discover
+from harness.run.context import Progress, Run
+from harness.run.discovery import discover
 from harness.run.folder import claim
 from harness.run.inputs import describe_inputs, read_data
-from harness.run.workers import WorkerKey
+from harness.run.worker_handle import WorkerKey
 from harness.wire.arrays import Array
 from harness.wire.errors import InputError
 from harness.workloads.cosine import WORKLOAD as COSINE

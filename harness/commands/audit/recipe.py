@@ -9,7 +9,7 @@ from textwrap import indent
 
 from harness.commands.audit.subject import has_cosine
 from harness.planning.contenders import ContenderSpec
-from harness.run.workers import Worker
+from harness.run.worker_handle import Worker
 from harness.wire.errors import Failure
 from harness.wire.messages import AdapterClass, LocateAdapter, ReadSource
 from harness.wire.paths import without_home

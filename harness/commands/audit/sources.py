@@ -3,7 +3,7 @@
 import ast
 from contextlib import suppress
 
-from harness.run.workers import Worker
+from harness.run.worker_handle import Worker
 from harness.wire.errors import Failure
 from harness.wire.messages import ReadSource
 from harness.wire.tasks import MethodTask

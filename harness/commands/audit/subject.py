@@ -10,7 +10,8 @@ from harness.commands.audit.sources import audited_function
 from harness.model.dtypes import Dtype
 from harness.model.results import Finding
 from harness.run.caller import Caller
-from harness.run.workers import Pool, Worker, WorkerKey
+from harness.run.worker_handle import Worker, WorkerKey
+from harness.run.workers import Pool
 from harness.wire.errors import Failure
 from harness.workloads.cosine import WORKLOAD as COSINE
 from harness.workloads.edge_cases import cosine

@@ -17,10 +17,13 @@ from harness.planning.experiment import Experiment
 from harness.planning.options import parse_options
 from harness.planning.plan import plan
 from harness.run.caller import Caller
-from harness.run.cell import Measurement, RemoteCell
-from harness.run.discovery import Progress, Run, discover
-from harness.run.measure import AFTER_ROUNDS, BEFORE_ROUNDS, record
+from harness.run.cell import Measurement
+from harness.run.context import Progress, Run
+from harness.run.discovery import discover
+from harness.run.measure import AFTER_ROUNDS, BEFORE_ROUNDS
+from harness.run.records import record
 from harness.run.reference import reference_for
+from harness.run.remote_cell import RemoteCell
 from harness.run.turns import take_turn
 from harness.wire.errors import Failure, InputError
 from harness.workloads.base import built_in

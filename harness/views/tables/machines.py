@@ -6,11 +6,11 @@ An entrant is `barred` from the ranking if its machine was busy or its output di
 
 from collections.abc import Sequence
 
-from harness.analysis.changes import gpu_facts
 from harness.analysis.machines import DIFFERS, Entrant, Race, by_machine, races
 from harness.analysis.naming import namer
 from harness.analysis.standings import standing
 from harness.analysis.wording import times
+from harness.model.conditions import gpu_facts
 from harness.model.results import Results, seconds
 from harness.model.units import duration, size
 from harness.views.table import Entry, Row, Table, number, table
