@@ -54,11 +54,11 @@ def pretend(file, machines, cases):
 
     import harness
     from harness.cluster import jobs, relay
-    from harness.commands.publish import Measured
+    from harness.commands.publish import CaseResults
     from harness.planning.plan import NOT_RUN
 
     real = harness.compare("matmul:77", frameworks="a=numpy,b=numpy", devices="cpu", budget=0.1)
-    measured = Measured(real.cells, real.distances, [])
+    measured = CaseResults(real.cells, real.distances, [])
     case_reply = jobs.reply_adapter(jobs.Measure.do).dump_json(
         jobs.CaseReply(measured, {}, {}, {}, [], "")
     )

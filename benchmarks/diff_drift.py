@@ -19,7 +19,7 @@ from harness.analysis.grouping import grouped
 from harness.analysis.standings import standings
 from harness.model import storage
 from harness.model.results import Results
-from harness.stats.verdicts import settle
+from harness.stats.verdicts import assign_verdicts_and_ranks
 
 MARGIN = 0.1
 SLOWDOWN = 1.3
@@ -43,7 +43,7 @@ def slowed(results: Results, label: str) -> Results:
             cell.samples_s = [sample * SLOWDOWN for sample in cell.samples_s]
             cell.median_s *= SLOWDOWN
     for cells in planted.by_case().values():
-        settle(cells)
+        assign_verdicts_and_ranks(cells)
     return planted
 
 

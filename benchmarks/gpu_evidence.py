@@ -104,7 +104,7 @@ def main():
     parser.add_argument("-k", default="", help="only these tests, as for pytest")
     parser.add_argument("--out", type=Path, default=ROOT / "reports" / "gpu-evidence.zip")
     options = parser.parse_args()
-    if why := gpus.why_none():
+    if why := gpus.why_no_gpu():
         parser.exit(2, f"error: {why}\n")
     if options.frameworks and "all" in options.frameworks.split(","):
         parser.error("--frameworks takes each by name: leave it out for all that are installed")

@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 from benchmarks.diff_drift import slowed
-from harness.analysis.history import direction, history, when
+from harness.analysis.history import describe_step, describe_when, history
 from harness.model import storage
 
 
@@ -48,7 +48,7 @@ def main() -> None:
     runs, names = list(map(storage.load, folders)), [folder.name for folder in folders]
     found = history(runs, names)
     for step in found.steps:
-        print(f"{when(found, step)}: {step.after.cell.id} {direction(step)}")
+        print(f"{describe_when(found, step)}: {step.after.cell.id} {describe_step(step)}")
     moves = sum(len(line) - 1 for line in found.lines.values())
     print(f"{len(found.steps)} false steps in {moves} moves of {len(found.lines)} cells")
 
@@ -60,7 +60,7 @@ def main() -> None:
             for step in planted.steps
             if step.after.cell.contender == label
             and step.before.run < middle <= step.after.run
-            and direction(step).endswith("slower")
+            and describe_step(step).endswith("slower")
         ]
         cells = sum(line[0].cell.contender == label for line in planted.lines.values())
         print(f"found {label} slower in {len(cases)} of {cells} cells: {', '.join(cases)}")

@@ -22,5 +22,5 @@ class Idle(Adapter):
 if __name__ == "__main__":
     program = MethodProgram(Idle(), MethodTask("matmul"))
     timer = Timer(Operands(program, []), output_bytes=0)
-    timer.operands, timer.wait = [None, None], program.waiter(None)
+    timer.operands, timer.wait = [None, None], program.cheapest_wait(None)
     print(f"{median(timer.run(CALLS) for _ in range(100)) / CALLS * 1e6:.3f} µs a call")

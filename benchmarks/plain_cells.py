@@ -17,7 +17,7 @@ import numpy as np
 
 from frameworks import Settings
 from harness.wire.tasks import MethodTask
-from harness.worker.adapters import find
+from harness.worker.adapters import find_adapter
 from harness.worker.program import MethodProgram
 from harness.worker.variation import vary_process
 
@@ -28,7 +28,7 @@ KEPT = []
 
 @cache
 def started(framework):
-    adapter = find(framework)()
+    adapter = find_adapter(framework)()
     adapter.settings = Settings(threads=THREADS)
     adapter.setup(adapter.settings)
     return adapter

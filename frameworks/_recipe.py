@@ -4,7 +4,8 @@ Each adapter's `unit_rows` divides every row by its norm, in a way that is right
 norm is a sum of squares, which overflows or underflows long before the row itself does. So a row is
 first divided by its largest magnitude. That divisor is clamped between the smallest normal number,
 `TINY`, and its inverse, which keeps a zero row zero and a reciprocal from being flushed to zero.
-Where it is cheap to look at the norms, as on a CPU, rows whose norms are `safe` skip that step.
+Where it is cheap to look at the norms, as on a CPU, rows whose norms are `norms_are_safe` skip that
+step.
 
 For gradients, the divisor is treated as a constant. A zero row is divided by infinity, and then by
 1 in place of its norm, so that its gradient is 0 and not NaN.
@@ -24,7 +25,7 @@ CPU_BLOCK_SCORES, GPU_BLOCK_SCORES = 2**23, 2**27
 MIN_BLOCK_QUERIES = 128  # so that a block still makes an efficient matmul
 
 
-def safe(norms: Any) -> bool:
+def norms_are_safe(norms: Any) -> bool:
     """Return whether these norms, a NumPy array, lost nothing to overflow or underflow."""
     low, high = SAFE[norms.itemsize]
     return bool(np.min(norms) > low and np.max(norms) < high)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from frameworks._adapter import Adapter, Csr, Host, Settings, Unsupported, get_gpu_build
-from frameworks._recipe import TINY, query_blocks, safe
+from frameworks._recipe import TINY, norms_are_safe, query_blocks
 
 
 class JaxAdapter(Adapter):
@@ -169,7 +169,7 @@ class JaxAdapter(Adapter):
         wide = x.astype(np.float32) if x.itemsize < 4 else x
         if not self.settings.on_gpu and not isinstance(x, self.jax.core.Tracer):
             norms = jnp.linalg.norm(wide, axis=1, keepdims=True)
-            if safe(np.asarray(norms)):
+            if norms_are_safe(np.asarray(norms)):
                 return (wide / norms).astype(x.dtype)
         tiny = TINY[wide.itemsize]
         largest = jnp.abs(self.jax.lax.stop_gradient(wide)).max(axis=1, keepdims=True)

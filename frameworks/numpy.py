@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from frameworks._adapter import Adapter, Csr, Host, Unsupported
-from frameworks._recipe import SAFE, TINY, query_blocks, safe
+from frameworks._recipe import SAFE, TINY, norms_are_safe, query_blocks
 
 # The columns in each group of `largest`. For each element, a maximum costs a tenth of what
 # argpartition does.
@@ -50,7 +50,7 @@ class NumpyAdapter(Adapter):
         # With fewer rows than features, scaling the product is less work than scaling the rows.
         if x.itemsize >= 4 and len(x) < x.shape[1]:
             norms = self.norms(x)
-            if safe(norms):
+            if norms_are_safe(norms):
                 products = x @ x.T
                 products *= 1 / norms
                 products *= 1 / norms.T

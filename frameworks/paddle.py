@@ -16,7 +16,7 @@ from frameworks._adapter import (
     memory_of,
     whole_device,
 )
-from frameworks._recipe import TINY, query_blocks, safe
+from frameworks._recipe import TINY, norms_are_safe, query_blocks
 
 # How to get the GPU build without bootstrap.py. pip's usual index stops at 2.6.2.
 BY_HAND = "install paddlepaddle-gpu 3.3 from the index in Paddle's installation guide"
@@ -192,7 +192,7 @@ class PaddleAdapter(Adapter):
         if self.on_gpu or not paddle.in_dynamic_mode():
             return self.rescaled_unit_rows(x)
         norms = paddle.sqrt(paddle.matmul(x.unsqueeze(1), x.unsqueeze(2))).squeeze(2)
-        return x / norms if safe(norms.numpy()) else self.rescaled_unit_rows(x)
+        return x / norms if norms_are_safe(norms.numpy()) else self.rescaled_unit_rows(x)
 
     def rescaled_unit_rows(self, x: Any) -> Any:
         """Return the unit rows, having first divided each row by its largest magnitude."""

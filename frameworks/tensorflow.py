@@ -16,7 +16,7 @@ from frameworks._adapter import (
     gpu_only,
     whole_device,
 )
-from frameworks._recipe import TINY, query_blocks, safe
+from frameworks._recipe import TINY, norms_are_safe, query_blocks
 
 
 class TensorFlowAdapter(Adapter):
@@ -187,7 +187,7 @@ class TensorFlowAdapter(Adapter):
         wide = tf.cast(x, tf.float32) if x.dtype.size < 4 else x
         if not self.on_gpu and tf.executing_eagerly():
             norms = tf.sqrt(tf.reduce_sum(tf.square(wide), axis=1, keepdims=True))
-            if safe(np.asarray(norms)):
+            if norms_are_safe(np.asarray(norms)):
                 return tf.cast(wide / norms, x.dtype)
         tiny = tf.constant(TINY[wide.dtype.size], wide.dtype)
         largest = tf.stop_gradient(tf.reduce_max(tf.abs(wide), axis=1, keepdims=True))

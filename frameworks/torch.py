@@ -17,7 +17,7 @@ from frameworks._adapter import (
     memory_of,
     whole_device,
 )
-from frameworks._recipe import TINY, query_blocks, safe
+from frameworks._recipe import TINY, norms_are_safe, query_blocks
 
 
 class TorchAdapter(Adapter):
@@ -245,7 +245,7 @@ class TorchAdapter(Adapter):
         wide = x.float() if x.element_size() < 4 else x
         if x.is_cpu and not self.torch.compiler.is_compiling():
             norms = norm(wide, dim=1, keepdim=True)
-            if safe(norms.numpy(force=True)):
+            if norms_are_safe(norms.numpy(force=True)):
                 return (wide / norms).to(x.dtype)
         tiny = TINY[wide.element_size()]
         largest = wide.detach().abs().amax(dim=1, keepdim=True)

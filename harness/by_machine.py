@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from harness.analysis.machines import exit_status
 from harness.model.results import Results
-from harness.views.frame import plain_text
+from harness.views.display import plain_text
 
 if TYPE_CHECKING:
     import pandas as pd

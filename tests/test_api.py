@@ -12,7 +12,7 @@ from scipy import sparse
 
 import harness
 from harness.cli.measuring import compare as command
-from harness.planning.options import READING
+from harness.planning.options import READ_OPTION_NAMES
 
 ROOT = Path(__file__).parent.parent
 QUICK = {"frameworks": "numpy", "devices": "cpu", "budget": 0.02}
@@ -27,7 +27,9 @@ def test_it_takes_every_option_of_the_command():
         "shapes",
         "kwargs",
     }
-    assert ours | set(READING) | {"verbose"} == inspect.signature(command).parameters.keys()
+    assert (
+        ours | set(READ_OPTION_NAMES) | {"verbose"} == inspect.signature(command).parameters.keys()
+    )
 
 
 def as_ratings(rows):

@@ -1,7 +1,7 @@
 import numpy as np
 from recipes import Recipes
 
-from frameworks._recipe import safe
+from frameworks._recipe import norms_are_safe
 from frameworks.numpy import NumpyAdapter
 
 
@@ -22,7 +22,7 @@ class Rivals(Recipes, NumpyAdapter):
     def cosine_afterwards(self, x):
         with np.errstate(all="ignore"):
             products = x @ x.T
-        if not safe(norms := np.sqrt(products.diagonal())):
+        if not norms_are_safe(norms := np.sqrt(products.diagonal())):
             return self.cosine_rescaled(x)
         products *= 1 / norms
         products *= 1 / norms[:, None]

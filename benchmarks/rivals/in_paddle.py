@@ -1,6 +1,6 @@
 from recipes import Recipes
 
-from frameworks._recipe import safe
+from frameworks._recipe import norms_are_safe
 from frameworks.paddle import PaddleAdapter
 
 
@@ -21,7 +21,7 @@ class Rivals(Recipes, PaddleAdapter):
     def cosine_afterwards(self, x):
         products = self.paddle.matmul(x, x, transpose_y=True)
         norms = products.diagonal().sqrt()
-        if not safe(norms.numpy()):
+        if not norms_are_safe(norms.numpy()):
             return self.cosine_rescaled(x)
         inverse = norms.reciprocal()
         return products.multiply_(inverse).multiply_(inverse.unsqueeze(1))

@@ -1,6 +1,6 @@
 from recipes import Recipes
 
-from frameworks._recipe import safe
+from frameworks._recipe import norms_are_safe
 from frameworks.tensorflow import TensorFlowAdapter
 
 
@@ -22,6 +22,6 @@ class Rivals(Recipes, TensorFlowAdapter):
     def cosine_afterwards(self, x):
         products = self.tf.matmul(x, x, transpose_b=True)
         norms = self.tf.sqrt(self.tf.linalg.diag_part(products)).numpy()
-        if not safe(norms):
+        if not norms_are_safe(norms):
             return self.cosine_rescaled(x)
         return products * (1 / norms) * (1 / norms[:, None])

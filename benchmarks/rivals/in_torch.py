@@ -1,6 +1,6 @@
 from recipes import Recipes
 
-from frameworks._recipe import safe
+from frameworks._recipe import norms_are_safe
 from frameworks.torch import TorchAdapter
 
 
@@ -21,6 +21,6 @@ class Rivals(Recipes, TorchAdapter):
     def cosine_afterwards(self, x):
         products = x @ x.T
         norms = products.diagonal().sqrt()
-        if not safe(norms.numpy()):
+        if not norms_are_safe(norms.numpy()):
             return self.cosine_rescaled(x)
         return products.mul_(1 / norms).mul_(1 / norms[:, None])

@@ -31,10 +31,16 @@ user's reference, or the functions that agree with each other, as the truth. Sta
     repeating          functions whose output is stale or random
     runs               a function's outputs on a case's inputs, in several precisions
     operands           those inputs, cast to another precision or slightly perturbed
-    parts              a result as named arrays, and how two results are lined up
+    voting             which group of agreeing functions is taken as the truth
+    faults, caveats    why a function lost that vote, and what to note of one that won
+    cell_checks        the check that each function's cells then get
+    result_parts       a result as named arrays
+    alignment          how two results are lined up
+    quoting            how a value is shown in a message
     comparison         the comparison of two results, element by element
     allowances         how far each element may be from the truth
     distances          how near two outputs are, row by row
+    likeness           whether an output differs only in order, sign or scale
     remedies           which `accept` rule would pass an output that failed
 
 For both families, `sketch` reduces an output to a few numbers, so that outputs from different

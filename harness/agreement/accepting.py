@@ -27,10 +27,10 @@ from harness.agreement.result_check import (
     Checks,
     ResultCheck,
     finite_or_none,
-    in_mode,
-    unchecked,
+    mode_key,
+    untestable_outcome,
 )
-from harness.agreement.result_parts import Part, Result, read
+from harness.agreement.result_parts import Part, Result, read_result
 from harness.agreement.runs import (
     DOUBLE,
     SINGLE,
@@ -38,9 +38,9 @@ from harness.agreement.runs import (
     Inputs,
     Runs,
     drop_refused_input,
-    runs_of,
+    run_all,
 )
-from harness.model.accept import ANY, COSINE, LARGEST_DIFFERENCE, TOP1, distance_text, limits_of
+from harness.model.accept import ANY, COSINE, LARGEST_DIFFERENCE, TOP1, distance_text, parse_limits
 from harness.model.key import EAGER
 from harness.wire.arrays import AS_RETURNED, Outputs, Stored
 from harness.wire.errors import Failure
@@ -63,7 +63,7 @@ class Rule:
     @property
     def limits(self) -> dict[str, float]:
         """The limits in the text, such as {"cosine": 0.99}. A function and "any" have none."""
-        return {} if self.function else limits_of(self.text)
+        return {} if self.function else parse_limits(self.text)
 
     @property
     def tolerances(self) -> Tolerances | None:
@@ -91,9 +91,9 @@ class AcceptCheck(ResultCheck):
 
     def judge(self, outputs: Outputs) -> Outcome:
         """Return the verdict on a cell's outputs, with the distances that were measured."""
-        truth = read(self.truth)
+        truth = read_result(self.truth)
         allowances = dict.fromkeys(truth, self.rule.tolerances or ANY_VALUES)
-        comparison = compare(read(outputs), truth, allowances)
+        comparison = compare(read_result(outputs), truth, allowances)
         error = finite_or_none(comparison.error)
         outcome = replace(self.prior_outcome, accept=self.rule.text, error=error, measured={})
         # A rule that has only row measures is reported by those, and not by this difference.
@@ -143,7 +143,7 @@ class AcceptCheck(ResultCheck):
                 outcome.unchecked = f"{measure} says nothing of a single number"
         if not scores:
             nothing_was_checked = bool(outcome.unchecked) and not outcome.measured
-            return replace(outcome, blind=nothing_was_checked)
+            return replace(outcome, nothing_checked=nothing_was_checked)
 
         worst_output = min(scores, key=lambda name: scores[name])
         worst_score = scores[worst_output]
@@ -159,7 +159,7 @@ class AcceptCheck(ResultCheck):
         """Return the outcome of outputs that do not meet the rule."""
         cause = f"not close enough {self.criterion}"
         return replace(
-            outcome, failure=failure, cause=cause, evidence=Evidence.PATTERN, blind=False
+            outcome, failure=failure, cause=cause, evidence=Evidence.PATTERN, nothing_checked=False
         )
 
 
@@ -170,7 +170,7 @@ def _can_measure(measure: str, truth: Part) -> bool:
     return math.prod(truth.shape) > 1 and not truth.is_text
 
 
-def by_rule(
+def checks_by_rule(
     inputs: Inputs,
     functions: Sequence[Function],
     reference: Function | None,
@@ -188,17 +188,17 @@ def by_rule(
     if rule.is_any:  # nothing is checked, so a second input would be wasted
         del inputs.samples[1:]
     try:
-        all_runs = runs_of(functions, inputs, precisions)
+        all_runs = run_all(functions, inputs, precisions)
     except Failure:
         if not reference:
             raise
         all_runs = []
-    truth = Runs.of(reference, inputs, [DOUBLE]) if reference else all_runs[0]
+    truth = Runs.collect(reference, inputs, [DOUBLE]) if reference else all_runs[0]
     drop_refused_input(inputs, all_runs, truth)
 
     truth_name = "the file's reference" if reference else truth.name
-    if truth.given != inputs.stored_as:
-        truth_name += f" in {truth.given.name}"
+    if truth.input_precision != inputs.stored_as:
+        truth_name += f" in {truth.input_precision.name}"
     criterion = "nothing" if rule.is_any else f"to {truth_name} by your rule, {rule.text}"
     prior_outcome = _prior_outcome(rule, truth)
     judges = [truth] if reference else all_runs
@@ -209,16 +209,18 @@ def by_rule(
     checks = []
     for input_index, outputs in enumerate(truth.outputs):
         # An invented input serves only to show a stale result, so the rule does not apply to it.
-        input_rule = rule if input_index in inputs.users_own else Rule(ANY)
+        input_rule = rule if input_index in inputs.user_indices else Rule(ANY)
         check = AcceptCheck(outputs, {}, inputs.dtype, criterion, prior_outcome, rule=input_rule)
         by_function: dict[str | None, ResultCheck] = {ANY_FUNCTION: check}
         if input_index > 0:
             for runs in stale_runs:
                 by_function[runs.name] = replace(check, prior_outcome=STALE_OUTCOME)
-        elif is_held_to_itself and not prior_outcome.blind:
+        elif is_held_to_itself and not prior_outcome.nothing_checked:
             # The eager output is the truth itself, though other modes can be checked against it.
-            alone = Outcome(unchecked="there is no reference and no other function", blind=True)
-            by_function[in_mode(truth.name, EAGER)] = replace(check, prior_outcome=alone)
+            alone = Outcome(
+                unchecked="there is no reference and no other function", nothing_checked=True
+            )
+            by_function[mode_key(truth.name, EAGER)] = replace(check, prior_outcome=alone)
         checks.append(by_function)
     return checks
 
@@ -226,7 +228,7 @@ def by_rule(
 def _prior_outcome(rule: Rule, truth: Runs) -> Outcome:
     """Return an outcome that says which outputs the rule cannot test."""
     if rule.is_any:
-        return Outcome(unchecked='you asked for no check, with accept "any"', blind=True)
+        return Outcome(unchecked='you asked for no check, with accept "any"', nothing_checked=True)
     if rule.function:  # it gets the whole result, and may be able to judge anything
         return Outcome()
-    return replace(unchecked(truth.first), unsupported=None)
+    return replace(untestable_outcome(truth.first_result), unsupported=None)

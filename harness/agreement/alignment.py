@@ -2,13 +2,13 @@
 
 Values are compared, and containers are not. So aligning has two steps:
 
-1. `regrouped` gives the result the truth's names. A list of rows has a part for each row, and the
+1. `regroup` gives the result the truth's names. A list of rows has a part for each row, and the
    array that they make has one part, so the rows are stacked, or the array is split.
 2. `align_part` puts each part's values in the order of the truth's. Labelled rows are matched by
    label, and the values of a sparse matrix by their indices.
 
 A result's *form* is all of it but its values: the names of its parts, their shapes and labels, and
-whether they hold numbers or text. Where two forms cannot be reconciled, `OtherForm` is raised.
+whether they hold numbers or text. Where two forms cannot be reconciled, `FormMismatch` is raised.
 Throughout, `got` is the result under test, and `truth` is what it is held to.
 """
 
@@ -24,22 +24,22 @@ from harness.wire.arrays import KINDS, Array, member_name
 MAX_LISTED_NAMES = 6  # in one message
 
 
-class OtherForm(Exception):
+class FormMismatch(Exception):
     """Two results differ in more than their values. The message tells the user how."""
 
 
-def lined_up(got: Result, truth: Result) -> Result:
-    """Return every part of `got` aligned with the truth's, or raise `OtherForm`."""
-    got = regrouped(got, truth)
+def align_result(got: Result, truth: Result) -> Result:
+    """Return every part of `got` aligned with the truth's, or raise `FormMismatch`."""
+    got = regroup(got, truth)
     return {name: align_part(got[name], true_part) for name, true_part in truth.items()}
 
 
-def regrouped(got: Result, truth: Result) -> Result:
-    """Return `got` under the truth's names. Raise `OtherForm` if more than containers differ."""
+def regroup(got: Result, truth: Result) -> Result:
+    """Return `got` under the truth's names. Raise `FormMismatch` if more than containers differ."""
     got_arguments = _changed_arguments(got)
     true_arguments = _changed_arguments(truth)
     if got_arguments and true_arguments and got_arguments != true_arguments:
-        raise OtherForm(f"it changed {got_arguments}, and not {true_arguments}")
+        raise FormMismatch(f"it changed {got_arguments}, and not {true_arguments}")
     if got.keys() == truth.keys():
         return got
 
@@ -64,7 +64,7 @@ def regrouped(got: Result, truth: Result) -> Result:
                 renamed[member_name(name, key)] = part
             del renamed[name]
     if renamed.keys() != truth.keys():
-        raise OtherForm(_describe_name_mismatch(got, truth))
+        raise FormMismatch(_describe_name_mismatch(got, truth))
     return renamed
 
 
@@ -100,7 +100,7 @@ def stack_members(members: Result) -> Part | None:
         return members[""]
     parts = list(members.values())
     mixes_text_and_numbers = len({part.is_text for part in parts}) > 1
-    if mixes_text_and_numbers or any(part.places is not None for part in parts):
+    if mixes_text_and_numbers or any(part.flat_indices is not None for part in parts):
         return None
     if is_table(members):
         return replace(parts[0], source=np.stack([part.values for part in parts], axis=1))
@@ -132,13 +132,13 @@ def _split_part(part: Part, true_members: Result) -> Result | None:
     Return None if the part does not fit the array that `true_members` make.
     """
     stacked_truth = stack_members(true_members)
-    if stacked_truth is None or part.places is not None:
+    if stacked_truth is None or part.flat_indices is not None:
         return None
     if _lone_part(true_members, part.shape):
         return dict.fromkeys(true_members, part)
     try:
         values = align_part(part, stacked_truth).values
-    except OtherForm:
+    except FormMismatch:
         return None
     if stacked_truth.labels is not None:
         if values.ndim == 2:  # a table
@@ -153,7 +153,7 @@ def _split_part(part: Part, true_members: Result) -> Result | None:
 
 
 def align_part(got: Part, truth: Part) -> Part:
-    """Return `got` with its values in the order of the truth's, or raise `OtherForm`.
+    """Return `got` with its values in the order of the truth's, or raise `FormMismatch`.
 
     The part that is returned is sparse if the truth is sparse, and dense if it is dense.
     """
@@ -163,21 +163,21 @@ def align_part(got: Part, truth: Part) -> Part:
         message = f"the output has shape {got.shape}, expected {truth.shape}"
         if got.shape[::-1] == truth.shape:
             message += ": the result is transposed"
-        raise OtherForm(message)
+        raise FormMismatch(message)
     if got.is_text != truth.is_text and got.size and truth.size:
-        raise OtherForm(
+        raise FormMismatch(
             f"the output holds values such as {quote(got.values.flat[0])}, "
             f"expected ones such as {quote(truth.values.flat[0])}"
         )
-    if truth.places is not None:
+    if truth.flat_indices is not None:
         return _align_with_sparse(got, truth)
-    if got.places is not None:
+    if got.flat_indices is not None:
         return Part(got.dense())
     return got
 
 
 def _align_by_label(got: Part, truth: Part) -> Part:
-    """Return `got` with its rows in the order of the truth's labels, or raise `OtherForm`."""
+    """Return `got` with its rows in the order of the truth's labels, or raise `FormMismatch`."""
     got_labels, true_labels = got.labels, truth.labels
     assert got_labels is not None and true_labels is not None
     if (got_labels.dtype == object) != (true_labels.dtype == object):
@@ -190,9 +190,9 @@ def _align_by_label(got: Part, truth: Part) -> Part:
     got_order = np.argsort(got_labels, kind="stable")
     true_order = np.argsort(true_labels, kind="stable")
     if not np.array_equal(got_labels[got_order], true_labels[true_order], equal_nan=are_floats):
-        raise OtherForm(_describe_label_mismatch(got_labels, true_labels))
+        raise FormMismatch(_describe_label_mismatch(got_labels, true_labels))
     if got.has_row_numbers and truth.has_row_numbers:
-        raise OtherForm("the output has the same row numbers, in another order")
+        raise FormMismatch("the output has the same row numbers, in another order")
     # For each row of the truth, this is the row of `got` that has the same label.
     matching_rows = np.empty(len(got_labels), int)
     matching_rows[true_order] = got_order
@@ -209,18 +209,22 @@ def _labels_as_text(labels: Array) -> Array:
 
 def _align_with_sparse(got: Part, truth: Part) -> Part:
     """Return `got`'s values at a sparse truth's indices, with its others as `extra_values`."""
-    assert truth.places is not None
-    if got.places is None:
+    assert truth.flat_indices is not None
+    if got.flat_indices is None:
         indices = np.flatnonzero(got.values)
         values = got.values.reshape(-1)[indices]
     else:
-        indices = got.places
+        indices = got.flat_indices
         values = got.values
-    is_shared = np.isin(indices, truth.places, assume_unique=True)
+    is_shared = np.isin(indices, truth.flat_indices, assume_unique=True)
     aligned = np.zeros(truth.size, got.dtype)
-    aligned[np.searchsorted(truth.places, indices[is_shared])] = values[is_shared]
-    extra_values = Part(values[~is_shared], places=indices[~is_shared], dense_shape=truth.shape)
-    return Part(aligned, places=truth.places, dense_shape=truth.shape, extra_values=extra_values)
+    aligned[np.searchsorted(truth.flat_indices, indices[is_shared])] = values[is_shared]
+    extra_values = Part(
+        values[~is_shared], flat_indices=indices[~is_shared], dense_shape=truth.shape
+    )
+    return Part(
+        aligned, flat_indices=truth.flat_indices, dense_shape=truth.shape, extra_values=extra_values
+    )
 
 
 def _describe_name_mismatch(got: Result, truth: Result) -> str:

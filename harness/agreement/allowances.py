@@ -29,18 +29,18 @@ which are not stored."""
 ROUND_NUMBER_LIMITS = {0: 2.0**44, 2: 2.0**34, 4: 2.0**26}
 
 
-def sizes(values: Array) -> Array:
+def finite_sizes(values: Array) -> Array:
     """Return the absolute values in float64, with 0 in place of NaN and infinity."""
     return np.asarray(np.nan_to_num(abs(widened(values)), posinf=0))
 
 
-def typical(values: Array) -> float:
+def typical_size_of(values: Array) -> float:
     """Return an absolute value that is ordinary among these values, and errs on the small side.
 
     It is the lower quartile of the distinct non-zero sizes, or 0 if there are none. A median would
     be a mask's −1e9 where most of an output is masked, and zero where most of it is zero.
     """
-    distinct = np.unique(sizes(values))
+    distinct = np.unique(finite_sizes(values))
     distinct = distinct[distinct > 0]
     if len(distinct) == 0:
         return 0.0
@@ -60,7 +60,7 @@ class Tolerances:
     atol: float
 
     def __call__(self, got: Array, truth: Array, piece: slice | None) -> Array:
-        return self.atol + self.rtol * sizes(truth)
+        return self.atol + self.rtol * finite_sizes(truth)
 
 
 ANY_VALUES = Tolerances(rtol=0, atol=np.inf)
@@ -96,13 +96,13 @@ class SameValues:
 
     rtol: float
     typical_size: float
-    """The `typical` size of the output's values. It gives elements near zero some room."""
+    """The `typical_size_of` size of the output's values. It gives elements near zero some room."""
     floor: float = 0.0
 
     def __call__(self, got: Array, truth: Array, piece: slice | None) -> Array:
         if are_integers(got, truth):
             return np.zeros(())
-        size = sizes(truth)
+        size = finite_sizes(truth)
         allowed = np.maximum(self.rtol * (size + self.typical_size), self.floor)
         for decimals, size_limit in ROUND_NUMBER_LIMITS.items():
             last_digit = 10.0**-decimals
@@ -126,21 +126,21 @@ class NormalRounding:
     """An allowance for rounding, from each element's size and its sensitivity to the inputs.
 
     An element's sensitivity is twice as far as it moved when the inputs were moved slightly. It may
-    be off by that, plus `share` of its size, and always by `floor`.
+    be off by that, plus `rtol` of its size, and always by `floor`.
     """
 
-    share: float
+    rtol: float
     """The relative error that any element may have."""
     moves: Part | None
-    """How far each element moved when the inputs moved by half of `share`. It is None if that could
+    """How far each element moved when the inputs moved by half of `rtol`. It is None if that could
     not be measured."""
-    usual: float
+    min_sensitivity: float
     """The least sensitivity that an element is taken to have, however little it moved itself."""
     floor: float
     """The least absolute allowance of a float."""
-    typical: float
+    typical_size: float
     """The typical size of the output's values."""
-    most: float = math.inf
+    max_sensitivity: float = math.inf
     """A cap on sensitivity, as a share of the element's size plus the typical size. It is infinite
     where a large jump is known to come from rounding, as when float64 has shown that the functions
     are the same."""
@@ -149,14 +149,14 @@ class NormalRounding:
         moves = np.zeros(())
         if self.moves is not None and piece is not None:
             moves = self.moves.piece(piece)
-        is_capped = not math.isinf(self.most)
+        is_capped = not math.isinf(self.max_sensitivity)
         if are_integers(got, truth):
             if is_capped:
                 return np.zeros(moves.shape)
             # An integer that moved at all, such as an argmax over a near-tie, may be anything.
             return np.where(moves > 0, np.inf, 0.0)
-        size = sizes(truth)
-        sensitivity = np.maximum(2 * moves, self.usual)
+        size = finite_sizes(truth)
+        sensitivity = np.maximum(2 * moves, self.min_sensitivity)
         if is_capped:
-            sensitivity = np.minimum(sensitivity, self.most * (size + self.typical))
-        return np.asarray(np.maximum(sensitivity + self.share * size, self.floor))
+            sensitivity = np.minimum(sensitivity, self.max_sensitivity * (size + self.typical_size))
+        return np.asarray(np.maximum(sensitivity + self.rtol * size, self.floor))

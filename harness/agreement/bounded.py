@@ -9,18 +9,18 @@ from contextlib import suppress
 
 import numpy as np
 
-from harness.agreement.alignment import OtherForm, regrouped
+from harness.agreement.alignment import FormMismatch, regroup
 from harness.agreement.allowances import Allowance, Bound
 from harness.agreement.operands import Sample
 from harness.agreement.remedies import Remedies
-from harness.agreement.result_check import Checks, ResultCheck, unchecked
-from harness.agreement.result_parts import Result, read
-from harness.agreement.runs import DOUBLE, Function, Inputs, Runs, drop_refused_input, runs_of
+from harness.agreement.result_check import Checks, ResultCheck, untestable_outcome
+from harness.agreement.result_parts import Result, read_result
+from harness.agreement.runs import DOUBLE, Function, Inputs, Runs, drop_refused_input, run_all
 from harness.wire.arrays import Outputs
 from harness.wire.errors import Failure
 
 
-def within_bound(
+def checks_from_file_bound(
     inputs: Inputs,
     functions: Sequence[Function],
     reference: Function | None,
@@ -35,25 +35,25 @@ def within_bound(
     """
     runs = _run_functions(functions, inputs, has_reference=reference is not None)
     if reference:
-        truth = Runs.of(reference, inputs, [DOUBLE])
+        truth = Runs.collect(reference, inputs, [DOUBLE])
         truth_description = "the file's float64 reference"
     else:
-        truth = min(runs, key=lambda run: run.given.eps)
-        truth_description = f"{truth.name} run in {truth.given.name}"
+        truth = min(runs, key=lambda run: run.input_precision.eps)
+        truth_description = f"{truth.name} run in {truth.input_precision.name}"
     drop_refused_input(inputs, runs, truth)
 
     checks: list[dict[str | None, ResultCheck]] = []
     for input_index, true_outputs in enumerate(truth.outputs):
-        true_result = read(true_outputs)
-        bounds = read(bound(inputs.cast(input_index, DOUBLE)))
+        true_result = read_result(true_outputs)
+        bounds = read_result(bound(inputs.cast(input_index, DOUBLE)))
         check = ResultCheck(
             true_outputs,
             _allowances_from_bounds(bounds, true_result),
             inputs.dtype,
             f"against {truth_description}, within the file's bound",
-            unchecked(true_result),
+            untestable_outcome(true_result),
             remedy=Remedies(truth.outputs, [], spelling).for_input(input_index),
-            is_advisory=input_index not in inputs.users_own,
+            is_advisory=input_index not in inputs.user_indices,
         )
         checks.append({None: check})  # the key None means that it applies to every function
     return checks
@@ -68,19 +68,19 @@ def _run_functions(
     whether they accept a second input that the harness invented.
     """
     if not has_reference:
-        return runs_of(functions, inputs)
+        return run_all(functions, inputs)
     if not inputs.second_is_invented:
         return []
     try:
-        return runs_of(functions, inputs)
+        return run_all(functions, inputs)
     except Failure:
         return []
 
 
 def _allowances_from_bounds(bounds: Result, truth: Result) -> dict[str, Allowance]:
     """Return an allowance for each output, by broadcasting its bound to the output's shape."""
-    with suppress(OtherForm):
-        bounds = regrouped(bounds, truth)
+    with suppress(FormMismatch):
+        bounds = regroup(bounds, truth)
     allowances: dict[str, Allowance] = {}
     for name, part in truth.items():
         bound_name = name if name in bounds else ""  # a lone, unnamed bound serves every output
@@ -88,7 +88,7 @@ def _allowances_from_bounds(bounds: Result, truth: Result) -> dict[str, Allowanc
             limits = bounds[bound_name].dense()
             smallest_limit = float(limits.min(initial=np.inf))
             limits = np.broadcast_to(limits, part.shape)
-            allowances[name] = Bound(limits, part.places, smallest_limit)
+            allowances[name] = Bound(limits, part.flat_indices, smallest_limit)
         except (KeyError, ValueError):
             raise Failure("error", f"its file's bound does not fit the output {name!r}") from None
     return allowances

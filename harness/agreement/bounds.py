@@ -42,7 +42,7 @@ class Bound:
     flushed_below: float
     """A kernel may treat an operand's value as zero if it is smaller than this."""
 
-    def size(self, operand: Array) -> Array:
+    def magnitudes(self, operand: Array) -> Array:
         """Return the absolute values of `operand`, from which the magnitudes are computed.
 
         A value that may be flushed to zero is enlarged by 1 / `relative` times itself, so that the
@@ -103,7 +103,7 @@ def exact_tolerance(reference: Array, dtype: Dtype) -> Array:
     return np.where(is_representable, 0.0, dtype.eps * np.abs(reference))
 
 
-def selected_tolerance(reference: Array, dtype: Dtype) -> Array:
+def precision_probe_tolerance(reference: Array, dtype: Dtype) -> Array:
     """Return the tolerance of a product's precision probe, whose elements are a value times 1.
 
     It is zero except in tf32, which rounds the value first.
@@ -111,7 +111,7 @@ def selected_tolerance(reference: Array, dtype: Dtype) -> Array:
     return _operand_rounding_error(dtype) * np.abs(reference)
 
 
-def cosine_probe_tolerance(reference: Array, dtype: Dtype) -> Array:
+def cosine_precision_tolerance(reference: Array, dtype: Dtype) -> Array:
     """Return the tolerance of the cosine's precision probe, whose rows have one or two values.
 
     It allows five roundings in the dtype, two for each row and one for the output, and four in the
@@ -128,7 +128,7 @@ def cosine_exact_tolerance(reference: Array, terms: int, dtype: Dtype) -> Array:
     """
     summation_error = min(_summation_error(terms, dtype.accumulator_eps), 5 * dtype.operand_eps)
     absolute_error = summation_error + 8 * dtype.accumulator_eps + dtype.tiny
-    return cosine_probe_tolerance(reference, dtype) + absolute_error
+    return cosine_precision_tolerance(reference, dtype) + absolute_error
 
 
 def _compound(*errors: float) -> float:

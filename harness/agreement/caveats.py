@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from harness.agreement.alignment import lined_up
-from harness.agreement.allowances import sizes
+from harness.agreement.alignment import align_result
+from harness.agreement.allowances import finite_sizes
 from harness.agreement.comparison import Allowances, compare, differences, piece_pairs
-from harness.agreement.operands import changed, floats
+from harness.agreement.operands import float_arrays, with_change
 from harness.agreement.quoting import quote
-from harness.agreement.result_parts import Result, read
+from harness.agreement.result_parts import Result, read_result
 from harness.agreement.runs import DOUBLE, Inputs, Runs
-from harness.model.dtypes import of_array
+from harness.model.dtypes import dtype_for_array
 from harness.wire.arrays import is_float
 from harness.wire.changes import Change
 from harness.wire.errors import Failure
@@ -25,12 +25,12 @@ INTEGERS = "integers"  # what a note calls any dtype that is not a float
 
 def integer_overflow_note(truth: Runs, inputs: Inputs, allowances: Allowances) -> str | None:
     """Return a note if widening the integer inputs to int64 changes the answer, or else None."""
-    sample = inputs.cast(0, truth.given)
-    wide_sample = changed(sample, _change_to_int64)
+    sample = inputs.cast(0, truth.input_precision)
+    wide_sample = with_change(sample, _change_to_int64)
     if wide_sample == list(sample):  # there are no narrow integers
         return None
     with suppress(Failure), truth.function.result(wide_sample) as wide_result:
-        difference = compare(wide_result, truth.first, allowances).difference
+        difference = compare(wide_result, truth.first_result, allowances).difference
         if difference and not difference.form_mismatch:
             return (
                 f"its integers wrap round: element {difference.subscript} is "
@@ -58,7 +58,7 @@ def tiny_values_caveat(truth: Runs, others: Sequence[Runs], accept_template: str
     if truth.precision != DOUBLE:
         return None
     float64_runs = [runs for runs in others if runs.precision == DOUBLE]
-    tallies = [_count_unlike_values(runs.first, truth.first) for runs in float64_runs]
+    tallies = [_count_unlike_values(runs.first_result, truth.first_result) for runs in float64_runs]
     count, largest = max(tallies, default=(0, 0.0))
     if count == 0:
         return None
@@ -74,15 +74,17 @@ def _count_unlike_values(got: Result, truth: Result) -> tuple[int, float]:
     """Return how many values differ by over TINY_VALUE_RTOL, and the size of the largest one."""
     count = 0
     largest = 0.0
-    for name, part in lined_up(got, truth).items():
+    for name, part in align_result(got, truth).items():
         if part.is_text:
             continue
         for pair in piece_pairs(part, truth[name]):
-            is_unlike = differences(pair.got, pair.truth) > TINY_VALUE_RTOL * sizes(pair.truth)
+            is_unlike = differences(pair.got, pair.truth) > TINY_VALUE_RTOL * finite_sizes(
+                pair.truth
+            )
             if is_unlike.any():
                 count += int(is_unlike.sum())
-                largest_got = sizes(pair.got[is_unlike]).max()
-                largest_true = sizes(pair.truth[is_unlike]).max()
+                largest_got = finite_sizes(pair.got[is_unlike]).max()
+                largest_true = finite_sizes(pair.truth[is_unlike]).max()
                 largest = max(largest, largest_got, largest_true)
     return count, largest
 
@@ -92,11 +94,11 @@ def output_dtype_note(runs: Runs, rivals: Sequence[Runs], inputs: Inputs) -> str
 
     Its time may then be that of another precision. None means that there is nothing to note.
     """
-    input_types = {_type_name(operand.dtype) for operand in floats(inputs.samples[0])}
+    input_types = {_type_name(operand.dtype) for operand in float_arrays(inputs.samples[0])}
     output_dtypes = _timed_output_dtypes(runs)
     float_outputs = {name: dtype for name, dtype in output_dtypes.items() if is_float(dtype)}
     # A single number may be a Python float, which is float64 whatever computed it.
-    array_names = {name for name, part in runs.first.items() if part.shape != ()}
+    array_names = {name for name, part in runs.first_result.items() if part.shape != ()}
 
     array_types = {
         _type_name(dtype) for name, dtype in float_outputs.items() if name in array_names
@@ -123,10 +125,10 @@ def _timed_output_dtypes(runs: Runs) -> dict[str, np.dtype[Any]]:
     """Return the dtype of each non-empty numeric output that a function gives the timed input."""
     if not runs.timed_outputs:
         return {}
-    result = read(runs.timed_outputs[0])
+    result = read_result(runs.timed_outputs[0])
     return {name: part.dtype for name, part in result.items() if part.size and not part.is_text}
 
 
 def _type_name(dtype: np.dtype[Any]) -> str:
     """Return the name of a real or complex float's precision, or INTEGERS for any other dtype."""
-    return of_array(dtype).name if is_float(dtype) else INTEGERS
+    return dtype_for_array(dtype).name if is_float(dtype) else INTEGERS

@@ -12,13 +12,19 @@ from functools import cached_property
 from harness.agreement.caveats import integer_overflow_note, output_dtype_note, tiny_values_caveat
 from harness.agreement.comparison import Allowances
 from harness.agreement.faults import Faults
-from harness.agreement.operands import floats
+from harness.agreement.operands import float_arrays
 from harness.agreement.outcome import Outcome
 from harness.agreement.remedies import Remedies
 from harness.agreement.repeating import ignores_second_input
-from harness.agreement.result_check import ANY_FUNCTION, Checks, ResultCheck, in_mode, unchecked
-from harness.agreement.result_parts import read
-from harness.agreement.rounding import tells_something, units
+from harness.agreement.result_check import (
+    ANY_FUNCTION,
+    Checks,
+    ResultCheck,
+    mode_key,
+    untestable_outcome,
+)
+from harness.agreement.result_parts import read_result
+from harness.agreement.rounding import allowed_units, is_informative
 from harness.agreement.runs import DOUBLE, Inputs, Runs, coarsest, result_precision
 from harness.agreement.sameness import (
     FLOAT64_RTOL,
@@ -65,10 +71,12 @@ class CheckBuilder:
         returned = []
         for runs in self.winning_contenders:
             if runs.timed_outputs:
-                returned.append(result_precision(read(runs.timed_outputs[0])))
+                returned.append(result_precision(read_result(runs.timed_outputs[0])))
         finest_returned = min(returned, key=lambda dtype: dtype.eps, default=DOUBLE)
         precisions = [self.truth.precision, finest_returned]
-        if floats(self.inputs.samples[0]):  # the timed dtype means nothing without float inputs
+        if float_arrays(
+            self.inputs.samples[0]
+        ):  # the timed dtype means nothing without float inputs
             precisions.append(self.inputs.dtype)
         return coarsest(*precisions)
 
@@ -89,7 +97,7 @@ class CheckBuilder:
                 remedy=self.remedies.for_input(input_index),
                 fallback_cause=f"it differs by more than normal rounding, and {CANNOT_TELL}",
                 float64_allowances=self._float64_allowances(input_index),
-                is_advisory=input_index not in self.inputs.users_own,
+                is_advisory=input_index not in self.inputs.user_indices,
             )
             checks.append(self._checks_by_function(default_check, input_index))
         return checks
@@ -115,7 +123,7 @@ class CheckBuilder:
         """Return the narrower allowances for the timed input in float64, and otherwise None."""
         if self.precision != DOUBLE or input_index > 0:
             return None
-        results = [runs.first for runs in self.winners.members]
+        results = [runs.first_result for runs in self.winners.members]
         return same_value_allowances(results, FLOAT64_RTOL, self.winners.members)
 
     def _prior_outcome(self, allowances: Sequence[Allowances]) -> Outcome:
@@ -123,7 +131,7 @@ class CheckBuilder:
 
         `allowances` has those of each input.
         """
-        outcome = unchecked(self.truth.first, self._loose_outputs(allowances))
+        outcome = untestable_outcome(self.truth.first_result, self._loose_outputs(allowances))
         notes = list(self.notes)
         overflow_note = integer_overflow_note(self.truth, self.inputs, allowances[0])
         if overflow_note:
@@ -131,7 +139,7 @@ class CheckBuilder:
         outcome.notes = notes
 
         # Half types have fewer units, so this finds a half precision under a wider timed dtype.
-        is_judged_in_half = units(self.precision) < units(self.inputs.dtype)
+        is_judged_in_half = allowed_units(self.precision) < allowed_units(self.inputs.dtype)
         if is_judged_in_half and not outcome.unchecked:
             outcome.unchecked = (
                 f"a slip smaller than {self.precision.name}'s rounding would not show, "
@@ -149,11 +157,11 @@ class CheckBuilder:
 
         def is_tested(name: str) -> bool:
             for result, allowed in zip(results, allowances, strict=True):
-                if name in result and tells_something(result[name], allowed[name], self.precision):
+                if name in result and is_informative(result[name], allowed[name], self.precision):
                     return True
             return False
 
-        return [name for name in self.truth.first if not is_tested(name)]
+        return [name for name in self.truth.first_result if not is_tested(name)]
 
     def _criterion(self) -> str:
         """Return the phrase that tells the user what outputs are held to, and how closely."""
@@ -168,7 +176,7 @@ class CheckBuilder:
         if self.precision == DOUBLE:
             limit = "8 of float32's roundings"
         else:
-            unit_count = units(self.precision)
+            unit_count = allowed_units(self.precision)
             limit = f"{unit_count} times its sensitivity to {self.precision.name}'s rounding"
         return f"against {truth_name}, within {limit}"
 
@@ -182,9 +190,9 @@ class CheckBuilder:
 
         is_alone = not self.has_reference and len(self.winners.members) == 1
         is_held_to_itself = is_alone and not self._has_wider_run(self.truth)
-        if is_held_to_itself and not default_check.prior_outcome.blind:
+        if is_held_to_itself and not default_check.prior_outcome.nothing_checked:
             # The eager output is the truth itself, though other modes can be checked against it.
-            checks[in_mode(self.truth.name, EAGER)] = self._as_untested(checks[self.truth.name])
+            checks[mode_key(self.truth.name, EAGER)] = self._as_untested(checks[self.truth.name])
 
         for name, fault in self.faults.items():
             if fault.input_index == input_index:
@@ -193,7 +201,7 @@ class CheckBuilder:
                 prior_outcome = replace(default_check.prior_outcome, unsupported=None)
             checks[name] = replace(default_check, prior_outcome=prior_outcome)
             if name is not None:  # a check for one mode would take precedence over the fault
-                checks.pop(in_mode(name, EAGER), None)
+                checks.pop(mode_key(name, EAGER), None)
 
         if ANY_FUNCTION in self.faults:  # there is no truth, so no function may pass
             return {name: check for name, check in checks.items() if name in self.faults}
@@ -211,7 +219,7 @@ class CheckBuilder:
             if dtype_note:
                 notes.append(dtype_note)
             prior_outcome = replace(default_check.prior_outcome, notes=notes)
-        rounding_units = units(self.precision) if self._has_wider_run(runs) else None
+        rounding_units = allowed_units(self.precision) if self._has_wider_run(runs) else None
         return replace(default_check, prior_outcome=prior_outcome, rounding_units=rounding_units)
 
     def _as_untested(self, check: ResultCheck) -> ResultCheck:
@@ -219,5 +227,5 @@ class CheckBuilder:
         reason = (
             f"there is no reference, no other function and no run wider than {self.precision.name}"
         )
-        prior_outcome = replace(check.prior_outcome, unchecked=reason, blind=True)
+        prior_outcome = replace(check.prior_outcome, unchecked=reason, nothing_checked=True)
         return replace(check, prior_outcome=prior_outcome)

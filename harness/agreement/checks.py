@@ -16,7 +16,7 @@ import numpy as np
 from harness.agreement import causes
 from harness.agreement.bounds import Bound
 from harness.agreement.elements import ElementCheck, Expected
-from harness.agreement.outcome import Evidence, Outcome, share
+from harness.agreement.outcome import Evidence, Outcome, error_over_tolerance
 from harness.agreement.precision import bits_used, explain_lost_bits
 from harness.wire.arrays import Array, Stored
 
@@ -44,7 +44,7 @@ class BoundCheck(ElementCheck):
             self.method = "the probes alone: the sums are too long for the error bound"
 
     def expect(self, row_indices: Array) -> Expected:
-        reference, magnitude = self.product.rows_and_sizes(row_indices, self.bound.size)
+        reference, magnitude = self.product.rows_and_magnitudes(row_indices, self.bound.magnitudes)
         tolerance = self.bound.tolerance(magnitude)
         if self.row_slack is not None and self.row_slack.any():
             tolerance += self.row_slack[row_indices, None] + self.row_slack
@@ -127,7 +127,7 @@ class PrecisionCheck(ProbeCheck):
             return outcome
 
         half_ulp = self.dtype.eps * np.abs(reference) / 2
-        tolerance_used = share(np.abs(got - reference), half_ulp)
+        tolerance_used = error_over_tolerance(np.abs(got - reference), half_ulp)
         if (tolerance_used[shows_bits] > 1).mean() > MIN_IMPRECISE_SHARE:
             # A cosine is allowed a few ulp, so it can be within its tolerance and still lack bits.
             if not outcome.failure:

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from harness.agreement.alignment import OtherForm, align_part, regrouped
+from harness.agreement.alignment import FormMismatch, align_part, regroup
 from harness.agreement.allowances import Allowance, are_integers
-from harness.agreement.outcome import share
+from harness.agreement.outcome import error_over_tolerance
 from harness.agreement.quoting import quote
 from harness.agreement.result_parts import Part, Result
 from harness.wire.arrays import Array
@@ -170,15 +170,15 @@ def piece_pairs(got: Part, truth: Part) -> Iterator[PiecePair]:
 def compare(got: Result, truth: Result, allowances: Allowances) -> Comparison:
     """Align `got` with the truth, and compare every element. Texts must always be equal."""
     try:
-        got = regrouped(got, truth)
-    except OtherForm as error:
+        got = regroup(got, truth)
+    except FormMismatch as error:
         return _form_failure("", error)
     total = Comparison()
     for name, true_part in truth.items():
         try:
             total.aligned[name] = align_part(got[name], true_part)
             comparison = _compare_part(name, total.aligned[name], true_part, allowances[name])
-        except OtherForm as error:
+        except FormMismatch as error:
             comparison = _form_failure(name, error)
         if total.difference is None:
             total.difference = comparison.difference
@@ -188,7 +188,7 @@ def compare(got: Result, truth: Result, allowances: Allowances) -> Comparison:
     return total
 
 
-def _form_failure(name: str, error: OtherForm) -> Comparison:
+def _form_failure(name: str, error: FormMismatch) -> Comparison:
     difference = Difference(name, form_mismatch=str(error))
     return Comparison(difference, error=math.nan, allowance_used=math.nan)
 
@@ -206,7 +206,7 @@ def _compare_part(name: str, got: Part, truth: Part, allowance: Allowance) -> Co
             limits = allowance(pair.got, pair.truth, pair.truth_slice)
         limits = np.broadcast_to(limits, gaps.shape)
         # An infinite allowance passes anything, even a NaN.
-        used = np.where(np.isinf(limits), 0, share(gaps, limits))
+        used = np.where(np.isinf(limits), 0, error_over_tolerance(gaps, limits))
         comparison.error = float(np.maximum(comparison.error, gaps.max()))
         failing_count += int((used > 1).sum())
         if used.max() > comparison.allowance_used:
@@ -236,11 +236,11 @@ def share_changed(got: Result, original: Result) -> float:
     changed_count = 0
     total_count = 0
     try:
-        got = regrouped(got, original)
+        got = regroup(got, original)
         for name, part in original.items():
             for pair in piece_pairs(align_part(got[name], part), part):
                 changed_count += int((differences(pair.got, pair.truth) != 0).sum())
                 total_count += len(pair.got)
-    except OtherForm:
+    except FormMismatch:
         return 1.0
     return changed_count / max(total_count, 1)

@@ -17,15 +17,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from harness.agreement.alignment import OtherForm, lined_up
-from harness.agreement.allowances import sizes
+from harness.agreement.alignment import FormMismatch, align_result
+from harness.agreement.allowances import finite_sizes
 from harness.agreement.cell_checks import CheckBuilder
 from harness.agreement.comparison import differences
 from harness.agreement.faults import Fault, Faults, record_mismatch
 from harness.agreement.remedies import Remedies, advice_for_unrepeatable
 from harness.agreement.repeating import STALE_OUTCOME, UNREPEATABLE_CAUSE, find_stale
 from harness.agreement.result_check import ANY_FUNCTION, Checks
-from harness.agreement.result_parts import read
+from harness.agreement.result_parts import read_result
 from harness.agreement.runs import (
     DOUBLE,
     SINGLE,
@@ -33,7 +33,7 @@ from harness.agreement.runs import (
     Inputs,
     Runs,
     drop_refused_input,
-    runs_of,
+    run_all,
 )
 from harness.agreement.sameness import (
     FLOAT64_RTOL,
@@ -74,11 +74,11 @@ class CrossCheck:
         self.notes: list[str] = []
         """Warnings that apply to every function."""
         self.sameness = Sameness(inputs)
-        self.reference = Runs.of(reference, inputs, [DOUBLE]) if reference else None
+        self.reference = Runs.collect(reference, inputs, [DOUBLE]) if reference else None
         self.all_runs: list[Runs] = []
         """The functions that ran on the first input, in the order of their names."""
         try:
-            self.all_runs = runs_of(sorted(functions, key=lambda function: function.name), inputs)
+            self.all_runs = run_all(sorted(functions, key=lambda function: function.name), inputs)
         except Failure:
             if not reference:
                 raise
@@ -151,7 +151,7 @@ class CrossCheck:
             return False
         if any(len(runs.timed_outputs) < len(runs.outputs) for runs in voters):
             return False
-        first, *others = [read(runs.timed_outputs[0]) for runs in voters]
+        first, *others = [read_result(runs.timed_outputs[0]) for runs in voters]
         if any(find_difference(other, first, SAME_FUNCTION_RTOL) for other in others):
             return False
         return any(_depends_on_dtype(runs) for runs in voters)
@@ -179,7 +179,7 @@ class CrossCheck:
         for runs in others:
             if runs.precision == DOUBLE:
                 continue
-            difference = find_difference(runs.first, truth.first, FLOAT64_RTOL)
+            difference = find_difference(runs.first_result, truth.first_result, FLOAT64_RTOL)
             if difference:
                 lost = "nine digits" if runs.precision == SINGLE else "most digits"
                 record_mismatch(
@@ -209,7 +209,7 @@ class CrossCheck:
         A rule applies only to the user's own inputs. It holds outputs to the reference's, or else
         to those of the first function in the user's order.
         """
-        input_count = len(self.inputs.users_own)
+        input_count = len(self.inputs.user_indices)
         runs_by_function = {runs.function: runs for runs in self.all_runs}
         timed_outputs = []
         for function in self.functions:
@@ -237,10 +237,10 @@ def _depends_on_dtype(runs: Runs) -> bool:
     digit in common.
     """
     try:
-        timed = lined_up(read(runs.timed_outputs[0]), runs.first)
-    except OtherForm:
+        timed = align_result(read_result(runs.timed_outputs[0]), runs.first_result)
+    except FormMismatch:
         return True
-    for name, wide_part in runs.first.items():
+    for name, wide_part in runs.first_result.items():
         if wide_part.is_text:
             if not np.array_equal(timed[name].values, wide_part.values):
                 return True
@@ -248,7 +248,9 @@ def _depends_on_dtype(runs: Runs) -> bool:
         timed_sample, wide_sample = timed[name].sample, wide_part.sample
         if timed_sample.size == 0 or not np.isfinite(timed_sample).all():
             continue
-        is_far = differences(timed_sample, wide_sample) > NO_COMMON_DIGIT_RTOL * sizes(wide_sample)
+        is_far = differences(timed_sample, wide_sample) > NO_COMMON_DIGIT_RTOL * finite_sizes(
+            wide_sample
+        )
         if is_far.mean() > 0.5 and not is_zero_but_for_rounding([runs], name):
             return True
     return False

@@ -85,7 +85,7 @@ def holds_classes(part: Part) -> bool:
     """Return whether a part looks like predicted classes: text, or a dense row of whole numbers."""
     if part.is_text:
         return True
-    if part.places is not None or not is_one_row(part):
+    if part.flat_indices is not None or not is_one_row(part):
         return False
     if not is_float(part.dtype):
         return True
@@ -103,7 +103,7 @@ def _row_length(part: Part) -> int:
 def _as_matrix(part: Part) -> Any:
     """Return a part as a NumPy matrix if it is dense, and as a SciPy CSR array if it is sparse."""
     row_length = _row_length(part)
-    if part.places is None:
+    if part.flat_indices is None:
         return part.values.reshape(-1, row_length)
     from scipy.sparse import csr_array
 
@@ -111,7 +111,7 @@ def _as_matrix(part: Part) -> Any:
     if part.extra_values:
         sources.append(part.extra_values)
     values = np.concatenate([widened(source.values) for source in sources])
-    flat_indices = np.concatenate([np.asarray(source.places) for source in sources])
+    flat_indices = np.concatenate([np.asarray(source.flat_indices) for source in sources])
     rows, columns = np.divmod(flat_indices, row_length)
     row_count = math.prod(part.shape) // row_length
     return csr_array((values, (rows, columns)), (row_count, row_length))
@@ -123,7 +123,7 @@ def _row_blocks(got: Part, truth: Part) -> Iterator[tuple[Array, Array]]:
     Of sparse parts, the rows that are empty in both are left out, and so are most such columns.
     """
     got_matrix, true_matrix = _as_matrix(got), _as_matrix(truth)
-    if truth.places is None:
+    if truth.flat_indices is None:
         for rows in blocks(len(true_matrix), true_matrix.shape[1], DENSE_BLOCK_ELEMENTS):
             yield got_matrix[rows], true_matrix[rows]
         return

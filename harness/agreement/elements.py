@@ -11,7 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.agreement import causes
-from harness.agreement.outcome import Outcome, finite_max, share, worst_of, wrong_form
+from harness.agreement.outcome import (
+    Outcome,
+    check_shape_and_dtype,
+    describe_worst_element,
+    error_over_tolerance,
+    finite_max,
+)
 from harness.agreement.products import Product
 from harness.agreement.random_projection import RandomProjection, sample_rows
 from harness.model.dtypes import Dtype
@@ -98,7 +104,7 @@ class ElementCheck:
                 f"it returned a tuple or dict of length {len(outputs)}, expected an array"
             )
         output = outputs[""]
-        form_problem = wrong_form(output.mapped(), self.shape, self.dtype.storage)
+        form_problem = check_shape_and_dtype(output.mapped(), self.shape, self.dtype.storage)
         if form_problem:
             return form_problem
 
@@ -121,7 +127,9 @@ class ElementCheck:
         outcome = self._measure_errors(got, expected)
         if outcome.bound_used is None or outcome.bound_used > 1:  # None: an error is not finite
             got = got.astype(np.float64)
-            tolerance_used = share(np.abs(got - expected.reference), expected.tolerance)
+            tolerance_used = error_over_tolerance(
+                np.abs(got - expected.reference), expected.tolerance
+            )
             self.record_mismatch(outcome, got, tolerance_used, expected)
         return outcome
 
@@ -131,7 +139,7 @@ class ElementCheck:
         for block in blocks(len(got), self.width, COMPARED_AT_ONCE):
             errors = np.abs(got[block].astype(np.float64) - expected.reference[block])
             max_errors.append(errors.max())
-            max_tolerance_used.append(share(errors, expected.tolerance[block]).max())
+            max_tolerance_used.append(error_over_tolerance(errors, expected.tolerance[block]).max())
             if expected.magnitude is not None:
                 # Under the smallest normal number, an error is no longer relative to anything.
                 magnitude = np.maximum(expected.magnitude[block], self.dtype.tiny)
@@ -156,7 +164,7 @@ class ElementCheck:
         errors = np.where(uses_most, np.abs(got - expected.reference), 0)
         row, column = np.unravel_index(np.argmax(errors), errors.shape)
         batch_and_row = np.unravel_index(expected.row_indices[row], self.shape[:-1])
-        outcome.failure = worst_of(
+        outcome.failure = describe_worst_element(
             wrong_count=int(wrong.sum()),
             checked_count=wrong.size,
             total_count=self.height * self.width,

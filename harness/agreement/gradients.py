@@ -136,9 +136,9 @@ class CosineGradientCheck(BoundCheck):
             u_block = unit_rows(x.rows(block))
             g_block = g[row_indices, block].astype(np.float64)
             g_transposed_block = g[block, row_indices].T.astype(np.float64)
-            weights = self.bound.size(g_block) + self.bound.size(g_transposed_block)
+            weights = self.bound.magnitudes(g_block) + self.bound.magnitudes(g_transposed_block)
             gradient += (g_block + g_transposed_block) @ u_block
-            magnitude += weights @ self.bound.size(u_block)
+            magnitude += weights @ self.bound.magnitudes(u_block)
             flush_error += weights @ u_flush_error[block, None]
 
         # Subtract u(u·h). Both arrays are updated in place, to save memory.

@@ -99,7 +99,7 @@ def _are_worth_searching(parts: Sequence[Part]) -> bool:
     """Return whether the parts are dense, small, and not from different changed arguments."""
     if not parts:
         return False
-    if any(part.places is not None or part.size > MAX_VALUES for part in parts):
+    if any(part.flat_indices is not None or part.size > MAX_VALUES for part in parts):
         return False
     changed_arguments = {part.changed_arguments for part in parts if part.changed_arguments}
     return len(changed_arguments) <= 1

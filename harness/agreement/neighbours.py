@@ -19,14 +19,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from harness.agreement import causes
-from harness.agreement.outcome import Evidence, Outcome, finite_max, share, worst_of, wrong_form
+from harness.agreement.outcome import (
+    Evidence,
+    Outcome,
+    check_shape_and_dtype,
+    describe_worst_element,
+    error_over_tolerance,
+    finite_max,
+)
 from harness.agreement.precision import bits_used, explain_lost_bits
 from harness.agreement.products import Transform, unit_rows
 from harness.agreement.random_projection import sample_rows
 from harness.model.dtypes import Dtype
 from harness.wire.arrays import Array, Outputs, Stored, blocks
 
-Tolerance = Callable[["Search", Array, Array, Array], Array]
+Tolerance = Callable[["ReferenceSearch", Array, Array, Array], Array]
 """Returns the error allowed in the scores of some (query, row) pairs. It takes the reference
 search and three flat arrays: the pairs' query indices, their row indices and their true cosines."""
 
@@ -37,7 +44,7 @@ MAX_QUOTED = 20  # the most rows that a message lists
 WRONG_SCORE = "a score is not its row's cosine"
 
 
-class Search:
+class ReferenceSearch:
     """The reference search: the true k nearest rows for some of the queries, in float64.
 
     `rows[i]` holds the neighbours of the query `query_indices[i]`, in no particular order, and
@@ -151,7 +158,9 @@ class NeighbourCheck:
         self.score_error = score_error
         self.is_approximate = score_error is not None
 
-        search = Search(queries, corpus, sample_rows(self.query_count, max_queries, rng), k)
+        search = ReferenceSearch(
+            queries, corpus, sample_rows(self.query_count, max_queries, rng), k
+        )
         self.search = search
         self.query_grid = np.broadcast_to(search.query_indices[:, None], search.rows.shape)
         """The query's index for each of the sampled queries × k neighbours."""
@@ -159,14 +168,14 @@ class NeighbourCheck:
             search, self.query_grid.ravel(), search.rows.ravel(), search.scores.ravel()
         ).reshape(search.rows.shape)
 
-        self.ideal: Search | None = None
+        self.recall_search: ReferenceSearch | None = None
         """The search of the unrounded operands, or None if recall is not measured."""
         if unrounded:
             recall_sample = sample_rows(self.query_count, recall_queries, rng)
             if unrounded == list(operands) and len(recall_sample) == len(search.query_indices):
-                self.ideal = search
+                self.recall_search = search
             else:
-                self.ideal = Search(unrounded[0], unrounded[1], recall_sample, k)
+                self.recall_search = ReferenceSearch(unrounded[0], unrounded[1], recall_sample, k)
 
     @property
     def method(self) -> str:
@@ -193,9 +202,11 @@ class NeighbourCheck:
             return Outcome("it must return a tuple: the rows as integers, then their scores")
         rows, scores = arrays
         shape = (self.query_count, self.k)
-        if form_problem := wrong_form(rows, shape, rows.dtype):  # any integer type will do
+        if form_problem := check_shape_and_dtype(
+            rows, shape, rows.dtype
+        ):  # any integer type will do
             return form_problem
-        if form_problem := wrong_form(scores, shape, self.dtype.storage):
+        if form_problem := check_shape_and_dtype(scores, shape, self.dtype.storage):
             return form_problem
 
         rows, scores = rows.astype(np.int64), scores.astype(np.float64)
@@ -207,8 +218,8 @@ class NeighbourCheck:
             outcome = self._judge_approximate(rows[sampled], scores[sampled])
         else:
             outcome = self._judge_exact(rows[sampled], scores[sampled])
-        if self.ideal:
-            recalls = self.ideal.recalls(rows)
+        if self.recall_search:
+            recalls = self.recall_search.recalls(rows)
             outcome.recall = float(recalls.mean())
             outcome.recall_queries = len(recalls)
         return outcome
@@ -243,14 +254,14 @@ class NeighbourCheck:
         rounding = self.tolerance(self.search, queries, rows, true_cosines)
         tolerance = rounding + (self.score_error or 0)
         errors = np.abs(scores - true_cosines)
-        tolerance_used = share(errors, tolerance)
+        tolerance_used = error_over_tolerance(errors, tolerance)
         outcome = Outcome(error=finite_max(errors), bound_used=finite_max(tolerance_used))
 
         wrong_count = int((tolerance_used > 1).sum())
         if wrong_count:
             worst = tolerance_used.argmax()
             _, columns = np.nonzero(is_found)
-            outcome.failure = worst_of(
+            outcome.failure = describe_worst_element(
                 wrong_count=wrong_count,
                 checked_count=tolerance_used.size,
                 total_count=self.query_count * self.k,
@@ -266,7 +277,7 @@ class NeighbourCheck:
         """Apply rules 2 and 3 to an exact search's answer to the sampled queries."""
         answer = self._add_true_cosines(rows, scores)
         errors = np.abs(scores - answer.true_cosines)
-        tolerance_used = share(errors, answer.tolerance)
+        tolerance_used = error_over_tolerance(errors, answer.tolerance)
         outcome = Outcome(error=finite_max(errors), bound_used=finite_max(tolerance_used))
 
         if self.reads_bits:
@@ -277,7 +288,7 @@ class NeighbourCheck:
             # A cosine is allowed a few ulp, which could hide lost bits. Demand correct rounding.
             half_ulp = self.dtype.eps * np.abs(answer.true_cosines) / 2
             answer = replace(answer, tolerance=half_ulp)
-            tolerance_used = share(errors, half_ulp)
+            tolerance_used = error_over_tolerance(errors, half_ulp)
 
         if (tolerance_used > 1).any():
             outcome.failure = self._describe_worst_score(answer, tolerance_used)
@@ -314,7 +325,7 @@ class NeighbourCheck:
     def _describe_worst_score(self, answer: _Answer, tolerance_used: Array) -> str:
         """Return the message for a breach of rule 2."""
         sample, column = np.unravel_index(np.argmax(tolerance_used), tolerance_used.shape)
-        return worst_of(
+        return describe_worst_element(
             wrong_count=int((tolerance_used > 1).sum()),
             checked_count=tolerance_used.size,
             total_count=self.query_count * self.k,

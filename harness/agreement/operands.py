@@ -39,7 +39,9 @@ def _map_arrays(sample: Sample, convert: Callable[[Stored], Stored]) -> list[Ope
     return operands
 
 
-def changed(sample: Sample, change_for: Callable[[np.dtype[Any]], Change | None]) -> list[Operand]:
+def with_change(
+    sample: Sample, change_for: Callable[[np.dtype[Any]], Change | None]
+) -> list[Operand]:
     """Return the operands with one more change, to be applied when they are read.
 
     `change_for` takes an array's dtype, and returns its change, or None to leave it alone.
@@ -54,7 +56,7 @@ def changed(sample: Sample, change_for: Callable[[np.dtype[Any]], Change | None]
     return _map_arrays(sample, add_change)
 
 
-def written(sample: Sample, store: Store) -> list[Operand]:
+def write_changes(sample: Sample, store: Store) -> list[Operand]:
     """Apply the operands' pending changes and write the results to new files.
 
     Operands that will be timed need this, because their files must hold their final values.
@@ -83,7 +85,7 @@ def cast(sample: Sample, dtype: Dtype, change_class: type[Change] = Change) -> l
             return change_class(target.name)
         return None
 
-    return changed(sample, change_for)
+    return with_change(sample, change_for)
 
 
 def as_decimals(sample: Sample) -> list[Operand]:
@@ -91,7 +93,7 @@ def as_decimals(sample: Sample) -> list[Operand]:
     return cast(sample, DTYPES["float64"], AsDecimals)
 
 
-def moved(sample: Sample, reach: float, seed: int, whole_numbers: bool) -> list[Operand]:
+def perturbed(sample: Sample, reach: float, seed: int, whole_numbers: bool) -> list[Operand]:
     """Return the operands with each float perturbed at random, keeping its dtype.
 
     `reach` is the largest relative change: 0.001 means up to 0.1%. Floats that are whole numbers
@@ -101,17 +103,17 @@ def moved(sample: Sample, reach: float, seed: int, whole_numbers: bool) -> list[
     def change_for(current: np.dtype[Any]) -> Change | None:
         return Move(current.name, reach, seed, whole_numbers) if is_float(current) else None
 
-    return changed(sample, change_for)
+    return with_change(sample, change_for)
 
 
-def floats(sample: Sample) -> list[Stored]:
+def float_arrays(sample: Sample) -> list[Stored]:
     """Return the real and complex floating-point arrays among the operands."""
     return [stored for stored in values_in(sample) if is_float(stored.dtype)]
 
 
 def has_fractions(sample: Sample) -> bool:
     """Return whether any finite float among the operands is not a whole number."""
-    for stored in floats(sample):
+    for stored in float_arrays(sample):
         for _, values in stored.pieces():
             for block in blocks(len(values), 1, SCANNED_AT_ONCE):
                 reals = widened(values[block]).view(np.float64)  # a complex number becomes two

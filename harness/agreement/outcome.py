@@ -56,7 +56,7 @@ class Outcome:
     # The remaining fields are set only by the checks of users' functions.
     unchecked: str | None = None
     """Which outputs could not be checked, and why. None if all of them were checked."""
-    blind: bool = False
+    nothing_checked: bool = False
     """Whether none of the outputs could be checked."""
     notes: Sequence[str] = ()
     """Warnings for the user, which do not fail the output."""
@@ -89,7 +89,9 @@ class Check(Protocol):
         """Return the values by which these outputs are compared with another cell's."""
 
 
-def wrong_form(array: Array, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Outcome | None:
+def check_shape_and_dtype(
+    array: Array, shape: tuple[int, ...], dtype: np.dtype[Any]
+) -> Outcome | None:
     """Return the outcome for an array that lacks this shape or dtype, or None if it has both."""
     if array.shape != shape:
         failure = f"the output has shape {array.shape}, expected {shape}"
@@ -110,7 +112,7 @@ def finite_max(values: Array) -> float | None:
     return largest if np.isfinite(largest) else None
 
 
-def share(errors: Array, tolerances: Array) -> Array:
+def error_over_tolerance(errors: Array, tolerances: Array) -> Array:
     """Return each error divided by its tolerance, so that a value over 1 marks a wrong element.
 
     The result has no NaN. An error of 0 gives 0, even if its tolerance is 0. Any other undefined
@@ -125,7 +127,7 @@ def share(errors: Array, tolerances: Array) -> Array:
     return shares
 
 
-def worst_of(
+def describe_worst_element(
     wrong_count: int,
     checked_count: int,
     total_count: int,

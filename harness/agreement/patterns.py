@@ -61,7 +61,7 @@ def amplitude(terms: int) -> int:
     return min(max(largest, 1), MAX_AMPLITUDE)
 
 
-def fitting_scale(terms: int, dtype: Dtype) -> float:
+def overflow_safe_scale(terms: int, dtype: Dtype) -> float:
     """Return a power of two by which to scale both operands so that their product cannot overflow.
 
     It is for integers up to `amplitude(terms)`, and is 1 if they need no scaling.
@@ -119,7 +119,7 @@ def short_walks(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
     return _random_rows(shape, rng, draw_steps)
 
 
-def few_signs(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
+def sparse_signs(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
     """Return rows of ±1 and 0, with so few non-zeros that `dtype` holds every partial sum.
 
     A long row keeps its first and last `EDGE_TERMS` entries, and every nth entry between them.
@@ -195,7 +195,9 @@ def _exponents_spanning_norms(
     """Return each row's scale as a power of two, so that the rows' norms span the range `norms`."""
     lowest = math.floor(math.log2(norms[0]))
     highest = math.ceil(math.log2(norms[1]))
-    fractions = np.array([0, 1 / 3, 1, 2 / 3])  # the smallest comes first, as `is_small` expects
+    fractions = np.array(
+        [0, 1 / 3, 1, 2 / 3]
+    )  # the smallest comes first, as `tiny_row_mask` expects
     norm_cycle = np.rint(lowest + (highest - lowest) * fractions)
     norm_exponents = _cycle(norm_cycle, len(entry_counts))
     # A row of n entries of ±1 has the norm √n before it is scaled.
@@ -205,7 +207,7 @@ def _exponents_spanning_norms(
     return np.asarray(np.clip(exponents, min_exponent, max_exponent))
 
 
-def is_small(row_count: int) -> Array:
+def tiny_row_mask(row_count: int) -> Array:
     """Return a mask of the rows to which `signed_rows` gives the smallest scale: every fourth."""
     return np.asarray(np.arange(row_count) % 4 == 0)
 
@@ -260,7 +262,7 @@ def sparse_rows(shape: Shape, value_counts: Array, dtype: Dtype, rng: np.random.
 # The long-sums probe
 
 
-def one_then_crumbs(shape: Shape, dtype: Dtype) -> Array:
+def one_then_tiny_values(shape: Shape, dtype: Dtype) -> Array:
     """Return rows that start with a 1, followed by one tiny value repeated.
 
     The product of two tiny values is at most half an ulp of 1, so a half-precision running sum
@@ -275,8 +277,8 @@ def one_then_crumbs(shape: Shape, dtype: Dtype) -> Array:
     return operand
 
 
-def set_apart(rows: Array, rng: np.random.Generator) -> Array:
-    """Adapt the rows of `one_then_crumbs` for a nearest-neighbour search, in place. Return them.
+def separate_row_groups(rows: Array, rng: np.random.Generator) -> Array:
+    """Adapt the rows of `one_then_tiny_values` for a search, in place, and return them.
 
     A search returns only the nearest rows' scores, so each row must be near only the rows with the
     same tiny value. Each such group gets its own random signs, and its own column for the 1.

@@ -139,7 +139,7 @@ class Product:
             result[tile.rows, tile.columns] = tile.left @ tile.right.T
         return result
 
-    def rows_and_sizes(self, row_indices: Array, size: Transform) -> tuple[Array, Array]:
+    def rows_and_magnitudes(self, row_indices: Array, size: Transform) -> tuple[Array, Array]:
         """Compute these rows of left·right and of size(left)·size(right), in one pass.
 
         With `np.abs` as `size`, the second is |A|·|B|, which an error bound is a multiple of. Where

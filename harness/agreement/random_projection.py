@@ -8,7 +8,7 @@ larger than the other rows' probably holds a wrong element.
 
 import numpy as np
 
-from harness.agreement.outcome import share
+from harness.agreement.outcome import error_over_tolerance
 from harness.agreement.products import READ_AT_ONCE, Product
 from harness.wire.arrays import Array, Stored, blocks
 
@@ -56,7 +56,7 @@ class RandomProjection:
             differences = np.abs(rows @ self.vectors - self.true_projection[block]).max(axis=1)
             # Rounding noise grows with a row's values, so divide by its largest absolute value.
             row_scales = np.maximum(rows.max(axis=1), -rows.min(axis=1))
-            residuals[block] = share(differences, row_scales)
+            residuals[block] = error_over_tolerance(differences, row_scales)
 
         worst_rows = np.argsort(residuals)[-max_rows:]
         threshold = OUTLIER_FACTOR * np.median(residuals)

@@ -17,11 +17,11 @@ from functools import partial
 
 import numpy as np
 
-from harness.agreement.allowances import ANY_VALUES, Tolerances, typical
+from harness.agreement.allowances import ANY_VALUES, Tolerances, typical_size_of
 from harness.agreement.comparison import compare, share_changed
 from harness.agreement.distances import least_cosine, numeric_pairs
 from harness.agreement.likeness import ResultPair, find_likeness
-from harness.agreement.result_parts import read
+from harness.agreement.result_parts import read_result
 from harness.wire.arrays import Outputs, is_float
 
 # A rule allows this multiple of the difference that was seen, since another run rounds otherwise.
@@ -68,14 +68,14 @@ class Remedies:
         return partial(self._find_remedy, input_index)
 
     def _find_remedy(self, input_index: int, failed_outputs: Outputs) -> Remedy:
-        expected = [read(outputs) for outputs in self.expected]
+        expected = [read_result(outputs) for outputs in self.expected]
         failed_pairs = []
         if input_index < len(expected):
-            failed_pairs.append((read(failed_outputs), expected[input_index]))
+            failed_pairs.append((read_result(failed_outputs), expected[input_index]))
         all_pairs = list(failed_pairs)
         for function_outputs in self.timed_outputs:
             for outputs, expected_result in zip(function_outputs, expected, strict=False):
-                all_pairs.append((read(outputs), expected_result))
+                all_pairs.append((read_result(outputs), expected_result))
 
         # A rule that passes every function is best. The next best passes the one that has failed.
         for pairs in (all_pairs, failed_pairs):
@@ -129,7 +129,7 @@ def _small_scale(pairs: Sequence[ResultPair]) -> float:
     """Return a power of ten at or below the typical size of every non-zero expected output."""
     typical_sizes: list[float] = []
     for _, expected in pairs:
-        typical_sizes.extend(typical(part.sample) for part in expected.values())
+        typical_sizes.extend(typical_size_of(part.sample) for part in expected.values())
     smallest = min((size for size in typical_sizes if size > 0), default=1.0)
     return 10.0 ** math.floor(math.log10(max(smallest, MIN_SCALE)))
 

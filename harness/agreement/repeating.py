@@ -27,7 +27,7 @@ LARGE_MOVE = -3.0
 
 def ignores_second_input(runs: Runs) -> bool:
     """Return whether a function gave exactly the same result for both inputs."""
-    return len(runs.outputs) > 1 and share_changed(runs.result(1), runs.first) == 0
+    return len(runs.outputs) > 1 and share_changed(runs.result(1), runs.first_result) == 0
 
 
 def find_stale(
@@ -60,4 +60,4 @@ def find_stale(
 
 def _mostly_changes(runs: Runs) -> bool:
     """Return whether over half of a function's values differ between the two inputs."""
-    return len(runs.outputs) > 1 and share_changed(runs.result(1), runs.first) > 0.5
+    return len(runs.outputs) > 1 and share_changed(runs.result(1), runs.first_result) > 0.5

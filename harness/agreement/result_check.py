@@ -12,8 +12,8 @@ from typing import Final
 
 import numpy as np
 
-from harness.agreement.alignment import lined_up
-from harness.agreement.allowances import are_integers, sizes, typical
+from harness.agreement.alignment import align_result
+from harness.agreement.allowances import are_integers, finite_sizes, typical_size_of
 from harness.agreement.comparison import (
     Allowances,
     Comparison,
@@ -24,7 +24,7 @@ from harness.agreement.comparison import (
 )
 from harness.agreement.outcome import Evidence, Outcome
 from harness.agreement.remedies import Remedy
-from harness.agreement.result_parts import Part, Result, read
+from harness.agreement.result_parts import Part, Result, read_result
 from harness.agreement.runs import SINGLE
 from harness.model.dtypes import Dtype
 from harness.wire.arrays import OPAQUE, Array, Outputs, is_float
@@ -43,7 +43,7 @@ def finite_or_none(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def unchecked(truth: Result, loose_outputs: Collection[str] = ()) -> Outcome:
+def untestable_outcome(truth: Result, loose_outputs: Collection[str] = ()) -> Outcome:
     """Return an outcome that says which outputs no check against this truth can test, and why.
 
     `loose_outputs` names the outputs whose allowance is as large as their values. If every output
@@ -51,9 +51,11 @@ def unchecked(truth: Result, loose_outputs: Collection[str] = ()) -> Outcome:
     """
     if not truth:
         reason = "it returns nothing that can be compared, and changes no argument"
-        return Outcome(unchecked=reason, blind=True)
+        return Outcome(unchecked=reason, nothing_checked=True)
     if all(math.prod(part.shape) == 0 for part in truth.values()):
-        return Outcome(unchecked="the output is empty, so nothing was checked", blind=True)
+        return Outcome(
+            unchecked="the output is empty, so nothing was checked", nothing_checked=True
+        )
 
     nan_outputs = [name for name, part in truth.items() if _is_all_nan(part)]
     opaque_outputs = [name for name, part in truth.items() if _has_opaque_object(part)]
@@ -71,14 +73,16 @@ def unchecked(truth: Result, loose_outputs: Collection[str] = ()) -> Outcome:
             clauses.append(f"in {', '.join(map(repr, names))}, {reason}")
 
     outcome = Outcome(unchecked="; ".join(clauses) or None)
-    outcome.blind = len(nan_outputs) + len(opaque_outputs) + len(noisy_outputs) == len(truth)
+    outcome.nothing_checked = len(nan_outputs) + len(opaque_outputs) + len(noisy_outputs) == len(
+        truth
+    )
     if len(nan_outputs) == len(truth):
         outcome.unsupported = f"nothing could be checked: {outcome.unchecked}"
     return outcome
 
 
 def _is_all_nan(part: Part) -> bool:
-    if part.size == 0 or part.places is not None or not is_float(part.dtype):
+    if part.size == 0 or part.flat_indices is not None or not is_float(part.dtype):
         return False
     return all(np.isnan(widened(part.piece(piece))).all() for piece in part.pieces)
 
@@ -97,13 +101,13 @@ def _count_jumps(got: Part, truth: Part, count_fractions: bool) -> int:
     if truth.is_text:
         return 0
     count = 0
-    typical_size = typical(truth.sample)
+    typical_size = typical_size_of(truth.sample)
     for pair in piece_pairs(got, truth):
         gaps = differences(pair.got, pair.truth)
         if are_integers(pair.got, pair.truth):
             count += int((gaps > 0).sum())
             continue
-        is_far = gaps > JUMP_RTOL * sizes(pair.truth)
+        is_far = gaps > JUMP_RTOL * finite_sizes(pair.truth)
         if not is_far.any():
             continue
         got_values = widened(pair.got[is_far])
@@ -151,7 +155,7 @@ class ResultCheck:
 
         Two cells' outputs are compared with each other by these vectors.
         """
-        parts = lined_up(read(outputs), read(self.truth)).values()
+        parts = align_result(read_result(outputs), read_result(self.truth)).values()
         head = slice(MAX_COMPARABLE_VALUES // max(len(parts), 1))
         vectors = [np.zeros(0)]
         for part in parts:
@@ -162,7 +166,7 @@ class ResultCheck:
 
     def judge(self, outputs: Outputs) -> Outcome:
         """Return the verdict on a cell's outputs, with a remedy if they fail."""
-        truth, got = read(self.truth), read(outputs)
+        truth, got = read_result(self.truth), read_result(outputs)
         comparison = compare(got, truth, self.allowances)
         outcome = replace(
             self.prior_outcome,
@@ -276,17 +280,17 @@ class ResultCheck:
 
 
 def _largest_finite_size(part: Part) -> float:
-    return float(max((sizes(part.piece(piece)).max() for piece in part.pieces), default=0))
+    return float(max((finite_sizes(part.piece(piece)).max() for piece in part.pieces), default=0))
 
 
 Checks = Sequence[Mapping[str | None, ResultCheck]]
-"""For each input, the checks for its cells. A key is a function's name, the `in_mode` key of one
+"""For each input, the checks for its cells. A key is a function's name, the `mode_key` key of one
 function in one mode, or `ANY_FUNCTION`. A cell takes the most specific one that there is."""
 
 ANY_FUNCTION: Final = None
 """The key of the check for every function that has no check of its own."""
 
 
-def in_mode(function: str, mode: str) -> str:
+def mode_key(function: str, mode: str) -> str:
     """Return the key in `Checks` for one function in one mode, such as eager or compiled."""
     return f"{function}/{mode}"

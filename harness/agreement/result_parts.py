@@ -2,8 +2,8 @@
 
 A worker unfolds whatever a function returns into arrays of numbers or of text, and writes each to a
 file (see `worker/values.py`). A lone array has the empty name, and a member of a container is named
-by its path, such as `grads.w`. Further files hold metadata, such as a table's row labels. `read`
-joins each array with its metadata into a `Part`.
+by its path, such as `grads.w`. Further files hold metadata, such as a table's row labels.
+`read_result` joins each array with its metadata into a `Part`.
 """
 
 import math
@@ -17,9 +17,9 @@ import numpy as np
 from harness.agreement.quoting import quote
 from harness.wire.arrays import (
     CHANGED,
+    FLAT_INDICES,
     IS_SIMPLE,
     LABELS,
-    PLACES,
     ROW_NUMBERS,
     SEPARATOR,
     SHAPE,
@@ -45,7 +45,7 @@ class Part:
     """A label for each row, as from a pandas index. It is None if the rows have no labels."""
     has_row_numbers: bool = False
     """Whether the labels are just the rows' former positions, so that their order counts."""
-    places: Array | None = None
+    flat_indices: Array | None = None
     """The index of each value in the flattened dense array. It is None for a dense part."""
     dense_shape: tuple[int, ...] | None = None
     """The shape of a sparse part. It is None for a dense part."""
@@ -107,15 +107,15 @@ class Part:
 
     def dense(self) -> Array:
         """Return the whole array, with a sparse part's zeros filled in."""
-        if self.places is None:
+        if self.flat_indices is None:
             return self.values
         array = np.zeros(self.shape, self.dtype)
-        array.flat[self.places] = self.values
+        array.flat[self.flat_indices] = self.values
         return array
 
     def subscript(self, index: int) -> str:
         """Return how a user would reach the `index`th stored value: "[2, 0]" or "['alice']"."""
-        flat_index = index if self.places is None else self.places[index]
+        flat_index = index if self.flat_indices is None else self.flat_indices[index]
         coordinates = [int(coordinate) for coordinate in np.unravel_index(flat_index, self.shape)]
         keys = [str(coordinate) for coordinate in coordinates]
         if self.labels is not None:
@@ -135,7 +135,7 @@ def is_table(result: Result) -> bool:
     return all(row_labels is not None and row_labels is labels[0] for row_labels in labels)
 
 
-def read(outputs: Outputs) -> Result:
+def read_result(outputs: Outputs) -> Result:
     """Return the result whose files a worker wrote. Large numeric arrays stay in their files."""
     # Each file is loaded once, so a table's columns get the same labels object: see `is_table`.
     arrays_by_path: dict[str, Array] = {}
@@ -161,7 +161,7 @@ def read(outputs: Outputs) -> Result:
             stored if values is None else values,
             labels=load(name + labels_suffix),
             has_row_numbers=has_row_numbers,
-            places=load(name + PLACES),
+            flat_indices=load(name + FLAT_INDICES),
             dense_shape=None if dense_shape is None else tuple(dense_shape.tolist()),
             changed_arguments="" if changed_arguments is None else " and ".join(changed_arguments),
             is_of_simple_result=bool(load(IS_SIMPLE)),

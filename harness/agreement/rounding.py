@@ -19,10 +19,10 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.agreement.alignment import OtherForm, lined_up
-from harness.agreement.allowances import Allowance, NormalRounding, sizes, typical
+from harness.agreement.alignment import FormMismatch, align_result
+from harness.agreement.allowances import Allowance, NormalRounding, finite_sizes, typical_size_of
 from harness.agreement.comparison import differences
-from harness.agreement.operands import Sample, cast, floats
+from harness.agreement.operands import Sample, cast, float_arrays
 from harness.agreement.result_parts import SMALL_BYTES, Part, Result
 from harness.agreement.runs import DOUBLE, SINGLE, Inputs, Runs, coarsest
 from harness.model.dtypes import Dtype
@@ -44,7 +44,7 @@ SIGNAL_FACTOR = 4
 PERTURBATIONS = 2  # random perturbations of each input, each of which is tried in both directions
 
 
-def units(precision: Dtype) -> int:
+def allowed_units(precision: Dtype) -> int:
     """Return the number of units by which normal rounding in `precision` may move an element."""
     return UNITS if precision.bits >= SINGLE.bits else HALF_PRECISION_UNITS
 
@@ -68,7 +68,9 @@ class Sensitivity:
         """
         allowances: dict[str, Allowance] = {}
         for name, part in self.truth.result(input_index).items():
-            is_noise = is_float(part.dtype) and name in self.truth.first and self._is_noise(name)
+            is_noise = (
+                is_float(part.dtype) and name in self.truth.first_result and self._is_noise(name)
+            )
             floor = _min_allowance(name, precision, runs, is_noise)
             if is_same_function or is_noise:
                 max_excused = math.inf
@@ -90,15 +92,20 @@ class Sensitivity:
         `floor` is the least absolute error that any element is allowed. `max_excused` is the
         largest share of an element's size that its move may excuse.
         """
-        relative_error = units(precision) * precision.operand_eps
-        typical_size = typical(self.truth.result(input_index)[name].sample)
+        relative_error = allowed_units(precision) * precision.operand_eps
+        typical_size = typical_size_of(self.truth.result(input_index)[name].sample)
         moves = self._moves(input_index, precision).get(name)
         median_move = self._largest_median_move(name, precision)
         # A move is measured at half of the allowance, so it is doubled. If none could be measured,
         # the output is assumed to move in proportion to its typical size.
         usual_error = relative_error * typical_size if moves is None else 2 * median_move
         return NormalRounding(
-            relative_error, moves, usual_error, floor=floor, typical=typical_size, most=max_excused
+            relative_error,
+            moves,
+            usual_error,
+            floor=floor,
+            typical_size=typical_size,
+            max_sensitivity=max_excused,
         )
 
     def _largest_median_move(self, name: str, precision: Dtype) -> float:
@@ -119,9 +126,9 @@ class Sensitivity:
         That happens if its exact value is zero, or if the function is very ill-conditioned.
         """
         rounding = self._allowance(name, 0, coarsest(SINGLE, self.truth.precision))
-        true_sizes = sizes(self.truth.first[name].sample)
+        true_sizes = finite_sizes(self.truth.first_result[name].sample)
         moves = rounding.moves.sample if rounding.moves else 0.0
-        allowed = np.maximum(2 * moves, rounding.usual) + rounding.share * true_sizes
+        allowed = np.maximum(2 * moves, rounding.min_sensitivity) + rounding.rtol * true_sizes
         signal_count = (true_sizes > SIGNAL_FACTOR * allowed).sum()
         nonzero_count = (true_sizes > 0).sum()
         return bool(2 * signal_count <= nonzero_count)
@@ -132,13 +139,13 @@ class Sensitivity:
         The perturbation is that large, and goes both ways, so that an element close to a kink or a
         near-tie is seen to jump. The result is empty if no perturbed run could be used.
         """
-        perturbation = units(precision) / 2 * precision.operand_eps
+        perturbation = allowed_units(precision) / 2 * precision.operand_eps
         truth = self.truth.result(input_index)
         largest_moves: Result = {}
         for operands in self._perturbed_inputs(input_index, perturbation):
             # A run is skipped if the function refuses the input, or its output changes form.
-            with suppress(Failure, OtherForm), self.truth.function.result(operands) as result:
-                got = lined_up(result, truth)
+            with suppress(Failure, FormMismatch), self.truth.function.result(operands) as result:
+                got = align_result(result, truth)
                 if self.inputs.are_whole_numbers and not _is_smooth(got, truth, perturbation):
                     continue
                 for name, true_part in truth.items():
@@ -150,13 +157,13 @@ class Sensitivity:
     def _perturbed_inputs(self, input_index: int, perturbation: float) -> Iterator[Sample]:
         """Yield copies of an input whose floats differ by up to the share `perturbation`."""
         in_float64 = self.inputs.cast(input_index, DOUBLE)
-        if not floats(in_float64):
+        if not float_arrays(in_float64):
             return
         first_seed = 1 + PERTURBATIONS * input_index
         for seed in range(first_seed, first_seed + PERTURBATIONS):
             for sign in (1, -1):
                 perturbed = self.inputs.moved(in_float64, sign * perturbation, seed)
-                yield cast(perturbed, self.truth.given)
+                yield cast(perturbed, self.truth.input_precision)
 
     def _update_moves(self, previous: Part | None, got: Part, truth: Part) -> Part:
         """Return, for each element, the larger of its previous move and |got − truth|.
@@ -173,7 +180,7 @@ class Sensitivity:
         return Part(moves if moves.nbytes < SMALL_BYTES else self.inputs.store(moves))
 
 
-def tells_something(truth: Part, allowance: Allowance, precision: Dtype) -> bool:
+def is_informative(truth: Part, allowance: Allowance, precision: Dtype) -> bool:
     """Return whether `allowance` is tight enough for a check of this output to mean anything.
 
     It is if a zero in place of some element would fail, or if some element is zero and almost no
@@ -183,7 +190,7 @@ def tells_something(truth: Part, allowance: Allowance, precision: Dtype) -> bool
         return True
     for piece in truth.pieces:
         values = truth.piece(piece)
-        true_sizes = abs(sizes(values))
+        true_sizes = abs(finite_sizes(values))
         allowed = allowance(values, values, piece)
         must_be_zero = (true_sizes == 0) & (allowed <= 2 * precision.tiny)
         if ((true_sizes > allowed) | must_be_zero).any():
@@ -207,7 +214,7 @@ def _min_allowance(name: str, precision: Dtype, runs: Sequence[Runs], is_noise: 
     else:
         error_in_eps = 0.0
     accumulator_tiny = np.finfo(precision.accumulator).tiny
-    underflow = accumulator_tiny + units(precision) * precision.tiny * precision.eps
+    underflow = accumulator_tiny + allowed_units(precision) * precision.tiny * precision.eps
     return float(error_in_eps * precision.operand_eps + underflow)
 
 
@@ -221,7 +228,7 @@ def _is_smooth(got: Result, truth: Result, perturbation: float) -> bool:
         piece_moves = []
         for piece in part.pieces:
             piece_moves.append(differences(got[name].piece(piece), part.piece(piece)).max())
-        limit = perturbation**0.5 * sizes(part.sample).max(initial=0)
+        limit = perturbation**0.5 * finite_sizes(part.sample).max(initial=0)
         is_within_limit = max(piece_moves, default=0) <= limit
         if not is_within_limit:
             return False

@@ -17,12 +17,12 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.agreement.alignment import OtherForm, align_part
-from harness.agreement.allowances import Tolerances, sizes
+from harness.agreement.alignment import FormMismatch, align_part
+from harness.agreement.allowances import Tolerances, finite_sizes
 from harness.agreement.comparison import compare, differences, share_changed
-from harness.agreement.operands import Sample, Store, cast, has_fractions, moved
-from harness.agreement.result_parts import Result, read
-from harness.model.dtypes import DTYPES, Dtype, of_array
+from harness.agreement.operands import Sample, Store, cast, has_fractions, perturbed
+from harness.agreement.result_parts import Result, read_result
+from harness.model.dtypes import DTYPES, Dtype, dtype_for_array
 from harness.wire.arrays import Array, Outputs, is_float
 from harness.wire.errors import Failure
 
@@ -51,7 +51,7 @@ class Function:
         """
         outputs = self.call(sample)
         try:
-            yield read(outputs)
+            yield read_result(outputs)
         finally:
             for stored in outputs.values():
                 with suppress(OSError):
@@ -66,7 +66,7 @@ def coarsest(*dtypes: Dtype) -> Dtype:
 def result_precision(result: Result, input_precision: Dtype = DOUBLE) -> Dtype:
     """Return the coarsest precision among a result's floats and the inputs that it came from."""
     float_parts = [part for part in result.values() if part.size and is_float(part.dtype)]
-    return coarsest(input_precision, *(of_array(part.dtype) for part in float_parts))
+    return coarsest(input_precision, *(dtype_for_array(part.dtype) for part in float_parts))
 
 
 @dataclass
@@ -89,7 +89,7 @@ class Inputs:
         """The precisions in which to try a function, widest first."""
 
     @property
-    def users_own(self) -> range:
+    def user_indices(self) -> range:
         """The indices of the inputs that came from the user, which leaves out an invented one."""
         return range(1 if self.second_is_invented else len(self.samples))
 
@@ -108,7 +108,7 @@ class Inputs:
 
         Whole numbers may be labels or masks, so they move only if there is nothing else to move.
         """
-        return moved(sample, reach, seed, self.are_whole_numbers)
+        return perturbed(sample, reach, seed, self.are_whole_numbers)
 
 
 @dataclass(eq=False)
@@ -116,7 +116,7 @@ class Runs:
     """What one function returned on a case's inputs."""
 
     function: Function
-    given: Dtype
+    input_precision: Dtype
     """The precision of the inputs that produced `outputs`: the widest that the function accepts."""
     outputs: list[Outputs]
     """The outputs for each input. Those for the second are missing if the function failed on it."""
@@ -132,13 +132,15 @@ class Runs:
     """The same as `errors`, but always for float32."""
 
     def __post_init__(self) -> None:
-        self.first = read(self.outputs[0])
+        self.first_result = read_result(self.outputs[0])
         """The result for the first input."""
-        self.precision = result_precision(self.first, self.given)
+        self.precision = result_precision(self.first_result, self.input_precision)
         """The precision that the function computed `outputs` in, as far as that is known."""
 
     @classmethod
-    def of(cls, function: Function, inputs: Inputs, precisions: Sequence[Dtype] = ()) -> "Runs":
+    def collect(
+        cls, function: Function, inputs: Inputs, precisions: Sequence[Dtype] = ()
+    ) -> "Runs":
         """Run a function on every input, in the first of `precisions` that it accepts.
 
         Those are `inputs.precisions` by default. If it accepts none, raise its failure in the timed
@@ -160,7 +162,9 @@ class Runs:
     def _run_later_inputs(self, inputs: Inputs) -> None:
         try:
             for input_index in range(1, len(inputs.samples)):
-                self.outputs.append(self.function.call(inputs.cast(input_index, self.given)))
+                self.outputs.append(
+                    self.function.call(inputs.cast(input_index, self.input_precision))
+                )
         except Failure as failure:
             self.second_input_failure = failure
 
@@ -170,19 +174,19 @@ class Runs:
 
     def result(self, input_index: int) -> Result:
         """Return the result for one of the inputs."""
-        return self.first if input_index == 0 else read(self.outputs[input_index])
+        return self.first_result if input_index == 0 else read_result(self.outputs[input_index])
 
     def is_repeatable(self, inputs: Inputs) -> bool:
         """Call the function on the first input again, and return whether its answer is the same."""
         tolerance = max(REPEAT_TOLERANCE_EPS * self.precision.eps, SINGLE.eps)
         allowances = {}
-        for name, part in self.first.items():
-            largest = sizes(part.sample).max(initial=0)
+        for name, part in self.first_result.items():
+            largest = finite_sizes(part.sample).max(initial=0)
             atol = tolerance * largest if is_float(part.dtype) else 0.0
             allowances[name] = Tolerances(rtol=0, atol=atol)
         try:
-            with self.function.result(inputs.cast(0, self.given)) as repeated:
-                return compare(repeated, self.first, allowances).difference is None
+            with self.function.result(inputs.cast(0, self.input_precision)) as repeated:
+                return compare(repeated, self.first_result, allowances).difference is None
         except Failure:
             return False
 
@@ -191,10 +195,10 @@ class Runs:
 
         Each float moves by up to `reach` times its size. None means that the function then failed.
         """
-        moved_input = inputs.moved(inputs.cast(0, self.given), reach, seed=0)
+        moved_input = inputs.moved(inputs.cast(0, self.input_precision), reach, seed=0)
         try:
             with self.function.result(moved_input) as result:
-                return share_changed(result, self.first)
+                return share_changed(result, self.first_result)
         except Failure:
             return None
 
@@ -204,7 +208,9 @@ class Runs:
         narrow = coarsest(inputs.stored_as, SINGLE)
         narrow_outputs = self._run_narrower(inputs, narrow)
         self.errors = self._rounding_errors(narrow_outputs, narrow)
-        self.timed_outputs = self.outputs if self.given == inputs.stored_as else narrow_outputs
+        self.timed_outputs = (
+            self.outputs if self.input_precision == inputs.stored_as else narrow_outputs
+        )
         if narrow == SINGLE:
             self.float32_errors = self.errors
         else:
@@ -216,7 +222,7 @@ class Runs:
         The list is empty if the function has not been run on anything wider than `narrow`.
         """
         narrow_outputs: list[Outputs] = []
-        if self.given.eps < narrow.eps:
+        if self.input_precision.eps < narrow.eps:
             with suppress(Failure):
                 for input_index in range(len(self.outputs)):
                     narrow_outputs.append(self.function.call(inputs.cast(input_index, narrow)))
@@ -228,18 +234,18 @@ class Runs:
             return {}
         errors: dict[str, list[Array]] = {}
         for input_index, outputs in enumerate(narrow_outputs):
-            got = read(outputs)
+            got = read_result(outputs)
             for name, exact in self.result(input_index).items():
-                with suppress(KeyError, OtherForm):
+                with suppress(KeyError, FormMismatch):
                     gaps = differences(align_part(got[name], exact).sample, exact.sample)
                     errors.setdefault(name, []).append(gaps[np.isfinite(gaps)])
         return {name: np.concatenate(samples) / narrow.eps for name, samples in errors.items()}
 
 
-def runs_of(
+def run_all(
     functions: Sequence[Function], inputs: Inputs, precisions: Sequence[Dtype] = ()
 ) -> list[Runs]:
-    """Run each function as `Runs.of` does, and leave out those that fail.
+    """Run each function as `Runs.collect` does, and leave out those that fail.
 
     If they all fail, raise a `Failure` that quotes the first one's.
     """
@@ -247,7 +253,7 @@ def runs_of(
     failures = []
     for function in functions:
         try:
-            all_runs.append(Runs.of(function, inputs, precisions))
+            all_runs.append(Runs.collect(function, inputs, precisions))
         except Failure as failure:
             failures.append(f"{function.name}: {failure.reason}")
     if failures and not all_runs:

@@ -15,10 +15,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
-from harness.agreement.allowances import Allowance, SameValues, sizes, typical
+from harness.agreement.allowances import Allowance, SameValues, finite_sizes, typical_size_of
 from harness.agreement.comparison import Difference, compare
-from harness.agreement.operands import as_decimals, floats
-from harness.agreement.result_parts import Result, read
+from harness.agreement.operands import as_decimals, float_arrays
+from harness.agreement.result_parts import Result, read_result
 from harness.agreement.rounding import UNITS, Sensitivity
 from harness.agreement.runs import DOUBLE, SINGLE, Inputs, Runs, coarsest
 from harness.wire.arrays import Array, is_float
@@ -66,13 +66,13 @@ def _float64_noise(runs: Runs, name: str, summarise: Callable[[Array], float]) -
 
 
 def _largest_size(values: Array) -> float:
-    return float(sizes(values).max(initial=0))
+    return float(finite_sizes(values).max(initial=0))
 
 
 def is_zero_but_for_rounding(all_runs: Sequence[Runs], name: str) -> bool:
     """Return whether, in every function, an output is no larger than its float64 rounding error."""
     for runs in all_runs:
-        part = runs.first.get(name)
+        part = runs.first_result.get(name)
         if part is None or not is_float(part.dtype):
             return False
         if _largest_size(part.sample) > _float64_noise(runs, name, _largest_size):
@@ -90,14 +90,16 @@ def same_value_allowances(
     """
     allowances: dict[str, Allowance] = {}
     for name in results[0]:
-        typical_size = max(typical(result[name].sample) for result in results if name in result)
+        typical_size = max(
+            typical_size_of(result[name].sample) for result in results if name in result
+        )
         if is_zero_but_for_rounding(all_runs, name):
             # The output is all noise, so the floor must cover the noisiest function.
             noises = [_float64_noise(runs, name, _largest_size) for runs in all_runs]
             floor = max(noises, default=0.0)
         else:
             # The most exact function sets the floor, so one that loses digits cannot excuse itself.
-            floor = min(_float64_noise(runs, name, typical) for runs in all_runs)
+            floor = min(_float64_noise(runs, name, typical_size_of) for runs in all_runs)
         allowances[name] = SameValues(rtol, typical_size, floor)
     return allowances
 
@@ -117,7 +119,10 @@ def largest_error(got: Result, truth: Result) -> float:
 
 def _are_equal_in_float64(first: Runs, other: Runs) -> bool:
     """Return whether two functions agree on the first input to within float64's own rounding."""
-    return find_difference(other.first, first.first, FLOAT64_RTOL, [first, other]) is None
+    return (
+        find_difference(other.first_result, first.first_result, FLOAT64_RTOL, [first, other])
+        is None
+    )
 
 
 class Sameness:
@@ -135,7 +140,7 @@ class Sameness:
         """Return how `other` differs from `first` on the user's inputs, or None if it does not."""
         precision = coarsest(first.precision, other.precision)
         both = [first, other]
-        for input_index in self.inputs.users_own:
+        for input_index in self.inputs.user_indices:
             got, truth = other.result(input_index), first.result(input_index)
             if precision == DOUBLE:
                 difference = find_difference(got, truth, SAME_FUNCTION_RTOL, both)
@@ -159,9 +164,11 @@ class Sameness:
         that the float32 inputs stand for.
         """
         for input_index, got_outputs, true_outputs in zip(
-            self.inputs.users_own, other.timed_outputs, first.timed_outputs, strict=False
+            self.inputs.user_indices, other.timed_outputs, first.timed_outputs, strict=False
         ):
-            timed_difference = find_difference(read(got_outputs), read(true_outputs), STEP_RTOL)
+            timed_difference = find_difference(
+                read_result(got_outputs), read_result(true_outputs), STEP_RTOL
+            )
             if timed_difference is None:
                 continue
             decimals = as_decimals(self.inputs.samples[input_index])
@@ -180,7 +187,7 @@ class Sameness:
         Such a function differs a little from another one, and ignores a move of the input that is
         too small for float32 to hold, which the other one answers to.
         """
-        if not floats(self.inputs.samples[0]):
+        if not float_arrays(self.inputs.samples[0]):
             return
         candidates = [runs for runs in all_runs if runs.precision == DOUBLE]
         if all(_are_equal_in_float64(candidates[0], runs) for runs in candidates[1:]):
@@ -192,7 +199,9 @@ class Sameness:
         for runs, share in shares.items():
             if share is None or share >= IGNORES_MOVE_SHARE:
                 continue
-            is_near = find_difference(runs.first, most_responsive.first, STEP_RTOL) is None
+            is_near = (
+                find_difference(runs.first_result, most_responsive.first_result, STEP_RTOL) is None
+            )
             if is_near and not _are_equal_in_float64(most_responsive, runs):
                 runs.precision = SINGLE
 

@@ -14,10 +14,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from harness.agreement.alignment import OtherForm, lined_up
+from harness.agreement.alignment import FormMismatch, align_result
 from harness.agreement.outcome import Check, Outcome
 from harness.agreement.result_check import ResultCheck
-from harness.agreement.result_parts import Part, read
+from harness.agreement.result_parts import Part, read_result
 from harness.model.dtypes import DTYPES, Dtype
 from harness.model.results import Sketch
 from harness.wire.arrays import Array, Outputs, blocks, is_float
@@ -33,7 +33,7 @@ ROUNDING_UNITS = 128
 UNCHECKED_UNITS = 16
 
 
-def sketches(check: Check, outputs: Outputs, outcome: Outcome, dtype: Dtype) -> list[Sketch]:
+def sketch_outputs(check: Check, outputs: Outputs, outcome: Outcome, dtype: Dtype) -> list[Sketch]:
     """Return the sketches of one call's outputs, for which `check` gave `outcome`.
 
     A built-in workload gets one sketch. A user's function gets one for each array, because each
@@ -84,13 +84,13 @@ def _sketch_each_array(
     outputs: Outputs, true_outputs: Outputs, relative_error: float
 ) -> list[Sketch]:
     """Return a sketch of each array that a user's function returned, in order of name."""
-    got = read(outputs)
+    got = read_result(outputs)
     # An `accept` rule can pass an output that cannot be lined up with the truth. Such an output
     # stands for its own truth, so its measured error is zero.
     truth = got
-    with suppress(OtherForm):
-        true_result = read(true_outputs)
-        got = lined_up(got, true_result)
+    with suppress(FormMismatch):
+        true_result = read_result(true_outputs)
+        got = align_result(got, true_result)
         truth = true_result
 
     array_sketches = []

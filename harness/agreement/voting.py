@@ -130,7 +130,7 @@ class Vote:
         # Noise is measured on the first input and in float64, so it explains only such a gap.
         if disagreement.input_index > 0 or difference.form_mismatch or not disagreement.is_certain:
             return None
-        gap = largest_error(second.leader.first, first.leader.first)
+        gap = largest_error(second.leader.first_result, first.leader.first_result)
         first_noise = self.sameness.measure_noise(first.leader)
         second_noise = self.sameness.measure_noise(second.leader)
         if first_noise is None or second_noise is None:

@@ -27,7 +27,7 @@ def run_names(runs: Sequence[Results]) -> list[str]:
     ]
 
 
-def matched(runs: Sequence[Results]) -> list[Row]:
+def matched_cells(runs: Sequence[Results]) -> list[Row]:
     """Return rows that put each cell beside its counterparts in the other runs, case by case.
 
     Machines differ in cores, so counterparts may differ in thread count. If every run used a

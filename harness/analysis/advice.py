@@ -6,12 +6,18 @@ from itertools import groupby
 
 from harness.analysis import variants
 from harness.analysis.crossover import COUNTINGS, Capacity, Crossover, capacities, curves
-from harness.analysis.grouping import grouped, has_several_dtypes, parameters_text, present, work
+from harness.analysis.grouping import (
+    arithmetic_size,
+    grouped,
+    has_several_dtypes,
+    parameters_text,
+    reportable_cells,
+)
 from harness.analysis.ladder import ladders, projection
-from harness.analysis.naming import Namer, namer, owner, shape_name, size_name, with_dtype
+from harness.analysis.naming import Namer, contender_name, namer, shape_name, size_name, with_dtype
 from harness.analysis.search import approximate_search
 from harness.analysis.standings import Standing, standings, undisturbed
-from harness.analysis.training import model_by_model
+from harness.analysis.training import model_statements
 from harness.analysis.wording import Statement, closeness, join_nonempty, listed, times
 from harness.model.results import Cell, Results
 from harness.model.units import counted, duration
@@ -22,7 +28,7 @@ MOST_SIZES = 4  # in one sentence; with more, it gives only the ends of their ra
 
 def advice(results: Results) -> list[Statement]:
     """Return all the advice that a run supports."""
-    cells = present(results)
+    cells = reportable_cells(results)
     show_dtype = has_several_dtypes(cells)
     full_name = namer(cells)
     name = namer(cells, dtype=False)  # for statements whose topic already gives the dtype
@@ -31,7 +37,7 @@ def advice(results: Results) -> list[Statement]:
         return with_dtype(cell.workload, cell, show_dtype)
 
     return [
-        *model_by_model(results),
+        *model_statements(results),
         *_what_to_use(results, name, topic),
         *approximate_search(results, full_name),
         *_where_the_gpu_pays(results, name, topic),
@@ -44,10 +50,10 @@ def advice(results: Results) -> list[Statement]:
 
 def _what_to_use(results: Results, name: Namer, topic: Namer) -> Iterator[Statement]:
     """Yield a statement for each workload and dtype that names the cell to use at each size."""
-    # Training cells, which are those with `texts`, get their advice from `model_by_model`.
+    # Training cells, which are those with `texts`, get their advice from `model_statements`.
     others = [standing for standing in standings(results) if not standing.fastest.texts]
     for heading, group in grouped(others, lambda standing: topic(standing.fastest)).items():
-        by_size = sorted(group, key=lambda standing: work(standing.fastest))
+        by_size = sorted(group, key=lambda standing: arithmetic_size(standing.fastest))
         # Neighbouring sizes with the same result share a sentence.
         stretches = groupby(by_size, lambda standing: (standing.outcome, name(standing.fastest)))
         sentences = [_recommend(list(stretch), name) for _, stretch in stretches]
@@ -209,7 +215,7 @@ def _cost_of_pitfalls(results: Results) -> Iterator[Statement]:
         projected = f"at least {duration(worst_s)}" if worst.at_least else duration(worst_s)
         text = (
             f"Vectorised, it takes {duration(ladder.best_s)}. The slowest way, “{worst.name}” "
-            f"in {owner(worst)}, is projected to take {projected}: "
+            f"in {contender_name(worst)}, is projected to take {projected}: "
             f"{times(worst_s / ladder.best_s)} as long."
         )
         if worst.note:

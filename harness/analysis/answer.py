@@ -2,30 +2,30 @@
 
 from harness.analysis import concerns
 from harness.analysis.advice import advice
-from harness.analysis.baseline import against_baseline
+from harness.analysis.baseline import baseline_statements
 from harness.analysis.findings import audit
-from harness.analysis.kept_memory import with_memory_kept
-from harness.analysis.training import over_all_models
+from harness.analysis.kept_memory import kept_memory_statements
+from harness.analysis.training import overall_statements
 from harness.analysis.wording import Statement
 from harness.model.results import Results
 
 
 def answer(results: Results) -> list[Statement]:
     """Return all the statements about a run, the most important first."""
-    return [*decision(results), *in_detail(results)]
+    return [*decision(results), *details(results)]
 
 
 def decision(results: Results) -> list[Statement]:
     """Return the statements to read first: what failed, and how the contenders compare overall."""
     return [
         *concerns.alarms(results),
-        *over_all_models(results),
-        *against_baseline(results),
-        *with_memory_kept(results),
+        *overall_statements(results),
+        *baseline_statements(results),
+        *kept_memory_statements(results),
     ]
 
 
-def in_detail(results: Results) -> list[Statement]:
+def details(results: Results) -> list[Statement]:
     """Return the rest: advice by case, an audit's findings, agreement, and reasons for doubt."""
     return [
         *advice(results),

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from harness.analysis.grouping import grouped, has_several_dtypes, on_gpu, present, timed
+from harness.analysis.grouping import grouped, has_several_dtypes, on_gpu, reportable_cells, timed
 from harness.analysis.naming import case_namer, distance, namer, with_dtype
 from harness.analysis.standings import undisturbed
 from harness.analysis.wording import Statement, join_nonempty, listed, times
@@ -61,7 +61,7 @@ class RivalRecord:
     """The places where the rival was timed and the baseline was not."""
 
 
-def records(results: Results) -> tuple[str, list[RivalRecord]]:
+def records_of_rivals(results: Results) -> tuple[str, list[RivalRecord]]:
     """Return the baseline's name and each other rival's record, or ("", []) if none was timed."""
     cells_by_rival = _cells_by_rival_and_place(results)
     fastest = {rival: _fastest_by_place(cells) for rival, cells in cells_by_rival.items()}
@@ -84,7 +84,7 @@ def records(results: Results) -> tuple[str, list[RivalRecord]]:
 def _cells_by_rival_and_place(results: Results) -> dict[str, dict[str, list[Cell]]]:
     """Group the cells of the finished cases by rival, and then by place."""
     pending = set(results.pending)
-    cells = [cell for cell in present(results) if cell.case not in pending]
+    cells = [cell for cell in reportable_cells(results) if cell.case not in pending]
     several_contenders = len({cell.contender for cell in cells}) > 1
     show_dtype = has_several_dtypes(cells)
     case_name = case_namer(cells)
@@ -137,9 +137,9 @@ def _compare(
     return RivalRecord(rival, duels, missed, alone)
 
 
-def against_baseline(results: Results) -> Iterator[Statement]:
+def baseline_statements(results: Results) -> Iterator[Statement]:
     """Yield a statement for each rival that says how it compares with the baseline."""
-    baseline, rival_records = records(results)
+    baseline, rival_records = records_of_rivals(results)
     writer = _Writer(results, baseline)
     for record in rival_records:
         yield Statement(f"{record.name} against {baseline}", writer.describe(record))
@@ -150,7 +150,7 @@ class _Writer:
 
     def __init__(self, results: Results, baseline: str) -> None:
         self.baseline = baseline
-        self.cell_name = namer(present(results), dtype=False)
+        self.cell_name = namer(reportable_cells(results), dtype=False)
         self.place_count = len({(cell.case, cell.dtype) for cell in results.cells})
         self.place_noun = "comparison" if has_several_dtypes(results.cells) else "case"
 

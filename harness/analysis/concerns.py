@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.grouping import grouped, present, timed
-from harness.analysis.naming import Namer, namer, owner
+from harness.analysis.grouping import grouped, reportable_cells, timed
+from harness.analysis.naming import Namer, contender_name, namer
 from harness.analysis.standings import standings
 from harness.analysis.warnings import cell_warnings
 from harness.analysis.wording import Statement, Tone, listed
@@ -24,13 +24,13 @@ FAILURE_TOPICS = {
 
 def alarms(results: Results) -> Iterator[Statement]:
     """Yield the statements on what failed or is incomplete. They go before any advice."""
-    cells = present(results)
+    cells = reportable_cells(results)
     for line in results.gate:
         yield Statement("Gate fired", line, "bad")
     yield from _failed_cells(cells)
     for pitfall in results.ways:
         if pitfall.status in FAILURES:
-            text = f"“{pitfall.name}” in {owner(pitfall)}: {pitfall.reason}"
+            text = f"“{pitfall.name}” in {contender_name(pitfall)}: {pitfall.reason}"
             yield Statement("Failed", text, "bad")
     if results.kind == "compare" and not timed(cells) and not results.ways:
         yield Statement("Nothing was timed", "No cell ran to the end and passed its checks.", "bad")
@@ -108,7 +108,7 @@ def agreement(results: Results) -> Iterator[Statement]:
     Approximate searches are left out, since they are judged by their recall.
     """
     exact_cells = [cell for cell in timed(results.cells) if not cell.approximate]
-    name = namer(present(results))
+    name = namer(reportable_cells(results))
     yield from _unchecked_outputs(exact_cells, name)
     yield from _accepted_outputs(exact_cells, name)
     yield from _agreeing_outputs(exact_cells, results)
@@ -186,7 +186,7 @@ def _describe_check_methods(results: Results) -> Iterator[str]:
 
 def caveats(results: Results) -> Iterator[Statement]:
     """Yield the lesser reasons for doubt: unsure verdicts, warnings, and what did not take part."""
-    cells = present(results)
+    cells = reportable_cells(results)
     name = namer(cells)
     for doubt, group in grouped(standings(results), lambda standing: standing.doubt).items():
         if doubt:
@@ -213,7 +213,7 @@ def reasons(results: Results, failures: bool = True) -> Iterator[Statement]:
     Pass `failures=False` to leave out the failed cells, which `alarms` also reports.
     """
     pending = set(results.pending)
-    cells = [cell for cell in present(results) if cell.case not in pending]
+    cells = [cell for cell in reportable_cells(results) if cell.case not in pending]
     name = namer(cells)
     untimed = [cell for cell in cells if cell.status != "ok"]
     if not failures:

@@ -19,7 +19,7 @@ from statistics import median
 from typing import Literal, get_args
 
 from harness.analysis.bracket import Bracket, bracket
-from harness.analysis.grouping import grouped, on_gpu, series, timed, work
+from harness.analysis.grouping import arithmetic_size, grouped, on_gpu, series, timed
 from harness.analysis.naming import Namer, shape_name
 from harness.analysis.wording import listed
 from harness.model.key import same_but
@@ -91,14 +91,14 @@ class Crossover:
 
     pairs: list[DevicePair]
     """The pair at each size, smallest first. They share a workload, its parameters and a dtype."""
-    of_the_best: bool = False
+    across_contenders: bool = False
     """Whether each side of a pair is the best cell of any contender. If not, all the pairs have
     the same contender, mode and GPU."""
 
     def name(self, name: Namer) -> str:
         """Name the curve by its cells, each of which is named by the function `name`."""
         gpus = listed((name(pair.gpu) for pair in self.pairs), 3)
-        if not self.of_the_best:
+        if not self.across_contenders:
             return gpus
         cpus = listed((name(pair.cpu) for pair in self.pairs), 3)
         return f"the best on a GPU ({gpus}) against the best on the CPU ({cpus})"
@@ -161,7 +161,7 @@ def curves(results: Results) -> list[Crossover]:
     best_curves = []
     for pairs in grouped(best_pairs, lambda pair: (series(pair.gpu), pair.gpu.dtype)).values():
         if not any(pairs == curve.pairs for curve in contender_curves):
-            best_curves.append(Crossover(pairs, of_the_best=True))
+            best_curves.append(Crossover(pairs, across_contenders=True))
     return best_curves + contender_curves
 
 
@@ -187,7 +187,7 @@ def _device_pairs(
             gpu, cpu = candidates[0], cpu_cells[0]
             if gpu.status == "ok" or cpu.status == "ok":
                 pairs.append(DevicePair(gpu, cpu))
-    return sorted(pairs, key=lambda pair: work(pair.gpu))
+    return sorted(pairs, key=lambda pair: arithmetic_size(pair.gpu))
 
 
 def _skipped_as_too_slow(cell: Cell) -> bool:
@@ -247,7 +247,7 @@ class Capacity:
 
 def capacities(results: Results) -> list[Capacity]:
     """Return the capacity for each series of sizes that ran out of a GPU's memory."""
-    gpu_cells = sorted(filter(on_gpu, results.cells), key=work)
+    gpu_cells = sorted(filter(on_gpu, results.cells), key=arithmetic_size)
     limits = []
     for cells in grouped(gpu_cells, _curve_key).values():
         out_of_memory = [cell for cell in cells if cell.status == "out_of_memory"]

@@ -1,7 +1,7 @@
 """What changed from one run to another, cell by cell or finding by finding.
 
-A machine's speed drifts between runs, so a cell's change in speed is measured against its controls
-(which the code calls witnesses). These are the other cells of the same case, device, dtype, mode
+A machine's speed drifts between runs, so a cell's change in speed is measured against its controls.
+These are the other cells of the same case, device, dtype, mode
 and thread count that ran the same code in both runs. This module matches the cells and chooses the
 controls, and `harness.stats.drift` does the arithmetic.
 
@@ -17,7 +17,7 @@ from harness.analysis.naming import namer
 from harness.analysis.wording import times
 from harness.model.key import same_but
 from harness.model.results import Cell, Finding, Results
-from harness.stats.drift import Pair, Shift, pooled, shift
+from harness.stats.drift import Pair, Shift, estimate_shift, pool_shifts
 from harness.wire.errors import InputError
 
 NOTABLE = 0.05  # the margin when no gate sets one
@@ -161,13 +161,13 @@ def _shifts(pairs: list[Pair], old: Results, new: Results) -> dict[str, Shift]:
     shifts = {}
     for pair in pairs:
         if old.timing != new.timing:
-            shifts[pair.new.id] = replace(shift(pair, []), doubt=OTHER_METHOD)
+            shifts[pair.new.id] = replace(estimate_shift(pair, []), doubt=OTHER_METHOD)
         elif not pair.has_one_subject:
-            shifts[pair.new.id] = replace(shift(pair, []), doubt=OTHER_SUBJECT)
+            shifts[pair.new.id] = replace(estimate_shift(pair, []), doubt=OTHER_SUBJECT)
         else:
             candidates = unchanged_by_group.get(drift_group(pair.new), [])
-            witnesses = [other for other in candidates if other is not pair]
-            shifts[pair.new.id] = shift(pair, witnesses)
+            controls = [other for other in candidates if other is not pair]
+            shifts[pair.new.id] = estimate_shift(pair, controls)
     return shifts
 
 
@@ -216,7 +216,7 @@ def _contender_regressions(changes: list[CellChange], margin: float) -> list[str
     key_without_case = same_but("case")
     lines = []
     for group in grouped(changes, lambda change: key_without_case(change.cell)).values():
-        overall = pooled([change.shift for change in group if change.shift])
+        overall = pool_shifts([change.shift for change in group if change.shift])
         already_reported = any(change.speed(margin) == "slower" for change in group)
         if overall and overall.low > 1 + margin and not already_reported:
             ratio, low = times(overall.ratio), times(overall.low)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from harness.analysis.grouping import grouped
-from harness.analysis.naming import owner
+from harness.analysis.naming import contender_name
 from harness.analysis.wording import Statement, Tone, listed
 from harness.model.results import Finding, Results, Settings
 from harness.model.units import counted
@@ -29,9 +29,9 @@ def safe_range(topic: str, answer: str) -> str | None:
     return match[1] if match else None
 
 
-def audited(finding: Finding) -> str:
+def audited_function_name(finding: Finding) -> str:
     """Name the audited function, with its contender unless the function's name starts with it."""
-    contender = owner(finding)
+    contender = contender_name(finding)
     if not finding.function:
         return contender
     if finding.function.startswith(f"{contender}."):
@@ -51,12 +51,14 @@ def _summarise_topic(topic: str, findings: list[Finding]) -> Statement:
     ranges = [finding for finding in supported if safe_range(topic, finding.got)]
     checks = [finding for finding in supported if not safe_range(topic, finding.got)]
 
-    range_lines = [_describe_ranges(group) for group in grouped(ranges, audited).values()]
+    range_lines = [
+        _describe_ranges(group) for group in grouped(ranges, audited_function_name).values()
+    ]
     fault_lines: list[str] = []
-    for group in grouped(checks, audited).values():
+    for group in grouped(checks, audited_function_name).values():
         fault_lines += _describe_faults(group)
     passing = []
-    for contender, group in grouped(checks, owner).items():
+    for contender, group in grouped(checks, contender_name).items():
         if all(finding.outcome == "right" for finding in group):
             passing.append(contender)
 
@@ -77,12 +79,12 @@ def _summarise_topic(topic: str, findings: list[Finding]) -> Statement:
 def _describe_ranges(findings: list[Finding]) -> str:
     """Say for which norms one function is right, in each dtype."""
     spans = listed(f"{finding.got} in {finding.dtype}" for finding in findings)
-    return f"{audited(findings[0])} is right for norms from {spans}."
+    return f"{audited_function_name(findings[0])} is right for norms from {spans}."
 
 
 def _describe_faults(findings: list[Finding]) -> Iterator[str]:
     """Yield a line on one function's wrong answers and a line on its errors, if it has them."""
-    function = audited(findings[0])
+    function = audited_function_name(findings[0])
     checks = counted(len(findings), "check")
     wrong = [finding for finding in findings if finding.outcome == "wrong"]
     errors = [finding for finding in findings if finding.outcome == "error"]

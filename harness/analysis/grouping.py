@@ -25,7 +25,7 @@ def timed(cells: Iterable[Cell]) -> list[Cell]:
     return [cell for cell in cells if cell.status == "ok"]
 
 
-def present(results: Results) -> list[Cell]:
+def reportable_cells(results: Results) -> list[Cell]:
     """Return the cells, less those that did not run for lack of their framework or of a GPU.
 
     Reports explain each such lack in one line, instead of listing all of its cells.
@@ -50,7 +50,7 @@ def has_several_dtypes(cells: Iterable[Cell]) -> bool:
     return len({cell.dtype for cell in cells}) > 1
 
 
-def work(cell: Cell) -> float:
+def arithmetic_size(cell: Cell) -> float:
     """Return a number that orders one workload's cases from the least arithmetic to the most.
 
     It is the operation count if that is known, and otherwise an estimate from the shape.

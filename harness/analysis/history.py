@@ -1,8 +1,8 @@
 """Each cell's speed over the runs of one machine, with the machine's drift taken out.
 
 A cell's *line* has a *point* for each run that timed it on a quiet machine. A *move* is the change
-from one point to the next, measured as `diff` does it: against the cell's controls (which the code
-calls witnesses). Multiplying the moves together gives each point's *level*, which starts at 1.
+from one point to the next, measured as `diff` does it: against the cell's controls.
+Multiplying the moves together gives each point's *level*, which starts at 1.
 
 A *step* is a change that is worth reporting. It is a move that is surely more than NOTABLE, and
 that either comes with a change of code or lasts over the neighbouring runs. A line with no such
@@ -75,12 +75,12 @@ class History:
     """The changes of set-up, by the index of the first run to have them."""
 
     @property
-    def unwitnessed(self) -> list[str]:
+    def runs_without_controls(self) -> list[str]:
         """The names of the runs in which some cell had no control by which to remove drift."""
         indices = set()
         for line in self.lines.values():
             for point in line:
-                if point.shift and not point.shift.witnesses:
+                if point.shift and not point.shift.controls:
                     indices.add(point.run)
         return [self.names[index] for index in sorted(indices)]
 
@@ -164,7 +164,7 @@ def _moves(old: Results, new: Results) -> Iterator[_Move]:
             continue
         changed = change.cell.id not in unchanged_ids
         moved = change.speed(NOTABLE) in ("slower", "faster")
-        if moved and not changed and _only_its_witness_moved(pair.ratio, shift):
+        if moved and not changed and _only_its_control_moved(pair.ratio, shift):
             moved = False
         moves.append(_Move(change.cell, pair.ratio, shift, moved, changed))
 
@@ -180,13 +180,13 @@ def _moves(old: Results, new: Results) -> Iterator[_Move]:
             yield replace(move, ratio=move.ratio / drift)
 
 
-def _only_its_witness_moved(raw_ratio: float, shift: Shift) -> bool:
+def _only_its_control_moved(raw_ratio: float, shift: Shift) -> bool:
     """Return whether a cell's shift is mostly due to a change in its one control.
 
     When its only control moves, an unchanged cell seems to move the other way. That is taken to
     be the case if its own time, `raw_ratio`, explains under half of the shift on a log scale.
     """
-    return shift.witnesses == 1 and math.log(raw_ratio) / math.log(shift.ratio) < 0.5
+    return shift.controls == 1 and math.log(raw_ratio) / math.log(shift.ratio) < 0.5
 
 
 def _sudden_steps(line: Sequence[Point]) -> Iterator[Step]:
@@ -247,13 +247,13 @@ def causes(past: History, step: Step) -> str:
     return text
 
 
-def when(past: History, step: Step) -> str:
+def describe_when(past: History, step: Step) -> str:
     """Say in which run a step appeared, or over which runs if it was gradual."""
     first, last = past.names[step.before.run], past.names[step.after.run]
     return f"Little by little, from {first} to {last}" if step.gradual else f"In {last}"
 
 
-def direction(step: Step) -> str:
+def describe_step(step: Step) -> str:
     """Give a step's size and direction, such as "1.30× slower"."""
     ratio = _step_ratio(step)
     return f"{times(ratio)} slower" if ratio > 1 else f"{times(1 / ratio)} faster"
@@ -265,7 +265,7 @@ def _step_ratio(step: Step) -> float:
     return step.after.shift.ratio
 
 
-def over_time(past: History) -> Iterator[Statement]:
+def history_statements(past: History) -> Iterator[Statement]:
     """Yield the statements on a history: what is failing, the latest steps, and a summary."""
     yield from _current_failures(past)
     yield from _latest_steps(past)
@@ -304,11 +304,11 @@ def _latest_steps(past: History) -> Iterator[Statement]:
 
     def event_for(step: Step) -> _Event:
         slower = _step_ratio(step) > 1
-        return _Event(when(past, step), name(step.after.cell), slower, causes(past, step))
+        return _Event(describe_when(past, step), name(step.after.cell), slower, causes(past, step))
 
     steps_by_event = grouped(past.steps, event_for)
     for event, steps in list(steps_by_event.items())[:MOST_SENTENCES]:
-        effects = listed((f"{direction(step)} at {step.after.cell.case}" for step in steps), 3)
+        effects = listed((f"{describe_step(step)} at {step.after.cell.case}" for step in steps), 3)
         text = f"{event.who} became {effects}. What changed: {event.causes}."
         yield Statement(event.when, text, "warn" if event.slower else "good")
 
@@ -325,10 +325,10 @@ def _summary(past: History) -> Statement:
         )
     else:
         text = f"No cell was timed twice on a quiet machine in the {span}."
-    unwitnessed_runs = listed(past.unwitnessed, 3)
-    if unwitnessed_runs:
+    uncontroled_runs = listed(past.runs_without_controls, 3)
+    if uncontroled_runs:
         text += (
-            f" In {unwitnessed_runs}, some cells had no unchanged contender beside them, or too "
+            f" In {uncontroled_runs}, some cells had no unchanged contender beside them, or too "
             "few rounds, so only a change of over 2× would show."
         )
     return Statement("Over time", text)

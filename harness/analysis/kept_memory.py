@@ -7,7 +7,7 @@ instead, and another cell may then be the fastest.
 
 from collections.abc import Iterator
 
-from harness.analysis.grouping import grouped, present, timed
+from harness.analysis.grouping import grouped, reportable_cells, timed
 from harness.analysis.naming import Namer, namer
 from harness.analysis.standings import undisturbed
 from harness.analysis.wording import Statement, times
@@ -18,11 +18,11 @@ from harness.stats.verdicts import versus
 MOST_CASES = 3  # further cases are only counted
 
 
-def with_memory_kept(results: Results) -> Iterator[Statement]:
+def kept_memory_statements(results: Results) -> Iterator[Statement]:
     """Yield one statement if keeping freed memory changes the order in any case."""
     cells = timed(undisturbed(results).cells)
     cells_by_id = {cell.id: cell for cell in cells}
-    name = namer(present(results))
+    name = namer(reportable_cells(results))
     gainers = [cell for cell in cells if _changes_the_order(cell, cells_by_id)]
     if not gainers:
         return

@@ -16,7 +16,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from harness.analysis import concerns
-from harness.analysis.grouping import grouped, has_several_dtypes, timed, work
+from harness.analysis.grouping import arithmetic_size, grouped, has_several_dtypes, timed
 from harness.analysis.naming import Namer, namer, size_name, with_dtype
 from harness.analysis.wording import Statement, listed, times
 from harness.model.conditions import Fingerprint, changed_modules
@@ -34,7 +34,7 @@ BUSY = "too busy to rank"
 DIFFERS = "its output differs"
 
 
-def by_machine(runs: Sequence[Results]) -> dict[str, list[Results]]:
+def group_by_machine(runs: Sequence[Results]) -> dict[str, list[Results]]:
     """Group the runs under the name of their machine, with each machine's oldest run first."""
     runs_by_name: dict[str, list[Results]] = {}
     for host_runs in grouped(runs, lambda run: Fingerprint(run).host()).values():
@@ -55,7 +55,7 @@ def _machine_name(machine: Machine) -> str:
 
 
 @dataclass(frozen=True)
-class Entrant:
+class MachineResult:
     """One machine in one race."""
 
     machine: str
@@ -73,10 +73,10 @@ class Entrant:
 
 
 @dataclass(frozen=True)
-class Race:
+class MachineComparison:
     """The comparison of the machines on one case and dtype."""
 
-    entrants: list[Entrant]
+    entrants: list[MachineResult]
     """The machines, fastest first, with the barred ones last."""
     compared: bool
     """Whether the outputs of at least two machines were compared."""
@@ -86,7 +86,7 @@ class Race:
         return self.entrants[0].best.case
 
     @property
-    def ranked(self) -> list[Entrant]:
+    def ranked(self) -> list[MachineResult]:
         """The entrants that are not barred, fastest first."""
         return [entrant for entrant in self.entrants if not entrant.barred]
 
@@ -119,11 +119,11 @@ class Race:
         return upper_quartile_of_first < lower_quartile_of_second
 
 
-def races(runs: Sequence[Results]) -> list[Race]:
+def races(runs: Sequence[Results]) -> list[MachineComparison]:
     """Return a race for each case and dtype, or several if the runs did different work for it."""
     module_groups = _group_by_user_modules(runs)
-    entrants_by_race: dict[Hashable, dict[str, Entrant]] = {}
-    for machine, machine_runs in by_machine(runs).items():
+    entrants_by_race: dict[Hashable, dict[str, MachineResult]] = {}
+    for machine, machine_runs in group_by_machine(runs).items():
         for run in machine_runs:
             fingerprint = Fingerprint(run)
             for entrant in _entrants_in_run(machine, run):
@@ -155,15 +155,15 @@ def _group_by_user_modules(runs: Sequence[Results]) -> dict[int, int]:
     return group_numbers
 
 
-def _entrants_in_run(machine: str, run: Results) -> Iterator[Entrant]:
+def _entrants_in_run(machine: str, run: Results) -> Iterator[MachineResult]:
     """Yield an entrant for each case and dtype that a run timed."""
     for case_cells in run.by_case().values():
         barred = BUSY if too_busy(case_cells) else None
         for cells in grouped(timed(case_cells), lambda cell: cell.dtype).values():
-            yield Entrant(machine, fastest_first(cells), barred, run.settings.seed)
+            yield MachineResult(machine, fastest_first(cells), barred, run.settings.seed)
 
 
-def _judge_race(entrants: list[Entrant]) -> Race:
+def _judge_race(entrants: list[MachineResult]) -> MachineComparison:
     """Bar the machines whose output is not that of a strict majority, and order the entrants."""
     groups = _group_by_output(entrants)
     compared_count = sum(len(group) for group in groups)
@@ -177,10 +177,10 @@ def _judge_race(entrants: list[Entrant]) -> Race:
         for entrant in entrants
     ]
     judged.sort(key=lambda entrant: (entrant.barred is not None, seconds(entrant.best)))
-    return Race(judged, compared=compared_count > 1)
+    return MachineComparison(judged, compared=compared_count > 1)
 
 
-def _group_by_output(entrants: list[Entrant]) -> list[list[Entrant]]:
+def _group_by_output(entrants: list[MachineResult]) -> list[list[MachineResult]]:
     """Group the entrants whose outputs agree. Each joins the first group whose founder it matches.
 
     Only the entrants that have sketches take part, and of those only the ones with the most
@@ -190,7 +190,7 @@ def _group_by_output(entrants: list[Entrant]) -> list[list[Entrant]]:
     by_seed = grouped(sketched, lambda entrant: entrant.seed)
     comparable = max(by_seed.values(), key=len, default=[])
     outputs = {entrant.machine: _most_exact_cell(entrant) for entrant in comparable}
-    groups: list[list[Entrant]] = []
+    groups: list[list[MachineResult]] = []
     for entrant in comparable:
         for group in groups:
             if agree(outputs[group[0].machine], outputs[entrant.machine]):
@@ -201,7 +201,7 @@ def _group_by_output(entrants: list[Entrant]) -> list[list[Entrant]]:
     return groups
 
 
-def _most_exact_cell(entrant: Entrant) -> Cell:
+def _most_exact_cell(entrant: MachineResult) -> Cell:
     """Return the entrant's sketched cell with the least error.
 
     A machine's cells were all checked against one reference, so this one can stand for them all.
@@ -236,7 +236,7 @@ def exit_status(runs: Sequence[Results]) -> int:
     return 1 if outputs_differ or any(run.exit_status for run in runs) else 0
 
 
-def across_machines(runs: Sequence[Results]) -> list[Statement]:
+def machine_statements(runs: Sequence[Results]) -> list[Statement]:
     """Return the statements that compare machines: troubles, agreement, and which to use."""
     all_races = races(runs)
     best_cells = []
@@ -245,7 +245,7 @@ def across_machines(runs: Sequence[Results]) -> list[Statement]:
     name = namer(best_cells, dtype=False, threads=False)
     show_dtype = has_several_dtypes(best_cells)
 
-    def topic(race: Race) -> str:
+    def topic(race: MachineComparison) -> str:
         cell = race.entrants[0].best
         return with_dtype(cell.workload, cell, show_dtype)
 
@@ -262,7 +262,7 @@ def _troubles(runs: Sequence[Results]) -> Iterator[Statement]:
     """Yield each alarm and warning of the machines' latest runs once, naming its machines."""
     machines_by_trouble: dict[Statement, list[str]] = {}
     left_out: list[Statement] = []
-    for machine, machine_runs in by_machine(runs).items():
+    for machine, machine_runs in group_by_machine(runs).items():
         latest = machine_runs[-1]
         for trouble in [*concerns.alarms(latest), *concerns.run_warnings(latest)]:
             machines_by_trouble.setdefault(trouble, []).append(machine)
@@ -272,7 +272,7 @@ def _troubles(runs: Sequence[Results]) -> Iterator[Statement]:
     yield from dict.fromkeys(left_out)  # every run of a cluster repeats these
 
 
-def _describe_agreement(all_races: Sequence[Race]) -> Statement:
+def _describe_agreement(all_races: Sequence[MachineComparison]) -> Statement:
     """Say whether the machines' outputs disagree, agree, or were not compared."""
     disputed = [race for race in all_races if race.outvoted]
     if disputed:
@@ -295,7 +295,7 @@ def _describe_agreement(all_races: Sequence[Race]) -> Statement:
     return Statement("Outputs not compared", text, "quiet")
 
 
-def _count_wins(all_races: Sequence[Race]) -> str:
+def _count_wins(all_races: Sequence[MachineComparison]) -> str:
     """Say how many races each machine clearly wins, of those that rank two machines or more."""
     contested = [race for race in all_races if race.lead is not None]
     if not contested:
@@ -325,14 +325,14 @@ class _Leader(NamedTuple):
     """Whether no other machine is ranked."""
 
 
-def _which_machine_to_use(workload_races: Sequence[Race], name: Namer) -> str:
+def _which_machine_to_use(workload_races: Sequence[MachineComparison], name: Namer) -> str:
     """Say which machine and cell lead at each size of one workload and dtype."""
 
-    def leader_in(race: Race) -> _Leader:
+    def leader_in(race: MachineComparison) -> _Leader:
         first = race.ranked[0]
         return _Leader(first.machine, name(first.best), race.is_clear, is_alone=race.lead is None)
 
-    by_size = sorted(workload_races, key=lambda race: work(race.ranked[0].best))
+    by_size = sorted(workload_races, key=lambda race: arithmetic_size(race.ranked[0].best))
     sentences = [
         _describe_leader(leader, list(stretch)) for leader, stretch in groupby(by_size, leader_in)
     ]
@@ -344,7 +344,7 @@ def _which_machine_to_use(workload_races: Sequence[Race], name: Namer) -> str:
     return f"It depends on the size. Of {len(workload_races)} cases, {listed(parts, 4)}."
 
 
-def _describe_leader(leader: _Leader, stretch: list[Race]) -> str:
+def _describe_leader(leader: _Leader, stretch: list[MachineComparison]) -> str:
     """Return the sentence for the races of neighbouring sizes that have the same leader."""
     if len(stretch) <= MOST_SIZES:
         shown, separator = stretch, ", "

@@ -67,7 +67,7 @@ def distance(cell: Cell) -> str:
     return distance_text(cell.agreement.measured) if cell.agreement else ""
 
 
-def owner(record: Finding | Pitfall) -> str:
+def contender_name(record: Finding | Pitfall) -> str:
     """Name the contender behind a finding or a slow way, with its device unless that is the CPU."""
     if record.device == "cpu":
         return record.contender

@@ -25,7 +25,7 @@ def build_s(cell: Cell) -> float:
     return 0.0
 
 
-def against_exact(results: Results) -> dict[str, Variant]:
+def pair_with_exact(results: Results) -> dict[str, Variant]:
     """Pair each approximate cell with the fastest exact cell of its case and dtype.
 
     The keys are the ids of the approximate cells.
@@ -58,7 +58,7 @@ def queries_to_repay(pair: Variant) -> int | None:
 
 def approximate_search(results: Results, name: Namer) -> Iterator[Statement]:
     """Yield one statement with a line for each approximate search, if the run has any."""
-    pairs = against_exact(results)
+    pairs = pair_with_exact(results)
     searches = [cell for cell in results.cells if cell.approximate and recall(cell) is not None]
     lines = [_describe_search(cell, pairs.get(cell.id), name) for cell in searches]
     if lines:

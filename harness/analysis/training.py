@@ -49,7 +49,7 @@ def races(results: Results) -> list[Race]:
     return all_races
 
 
-def over_all_models(results: Results) -> Iterator[Statement]:
+def overall_statements(results: Results) -> Iterator[Statement]:
     """Yield a statement for each dtype and device that ranks the frameworks over all models."""
     for suffix, group in _quiet_races_by_suffix(results).items():
         lines = _summarise_races(group)
@@ -57,7 +57,7 @@ def over_all_models(results: Results) -> Iterator[Statement]:
             yield Statement(f"Training{suffix}, each at its best", "\n".join(lines))
 
 
-def model_by_model(results: Results) -> Iterator[Statement]:
+def model_statements(results: Results) -> Iterator[Statement]:
     """Yield a statement for each race that names its fastest and its leanest framework."""
     races_by_suffix = _quiet_races_by_suffix(results)
     cells = []

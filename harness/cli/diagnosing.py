@@ -35,12 +35,12 @@ def check(
     """Test an adapter on every workload and dtype that it has."""
     from harness.cli.progress import progress_line
     from harness.commands.check.suite import run_suite
-    from harness.commands.check.summary import conforms, overview, statements
+    from harness.commands.check.summary import conforms, overview_table, summary_statements
     from harness.views.terminal import draw
 
     with progress_line() as progress:
         contender, checks = run_suite(adapter, options, progress)
-    draw([overview(contender, checks)], statements(contender, checks))
+    draw([overview_table(contender, checks)], summary_statements(contender, checks))
     raise typer.Exit(0 if conforms(checks) else 1)
 
 

@@ -44,8 +44,8 @@ def report(
 
     run_paths: list[Path] = []
     for path in results:
-        run_paths += storage.runs_in(storage.shipped(path))
-    runs = [storage.named(storage.load(path), path) for path in run_paths]
+        run_paths += storage.runs_in(storage.find_example(path))
+    runs = [storage.with_default_name(storage.load(path), path) for path in run_paths]
     if out is None and form in (None, Format.HTML):
         out = _default_page(results)
     if out is not None:
@@ -100,7 +100,7 @@ def diff(
     from harness.analysis.diff import NOTABLE, cell_changes, check_comparable, gate, undecided
     from harness.model import storage
     from harness.views import difference, terminal
-    from harness.views.markdown import draw
+    from harness.views.markdown import render_summary
 
     parsed = parse_options(options)
     fail_slower, unsure = parsed.get("fail_slower"), parsed.get("unsure")
@@ -120,7 +120,7 @@ def diff(
     if fail_slower is not None:
         statements += difference.gate_statements(fired, undecided_cells, margin, unsure == "fail")
     if markdown:
-        typer.echo(draw(tables, statements), nl=False)
+        typer.echo(render_summary(tables, statements), nl=False)
     else:
         terminal.draw(tables, statements)
     if fired or (undecided_cells and unsure == "fail"):

@@ -16,12 +16,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness.model.storage import shipped
+from harness.model.storage import find_example
 from harness.planning.cases import split_case
 from harness.planning.contenders import ALL, split_contender
 from harness.planning.experiment import Experiment
 from harness.wire.errors import InputError
-from harness.workloads.sending import Outbox, own_path
+from harness.workloads.sending import Outbox, callers_search_path
 
 ROOT = "<root>"
 NEVER_SENT = sys.stdlib_module_names | {"harness", "frameworks"}
@@ -91,7 +91,7 @@ class Bundle:
         name, _ = split_case(text)
         if not name.endswith(".py"):
             return text
-        file = shipped(Path(name))
+        file = find_example(Path(name))
         if not file.is_file():
             raise InputError(f"there is no workload file {name}")
         return self._add_typed_file(name, file.resolve(), import_roots) + text.removeprefix(name)
@@ -128,8 +128,8 @@ class Bundle:
 
 def pack(experiment: Experiment) -> Bundle:
     """Return a bundle of the experiment and of all the user's files that it needs."""
-    import_roots = [Path.cwd(), *map(Path, own_path())]
-    bundle = Bundle(experiment, _portable(Path.cwd()), list(map(_portable, own_path())))
+    import_roots = [Path.cwd(), *map(Path, callers_search_path())]
+    bundle = Bundle(experiment, _portable(Path.cwd()), list(map(_portable, callers_search_path())))
     if outbox := _outbox(experiment):
         bundle.add_outbox(outbox, import_roots)
     settings = experiment.settings

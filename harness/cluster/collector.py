@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from harness.cluster.jobs import CaseReply
-from harness.commands.publish import Measured, add_cases, save
+from harness.commands.publish import CaseResults, add_cases, save
 from harness.model.results import Results
 from harness.run.folder import Folder
 
@@ -24,7 +24,7 @@ class ResultCollector:
         self.folder = folder
         self.next_save = 0.0
         """The earliest time.monotonic() at which to save again."""
-        self.unmerged: dict[Path, list[Measured]] = {}
+        self.unmerged: dict[Path, list[CaseResults]] = {}
 
     def add(self, path: Path, machine: str, reply: CaseReply) -> None:
         """Record a machine's reply for the run in `path`. Its cells wait for the next `merge`."""

@@ -12,7 +12,7 @@ from harness.model.results import Settings
 from harness.model.units import counted
 from harness.planning.experiment import Experiment
 from harness.run.context import Progress
-from harness.views.table import Table, table
+from harness.views.table import Table, make_table
 
 Findings = tuple[list[Table], list[Statement]]
 
@@ -45,7 +45,7 @@ def _combine(pool: MachinePool, by_machine: Mapping[str, Findings]) -> Findings:
         [name, core_list(machine.cores), counted(len(machine.workers), "Dask worker")]
         for name, machine in pool.machines.items()
     ]
-    tables = [table("Machines", ["machine", "cores", "served by"], rows)]
+    tables = [make_table("Machines", ["machine", "cores", "served by"], rows)]
     statements = []
     for name, (machine_tables, machine_statements) in by_machine.items():
         for machine_table in machine_tables:

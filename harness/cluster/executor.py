@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from harness.analysis.grouping import present
+from harness.analysis.grouping import reportable_cells
 from harness.cluster.collector import ResultCollector
 from harness.cluster.jobs import Plan, Prepare, metadata_only
-from harness.cluster.kinds import unlike
+from harness.cluster.kinds import machines_to_leave_out
 from harness.cluster.machine_pool import MachinePool, open_pool
 from harness.commands.publish import uninterrupted
 from harness.model.results import Results, Settings
@@ -62,7 +62,7 @@ class DaskExecutor:
             results.settings.frameworks = self.settings.frameworks
         _require_frameworks(self.settings, list(metadata.values()))
         if self.settings.spread:
-            for machine, why in unlike(metadata).items():
+            for machine, why in machines_to_leave_out(metadata).items():
                 self.pool.release(machine, why)
 
     def _plan_runs(self) -> dict[Path, Results]:
@@ -141,5 +141,7 @@ def _titles(results: Results) -> dict[str, str]:
 
 def _cases_left(results: Results) -> list[str]:
     """Return the cases with a failure that may not happen again, and then the pending ones."""
-    failed = {cell.case for cell in present(results) if cell.status in resume.WORTH_RETRYING}
+    failed = {
+        cell.case for cell in reportable_cells(results) if cell.status in resume.WORTH_RETRYING
+    }
     return [case for case in results.by_case() if case in failed] + results.pending

@@ -22,7 +22,7 @@ from harness.cluster.bundle import Bundle
 from harness.commands.calibrate import Comparison, trial
 from harness.commands.doctor import diagnose
 from harness.commands.local import measure_case, pending_results, start_run
-from harness.commands.publish import Measured
+from harness.commands.publish import CaseResults
 from harness.model.results import Results, Settings
 from harness.planning.plan import PlannedCase, plan
 from harness.run import gpus, resume
@@ -148,7 +148,7 @@ class Plan(Job[Results]):
 class CaseReply:
     """The reply to Measure: one case's results, and what else the machine has to report."""
 
-    measured: Measured
+    measured: CaseResults
     modules: dict[str, dict[str, str]]
     """The version of each module that each contender has loaded so far, by label and module."""
     sources: dict[str, str]
@@ -171,7 +171,7 @@ class Measure(Job[CaseReply]):
         folder, metadata = state.folder, state.metadata
         shutil.rmtree(folder.outputs, ignore_errors=True)
         measured = measure_case(state.run, state.cases[self.case], folder)
-        state.run.note_modules(metadata)
+        state.run.record_modules(metadata)
         return CaseReply(
             measured=measured,
             modules={contender.label: contender.modules for contender in metadata.contenders},

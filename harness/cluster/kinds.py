@@ -12,20 +12,20 @@ from harness.model.conditions import Fingerprint
 from harness.model.results import Results
 
 
-def unlike(outlines: Mapping[str, Results]) -> dict[str, str]:
+def machines_to_leave_out(metadata: Mapping[str, Results]) -> dict[str, str]:
     """Choose one kind of machine, and return for each other machine the reason to leave it out.
 
-    `outlines` holds, by machine name, each machine's results before anything is measured. The
+    `metadata` holds, by machine name, each machine's results before anything is measured. The
     chosen kind is the one that can run most of the frameworks that the user named. Ties go to the
     kind with the most machines, then the most GPUs, then the most cores.
     """
-    conditions = {name: _conditions_as_text(outline) for name, outline in outlines.items()}
+    conditions = {name: _conditions_as_text(results) for name, results in metadata.items()}
     kinds = grouped(conditions, lambda name: frozenset(conditions[name].items()))
 
     def preference(names: list[str]) -> tuple[int, ...]:
-        outline = outlines[names[0]]
-        machine = outline.machine
-        return _named_frameworks_available(outline), len(names), len(machine.gpus), machine.cores
+        results = metadata[names[0]]
+        machine = results.machine
+        return _named_frameworks_available(results), len(names), len(machine.gpus), machine.cores
 
     chosen_kind = max(kinds.values(), key=preference)
     example = chosen_kind[0]
@@ -38,14 +38,14 @@ def unlike(outlines: Mapping[str, Results]) -> dict[str, str]:
     return reasons
 
 
-def _conditions_as_text(outline: Results) -> dict[str, str]:
+def _conditions_as_text(results: Results) -> dict[str, str]:
     """Return the conditions that the machines must share, as text by name.
 
     A condition that is a dict, such as a build, is split up so that a message can name the one
     entry that differs.
     """
     conditions = {}
-    for name, value in Fingerprint(outline).required_within_a_run().items():
+    for name, value in Fingerprint(results).required_within_a_run().items():
         if isinstance(value, dict):
             for key, entry in value.items():
                 conditions[f"{name} ({key})"] = str(entry)
@@ -54,11 +54,11 @@ def _conditions_as_text(outline: Results) -> dict[str, str]:
     return conditions
 
 
-def _named_frameworks_available(outline: Results) -> int:
+def _named_frameworks_available(results: Results) -> int:
     """Count the user's --frameworks that a machine can run, or return 0 if none were named."""
-    if not outline.settings.frameworks:
+    if not results.settings.frameworks:
         return 0
-    return sum(1 for contender in outline.contenders if not contender.problem)
+    return sum(1 for contender in results.contenders if not contender.problem)
 
 
 def _describe_differences(wanted: dict[str, str], actual: dict[str, str]) -> list[str]:

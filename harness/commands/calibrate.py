@@ -24,7 +24,7 @@ from harness.run.context import Progress
 from harness.run.discovery import discover
 from harness.run.measure import measure
 from harness.run.reference import reference_for
-from harness.views.table import Table, table
+from harness.views.table import Table, make_table
 from harness.wire.errors import InputError
 from harness.workloads.base import Case
 
@@ -152,7 +152,7 @@ def summary(comparisons: Sequence[Comparison]) -> tuple[list[Table], list[Statem
         remedy = "stop other programs, or raise --budget"
         text = f"A {SLOWDOWN:.0%} difference will often be called unsure here: {remedy}."
         advice.append(Statement("Unsure", text, "warn"))
-    return [table("Calibration", columns, rows)], advice
+    return [make_table("Calibration", columns, rows)], advice
 
 
 def _row(framework: str, case: str, comparisons: Sequence[Comparison]) -> list[str]:

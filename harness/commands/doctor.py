@@ -11,7 +11,7 @@ from harness.planning.experiment import Experiment
 from harness.run import gpus
 from harness.run.context import Progress
 from harness.run.discovery import discover
-from harness.views.table import Entry, Row, Table, table
+from harness.views.table import Entry, Row, Table, make_table
 
 
 def diagnose(settings: Settings, progress: Progress) -> tuple[list[Table], list[Statement]]:
@@ -20,7 +20,7 @@ def diagnose(settings: Settings, progress: Progress) -> tuple[list[Table], list[
     with discover(Experiment(everything), progress) as run:
         contenders, machine = run.contenders, run.machine
     columns = ["framework", "version", "build", "BLAS", "threads", "devices"]
-    listing = table("Frameworks", columns, map(_row, contenders))
+    listing = make_table("Frameworks", columns, map(_row, contenders))
     statements = [
         *_describe_machine(machine),
         *_explain_failures(contenders),
@@ -74,7 +74,7 @@ def _explain_failures(contenders: Sequence[DiscoveredContender]) -> Iterator[Sta
 def _explain_unused_gpus(contenders: Sequence[DiscoveredContender]) -> Iterator[Statement]:
     """Yield why the machine has no GPU, or else why each framework that cannot use it cannot."""
     # The driver knows only NVIDIA's GPUs, so a framework that has found a GPU overrules it.
-    reason = gpus.why_none()
+    reason = gpus.why_no_gpu()
     if reason and not any(contender.gpus for contender in contenders):
         yield Statement("No GPU", reason, "warn")
         return

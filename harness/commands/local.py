@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness.commands.pitfalls import measure_pitfalls, sampling_s
-from harness.commands.publish import Measured, add_cases, save
+from harness.commands.pitfalls import estimate_sampling_s, measure_pitfalls
+from harness.commands.publish import CaseResults, add_cases, save
 from harness.model.results import Results
 from harness.model.units import rough_duration
 from harness.planning import presets
@@ -42,13 +42,13 @@ class LocalExecutor:
 
     def measure(self, runs: dict[Path, Results]) -> None:
         results = runs[self.folder.path]
-        cases = resume.to_measure(results, self.cases)
+        cases = resume.cases_to_measure(results, self.cases)
         if self.run.settings.preset:
-            seconds = forecast(self.run, cases) + sampling_s(self.run, cases)
+            seconds = forecast(self.run, cases) + estimate_sampling_s(self.run, cases)
             self.announce(f"This should take about {rough_duration(seconds)}.")
         for case in cases:
             measured = measure_case(self.run, case, self.folder)
-            self.run.note_modules(results)
+            self.run.record_modules(results)
             add_cases(results, [measured])
             save(results, self.folder.path, self.folder)
 
@@ -87,8 +87,8 @@ def pending_results(run: Run, cases: Sequence[PlannedCase], experiment: Experime
     )
 
 
-def measure_case(run: Run, case: PlannedCase, folder: Folder) -> Measured:
+def measure_case(run: Run, case: PlannedCase, folder: Folder) -> CaseResults:
     """Make a case's inputs, and then check and time each of its cells."""
     with reference_for(run, case) as reference:
         cells, distances = measure(run, case, reference, folder.outputs)
-        return Measured(cells, distances, measure_pitfalls(run, case, reference, cells))
+        return CaseResults(cells, distances, measure_pitfalls(run, case, reference, cells))

@@ -13,7 +13,7 @@ from typing import Any, cast
 import numpy as np
 
 from harness.agreement.checks import BoundCheck
-from harness.agreement.outcome import share, worst_of
+from harness.agreement.outcome import describe_worst_element, error_over_tolerance
 from harness.model.results import Cell, Pitfall
 from harness.model.units import duration
 from harness.planning.plan import PlannedCase
@@ -36,7 +36,7 @@ Ask = Callable[[Request[Any], float], Any]
 """Sends a request to a worker, with a time limit in seconds, and returns the reply."""
 
 
-def sampling_s(run: Run, cases: Sequence[PlannedCase]) -> float:
+def estimate_sampling_s(run: Run, cases: Sequence[PlannedCase]) -> float:
     """Estimate the seconds that these cases' slow loops will take, with one growing loop a case."""
     if run.settings.preset != "pitfalls":
         return 0.0
@@ -86,7 +86,7 @@ def _sample_loops(
             if dtype not in FULL_PRECISION:
                 raise Failure("unsupported", f"they run only in {' and '.join(FULL_PRECISION)}")
             operand = cast(Stored, reference.inputs(dtype)[0])
-            request = SampleSlowLoop(number, operand, seconds, reference.stem())
+            request = SampleSlowLoop(number, operand, seconds, reference.new_stem())
             reply = ask(request, seconds + run.pool.call_limit_s)
             sample = {name: stored.mapped() for name, stored in reply.items()}
             _check_sample(reference, dtype, sample)
@@ -103,7 +103,7 @@ def _failure_fields(failure: Failure) -> dict[str, Any]:
 
 def _check_sample(reference: Reference, dtype: str, sample: dict[str, Array]) -> None:
     """Raise Failure unless every sampled value meets the vectorised cosine's error bound."""
-    check = reference[dtype][0].check
+    check = reference.checks(dtype)[0].check
     assert isinstance(check, BoundCheck)
     rows, columns, values = sample["rows"], sample["columns"], sample["values"]
     # Cosine is symmetric, so each element is looked up in the upper triangle. The reference is
@@ -112,13 +112,15 @@ def _check_sample(reference: Reference, dtype: str, sample: dict[str, Array]) ->
     expected = check.expect(needed_rows)
     positions = (row_positions, np.maximum(rows, columns))
     truth, tolerance = expected.reference[positions], expected.tolerance[positions]
-    tolerance_used = share(np.abs(values - truth), tolerance)
+    tolerance_used = error_over_tolerance(np.abs(values - truth), tolerance)
     wrong = int((tolerance_used > 1).sum())
     if wrong:
         i = tolerance_used.argmax()
         total = reference.case.shape[0] ** 2
         element = (rows[i], columns[i])
-        worst = worst_of(wrong, len(values), total, element, values[i], truth[i], tolerance[i])
+        worst = describe_worst_element(
+            wrong, len(values), total, element, values[i], truth[i], tolerance[i]
+        )
         raise Failure("mismatch", f"Wrong against the error bound: {worst}.")
 
 

@@ -18,7 +18,7 @@ from harness.wire.errors import ENDING_SIGNALS, WriteFailed
 
 
 @dataclass(frozen=True)
-class Measured:
+class CaseResults:
     """Everything that one case adds to the results."""
 
     cells: list[Cell]
@@ -91,7 +91,9 @@ def _write_files(runs: Mapping[Path, Results], folder: Folder) -> None:
     """Write each run's results, then the report, then each run's file for pytest-benchmark."""
     for path, results in runs.items():
         save(results, path, folder)
-    page = html.render([storage.named(results, folder.path) for results in runs.values()])
+    page = html.render(
+        [storage.with_default_name(results, folder.path) for results in runs.values()]
+    )
     storage.write_atomically(folder.path / REPORT, page)
     for path, results in runs.items():
         if results.kind == "compare":
@@ -104,7 +106,7 @@ def save(results: Results, path: Path, folder: Folder) -> None:
     storage.save(results, path)
 
 
-def add_cases(results: Results, measured_cases: Sequence[Measured]) -> None:
+def add_cases(results: Results, measured_cases: Sequence[CaseResults]) -> None:
     """Add whole cases to the results, in place of any earlier tries at them, and apply the gate."""
     case_texts = {measured.case for measured in measured_cases}
     new_cells = {}

@@ -21,7 +21,7 @@ LARGEST_DIFFERENCE = "largest difference"
 RANGES = {COSINE: (-1, 1), TOP1: (0, 1), "rtol": (0, math.inf), "atol": (0, math.inf)}
 
 
-def limits_of(text: str) -> dict[str, float]:
+def parse_limits(text: str) -> dict[str, float]:
     """Parse a rule, and return the limits that it sets, by name. The rule `any` sets none.
 
     The message of an InputError is written to follow the option's name.

@@ -102,7 +102,7 @@ _ALL = (
 DTYPES = {dtype.name: dtype for dtype in _ALL}
 
 
-def of_array(dtype: np.dtype[Any]) -> Dtype:
+def dtype_for_array(dtype: np.dtype[Any]) -> Dtype:
     """Return the Dtype for a NumPy float type, or for the real part of a complex type.
 
     Any other type, such as one wider than float64, counts as float64.

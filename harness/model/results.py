@@ -187,12 +187,12 @@ class Results(Record):
         """Return a table with one row for each cell or, for an audit, for each finding."""
         import pandas as pd
 
-        from harness.views.records import records
+        from harness.views.records import flat_rows
 
-        return pd.DataFrame(records(self))
+        return pd.DataFrame(flat_rows(self))
 
     def __str__(self) -> str:
-        from harness.views.frame import plain_text
+        from harness.views.display import plain_text
 
         return plain_text(self)
 
@@ -200,6 +200,6 @@ class Results(Record):
         return str(self)
 
     def _repr_html_(self) -> str:
-        from harness.views.frame import notebook_table
+        from harness.views.display import notebook_html
 
-        return notebook_table(self)
+        return notebook_html(self)

@@ -15,7 +15,7 @@ RESULTS = "results.json"
 DISTRIBUTION = "framework-harness"  # the name under which pip installs the harness
 
 
-def shipped(path: Path) -> Path:
+def find_example(path: Path) -> Path:
     """Return `path` or, if it does not exist, the example at that path that the wheel installed.
 
     This lets the documentation's commands, which name files in the repository, work after a
@@ -98,7 +98,7 @@ def runs_in(path: Path) -> list[Path]:
     return run_folders
 
 
-def named(results: Results, path: Path) -> Results:
+def with_default_name(results: Results, path: Path) -> Results:
     """Return a copy of the results that has a name for reports to show.
 
     A run without a --name takes that of its folder, or of its file if that is not results.json.

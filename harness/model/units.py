@@ -51,6 +51,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{ending}"
 
 
-def written(value: float, digits: int = 4) -> str:
+def format_value(value: float, digits: int = 4) -> str:
     """Format a computed value to at most `digits` significant digits. NaN is spelled "NaN"."""
     return f"{float(value):.{digits}g}".replace("nan", "NaN")

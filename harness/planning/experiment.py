@@ -30,5 +30,5 @@ class Experiment:
     def command(self, settings: Settings) -> str:
         """Return the command line, or the Python call, that runs it with these settings."""
         if self.functions:
-            return self.functions.call(settings)
+            return self.functions.call_text(settings)
         return command_line(settings)

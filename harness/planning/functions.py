@@ -14,8 +14,8 @@ from harness.workloads.callables import (
     EVERY_CONTENDER,
     CallableWorkload,
     Functions,
-    by_name,
-    made_by,
+    draw_arguments,
+    name_functions,
     name_of,
 )
 from harness.workloads.sending import Outbox, SentFunction
@@ -100,7 +100,7 @@ def _add_cases(workload: CallableWorkload, arguments: ArgumentOptions, seed: int
         return
     shapes = arguments.shapes if isinstance(arguments.shapes, Iterable) else [arguments.shapes]
     for shape in shapes:
-        sides, calls = made_by(arguments.inputs, shape, seed)
+        sides, calls = draw_arguments(arguments.inputs, shape, seed)
         workload.add_case(sides, calls, kwargs)
     if not workload.cases:
         raise InputError("shapes is empty")
@@ -113,13 +113,13 @@ def _by_contender(functions: Sequence[Any], frameworks: Sequence[str]) -> Mappin
     each contender gets its own entry, as in a workload file. Other keys are the functions' names.
     """
     if functions and all(callable(function) for function in functions):
-        return {EVERY_CONTENDER: by_name(functions)}
+        return {EVERY_CONTENDER: name_functions(functions)}
     if len(functions) == 1 and isinstance(functions[0], Mapping):
         table = functions[0]
         labels = {split_contender(text).label for text in frameworks if text != ALL}
         if labels and table.keys() == labels:
             entries = {
-                label: by_name([entry]) if callable(entry) else entry
+                label: name_functions([entry]) if callable(entry) else entry
                 for label, entry in table.items()
             }
             if all(_is_functions_by_name(entry) for entry in entries.values()):

@@ -16,7 +16,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from harness.data.options import ReadOptions
-from harness.model.accept import FORMS, limits_of
+from harness.model.accept import FORMS, parse_limits
 from harness.planning.presets import PRESETS
 from harness.wire.errors import InputError
 from harness.wire.paths import without_home
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 MAX_THREADS = 4096
 MIN_SECONDS, MAX_SECONDS = 1e-9, 1e9
-READING = [field.name for field in fields(ReadOptions)]
+READ_OPTION_NAMES = [field.name for field in fields(ReadOptions)]
 """The options that say how to read a --data file."""
 _PATH_OPTIONS = {"cases", "frameworks", "data", "queries"}
 
@@ -102,7 +102,7 @@ def _recall(value: Any) -> float:
 def _accept(value: Any) -> str:
     if not isinstance(value, str):
         raise InputError(f"takes {FORMS}, or in Python a function, not {value!r}")
-    limits_of(value)  # raises InputError for a bad rule
+    parse_limits(value)  # raises InputError for a bad rule
     return value.strip()
 
 
@@ -176,12 +176,12 @@ def flag(name: str) -> str:
 def parse_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """Check the options, and return them as fields of Settings. None, False and () mean unset."""
     supplied = {name: value for name, value in options.items() if _is_set(value)}
-    if unknown := supplied.keys() - {"cases", *OPTIONS, *READING}:
+    if unknown := supplied.keys() - {"cases", *OPTIONS, *READ_OPTION_NAMES}:
         raise InputError(f"there is no option {min(unknown)}")
     parsed = {name: _parse(name, value) for name, value in supplied.items() if name in OPTIONS}
     if supplied.get("cases"):
         parsed["cases"] = [os.fspath(case) for case in supplied["cases"]]
-    if reading := {name: supplied[name] for name in READING if name in supplied}:
+    if reading := {name: supplied[name] for name in READ_OPTION_NAMES if name in supplied}:
         parsed["reading"] = _parse_reading(reading)
     # Results get passed on to other people, so they should not show the user's home folder.
     for name in parsed.keys() & _PATH_OPTIONS:

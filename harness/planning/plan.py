@@ -177,14 +177,16 @@ def _plan_cells(
     devices = devices_for(discovery, contender)
     modes = _modes_for(settings, contender, case)
     for device, dtype, mode, threads in product(devices, settings.dtypes, modes, settings.threads):
-        tasks, failure = tasks_of(contender, case, mode, approximate=bool(settings.min_recall))
+        tasks, failure = contender_tasks(
+            contender, case, mode, approximate=bool(settings.min_recall)
+        )
         for name, task in tasks.items():
             implementation = name if len(tasks) > 1 else None
             key = CellKey(case.text, spec.label, device, dtype, mode, threads, implementation)
             yield PlannedCell(key, case, spec, task, contender.refusal(device) or failure)
 
 
-def tasks_of(
+def contender_tasks(
     contender: DiscoveredContender, case: Case, mode: str = EAGER, approximate: bool = False
 ) -> tuple[dict[str | None, Task], Failure | None]:
     """Return a contender's tasks for a case by implementation, and why it has none, if so.

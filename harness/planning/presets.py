@@ -9,7 +9,7 @@ WITH_GPU = ["matmul:16,64,256,1000,1500,4096", "cosine:128x128,943x1682,4096x409
 SCALE_SIZES = "16,32,64,128,256,512,1024,2048,4096,10000,16384,32768,65536"
 # --preset scale stops once a call takes longer than this, as each size is 8 times the work of the
 # one before.
-SCALE_PATIENCE_S = 2.0
+SCALE_TIMEOUT_S = 2.0
 
 PRESETS = {
     "scale": [f"matmul:{SCALE_SIZES}"],
@@ -24,5 +24,5 @@ PRESETS = {
     "pitfalls": ["cosine:943x1682"],
     "training": ["train"],
 }
-IMPLIED: dict[str, dict[str, Any]] = {"training": {"modes": ["eager", "compiled"]}}
+IMPLIED_OPTIONS: dict[str, dict[str, Any]] = {"training": {"modes": ["eager", "compiled"]}}
 """The options that a preset sets, unless they are given."""

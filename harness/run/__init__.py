@@ -32,11 +32,11 @@ The modules, by job:
     Processes
         process, forks  one child process and its pipes
         worker_handle   a framework in such a process, restarted after a crash
-        workers         the pool of all workers
+        pool            the pool of all workers
         timing          the fresh processes in which one cell is timed
         placing         whether the user's functions can be sent to a worker
         in_caller       running them in the user's own process if they cannot
-        caller          one untimed call of an adapter's method
+        method_runner   one untimed call of an adapter's method
     Measuring a case
         reference       its inputs and checks
         measure         the order of the steps, and which cells run together

@@ -12,7 +12,7 @@ from statistics import median
 import numpy as np
 
 from harness.agreement.outcome import Outcome
-from harness.agreement.result_check import in_mode
+from harness.agreement.result_check import mode_key
 from harness.model.results import Agreement, Latency, Phases
 from harness.run.gpus import ClockReading
 from harness.run.remote_cell import RemoteCell
@@ -126,7 +126,7 @@ class Measurement:
         """Return the input with the check that is meant for this cell's function, if it has one."""
         function = self.remote.planned.function
         in_any_mode = checked.by_function.get(function)
-        special = checked.by_function.get(in_mode(function, self.remote.key.mode), in_any_mode)
+        special = checked.by_function.get(mode_key(function, self.remote.key.mode), in_any_mode)
         return replace(checked, check=special or checked.check)
 
     @property

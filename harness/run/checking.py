@@ -19,8 +19,8 @@ from harness.agreement.outcome import Evidence, Outcome
 from harness.model.dtypes import DTYPES, Dtype
 from harness.model.results import Agreement
 from harness.planning.options import command_line
-from harness.run.caller import Caller
 from harness.run.cell import Judged, Measurement
+from harness.run.method_runner import MethodRunner
 from harness.run.remote_cell import RemoteCell
 from harness.wire import messages
 from harness.wire.arrays import Outputs, Stored, values_in
@@ -55,7 +55,7 @@ def require_tf32(cell: Measurement) -> Measurement:
         return cell
     if worker.has_tf32 is None:
         (product,) = precision_products(DTYPES["float32"])
-        caller = Caller(worker, implementation=cell.remote.task.implementation)
+        caller = MethodRunner(worker, implementation=cell.remote.task.implementation)
         worker.has_tf32 = not product.ask(caller).right
         worker.close()  # or the test would have paid for the start-up that is yet to be timed
     if not worker.has_tf32:
@@ -90,7 +90,7 @@ def judge_probes(cell: Measurement) -> Measurement:
     judged = list(cell.judged)
     probes = [] if judged[0].outcome.unsupported else cell.checks[1:]
     for probe in probes:
-        request = messages.Probe(remote.id, probe.operands, remote.reference.stem())
+        request = messages.Probe(remote.id, probe.operands, remote.reference.new_stem())
         calls = min(max(probe.calls, 1), MOST_PROBE_CALLS)
         # Other cells are probed at the same time, and slow this one.
         outputs = remote.ask(request, remote.run.pool.max_parallel * calls)
@@ -187,7 +187,7 @@ def _with_agreement(cell: Measurement, judged: Sequence[Judged]) -> Measurement:
     timed = outcomes[0]
     failed_names = {check.name for check in judged if check.outcome.failure}
     passed_by_name = {check.name: check.name not in failed_names for check in judged}
-    if timed.blind and not failed_names:
+    if timed.nothing_checked and not failed_names:
         passed_by_name = {}  # a check that could see nothing must not read as a pass
     bits = [outcome.bits for outcome in outcomes if outcome.bits is not None]
     most_queries = max(outcomes, key=lambda outcome: outcome.recall_queries)

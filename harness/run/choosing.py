@@ -10,7 +10,7 @@ from importlib import metadata
 
 from harness.planning.contenders import ALL, ContenderSpec, DiscoveredContender, parse_contender
 from harness.run import builds
-from harness.run.workers import Pool
+from harness.run.pool import Pool
 from harness.wire import messages
 from harness.wire.errors import InputError
 from harness.workloads.base import Workload
@@ -82,7 +82,7 @@ def settle_contenders(pool: Pool, examined: list[DiscoveredContender]) -> list[D
         # others, the workers are ended, so that it is timed again alone.
         imported_alone = pool.cpu_worker(contender.spec).import_alone
         if contender.gpus and pool.may_use_gpus and not imported_alone:
-            pool.close(contender.spec)
+            pool.close_contender(contender.spec)
 
     contenders = examined
     if not pool.settings.frameworks:

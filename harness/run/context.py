@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from harness import __version__
 from harness.model.results import TIMING, Results
 from harness.planning.plan import Discovery
-from harness.run.workers import Pool
+from harness.run.pool import Pool
 from harness.wire import messages
 from harness.wire.errors import Failure
 from harness.workloads.cross_checked import CrossCheckedWorkload
@@ -32,7 +32,7 @@ class Run(Discovery):
     pool: Pool
     progress: Progress
 
-    def note_modules(self, results: Results) -> None:
+    def record_modules(self, results: Results) -> None:
         """Add to the results the modules that the running workers have loaded so far.
 
         If the run has functions of the user's, their sources and hashes are added too.

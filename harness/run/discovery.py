@@ -18,8 +18,8 @@ from harness.run.context import Progress, Run, silent
 from harness.run.examining import examine_best_build
 from harness.run.folder import Folder, temporary_folder
 from harness.run.gpu_notes import SpareAdapter, explain_gpus, find_spare_adapters
+from harness.run.pool import Pool
 from harness.run.process import HelperProcess
-from harness.run.workers import Pool
 from harness.wire.errors import InputError
 from harness.workloads.base import Case, Workload, built_in
 from harness.workloads.cross_checked import CrossCheckedWorkload

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from harness.model.results import Contender
 from harness.planning.contenders import ContenderSpec, DiscoveredContender
-from harness.planning.plan import tasks_of
+from harness.planning.plan import contender_tasks
 from harness.run import builds, gpus
+from harness.run.pool import Pool
 from harness.run.worker_handle import EVERY_DEVICE, Worker, WorkerKey
-from harness.run.workers import Pool
 from harness.wire import messages
 from harness.wire.errors import Failure, InputError
 from harness.workloads.base import Case
@@ -117,7 +117,7 @@ def _describe_build(pool: Pool, cpu_worker: Worker, spec: ContenderSpec) -> mess
 
 def _record_code(pool: Pool, worker: Worker, contender: DiscoveredContender, case: Case) -> None:
     """Add the source code that the contender runs for this case to its record."""
-    tasks, refusal = tasks_of(contender, case, approximate=bool(pool.settings.min_recall))
+    tasks, refusal = contender_tasks(contender, case, approximate=bool(pool.settings.min_recall))
     if refusal:
         return
     try:

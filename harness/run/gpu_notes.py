@@ -7,7 +7,7 @@ from harness.planning.contenders import ContenderSpec, DiscoveredContender
 from harness.run import gpus
 from harness.run.choosing import optional_spec
 from harness.run.examining import examine
-from harness.run.workers import Pool
+from harness.run.pool import Pool
 from harness.wire import messages
 
 
@@ -30,7 +30,7 @@ def find_spare_adapters(pool: Pool, specs: Sequence[ContenderSpec]) -> list[Spar
         gpu_names = set()
         if adapter.installed:
             contender = examine(pool, optional_spec(adapter.name), examples=[])
-            pool.close(contender.spec)
+            pool.close_contender(contender.spec)
             gpu_names = _gpu_names(contender)
         spares.append(SpareAdapter(adapter, gpu_names))
     return spares
@@ -44,7 +44,7 @@ def explain_gpus(
     If some contender has one, the reason is None, and the warnings are about GPUs that go unused
     and contenders that cannot use them. Otherwise all of that is in the reason.
     """
-    why_machine_has_none = gpus.why_none()
+    why_machine_has_none = gpus.why_no_gpu()
     notes = list(_unused_gpu_notes(contenders, spares))
     if not why_machine_has_none:
         for contender in contenders:

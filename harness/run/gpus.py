@@ -228,7 +228,7 @@ def any_to_mask() -> bool:
     return any(Path(file).exists() for file in GPU_DEVICE_FILES)
 
 
-def why_none() -> str | None:
+def why_no_gpu() -> str | None:
     """Return why no framework can see a GPU, or None if the machine offers one."""
     if sys.platform == "darwin":
         return None if platform.machine() == "arm64" else "only Macs with Apple's chips offer a GPU"

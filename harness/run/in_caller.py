@@ -142,7 +142,7 @@ class InCaller(Process):
         finally:
             if not is_loading:  # a check may have switched float64 on, in the caller's framework
                 self.state.adapter.allow_float64(False)
-        return cast(R, unwrap_reply(reply, hide_home=False))
+        return cast(R, unwrap_reply(reply))
 
     def close(self) -> None:
         self.alive = False

@@ -14,8 +14,8 @@ from harness.model.dtypes import DTYPES
 from harness.model.key import CellKey
 from harness.model.results import Settings
 from harness.model.units import size
-from harness.planning.presets import SCALE_PATIENCE_S
-from harness.run.workers import DEFAULT_TIMEOUT_S
+from harness.planning.presets import SCALE_TIMEOUT_S
+from harness.run.pool import DEFAULT_TIMEOUT_S
 from harness.wire.errors import Failure
 from harness.workloads.base import Case
 
@@ -32,7 +32,7 @@ def patience_s(settings: Settings) -> float:
     """Return the time of the longest call that is worth starting."""
     if settings.timeout:
         return settings.timeout
-    return SCALE_PATIENCE_S if settings.preset == "scale" else DEFAULT_TIMEOUT_S
+    return SCALE_TIMEOUT_S if settings.preset == "scale" else DEFAULT_TIMEOUT_S
 
 
 @dataclass(frozen=True)

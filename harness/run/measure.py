@@ -26,7 +26,7 @@ from harness.run.remote_cell import RemoteCell
 from harness.run.rounds import sample_in_rounds
 from harness.run.worker_handle import Worker
 from harness.stats.estimates import typical_times
-from harness.stats.verdicts import settle
+from harness.stats.verdicts import assign_verdicts_and_ranks
 
 # These steps take times, so a cell has the machine to itself for them.
 START = (checking.require_tf32, phases.skip_if_too_slow, search.tune, checking.make_first_call)
@@ -75,7 +75,7 @@ def measure(
     records = [
         record(cell, times.get(key), save_outputs(cell, outputs)) for key, cell in cells.items()
     ]
-    settle(records)
+    assign_verdicts_and_ranks(records)
     for retimed in time_with_memory_kept(run, timed, round_numbers):
         add_kept_memory_times(records, retimed)
     return records, distances(list(cells.values()))

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from harness.agreement.outcome import finite_max
-from harness.agreement.sketch import sketches
+from harness.agreement.sketch import sketch_outputs
 from harness.model.results import Distance, Sketch
 from harness.run.cell import Measurement
 from harness.wire.arrays import AS_RETURNED, CHANGED, IS_SIMPLE, SEPARATOR, Stored, blocks
@@ -47,7 +47,7 @@ def _distance(first: Measurement, second: Measurement) -> Distance:
     return Distance(cells=(first.remote.id, second.remote.id), largest=largest)
 
 
-def sketch_outputs(cell: Measurement) -> list[Sketch]:
+def sketches_of(cell: Measurement) -> list[Sketch]:
     """Return small summaries of the cell's outputs, by which machines can be compared.
 
     There are none unless other machines of a cluster run the same cell.
@@ -57,7 +57,7 @@ def sketch_outputs(cell: Measurement) -> list[Sketch]:
         return []
     first = cell.judged[0]
     check = remote.reference.checks(remote.key.dtype)[0].check
-    return sketches(check, first.outputs, first.outcome, remote.dtype)
+    return sketch_outputs(check, first.outputs, first.outcome, remote.dtype)
 
 
 def save_outputs(cell: Measurement, folder: Path | None) -> str | None:

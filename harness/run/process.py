@@ -37,15 +37,15 @@ QUOTED_CHARACTERS = 300  # of the last line of that
 KILLED = -9  # the exit status after SIGKILL, a name that Windows lacks
 
 
-def unwrap_reply(reply: Reply, hide_home: bool) -> object:
+def unwrap_reply(reply: Reply) -> object:
     """Return a reply's value, or raise the WriteFailed or Failure that it reports.
 
-    With `hide_home`, the user's home folder is taken out of a Failure's reason.
+    The user's home folder is taken out of a Failure's reason, since results get forwarded.
     """
     if reply.write_failed:
         raise WriteFailed(reply.reason)
     if reply.status != "ok":
-        raise Failure(reply.status, without_home(reply.reason) if hide_home else reply.reason)
+        raise Failure(reply.status, without_home(reply.reason))
     return reply.value
 
 
@@ -246,7 +246,7 @@ class Process:
         reply = self._next_reply(limit_s)
         self._set_paused(True)  # idle BLAS threads spin, and would slow whoever is timed next
         self.cpu_s = reply.cpu_s
-        return unwrap_reply(reply, hide_home=True)
+        return unwrap_reply(reply)
 
     def _next_reply(self, limit_s: float) -> Reply:
         """Return the next reply. If the wait ends in any other way, the process is closed."""

@@ -7,7 +7,7 @@ from harness.analysis.warnings import EXTRA_CORES_SHARE, cell_warnings
 from harness.analysis.wording import listed
 from harness.model.results import Cell, Clocks
 from harness.run.cell import Measurement
-from harness.run.outputs import sketch_outputs
+from harness.run.outputs import sketches_of
 from harness.stats.estimates import typical_times
 from harness.stats.verdicts import versus
 
@@ -50,7 +50,7 @@ def record(cell: Measurement, time_s: float | None = None, output: str | None = 
         median_s=median_s,
         queued_call_s=cell.queued_call_s,
         gflops=remote.flops / median_s / 1e9 if remote.flops else None,
-        sketches=sketch_outputs(cell),
+        sketches=sketches_of(cell),
         phases=cell.phases,
         process_bytes=first.process_bytes if first else None,
         latency=cell.latency,

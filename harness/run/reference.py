@@ -64,7 +64,7 @@ class Reference:
         self._file_numbers = count()
         self._cache: dict[Hashable, Any] = {}
 
-    def stem(self) -> str:
+    def new_stem(self) -> str:
         """Return a new path in the case's folder, without an ending, from which to name files."""
         return str(self.folder / str(next(self._file_numbers)))
 
@@ -86,10 +86,6 @@ class Reference:
             return self.case.workload.checked_inputs(context, operands)
 
         return self._cached(("checks", dtype, split_sums), make_checks)
-
-    def __getitem__(self, dtype: str) -> list[CheckedInput]:
-        """Return `checks(dtype)`."""
-        return self.checks(dtype)
 
     def rotation(self, dtype: str) -> Stored | None:
         """Return rows that take the first operand's place in turn, if the workload has any."""
@@ -152,7 +148,9 @@ class Reference:
     def _context(self, case: Case, dtype: str, split_sums: bool = False) -> InputContext:
         checked_as = replace(DTYPES[dtype], split=split_sums)
         functions = list(self._functions())
-        return InputContext(case, checked_as, self.stem, self.seed, functions, ask=self.ask_accept)
+        return InputContext(
+            case, checked_as, self.new_stem, self.seed, functions, ask=self.ask_accept
+        )
 
     def _functions(self) -> Iterator[Function]:
         """Yield each function of the case's cells once, in a form that the checks can call."""
@@ -167,7 +165,7 @@ class Reference:
 
     def _evaluate(self, cell: PlannedCell, workers: Sequence[Worker], operands: Sample) -> Outputs:
         """Call the cell's function, uncompiled, in the first worker in which it succeeds."""
-        request = Evaluate(replace(cell.task, mode=EAGER), operands, self.stem())
+        request = Evaluate(replace(cell.task, mode=EAGER), operands, self.new_stem())
         failures = []
         for worker in workers:
             if (cell.function, worker) in self.timed_out:

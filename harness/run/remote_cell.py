@@ -155,7 +155,7 @@ class RemoteCell:
         pool = self.run.pool
         operands = self.reference.inputs(self.key.dtype)
         self.process = None  # or `ask` would try to open the cell again
-        request = messages.OpenCell(self.id, self.task, operands, self.reference.stem())
+        request = messages.OpenCell(self.id, self.task, operands, self.reference.new_stem())
         request.steady = self.worker.serves_one_cell
         request.rotation = self.reference.rotation(self.key.dtype)
         calls = 1.0
@@ -176,7 +176,7 @@ class RemoteCell:
                 messages.LoadFunction(self.task, first.traits),
                 messages.StartTiming(self.id, operands, first.outputs, request.rotation),
                 self.limit_s,
-                self.reference.stem,
+                self.reference.new_stem,
             )
         return first
 
@@ -188,7 +188,7 @@ class RemoteCell:
             self.timing.end_process()
             later += self.timing.last_outputs
         else:
-            later.append(self.ask(messages.FetchLastOutput(self.id, self.reference.stem())))
+            later.append(self.ask(messages.FetchLastOutput(self.id, self.reference.new_stem())))
         later.append(self.outputs_after_crash)
         return [outputs for outputs in later if outputs]
 

@@ -7,8 +7,8 @@ from typing import Any
 from harness.model.conditions import Fingerprint
 from harness.model.results import Contender, Results, Settings
 from harness.planning.contenders import DiscoveredContender
-from harness.planning.plan import PlannedCase, tasks_of
-from harness.planning.presets import IMPLIED
+from harness.planning.plan import PlannedCase, contender_tasks
+from harness.planning.presets import IMPLIED_OPTIONS
 from harness.run.context import Run
 from harness.run.worker_handle import WorkerKey
 from harness.wire.errors import Failure, InputError
@@ -26,7 +26,7 @@ def settings_for(earlier: Results | None, given: dict[str, Any]) -> Settings:
     an option that contradicts them raises InputError.
     """
     if not earlier:
-        implied_by_preset = IMPLIED.get(given.get("preset", ""), {})
+        implied_by_preset = IMPLIED_OPTIONS.get(given.get("preset", ""), {})
         return Settings(**(implied_by_preset | given))
     if earlier.kind != "compare":
         raise InputError(f"cannot resume: these are the results of an {earlier.kind}")
@@ -69,7 +69,7 @@ def _reload_modules(run: Run, contender: DiscoveredContender, earlier: Contender
     """
     worker = run.pool[WorkerKey(contender.spec, "cpu", run.pool.threads)]
     for case in run.cases:
-        tasks, failure = tasks_of(contender, case)
+        tasks, failure = contender_tasks(contender, case)
         if isinstance(case.workload, FileWorkload) and not failure:
             # Reading the source loads the workload file, through which its helpers are found.
             any_task = next(iter(tasks.values()))
@@ -78,7 +78,7 @@ def _reload_modules(run: Run, contender: DiscoveredContender, earlier: Contender
     contender.record.modules = earlier.modules | current_modules
 
 
-def to_measure(results: Results, cases: Sequence[PlannedCase]) -> list[PlannedCase]:
+def cases_to_measure(results: Results, cases: Sequence[PlannedCase]) -> list[PlannedCase]:
     """Return the cases that are pending, or that have a failed cell that is worth retrying."""
     failed_ids = {cell.id for cell in results.cells if cell.status in WORTH_RETRYING}
 

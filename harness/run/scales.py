@@ -92,7 +92,7 @@ def _first_wrong_norm(remote: RemoteCell, start: float, factor: float) -> float 
 def _is_right_at(remote: RemoteCell, small: Case, norm: float) -> bool:
     """Return whether the cell gets the small case right, with rows of this norm."""
     probe = remote.reference.scale_probe(remote.dtype.name, (norm, norm), small)
-    request = Evaluate(remote.task_at(small, EAGER), probe.operands, remote.reference.stem())
+    request = Evaluate(remote.task_at(small, EAGER), probe.operands, remote.reference.new_stem())
     try:
         return not probe.check.judge(remote.ask(request)).failure
     except Failure:

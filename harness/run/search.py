@@ -53,17 +53,17 @@ def _choose_setting(
     """Return the cheapest value that reaches --min-recall, or else the one with the best recall."""
     tuning_half = remote.reference.recall_check(remote.key.dtype, approximation, half=0)
     check = tuning_half.check
-    assert isinstance(check, NeighbourCheck) and check.ideal
+    assert isinstance(check, NeighbourCheck) and check.recall_search
     target = remote.run.settings.min_recall or 0
     best_value, best_recall = approximation.values[0], -1.0
     for value in approximation.values:
         trial = replace(task, setting_value=value)
-        request = Evaluate(trial, tuning_half.operands, remote.reference.stem())
+        request = Evaluate(trial, tuning_half.operands, remote.reference.new_stem())
         outputs = remote.ask(request, calls=2)
         if check.judge(outputs).failure:
             return value  # it is plain wrong, which the checks on the other half will report
         neighbours = next(iter(outputs.values())).read()
-        recalls = check.ideal.recalls(neighbours)  # one for each query
+        recalls = check.recall_search.recalls(neighbours)  # one for each query
         recall = float(recalls.mean())
         if recall - MARGIN * recalls.std() / math.sqrt(len(recalls)) >= target:
             return value

@@ -54,7 +54,7 @@ class WorkerKey:
 
 
 class WorkerPool(Protocol):
-    """What a worker needs of the pool that holds it. `workers.Pool` explains each member."""
+    """What a worker needs of the pool that holds it. `pool.Pool` explains each member."""
 
     scratch: Path
     log: Path | None

@@ -69,42 +69,42 @@ class Shift:
     low: float
     high: float
     """`low` and `high` are the ends of the ratio's interval."""
-    witnesses: int
+    controls: int
     """The number of unchanged cells that it was measured against. With 0, no drift was removed."""
     doubt: str | None
     """Why the estimate should not be trusted, or None if there is no such reason."""
 
 
-def shift(pair: Pair, witnesses: Sequence[Pair]) -> Shift:
-    """Estimate how one cell's time changed. `witnesses` are the unchanged cells of its case.
+def estimate_shift(pair: Pair, controls: Sequence[Pair]) -> Shift:
+    """Estimate how one cell's time changed. `controls` are the unchanged cells of its case.
 
     Each usable one gives an estimate of its own, and the result is their median.
     """
     doubt = "threads waited for a core: run on a quieter machine" if pair.is_disturbed else None
-    usable = [witness for witness in witnesses if _is_usable(witness)]
+    usable = [control for control in controls if _is_usable(control)]
     if pair.rounds < MIN_ROUNDS or not usable:
         return _uncorrected_shift(pair, doubt)
 
-    drift = median(witness.ratio for witness in usable)
+    drift = median(control.ratio for control in usable)
     if doubt is None and not 1 / MACHINE_DRIFT <= drift <= MACHINE_DRIFT:
-        doubt = "the witnesses moved over twofold too, which may be more than drift"
-    estimates = [_corrected_shift(pair, witness) for witness in usable]
+        doubt = "the controls moved over twofold too, which may be more than drift"
+    estimates = [_corrected_shift(pair, control) for control in usable]
     return Shift(
         ratio=median(estimate.ratio for estimate in estimates),
         low=median_low(estimate.low for estimate in estimates),
         high=median_high(estimate.high for estimate in estimates),
-        witnesses=len(usable),
+        controls=len(usable),
         doubt=doubt,
     )
 
 
-def pooled(shifts: Sequence[Shift]) -> Shift | None:
+def pool_shifts(shifts: Sequence[Shift]) -> Shift | None:
     """Combine one contender's shifts in several cases. Return None if too few can be trusted.
 
     One case's uneven drift often hides even a 30% slowdown, but it averages out over the cases.
     The result is a geometric mean, with each case weighted by the inverse of its variance.
     """
-    usable = [case for case in shifts if case.witnesses and not case.doubt]
+    usable = [case for case in shifts if case.controls and not case.doubt]
     if len(usable) < MIN_POOLED_CASES:
         return None
     log_ratios = [math.log(case.ratio) for case in usable]
@@ -116,13 +116,13 @@ def pooled(shifts: Sequence[Shift]) -> Shift | None:
         ratio=math.exp(log_mean),
         low=math.exp(log_mean - log_margin),
         high=math.exp(log_mean + log_margin),
-        witnesses=min(case.witnesses for case in usable),
+        controls=min(case.controls for case in usable),
         doubt=None,
     )
 
 
-def _is_usable(witness: Pair) -> bool:
-    return not witness.is_disturbed and witness.rounds >= MIN_ROUNDS
+def _is_usable(control: Pair) -> bool:
+    return not control.is_disturbed and control.rounds >= MIN_ROUNDS
 
 
 def _uncorrected_shift(pair: Pair, doubt: str | None) -> Shift:
@@ -131,19 +131,19 @@ def _uncorrected_shift(pair: Pair, doubt: str | None) -> Shift:
     highest_sampled = max(pair.new.samples_s) / min(pair.old.samples_s)
     low = min(lowest_sampled, pair.ratio / MACHINE_DRIFT)
     high = max(highest_sampled, pair.ratio * MACHINE_DRIFT)
-    return Shift(pair.ratio, low, high, witnesses=0, doubt=doubt)
+    return Shift(pair.ratio, low, high, controls=0, doubt=doubt)
 
 
-def _corrected_shift(pair: Pair, witness: Pair) -> Shift:
+def _corrected_shift(pair: Pair, control: Pair) -> Shift:
     """Return how the cell's ratio to one unchanged cell moved from the old run to the new."""
-    before = versus(pair.old, witness.old)
-    after = versus(pair.new, witness.new)
+    before = versus(pair.old, control.old)
+    after = versus(pair.new, control.new)
     ratio = after.ratio / before.ratio
     uneven_drift = QUICK_UNEVEN_DRIFT if seconds(pair.new) < QUICK_CALL_S else UNEVEN_DRIFT
     # The quotient is lowest if `after` is at its low end and `before` at its high end.
     factor_down = _combine_errors(after.ratio / after.low, before.high / before.ratio, uneven_drift)
     factor_up = _combine_errors(after.high / after.ratio, before.ratio / before.low, uneven_drift)
-    return Shift(ratio, ratio / factor_down, ratio * factor_up, witnesses=1, doubt=None)
+    return Shift(ratio, ratio / factor_down, ratio * factor_up, controls=1, doubt=None)
 
 
 def _combine_errors(*factors: float) -> float:

@@ -64,7 +64,7 @@ def versus(cell: Cell, baseline: Cell) -> Versus:
     )
 
 
-def settle(cells: Sequence[Cell]) -> None:
+def assign_verdicts_and_ranks(cells: Sequence[Cell]) -> None:
     """Fill in `versus` and `rank` for the cells of one case.
 
     The cells must be in the order of the user's options: the first that is "ok" is the baseline.

@@ -5,7 +5,7 @@ The template draws them as plain SVG, because notebooks often run no scripts.
 
 from dataclasses import dataclass
 
-from harness.analysis.grouping import grouped, present, timed
+from harness.analysis.grouping import grouped, reportable_cells, timed
 from harness.analysis.naming import distance, namer
 from harness.model.results import Cell, Results, seconds
 from harness.model.units import duration
@@ -27,7 +27,7 @@ class Bar:
 
 def bars(results: Results) -> dict[str, list[Bar]]:
     """Return each case's bars, fastest first, by the name of the case."""
-    cell_name = namer(present(results))
+    cell_name = namer(reportable_cells(results))
     colours = palette([results])
     bars_by_case: dict[str, list[Bar]] = {}
     for case, cells in grouped(timed(results.cells), lambda cell: cell.case).items():

@@ -1,7 +1,7 @@
 """What `harness diff` prints: the differences between two runs, as tables and statements.
 
 A machine's speed moves between runs, which is called *drift*. `harness.analysis.diff` removes it
-from each cell's time by comparing the cell with its *controls* (`witnesses` in the code): cells of
+from each cell's time by comparing the cell with its *controls*: cells of
 the same case whose code did not change. What is left is the cell's `shift`.
 
 Throughout, `margin` is the least change of time that counts as slower or faster, as a fraction:
@@ -118,7 +118,7 @@ def _measured_drift(changes: list[diff.CellChange], unchanged_ids: set[str]) -> 
     """Yield a statement of how far the times of the unchanged cells moved, if there are any."""
     ratios = []
     for change in changes:
-        # `has_one_subject` is false for a plain function whose arguments differ between the runs.
+        # `has_same_subject` is false for a plain function whose arguments differ between the runs.
         if change.pair and change.cell.id in unchanged_ids and change.pair.has_one_subject:
             ratios.append(change.pair.ratio)
     if ratios:
@@ -132,7 +132,7 @@ def _measured_drift(changes: list[diff.CellChange], unchanged_ids: set[str]) -> 
 def _unknown_drift(changes: list[diff.CellChange]) -> Iterator[Statement]:
     """Yield a warning if some cells had no control. `_doubts` covers the cells in doubt."""
     shifts = [change.shift for change in changes if change.shift]
-    without_control = [shift for shift in shifts if not shift.doubt and not shift.witnesses]
+    without_control = [shift for shift in shifts if not shift.doubt and not shift.controls]
     if without_control:
         cell_count = counted(len(without_control), "cell")
         yield Statement(

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 from harness.analysis.across import run_names
-from harness.analysis.answer import decision, in_detail
+from harness.analysis.answer import decision, details
 from harness.model.results import Results
 from harness.views.charts import breakeven, costs, history, pitfalls, speed
 from harness.views.charts.plot import Gallery
 from harness.views.descriptions import describe_workloads
 from harness.views.glossary import Glossary
+from harness.views.opening import Opening, opening
 from harness.views.page import template
 from harness.views.palette import Palette, palette
 from harness.views.picture import picture
 from harness.views.sections import report_title, sections
-from harness.views.several import Opening, opening
 
 GalleriesBySection = dict[str, list[Gallery]]
 """The charts to show in each section, by its title. A section without charts has no key."""
@@ -37,7 +37,7 @@ def render(results: Sequence[Results]) -> str:
         report_opening = opening(results)
         title = report_opening.title
         history_galleries = _history_galleries(report_opening, colours)
-        shown_indexes = report_opening.in_full
+        shown_indexes = report_opening.full_report_indexes
     else:
         report_opening = None
         title = report_title(results[0])
@@ -63,7 +63,7 @@ def render(results: Sequence[Results]) -> str:
         # The template calls these functions on each run.
         decision=decision,
         picture=picture,
-        in_detail=in_detail,
+        in_detail=details,
         describe_workloads=describe_workloads,
         sections=sections,
     )

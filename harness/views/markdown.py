@@ -14,8 +14,8 @@ from harness.analysis.wording import Statement
 from harness.model.results import Results
 from harness.views.descriptions import describe_workloads
 from harness.views.escapes import escape_for_file
+from harness.views.opening import opening
 from harness.views.sections import Section, report_title, sections
-from harness.views.several import opening
 from harness.views.table import Table, non_empty
 
 # Each match is one character that needs a backslash in front, or it would be read as markup.
@@ -42,12 +42,12 @@ def render(runs: Sequence[Results]) -> str:
     for section in report_opening.sections:
         blocks += _section_blocks(section)
     names = run_names(runs)
-    for index in report_opening.in_full:
+    for index in report_opening.full_report_indexes:
         blocks += _run_blocks(runs[index], names[index])
     return _document(blocks)
 
 
-def draw(tables: Iterable[Table], statements: Iterable[Statement]) -> str:
+def render_summary(tables: Iterable[Table], statements: Iterable[Statement]) -> str:
     """Return a document of the statements, followed by the tables that have rows."""
     blocks = [_bullet_list(statements)]
     for table in non_empty(tables):

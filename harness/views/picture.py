@@ -13,7 +13,7 @@ import math
 from dataclasses import dataclass
 from itertools import cycle
 
-from harness.analysis.baseline import Duel, records
+from harness.analysis.baseline import Duel, records_of_rivals
 from harness.analysis.grouping import grouped
 from harness.analysis.wording import times
 from harness.model.results import Results
@@ -100,7 +100,7 @@ class _Axis:
 
 def picture(results: Results, colours: Palette) -> Picture | None:
     """Lay out the picture, or return None if no contender can be compared with the baseline."""
-    baseline, contender_records = records(results)
+    baseline, contender_records = records_of_rivals(results)
     contenders = [record for record in contender_records if record.duels]
     if not contenders:
         return None

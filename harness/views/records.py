@@ -41,7 +41,7 @@ _EXCLUDED_FIELDS = {
 }
 
 
-def records(results: Results) -> list[FlatRow]:
+def flat_rows(results: Results) -> list[FlatRow]:
     """Return a row for each cell, each audit finding and each pitfall (a slow way to compute).
 
     A pitfall's time is not measured in full, so it is under `projected_s`, never `median_s`.

@@ -12,7 +12,7 @@ from rich.console import Console
 
 from harness.analysis.answer import answer, decision
 from harness.analysis.concerns import reasons
-from harness.analysis.machines import across_machines
+from harness.analysis.machines import machine_statements
 from harness.analysis.wording import Statement
 from harness.model.results import Results
 from harness.model.units import counted
@@ -60,7 +60,7 @@ def show(runs: Sequence[Results], console: Console, verbose: bool = False) -> No
 
 def _cluster_summary(runs: Sequence[Results]) -> _Summary:
     tables = [machines.fastest_on_each_machine(runs)]
-    return _Summary(tables, brief_tables=tables, statements=across_machines(runs), headlines=[])
+    return _Summary(tables, brief_tables=tables, statements=machine_statements(runs), headlines=[])
 
 
 def _run_summary(results: Results, console: Console) -> _Summary:

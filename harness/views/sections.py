@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from harness.analysis.concerns import GAPS
 from harness.analysis.grouping import grouped
 from harness.analysis.ladder import ladders
-from harness.analysis.naming import owner
+from harness.analysis.naming import contender_name
 from harness.analysis.wording import listed
 from harness.model.results import Pitfall, Results
 from harness.views.table import Table, non_empty
@@ -77,7 +77,7 @@ def _all_sections(run: Results) -> list[Section]:
     return [
         Section("What to use", [training.fastest_modes(run), speed.choices(run)]),
         Section("Findings", audit.findings(run)),
-        Section("CPU or GPU", [breakeven.crossover(run), breakeven.each_size(run)]),
+        Section("CPU or GPU", [breakeven.crossover(run), breakeven.speed_up_by_size(run)]),
         Section(
             "Pitfalls", [pitfalls.ladder(run), pitfalls.samples(run)], list(_pitfall_listings(run))
         ),
@@ -139,7 +139,7 @@ def _pitfall_listings(results: Results) -> Iterator[Listing]:
 
     by_code = grouped(slow_ways, lambda pitfall: (pitfall.name, pitfall.code))
     for (name, code), same_code in by_code.items():
-        contenders = listed(owner(pitfall) for pitfall in same_code)
+        contenders = listed(contender_name(pitfall) for pitfall in same_code)
         yield Listing(f"{name}, in {contenders}", code, same_code[0].contender)
     for contender in results.contenders:
         for workload, code in contender.code.items():

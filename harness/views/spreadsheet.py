@@ -8,7 +8,7 @@ from itertools import chain
 from harness.analysis.across import run_names
 from harness.model.results import Results
 from harness.views.escapes import escape_for_file
-from harness.views.records import records
+from harness.views.records import flat_rows
 
 _FORMULA_PREFIXES = ("=", "+", "-", "@")
 
@@ -18,7 +18,7 @@ def render(runs: Sequence[Results]) -> str:
     rows = []
     for number, (run, name) in enumerate(zip(runs, run_names(runs), strict=True), start=1):
         run_columns = {"run": number, "started": run.started.isoformat(), "cpu": run.machine.cpu}
-        for record in records(run):
+        for record in flat_rows(run):
             rows.append({**run_columns, **record, "run_name": name})
 
     # Cells, findings and pitfalls have different columns, so take them all, in order of first use.

@@ -46,10 +46,10 @@ class Table:
 
 
 Row = list[Entry | str | None]
-"""A row as `table` accepts it: a string stands for a plain entry, and None for an empty one."""
+"""A row as `make_table` accepts it: a string is a plain entry, and None an empty one."""
 
 
-def table(
+def make_table(
     title: str,
     columns: Sequence[str],
     rows: Iterable[Sequence[Entry | str | None]],

@@ -147,7 +147,7 @@ class Stored:
         byte_strides = [step * dtype.itemsize for step in self.strides]
         return np.ndarray(shape, dtype, memory.view(np.uint8), offset, byte_strides)
 
-    def arranged(self, values: Array) -> Array:
+    def with_original_strides(self, values: Array) -> Array:
         """Return a copy of `values` with the original's strides, or `values` if none are kept."""
         if not self.strides:
             return values
@@ -160,7 +160,7 @@ class Stored:
         array = self.mapped()
         return array.reshape(-1, array.shape[-1])[index].astype(np.float64)
 
-    def holds(self, array: Array) -> bool:
+    def equals(self, array: Array) -> bool:
         """Return whether `array` has the same shape, dtype and values, bit for bit."""
         if self.is_text:
             return np.array_equal(self.mapped(), array)
@@ -209,7 +209,7 @@ Outputs = dict[str, Stored]
 SEPARATOR = "\x1f"
 LABELS = f"{SEPARATOR}labels"  # a label for each row of a table
 ROW_NUMBERS = f"{SEPARATOR}row numbers"  # labels that say where rows were before: order counts
-PLACES = f"{SEPARATOR}places"  # the flat index, in C order, of each value of a sparse output
+FLAT_INDICES = f"{SEPARATOR}places"  # the flat index, in C order, of each value of a sparse output
 SHAPE = f"{SEPARATOR}shape"  # the shape of a sparse output
 AS_RETURNED = f"{SEPARATOR}as returned"  # the whole result, pickled for a function of `accept`
 CHANGED = f"{SEPARATOR}changed"  # which arguments stand for a function that returned nothing

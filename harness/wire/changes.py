@@ -55,7 +55,7 @@ class Move(Change):
     matrix stays symmetric.
     """
 
-    reach: float
+    relative_size: float
     """The largest relative change: 0.001 moves a value by up to 0.1%."""
     seed: int
     whole_numbers: bool
@@ -73,7 +73,7 @@ class Move(Change):
         steps = bits / 2.0**63 - 1  # r: 64 bits, scaled to lie between −1 and 1
         steps = np.abs(steps) if self.whole_numbers else steps * are_fractions(reals)
         with np.errstate(over="ignore", invalid="ignore"):
-            reals *= 1 + self.reach * steps
+            reals *= 1 + self.relative_size * steps
             return wide.astype(dtype_named(self.dtype))
 
 

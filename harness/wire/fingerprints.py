@@ -33,7 +33,7 @@ def short_hash(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
-def identity(function: Any) -> str:
+def stable_name(function: Any) -> str:
     """Return the name of a function, class or module, which stays the same when it is edited.
 
     A lambda has no name, so it gets a hash of its code.
@@ -115,7 +115,7 @@ class Fingerprint(pickle.Pickler):
             if isinstance(code, ModuleType) or inspect.isclass(code) or inspect.isfunction(code):
                 self.code[id(code)] = code
                 self.code |= {id(target): target for target in _dispatch_targets(value)}
-                return identity(code)
+                return stable_name(code)
         array = _as_numbers(value)
         if array is None:
             return None

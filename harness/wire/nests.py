@@ -17,7 +17,7 @@ from harness.wire.changes import dtype_named
 class Slot:
     """A placeholder for an array that was taken out of a nest."""
 
-    place: int
+    position: int
     """The array's position among the call's operands."""
 
 
@@ -38,7 +38,7 @@ class Call:
     """Whether some of the arrays share memory in the caller."""
 
 
-def mapped(nest: Any, change: Callable[[Any], Any], done: dict[int, Any] | None = None) -> Any:
+def map_leaves(nest: Any, change: Callable[[Any], Any], done: dict[int, Any] | None = None) -> Any:
     """Return the nest with `change` applied to each leaf. Unchanged containers are not copied.
 
     `done` is for the recursion: it holds the result for each container met so far, by `id`.
@@ -52,7 +52,7 @@ def mapped(nest: Any, change: Callable[[Any], Any], done: dict[int, Any] | None 
         return done[id(nest)]
     done[id(nest)] = nest  # ends the recursion for a container that leads back to itself
     old = list(nest.values() if type(nest) is dict else nest)
-    new = [mapped(part, change, done) for part in old]
+    new = [map_leaves(part, change, done) for part in old]
     if any(after is not before for after, before in zip(new, old, strict=True)):
         if type(nest) is dict:
             done[id(nest)] = dict(zip(nest, new, strict=True))
@@ -63,9 +63,11 @@ def mapped(nest: Any, change: Callable[[Any], Any], done: dict[int, Any] | None 
     return done[id(nest)]
 
 
-def filled(nest: Any, operands: Sequence[Any]) -> Any:
+def fill_slots(nest: Any, operands: Sequence[Any]) -> Any:
     """Return the nest with each Slot replaced by its operand."""
-    return mapped(nest, lambda part: operands[part.place] if isinstance(part, Slot) else part)
+    return map_leaves(
+        nest, lambda part: operands[part.position] if isinstance(part, Slot) else part
+    )
 
 
 def package_of(value: Any) -> str:

@@ -1,13 +1,13 @@
 """Python objects on their way to a worker, as pickles in a private temporary folder.
 
 The caller is the user's process that called `harness.compare`. Its functions and arguments are
-written to files with `write`, and a worker reads them with `objects_in`. What cannot be pickled
+written to files with `write`, and a worker reads them with `read_objects`. What cannot be pickled
 stays in the caller's process, and the worker's code is then run there. The same requests serve both
 ways, because the caller keeps the live object in `KEPT`, under its pickle's path.
 
 A worker imports the caller's modules anew, so it lacks whatever the caller changed in them. A
 function's pickle is therefore followed by calls to `restore` and `call_by_name`, which repeat those
-changes. What is not sent is compared by its `mark`, a hash that both processes compute.
+changes. What is not sent is compared by its `mark_of`, a hash that both processes compute.
 `workloads/reach.py` decides which values need which.
 """
 
@@ -65,7 +65,7 @@ def write(path: Path, objects: list[Any], pickler: Callable[..., Any] = pickle.P
     return Pickle(str(path), buffers)
 
 
-def objects_in(source: Pickle, is_timed: bool = True) -> Iterator[Any]:
+def read_objects(source: Pickle, is_timed: bool = True) -> Iterator[Any]:
     """Yield the objects of a pickle, in the order in which they were written.
 
     If they are to be timed, their large arrays are private copies. Otherwise those are mapped
@@ -83,10 +83,10 @@ def objects_in(source: Pickle, is_timed: bool = True) -> Iterator[Any]:
 
 def new_copy(source: Pickle) -> Any:
     """Return a fresh copy of the pickle's first object."""
-    return copied(KEPT[source.path]) if source.path in KEPT else next(objects_in(source))
+    return deep_copy(KEPT[source.path]) if source.path in KEPT else next(read_objects(source))
 
 
-def copied(nest: Any) -> Any:
+def deep_copy(nest: Any) -> Any:
     """Return a deep copy, which shares only the objects that cannot be copied."""
 
     # As the memo of `deepcopy`, this makes each object in it count as its own copy.
@@ -103,7 +103,7 @@ def copied(nest: Any) -> Any:
         return copy.deepcopy(nest)
     with suppress(RecursionError):
         contents = nest.arguments if isinstance(nest, nests.Call) else nest
-        nests.mapped(contents, share_if_uncopyable)
+        nests.map_leaves(contents, share_if_uncopyable)
         return copy.deepcopy(nest, shared)
     return nest
 
@@ -148,7 +148,7 @@ def unwrapped(value: Any) -> Any:
     return value
 
 
-def mark(value: Any) -> str | None:
+def mark_of(value: Any) -> str | None:
     """Return a hash by which two processes can tell if they have the same setting or function.
 
     Return None for anything but a function, a number, a string or None.

@@ -32,7 +32,7 @@ The modules:
     Handlers of requests
         startup, forks          load an adapter and its framework; copy the process
         cells, timing           check a cell; time it
-        user, callers           run a workload file's NumPy code; try the caller's functions
+        workload_file, callers  run a workload file's NumPy code; try the caller's functions
         sources                 reports which code was run
         pitfalls                samples the slow loops of the pitfalls preset
     Programs, each of which is a task made ready to call
@@ -52,4 +52,5 @@ The modules:
     A user's values
         arguments, results      what a function is passed, and what it returns
         values, texts           turn any value into arrays that can be compared
+        simplifying, value_kinds  reduce other libraries' objects to plain ones; tell kinds apart
 """

@@ -45,7 +45,7 @@ def _is_replaced_by_plugin(name: str) -> bool:
     return bool(metadata.entry_points(group=ENTRY_POINTS, name=name))
 
 
-def find(adapter: str) -> type[Adapter]:
+def find_adapter(adapter: str) -> type[Adapter]:
     """Return the adapter class for a .py file's path, a built-in name or an installed plugin's."""
     if adapter.endswith(".py"):
         # The file may import modules beside it. They come last, so that they hide no package.
@@ -118,7 +118,9 @@ def _require_matching_backward(adapter: Adapter, name: str) -> None:
         raise Unsupported(f"it has its own {forward}, and only its parent's {name}")
 
 
-def method(adapter: Adapter, name: str, implementation: str | None = None) -> Callable[..., Any]:
+def adapter_method(
+    adapter: Adapter, name: str, implementation: str | None = None
+) -> Callable[..., Any]:
     """Return the adapter's bound method `name`, or raise Unsupported if it has none.
 
     If `implementation` names an approximate search or one of the method's implementations, that

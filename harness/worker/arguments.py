@@ -20,11 +20,11 @@ from typing import Any
 from harness.wire import pickles
 from harness.wire.arrays import Pickle
 from harness.wire.messages import Renewal
-from harness.wire.nests import Call, Slot, filled
+from harness.wire.nests import Call, Slot, fill_slots
 from harness.worker.texts import is_scalar
 from harness.worker.value_kinds import MAX_RECORD_LENGTH, is_array_like, is_sparse
 
-Given = dict[int | str, Any]
+CallArguments = dict[int | str, Any]
 """A call's arguments, by position or by keyword."""
 
 # How many levels of members below an "unseen" argument are copied too.
@@ -34,7 +34,7 @@ COPY_DEPTH = 2
 MAX_LIVE_COPIES = 1024
 
 
-def split(arguments: Given) -> tuple[list[Any], dict[str, Any]]:
+def split_arguments(arguments: CallArguments) -> tuple[list[Any], dict[str, Any]]:
     """Return the positional arguments and the keyword arguments."""
     positional = [value for key, value in arguments.items() if isinstance(key, int)]
     keywords = {key: value for key, value in arguments.items() if isinstance(key, str)}
@@ -76,10 +76,10 @@ class Arguments:
         return call
 
     @property
-    def are_operands_alone(self) -> bool:
+    def has_only_operands(self) -> bool:
         """Whether the function takes only the operands, by position and in order."""
         items = self.call.arguments.items()
-        return all(isinstance(value, Slot) and value.place == key for key, value in items)
+        return all(isinstance(value, Slot) and value.position == key for key, value in items)
 
     @property
     def has_containers(self) -> bool:
@@ -87,16 +87,16 @@ class Arguments:
         values = self.call.arguments.values()
         return not all(isinstance(value, Slot) or is_scalar(value) for value in values)
 
-    def given(self, operands: Sequence[Any], renewal: Renewal = "same") -> Given:
+    def for_call(self, operands: Sequence[Any], renewal: Renewal = "same") -> CallArguments:
         """Return the arguments for one call, with the operands in their slots."""
         if not self.source:
             return dict(enumerate(operands))
         call: Call = pickles.new_copy(self.source) if renewal == "copied" else self.call
         self._retire_unused_copies()
-        arguments: Given = {}
+        arguments: CallArguments = {}
         for key, value in call.arguments.items():
             if key in call.with_slots:
-                arguments[key] = filled(value, operands)
+                arguments[key] = fill_slots(value, operands)
             elif renewal == "unseen":
                 arguments[key] = self._unseen_copy(value)
             else:

@@ -46,11 +46,11 @@ def _mark_in(module: ModuleType, dotted_name: str) -> str | None:
     *owner_names, name = dotted_name.split(".")
     with suppress(AttributeError):
         if not owner_names:
-            return pickles.mark(getattr(module, name))
+            return pickles.mark_of(getattr(module, name))
         owner: object = module
         for owner_name in owner_names:
             owner = getattr(owner, owner_name)
-        return pickles.mark(inspect.getattr_static(owner, name))
+        return pickles.mark_of(inspect.getattr_static(owner, name))
     return None
 
 

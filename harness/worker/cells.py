@@ -88,7 +88,7 @@ def open_cell(state: State, request: messages.OpenCell) -> messages.FirstCall:
     cell = new_cell(program, request.operands, outputs, request.rotation)
     if not program.traits.changes_arguments:
         proofs.require_unchanged(program, call.operands, cell.timer.source.files)
-    cell.timer.wait = program.waiter(call.result)
+    cell.timer.wait = program.cheapest_wait(call.result)
     state.cells[request.cell] = cell
 
     compile_s = program.compile_s

@@ -33,15 +33,15 @@ from harness.wire.arrays import (
 )
 from harness.wire.errors import Failure
 from harness.wire.fingerprints import Fingerprint
-from harness.wire.nests import filled, gradient_of, on_host, package_of
+from harness.wire.nests import fill_slots, gradient_of, on_host, package_of
 from harness.wire.tasks import CallableTask, FileTask, FunctionTask, StepTask
-from harness.worker.arguments import Arguments, Given, split
+from harness.worker.arguments import Arguments, CallArguments, split_arguments
 from harness.worker.loading import load_callers_function, load_file_function
 from harness.worker.program import EndToEndCall, Program
-from harness.worker.results import ArrayFinder, as_returned, waits_for_itself
+from harness.worker.results import ArrayFinder, has_block_until_ready, pickled_result
 from harness.worker.user_files import with_keys
 from harness.worker.value_kinds import is_array_like
-from harness.worker.values import about, unfolded
+from harness.worker.values import result_metadata, unfold
 
 CHANGES_ARGUMENTS_NOTE = (
     "it changes its arguments, so in that case every call of every cell was given new ones and "
@@ -70,7 +70,7 @@ class FunctionProgram(Program):
         self.arguments = Arguments(None)
         self.is_checking = False
         """Whether the call under way is made for its output, and not for its time."""
-        self.checked_arguments: Given = {}
+        self.checked_arguments: CallArguments = {}
         """The arguments of that call."""
         self.hashes_before_call: dict[int | str, bytes] = {}
         """The hashes of those arguments, taken when they were bound."""
@@ -112,8 +112,8 @@ class FunctionProgram(Program):
             def of_operands(*operands: Any) -> Any:
                 arguments = dict(call.arguments)
                 for key in call.with_slots:
-                    arguments[key] = filled(arguments[key], operands)
-                positional, keywords = split(arguments)
+                    arguments[key] = fill_slots(arguments[key], operands)
+                positional, keywords = split_arguments(arguments)
                 return function(*positional, **keywords)
 
             self.compiled_by_pickle[path] = self.compile_unless_eager(of_operands), constants
@@ -148,7 +148,7 @@ class FunctionProgram(Program):
         operands = super().upload_all(hosts)
         for position, host in enumerate(hosts):
             if not isinstance(host, Csr):
-                self.array_finder.own_types.add(type(operands[position]))
+                self.array_finder.operand_types.add(type(operands[position]))
             elif package_of(operands[position]) == "scipy":
                 sparse_class = self.arguments.call.sparse_classes.get(position)
                 if sparse_class:
@@ -161,7 +161,7 @@ class FunctionProgram(Program):
     def matches_file(self, operand: Any, file: Operand) -> bool:
         """Return whether an operand is still as it was uploaded, and so is fit for another call."""
         if isinstance(file, StoredCsr) and hasattr(operand, "tocsr"):
-            return file.data.holds(on_host(operand.tocsr().data))
+            return file.data.equals(on_host(operand.tocsr().data))
         if not isinstance(file, Stored):
             return True
         if gradient_of(operand) is not None:  # the next call would add to this gradient
@@ -172,22 +172,22 @@ class FunctionProgram(Program):
             return False
         if host.dtype != file.dtype:  # JAX narrows integers
             return np.array_equal(host, file.mapped().astype(host.dtype))
-        return file.holds(host)
+        return file.equals(host)
 
     def takes_containers(self) -> bool:
         return self.arguments.has_containers
 
     def bind(self, operands: list[Any], renewal: messages.Renewal = "same") -> Callable[[], Any]:
         """Return the function with its arguments bound. For a checked call, also record those."""
-        if self.task.mode != "eager" and not self.arguments.are_operands_alone:
+        if self.task.mode != "eager" and not self.arguments.has_only_operands:
             function, constants = self._compile_with_constants()
             call = partial(function, *operands)
-            arguments = constants.given(operands)
+            arguments = constants.for_call(operands)
         else:
             if self.is_checking or self.traits.changes_arguments:
                 renewal = "copied"
-            arguments = self.arguments.given(operands, renewal)
-            positional, keywords = split(arguments)
+            arguments = self.arguments.for_call(operands, renewal)
+            positional, keywords = split_arguments(arguments)
             call = partial(self.function, *positional, **keywords)
         if self.is_checking:
             self.checked_arguments = arguments
@@ -230,7 +230,7 @@ class FunctionProgram(Program):
     def _inspect_call(self, call: EndToEndCall, files: messages.Operands) -> dict[str, Array]:
         """Return a call's outputs. If it is a cell's first, also record its traits and notes."""
         is_first = self.opens_a_cell and not self.has_run
-        changed: Given = {}
+        changed: CallArguments = {}
         if is_first or call.result is None:
             changed = self._changed_arguments(call.operands, files)
         outputs = self.outputs_to_check(call.result, changed)
@@ -260,7 +260,7 @@ class FunctionProgram(Program):
             hashes[key] = Fingerprint(with_data=True, left_out=operands).add(value).hash.digest()
         return hashes
 
-    def _changed_arguments(self, operands: list[Any], files: messages.Operands) -> Given:
+    def _changed_arguments(self, operands: list[Any], files: messages.Operands) -> CallArguments:
         """Return the arguments that the checked call has changed."""
         changed_operand_ids = set()
         for operand, file in zip(operands, files, strict=False):
@@ -297,28 +297,34 @@ class FunctionProgram(Program):
             return False
         finder = self.array_finder
         leaves = islice(finder.leaves(tuple(self.checked_arguments.values())), MOST_VIEW_CANDIDATES)
-        arrays = [leaf for leaf in leaves if finder.is_own(leaf) or is_array_like(leaf)]
-        inputs = _view_candidates(unfolded(tuple(arrays), finder.to_host))
+        arrays = [leaf for leaf in leaves if finder.is_adapter_array(leaf) or is_array_like(leaf)]
+        inputs = _view_candidates(unfold(tuple(arrays), finder.to_host))
         pairs = product(_view_candidates(outputs), inputs)
         return any(np.may_share_memory(output, argument) for output, argument in pairs)
 
     # Results
 
-    def outputs_to_check(self, result: Any, changed: Given | None = None) -> dict[str, Array]:
+    def outputs_to_check(
+        self, result: Any, changed: CallArguments | None = None
+    ) -> dict[str, Array]:
         """Return a result's outputs. For a result of None, the `changed` arguments stand in."""
         stand_in_keys: list[int | str] = []
         if result is None and changed:
             stand_in_keys = list(changed)
             values = tuple(changed.values())
             result = values if len(values) > 1 else values[0]
-        outputs = unfolded(result, self.array_finder.to_host, with_gradients=bool(stand_in_keys))
-        outputs |= about(result, stand_in_keys)
+        outputs = unfold(result, self.array_finder.to_host, with_gradients=bool(stand_in_keys))
+        outputs |= result_metadata(result, stand_in_keys)
         if self.task.keeps_result:
-            outputs |= as_returned(result, self.task)
+            outputs |= pickled_result(result, self.task)
         return outputs
 
     def device_arrays(self, result: Any) -> list[Any]:
-        return [leaf for leaf in self.array_finder.leaves(result) if self.array_finder.is_own(leaf)]
+        return [
+            leaf
+            for leaf in self.array_finder.leaves(result)
+            if self.array_finder.is_adapter_array(leaf)
+        ]
 
     def arrays_to_download(self, result: Any) -> dict[str, Any]:
         """Return the adapter's arrays in a result, and any others that may be unfinished.
@@ -327,7 +333,11 @@ class FunctionProgram(Program):
         """
         arrays: dict[str, Any] = {}
         for leaf in self.array_finder.leaves(result):
-            if self.array_finder.is_own(leaf) or waits_for_itself(leaf) or hasattr(leaf, "dask"):
+            if (
+                self.array_finder.is_adapter_array(leaf)
+                or has_block_until_ready(leaf)
+                or hasattr(leaf, "dask")
+            ):
                 arrays[str(len(arrays))] = leaf
         return arrays
 
@@ -343,19 +353,19 @@ class FunctionProgram(Program):
     def _wait_for_all_libraries(self, result: Any) -> None:
         self.wait_for_adapter(result)
         for leaf in self.array_finder.leaves(result):
-            if waits_for_itself(leaf):
+            if has_block_until_ready(leaf):
                 leaf.block_until_ready()
 
     def _needs_foreign_wait(self, value: Any) -> bool:
         """Return whether a value is another library's array that has `block_until_ready`."""
-        return waits_for_itself(value) and not self.array_finder.is_own(value)
+        return has_block_until_ready(value) and not self.array_finder.is_adapter_array(value)
 
-    def waiter(self, result: Any) -> Callable[[Any], None] | None:
+    def cheapest_wait(self, result: Any) -> Callable[[Any], None] | None:
         if self._needs_foreign_wait(result):
             return methodcaller("block_until_ready")
         if any(map(self._needs_foreign_wait, self.array_finder.leaves(result))):
             return self._wait_for_all_libraries
-        wait = super().waiter(result)
+        wait = super().cheapest_wait(result)
         # The result has no other library's arrays, so the timed loop need not look for them.
         return self.wait_for_adapter if wait == self.wait else wait
 

@@ -53,7 +53,7 @@ def _unpickle_function(pickled: Pickled, is_timed: bool) -> Callable[..., Any]:
     prefer_users_frameworks(pickled.path)
 
     # The pickle holds the function, and then calls that restore the state of its modules.
-    objects = pickles.objects_in(pickled.function, is_timed)
+    objects = pickles.read_objects(pickled.function, is_timed)
     function: Callable[..., Any] = next(objects)
     if all(_is_imported_from(name, file) for name, file in pickled.own_files.items()):
         for restore_state in objects:

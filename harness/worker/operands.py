@@ -122,7 +122,10 @@ class Operands:
     def _with_original_strides(self, copies: list[Any]) -> list[Array | Csr]:
         """Return contiguous copies laid out in memory as the user's own arrays were."""
         pairs = zip(self.files, copies, strict=True)
-        return [file.arranged(copy) if isinstance(file, Stored) else copy for file, copy in pairs]
+        return [
+            file.with_original_strides(copy) if isinstance(file, Stored) else copy
+            for file, copy in pairs
+        ]
 
     def _perturb(self, arrays: list[Array]) -> int:
         """Redraw the last bits of some floats in each array, in place. Return how many floats."""

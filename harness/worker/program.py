@@ -25,7 +25,7 @@ from frameworks import Adapter, Csr
 from harness.wire import messages
 from harness.wire.arrays import LAYOUTS, Array, Operand, Pickle, Stored, StoredCsr
 from harness.wire.tasks import MethodTask, Task
-from harness.worker.adapters import method
+from harness.worker.adapters import adapter_method
 from harness.worker.allocator import LARGEST_IN_HEAP
 
 clock = time.perf_counter
@@ -173,7 +173,7 @@ class Program:
 
     def matches_file(self, operand: Any, file: Operand) -> bool:
         """Return whether an uploaded operand still holds its file's values, if it is dense."""
-        return not isinstance(file, Stored) or file.holds(self.adapter.to_host(operand))
+        return not isinstance(file, Stored) or file.equals(self.adapter.to_host(operand))
 
     def takes_containers(self) -> bool:
         """Return whether the function has arguments other than arrays and single values."""
@@ -196,7 +196,7 @@ class Program:
         for array in self.device_arrays(result):
             self.adapter.wait(array)
 
-    def waiter(self, result: Any) -> Callable[[Any], None] | None:
+    def cheapest_wait(self, result: Any) -> Callable[[Any], None] | None:
         """Return the cheapest way to wait for results like this one, or None if none is needed."""
         if not self.needs_wait:
             return None
@@ -254,7 +254,7 @@ class MethodProgram(Program):
     task: MethodTask
 
     def load_function(self) -> Callable[..., Any]:
-        function = method(self.adapter, self.task.method, self.task.implementation)
+        function = adapter_method(self.adapter, self.task.method, self.task.implementation)
         return self.compile_unless_eager(function)
 
     def read(self, operand: Operand, layout: str = "plain") -> Array | Csr:

@@ -27,7 +27,7 @@ class _KeptResult:
         return pickles.kept, (self.key,)
 
 
-def as_returned(result: Any, task: Task | None = None) -> dict[str, Array]:
+def pickled_result(result: Any, task: Task | None = None) -> dict[str, Array]:
     """Return an extra output that holds the whole result, pickled, as an array of bytes.
 
     It is for a user's `accept` function, which takes results as they were returned.
@@ -36,7 +36,7 @@ def as_returned(result: Any, task: Task | None = None) -> dict[str, Array]:
         # The function runs in the caller's process, and its result may be impossible to pickle.
         # So a copy stays in this process, and only a handle to it is pickled.
         key = f"{task.pickled.function.path} result {len(pickles.KEPT)}"
-        pickles.KEPT[key] = pickles.copied(result)
+        pickles.KEPT[key] = pickles.deep_copy(result)
         result = _KeptResult(key)
     if find_spec("cloudpickle"):
         import cloudpickle
@@ -47,7 +47,7 @@ def as_returned(result: Any, task: Task | None = None) -> dict[str, Array]:
     return {AS_RETURNED: np.frombuffer(pickled, np.uint8)}
 
 
-def waits_for_itself(value: Any) -> bool:
+def has_block_until_ready(value: Any) -> bool:
     """Return whether a value has `block_until_ready`, as JAX's asynchronous arrays do."""
     return hasattr(type(value), "block_until_ready")
 
@@ -57,18 +57,18 @@ class ArrayFinder:
 
     def __init__(self, adapter: Adapter) -> None:
         self.adapter = adapter
-        self.own_types: set[type] = set()
+        self.operand_types: set[type] = set()
         """The types into which the adapter has converted operands. These count as its arrays even
         if they are `list` or NumPy's `ndarray`."""
 
-    def is_own(self, value: Any) -> bool:
+    def is_adapter_array(self, value: Any) -> bool:
         """Return whether a value is one of the adapter's dense arrays, which it can download."""
         if isinstance(value, np.ndarray):
             is_native = type(value) is np.ndarray and "numpy" in self.adapter.requires
-            return (is_native or type(value) in self.own_types) and is_number(value.dtype)
+            return (is_native or type(value) in self.operand_types) and is_number(value.dtype)
         if is_sparse(value):
             return False
-        if type(value) in self.own_types:
+        if type(value) in self.operand_types:
             return True
         package = package_of(value)
         if package == "numpy" or isinstance(value, (tuple, list, dict)):
@@ -80,7 +80,7 @@ class ArrayFinder:
 
     def to_host(self, value: Any) -> Array | None:
         """Return one of the adapter's arrays as a NumPy array, and None for any other value."""
-        if not self.is_own(value):
+        if not self.is_adapter_array(value):
             return None
         return np.asarray(self.adapter.to_host(value))
 
@@ -94,7 +94,7 @@ class ArrayFinder:
         seen_ids = set()
         while pending:
             value = pending.pop()
-            members = () if self.is_own(value) else _members(value)
+            members = () if self.is_adapter_array(value) else _members(value)
             if not members:
                 if not is_scalar(value):
                     yield value

@@ -12,7 +12,7 @@ from frameworks import Adapter
 from harness.wire import messages
 from harness.wire.arrays import Array, Operand, Stored
 from harness.wire.tasks import SearchTask
-from harness.worker.adapters import method
+from harness.worker.adapters import adapter_method
 from harness.worker.program import EndToEndCall, Program, clock
 
 
@@ -47,11 +47,11 @@ class SearchProgram(Program):
     def __init__(
         self, adapter: Adapter, task: SearchTask, traits: messages.Traits | None = None
     ) -> None:
-        self.index_method = method(adapter, task.INDEX_METHOD, task.implementation)
+        self.index_method = adapter_method(adapter, task.INDEX_METHOD, task.implementation)
         super().__init__(adapter, task, traits)
 
     def load_function(self) -> Callable[..., Any]:
-        search = method(self.adapter, self.task.SEARCH_METHOD, self.task.implementation)
+        search = adapter_method(self.adapter, self.task.SEARCH_METHOD, self.task.implementation)
         options: list[int | float] = [self.task.k]
         if self.task.setting_value is not None:
             options.append(self.task.setting_value)

@@ -10,7 +10,7 @@ from typing import IO, Any
 from harness.wire import messages
 from harness.wire.errors import WriteFailed
 from harness.wire.pipe import as_text, receive, send
-from harness.worker import callers, cells, forks, pitfalls, sources, startup, timing, user
+from harness.worker import callers, cells, forks, pitfalls, sources, startup, timing, workload_file
 from harness.worker.failures import as_failure
 from harness.worker.state import State
 
@@ -28,9 +28,9 @@ HANDLERS = dict[type, Any](
         messages.Fork.handled_by(forks.fork),
         messages.Reap.handled_by(forks.reap),
         messages.DescribeBuild.handled_by(startup.describe_build),
-        messages.ReadSource.handled_by(sources.source),
+        messages.ReadSource.handled_by(sources.read_source),
         messages.LocateAdapter.handled_by(locate_adapter),
-        messages.ReadOwnCode.handled_by(sources.own_code),
+        messages.ReadOwnCode.handled_by(sources.read_own_code),
         messages.TryFunction.handled_by(callers.try_function),
         messages.CallAccept.handled_by(callers.call_accept),
         messages.ListModules.handled_by(sources.list_modules),
@@ -49,11 +49,11 @@ HANDLERS = dict[type, Any](
         messages.CloseCell.handled_by(cells.close_cell),
         messages.ListSlowLoops.handled_by(pitfalls.list_slow_loops),
         messages.SampleSlowLoop.handled_by(pitfalls.sample_slow_loop),
-        messages.DescribeFile.handled_by(user.describe_file),
-        messages.Rehearse.handled_by(user.rehearse),
-        messages.DescribeBatch.handled_by(user.describe_batch),
-        messages.MakeInputs.handled_by(user.make_inputs),
-        messages.CallInFloat64.handled_by(user.call_in_float64),
+        messages.DescribeFile.handled_by(workload_file.describe_file),
+        messages.Rehearse.handled_by(workload_file.rehearse),
+        messages.DescribeBatch.handled_by(workload_file.describe_batch),
+        messages.MakeInputs.handled_by(workload_file.make_inputs),
+        messages.CallInFloat64.handled_by(workload_file.call_in_float64),
     ]
 )
 

@@ -22,7 +22,7 @@ from harness.wire import messages
 from harness.wire.paths import INSTALLED
 from harness.wire.source_text import source_of
 from harness.wire.tasks import CallableTask, FileTask, MethodTask, SearchTask
-from harness.worker.adapters import method
+from harness.worker.adapters import adapter_method
 from harness.worker.loading import load_file_function
 from harness.worker.state import State
 from harness.worker.user_files import USER_MODULE_PREFIX, WORKLOAD_FOLDERS
@@ -117,7 +117,7 @@ def list_modules(state: State, request: messages.ListModules) -> dict[str, str]:
     return versions
 
 
-def own_code(state: State, request: messages.ReadOwnCode) -> messages.OwnCode:
+def read_own_code(state: State, request: messages.ReadOwnCode) -> messages.OwnCode:
     """Return the text of each workload file, and a hash of each other module of the user's.
 
     Only a file that the user named is quoted, because any other may hold a password.
@@ -137,7 +137,7 @@ def own_code(state: State, request: messages.ReadOwnCode) -> messages.OwnCode:
     return code
 
 
-def source(state: State, request: messages.ReadSource) -> str:
+def read_source(state: State, request: messages.ReadSource) -> str:
     """Return the source code that a task runs: the user's function, or the adapter's methods."""
     task = request.task
     match task:
@@ -159,7 +159,7 @@ def _source_of_methods(adapter: Adapter, names: list[str], implementation: str |
     while pending:
         name, its_implementation = pending.popleft()
         with suppress(Unsupported, OSError, TypeError):  # there is no such method, or no source
-            function = method(adapter, name, its_implementation)
+            function = adapter_method(adapter, name, its_implementation)
             if inspect.ismethod(function) and function.__qualname__ not in texts:
                 text = textwrap.dedent(inspect.getsource(function))
                 texts[function.__qualname__] = text

@@ -11,14 +11,14 @@ from frameworks import Adapter, Settings
 from harness.wire import messages
 from harness.wire.errors import Failure
 from harness.wire.pipe import as_text
-from harness.worker.adapters import built_in_names, describe, find
+from harness.worker.adapters import built_in_names, describe, find_adapter
 from harness.worker.state import State
 from harness.worker.variation import vary_process
 
 
 def list_adapters(state: State, request: messages.ListAdapters) -> list[messages.Description]:
     """Describe the built-in adapters, in the order of a default run."""
-    descriptions = [describe(find(name), {}) for name in built_in_names()]
+    descriptions = [describe(find_adapter(name), {}) for name in built_in_names()]
     return sorted(descriptions, key=lambda adapter: (adapter.position, adapter.name))
 
 
@@ -30,7 +30,7 @@ def load_adapter(state: State, request: messages.LoadAdapter) -> messages.Descri
     """
     if request.variation_seed:
         state.held_blocks.append(vary_process(request.variation_seed))
-    cls = find(request.adapter)
+    cls = find_adapter(request.adapter)
     state.adapter = cls()
     state.adapter.settings = _settings_in(request)
     variables = state.adapter.environment(state.adapter.settings) or {}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.wire.arrays import SEPARATOR, Array
-from harness.worker.values import unfolded
+from harness.worker.values import unfold
 
 CHECKED_STEPS = 3  # the second shows the first update, and the third a gradient left uncleared
 
@@ -25,7 +25,7 @@ def titled_arrays(
     """
     arrays = {}
     for title, result in results.items():
-        for name, array in unfolded(result, to_host).items():
+        for name, array in unfold(result, to_host).items():
             member_name = name.partition(SEPARATOR)[0]  # empty for the result as a whole
             full_name = f"{title}.{name}" if member_name else title + name
             arrays[full_name] = array

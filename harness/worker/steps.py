@@ -21,11 +21,11 @@ from frameworks import Adapter, Csr, Unsupported
 from harness.wire.arrays import Array, is_float
 from harness.wire.messages import CallTimes, Renewal, TakeTurn, Turn
 from harness.wire.tasks import StepTask
-from harness.worker.arguments import split
+from harness.worker.arguments import split_arguments
 from harness.worker.functions import FunctionProgram
 from harness.worker.loading import load_file_function
 from harness.worker.program import EndToEndCall, clock
-from harness.worker.results import as_returned
+from harness.worker.results import pickled_result
 from harness.worker.stepper import CHECKED_STEPS, Stepper, titled_arrays
 from harness.worker.timer import SAMPLE_S, Batch, Timer
 from harness.worker.user_files import keyword_names, with_keys
@@ -61,7 +61,7 @@ class StepProgram(FunctionProgram):
         A set-up with a parameter `compile` applies it where it likes. Otherwise the whole step is
         compiled here.
         """
-        arguments, _ = split(self.arguments.given(operands, "copied"))
+        arguments, _ = split_arguments(self.arguments.for_call(operands, "copied"))
         is_eager = self.task.mode == "eager"
         if "compile" not in keyword_names(self.function):
             if not is_eager and not self.adapter.compiles_state:
@@ -105,7 +105,7 @@ class StepProgram(FunctionProgram):
 
         outputs = stepper.take_checked_steps(self.download_titled, timed_step)
         if self.task.keeps_result:
-            outputs |= as_returned(outputs)
+            outputs |= pickled_result(outputs)
         self._require_something_to_wait_for(stepper, last_result)
         if self.task.mode != "eager":
             # An optimiser that makes its own state in the first step is compiled again in the
@@ -210,7 +210,7 @@ class StepTimer(Timer):
 
     def warm_up(self, rng: random.Random) -> None:
         self.load_operands(rng)
-        self.wait = self.program.waiter(self.last_result)
+        self.wait = self.program.cheapest_wait(self.last_result)
 
     def run(self, calls: int) -> float:
         """Return the seconds that `calls` steps take, including the wait for the final state.

@@ -243,7 +243,7 @@ class Timer:
         program = self.source.program
         self.load_operands(rng)
         self.call_s = self.run(1)
-        self.wait = program.waiter(self.last_result)
+        self.wait = program.cheapest_wait(self.last_result)
         self.steers_output = any(
             map(layout.is_allocated_by_numpy, program.device_arrays(self.last_result))
         )

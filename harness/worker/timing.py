@@ -83,7 +83,7 @@ def fetch_last_output(state: State, request: messages.FetchLastOutput) -> Output
 def _have_same_bits(arrays: dict[str, Array], stored: Outputs) -> bool:
     if arrays.keys() != stored.keys():
         return False
-    return all(stored[name].holds(array) for name, array in arrays.items())
+    return all(stored[name].equals(array) for name, array in arrays.items())
 
 
 def test_remembering(state: State, request: messages.TestRemembering) -> float | None:

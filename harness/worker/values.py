@@ -22,10 +22,10 @@ import numpy as np
 
 from harness.wire.arrays import (
     CHANGED,
+    FLAT_INDICES,
     IS_SIMPLE,
     KINDS,
     LABELS,
-    PLACES,
     ROW_NUMBERS,
     SHAPE,
     Array,
@@ -57,7 +57,7 @@ class TooManyMembers(Exception):
     """A value leads back to itself in too many ways to be unfolded."""
 
 
-def unfolded(
+def unfold(
     value: Any,
     to_host: ToHost = lambda _: None,
     with_gradients: bool = False,
@@ -77,7 +77,7 @@ def unfolded(
     return unfolder.arrays
 
 
-def about(result: Any, changed: Sequence[int | str]) -> dict[str, Array]:
+def result_metadata(result: Any, changed: Sequence[int | str]) -> dict[str, Array]:
     """Return facts about a result that its unfolded arrays lose, as further named arrays.
 
     A function that returns nothing is judged by the arguments that it changed. `changed` then has
@@ -149,7 +149,7 @@ class Unfolder:
             [indices[is_nonzero] for indices in matrix.coordinates], matrix.shape
         )
         order = np.argsort(flat_indices)
-        metadata = {PLACES: flat_indices[order], SHAPE: np.array(matrix.shape)}
+        metadata = {FLAT_INDICES: flat_indices[order], SHAPE: np.array(matrix.shape)}
         self._put(name, matrix.values[is_nonzero][order], metadata)
 
     def _add_array(self, values: Array, name: str) -> None:

@@ -30,7 +30,7 @@ def _array_like_leaves(nest: Any) -> list[Any]:
             leaves[id(value)] = value
         return value
 
-    nests.mapped(nest, note)
+    nests.map_leaves(nest, note)
     return list(leaves.values())
 
 
@@ -74,13 +74,13 @@ class Arguments:
     on_gpu: bool
     modules: list[str]
     """The installed modules that the classes and functions in the arguments come from."""
-    forms: str
+    form_hash: str
     """A hash of the arguments without the data inside arrays and long containers."""
-    values: str
+    value_hash: str
     """A hash of the arguments with that data."""
 
 
-def taken_apart(
+def separate_arrays(
     args: Any, keywords: Mapping[str, Any], libraries: Collection[str], converts: bool = False
 ) -> tuple[Arguments, Call, list[Any]]:
     """Return a call's arrays, the call with slots in their place, and the code in its arguments.
@@ -111,8 +111,8 @@ def taken_apart(
         library=library,
         on_gpu=any(map(_is_on_gpu, arrays)),
         modules=[name for name in module_names if is_installed(sys.modules.get(name))],
-        forms=Fingerprint(with_data=False).add(arguments).hash.hexdigest(),
-        values=fingerprint.hash.hexdigest(),
+        form_hash=Fingerprint(with_data=False).add(arguments).hash.hexdigest(),
+        value_hash=fingerprint.hash.hexdigest(),
     )
     return described, call, code
 
@@ -154,7 +154,7 @@ def _call_with_slots(arguments: dict[int | str, Any], operands: list[Any]) -> Ca
         return call
     slots = {id(operand): Slot(position) for position, operand in enumerate(operands)}
     for key, value in arguments.items():
-        call.arguments[key] = nests.mapped(value, lambda leaf: slots.get(id(leaf), leaf))
+        call.arguments[key] = nests.map_leaves(value, lambda leaf: slots.get(id(leaf), leaf))
         if call.arguments[key] is not value:
             call.with_slots.append(key)
     for position, operand in enumerate(operands):

@@ -115,7 +115,9 @@ class MatmulBackward(Backward):
     ) -> CheckedInput:
         """Return an "exact" or "precision" probe that judges the outputs at positions `judged`."""
         check_class = ProbeCheck if name == "exact" else PrecisionCheck
-        tolerance_of = bounds.exact_tolerance if name == "exact" else bounds.selected_tolerance
+        tolerance_of = (
+            bounds.exact_tolerance if name == "exact" else bounds.precision_probe_tolerance
+        )
         tolerance = partial(tolerance_of, dtype=context.dtype)
         operands = list(map(context.store, arrays))
         checks: list[Check | None] = []

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from harness.model.dtypes import of_array
+from harness.model.dtypes import dtype_for_array
 from harness.model.results import ARGUMENTS, InputFile, Settings
 from harness.wire import messages
 from harness.wire.arrays import Operand, Pickle, is_float, store_operand
 from harness.wire.errors import Failure, InputError
-from harness.wire.fingerprints import identity, short_hash
+from harness.wire.fingerprints import short_hash, stable_name
 from harness.wire.tasks import CallableTask, Task
-from harness.workloads.arguments import Arguments, taken_apart
+from harness.workloads.arguments import Arguments, separate_arrays
 from harness.workloads.base import Case, InputContext, Shape
 from harness.workloads.cross_checked import CrossCheckedWorkload
 from harness.workloads.reach import Reach
@@ -33,7 +33,7 @@ def name_of(function: Callable[..., Any]) -> str:
     return str(getattr(inner, "__name__", type(inner).__name__)).strip("<>")
 
 
-def by_name(functions: Sequence[Callable[..., Any]]) -> Functions:
+def name_functions(functions: Sequence[Callable[..., Any]]) -> Functions:
     """Return the functions by name. Those that share a name get their position added, from 1."""
     names = list(map(name_of, functions))
     counts = Counter(names)
@@ -47,10 +47,10 @@ def by_name(functions: Sequence[Callable[..., Any]]) -> Functions:
 def _identity(name: str, function: Callable[..., Any]) -> str:
     """Return what identifies a function across runs: its name, or a hash of a lambda's code."""
     is_anonymous = name.partition(" ")[0] == "lambda"
-    return identity(function) if is_anonymous else name
+    return stable_name(function) if is_anonymous else name
 
 
-def made_by(make: Callable[..., Any], shape: Any, seed: int) -> tuple[Shape, list[Any]]:
+def draw_arguments(make: Callable[..., Any], shape: Any, seed: int) -> tuple[Shape, list[Any]]:
     """Return a shape's sides, and two sets of arguments that the user's `make` draws for it.
 
     `make` takes the sides and a random generator, as a workload file's `inputs` does. Or it takes
@@ -80,12 +80,12 @@ class CallableWorkload(CrossCheckedWorkload):
     """
 
     name = "functions"
-    spelling = "accept={}"
+    accept_template = "accept={}"
 
     def __init__(
         self, outbox: Outbox, libraries: Collection[str], keeps_dtypes: bool, converts: bool
     ) -> None:
-        """Start with no cases. `libraries` and `converts` are as in `taken_apart`."""
+        """Start with no cases. `libraries` and `converts` are as in `separate_arrays`."""
         super().__init__()
         self.outbox = outbox
         self.libraries = libraries
@@ -115,7 +115,7 @@ class CallableWorkload(CrossCheckedWorkload):
         """
         argument_sets = []
         for args in calls:
-            arguments, call, code = taken_apart(args, keywords, self.libraries, self.converts)
+            arguments, call, code = separate_arrays(args, keywords, self.libraries, self.converts)
             self.code_in_arguments += code
             argument_sets.append((arguments, self.outbox.put("an argument", [call], Reach(code))))
         timed_arguments, _ = argument_sets[0]
@@ -152,7 +152,9 @@ class CallableWorkload(CrossCheckedWorkload):
     @property
     def dtype(self) -> str | None:
         """The least precise float dtype among the first case's arrays. None if there is none."""
-        dtypes = [of_array(array.dtype) for array in self.first.arrays if is_float(array.dtype)]
+        dtypes = [
+            dtype_for_array(array.dtype) for array in self.first.arrays if is_float(array.dtype)
+        ]
         return max(dtypes, key=lambda dtype: dtype.eps).name if dtypes else None
 
     @property
@@ -167,7 +169,7 @@ class CallableWorkload(CrossCheckedWorkload):
     def arguments_digest(self) -> str:
         """A hash of every case's timed arguments, with their data."""
         timed_sets = [argument_sets[0] for argument_sets in self.arguments.values()]
-        hashes = [arguments.values for arguments, _ in timed_sets]
+        hashes = [arguments.value_hash for arguments, _ in timed_sets]
         return hashlib.sha256(repr(hashes).encode()).hexdigest()
 
     def input_files(self) -> list[InputFile]:
@@ -183,9 +185,9 @@ class CallableWorkload(CrossCheckedWorkload):
         if not function_id:
             return function_id
         arguments, _ = self.timed(case)
-        return short_hash(function_id, arguments.forms)
+        return short_hash(function_id, arguments.form_hash)
 
-    def call(self, settings: Settings) -> str:
+    def call_text(self, settings: Settings) -> str:
         """Return the call of `harness.compare` as text, with "..." for the arguments."""
         options = settings.model_dump(exclude_defaults=True)
         if settings.fail_slower is not None:

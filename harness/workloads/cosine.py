@@ -57,7 +57,7 @@ class Cosine(CosineWorkload, Gram):
             dtype,
             rng,
             partial(bounds.cosine_exact_tolerance, terms=shape[1], dtype=dtype),
-            small=patterns.is_small(shape[0]),
+            small=patterns.tiny_row_mask(shape[0]),
         )
         return CheckedInput("exact", [signs], exact)
 
@@ -66,7 +66,7 @@ class Cosine(CosineWorkload, Gram):
         scale_probe = self.scale_probe(context)
         # Rows with two values that use every bit alternate with rows that hold a lone 1.
         rows = context.store(patterns.sparse_rows(shape, np.resize([2, 0], shape[0]), dtype, rng))
-        tolerance = partial(bounds.cosine_probe_tolerance, dtype=dtype)
+        tolerance = partial(bounds.cosine_precision_tolerance, dtype=dtype)
         precision = PrecisionCheck(Product(rows, transform=unit_rows), dtype, rng, tolerance)
         return [scale_probe, CheckedInput("precision", [rows], precision)]
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from harness.agreement import bounds, patterns
-from harness.agreement.neighbours import NeighbourCheck, Search
+from harness.agreement.neighbours import NeighbourCheck, ReferenceSearch
 from harness.agreement.outcome import Check
 from harness.agreement.products import subnormal_share
 from harness.data.matrix import Matrix
@@ -183,8 +183,8 @@ class CosineTopk(CosineWorkload, SearchWorkload):
         query_slack = 2 * subnormal_share(operands[0], dtype.tiny)
         corpus_slack = 2 * subnormal_share(operands[1], dtype.tiny)
 
-        def tolerance(search: Search, queries: Array, rows: Array, scores: Array) -> Array:
-            magnitude = search.cosines(queries, rows, bound.size)
+        def tolerance(search: ReferenceSearch, queries: Array, rows: Array, scores: Array) -> Array:
+            magnitude = search.cosines(queries, rows, bound.magnitudes)
             flushed = query_slack[queries] + corpus_slack[rows]
             return np.asarray(bound.tolerance(magnitude) + flushed)
 
@@ -257,11 +257,11 @@ class CosineTopk(CosineWorkload, SearchWorkload):
         case, dtype, rng = context.case, context.dtype, context.rng
         shape, k = case.shape, int(case.params["k"])
 
-        def tolerance(search: Search, queries: Array, rows: Array, scores: Array) -> Array:
+        def tolerance(search: ReferenceSearch, queries: Array, rows: Array, scores: Array) -> Array:
             return bounds.cosine_exact_tolerance(scores, shape[1], dtype)
 
         signs = self._store_with_queries(context, patterns.signed_rows(shape, dtype, rng, norms))
-        small = np.resize(patterns.is_small(shape[0]), max(shape[0], _queries_per_call(case)))
+        small = np.resize(patterns.tiny_row_mask(shape[0]), max(shape[0], _queries_per_call(case)))
         check = NeighbourCheck(signs, k, dtype, rng, PROBED_QUERIES, tolerance, small=small)
         return CheckedInput("exact", signs, check)
 
@@ -270,8 +270,8 @@ class CosineTopk(CosineWorkload, SearchWorkload):
         case, dtype, rng = context.case, context.dtype, context.rng
         shape, k = case.shape, int(case.params["k"])
 
-        def tolerance(search: Search, queries: Array, rows: Array, scores: Array) -> Array:
-            return bounds.cosine_probe_tolerance(scores, dtype)
+        def tolerance(search: ReferenceSearch, queries: Array, rows: Array, scores: Array) -> Array:
+            return bounds.cosine_precision_tolerance(scores, dtype)
 
         def rows_with(entries: int, count: int) -> Stored:
             """Store `count` rows of `entries` values that use every bit. 0 gives a lone 1."""
@@ -286,8 +286,8 @@ class CosineTopk(CosineWorkload, SearchWorkload):
         return probes
 
     def long_sums(self, context: InputContext) -> list[Stored]:
-        rows = patterns.one_then_crumbs(context.case.shape, context.dtype)
-        return self._store_with_queries(context, patterns.set_apart(rows, context.rng))
+        rows = patterns.one_then_tiny_values(context.case.shape, context.dtype)
+        return self._store_with_queries(context, patterns.separate_row_groups(rows, context.rng))
 
 
 WORKLOAD = CosineTopk()

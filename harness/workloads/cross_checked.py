@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from harness.agreement.accepting import Rule, by_rule
+from harness.agreement.accepting import Rule, checks_by_rule
 from harness.agreement.cross_check import CrossCheck
-from harness.agreement.operands import Sample, cast, has_fractions, moved, written
+from harness.agreement.operands import Sample, cast, has_fractions, perturbed, write_changes
 from harness.agreement.result_check import Checks
 from harness.agreement.runs import Function, Inputs
 from harness.wire import messages
@@ -37,7 +37,7 @@ def _is_same(first: Operand, second: Operand) -> bool:
         return first.path == second.path or _have_same_bytes(first.path, second.path)
     (first_values,) = values_in([first])
     (second_values,) = values_in([second])
-    return first_values == second_values or second_values.holds(first_values.mapped())
+    return first_values == second_values or second_values.equals(first_values.mapped())
 
 
 def _have_same_bytes(first: str, second: str) -> bool:
@@ -83,7 +83,7 @@ class CrossCheckedWorkload(Workload):
     """The full path of the workload file that defines it, if one does."""
     keeps_dtypes = False
     """Whether the inputs are timed in the dtypes that they come in."""
-    spelling: str
+    accept_template: str
     """How the user writes an `accept`, for advice in messages. {} stands for its value."""
 
     def __init__(self) -> None:
@@ -117,7 +117,7 @@ class CrossCheckedWorkload(Workload):
 
     def inputs(self, context: InputContext) -> Sample:
         sample = self._in_timed_dtype(context, self.sample(context, second=False) or [])
-        return written(sample, context.store)
+        return write_changes(sample, context.store)
 
     def reference(self, context: InputContext) -> Function | None:
         """Return the function that gives the trusted answer, or None if the user gave none."""
@@ -136,7 +136,7 @@ class CrossCheckedWorkload(Workload):
     def default_checks(self, context: InputContext, inputs: Inputs) -> Checks:
         """Return the checks that apply when the user has given no rule."""
         reference = self.reference(context)
-        return CrossCheck(inputs, context.functions, reference, self.spelling).checks()
+        return CrossCheck(inputs, context.functions, reference, self.accept_template).checks()
 
     def _inputs_to_check(
         self, context: InputContext, operands: Sample
@@ -148,7 +148,7 @@ class CrossCheckedWorkload(Workload):
         is_invented = not _is_usable_second(operands, second)
         if is_invented:
             move = max(MOVE, 4 * context.dtype.eps)  # enough to survive rounding to a half type
-            second = moved(operands, move, seed=0, whole_numbers=not has_fractions(operands))
+            second = perturbed(operands, move, seed=0, whole_numbers=not has_fractions(operands))
         samples = [operands, second] if _is_usable_second(operands, second) else [operands]
         return samples, is_invented
 
@@ -158,7 +158,7 @@ class CrossCheckedWorkload(Workload):
         rule = self.rule(context)
         if rule:
             reference = self.reference(context)
-            checks = by_rule(inputs, context.functions, reference, rule, self.keeps_dtypes)
+            checks = checks_by_rule(inputs, context.functions, reference, rule, self.keeps_dtypes)
         else:
             checks = self.default_checks(context, inputs)
         checked = []

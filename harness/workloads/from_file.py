@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 
 from harness.agreement.accepting import Rule
-from harness.agreement.bounded import within_bound
+from harness.agreement.bounded import checks_from_file_bound
 from harness.agreement.operands import Sample
 from harness.agreement.result_check import Checks
 from harness.agreement.runs import Function, Inputs
 from harness.data.matrix import Matrix
-from harness.model.accept import ANY, FUNCTION, limits_of
+from harness.model.accept import ANY, FUNCTION, parse_limits
 from harness.model.results import InputFile
-from harness.model.storage import shipped
+from harness.model.storage import find_example
 from harness.wire import messages
 from harness.wire.arrays import Operand, Outputs, store_operand
 from harness.wire.errors import Failure, InputError
@@ -69,12 +69,12 @@ class FileWorkload(CrossCheckedWorkload):
     file: str
     path: str | None
     """The file as the user typed it. None for a file that is shipped as part of `train`."""
-    spelling = "ACCEPT = {} in the file"
+    accept_template = "ACCEPT = {} in the file"
 
     def __init__(self, path: str, request: Ask) -> None:
         super().__init__()
         self.request = request
-        file = shipped(Path(path))
+        file = find_example(Path(path))
         if not file.is_file():
             raise InputError(f"there is no workload file {path}")
         self.path = path
@@ -85,7 +85,7 @@ class FileWorkload(CrossCheckedWorkload):
         except Failure as failure:
             raise InputError(failure.reason) from None
         try:
-            limits_of(self.described.accept or ANY)  # only to refuse a bad ACCEPT early
+            parse_limits(self.described.accept or ANY)  # only to refuse a bad ACCEPT early
         except InputError as error:
             raise InputError(f"{path}: its ACCEPT {error}") from None
         self.defaults = tuple(self.described.shapes)
@@ -247,8 +247,8 @@ class FileWorkload(CrossCheckedWorkload):
         if not self.described.has_bound:
             return super().default_checks(context, inputs)
         bound = partial(self._call_in_float64, context, "bound", [context.dtype.operand_eps])
-        return within_bound(
-            inputs, context.functions, self.reference(context), bound, self.spelling
+        return checks_from_file_bound(
+            inputs, context.functions, self.reference(context), bound, self.accept_template
         )
 
 

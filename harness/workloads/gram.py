@@ -40,10 +40,10 @@ class Gram(BuiltInWorkload):
         """Return a probe whose sums are exact in the dtype, and one that shows lost bits."""
         shape, dtype, rng = context.case.shape, context.dtype, context.rng
         if dtype.split:
-            integers = patterns.few_signs(shape, dtype, rng)
+            integers = patterns.sparse_signs(shape, dtype, rng)
         else:
             integers = patterns.integers(shape, patterns.amplitude(shape[1]), dtype, rng)
-            integers *= dtype.storage.type(patterns.fitting_scale(shape[1], dtype))
+            integers *= dtype.storage.type(patterns.overflow_safe_scale(shape[1], dtype))
         exact = exact_probe(context, [context.store(integers)])
         del integers  # free it before the next array of this size is made
         # Rows with one value that uses every bit alternate with rows that hold a lone 1.
@@ -53,7 +53,7 @@ class Gram(BuiltInWorkload):
         return [exact, CheckedInput("precision", [rows], check)]
 
     def long_sums(self, context: InputContext) -> list[Stored]:
-        return [context.store(patterns.one_then_crumbs(context.case.shape, context.dtype))]
+        return [context.store(patterns.one_then_tiny_values(context.case.shape, context.dtype))]
 
 
 WORKLOAD = Gram()

@@ -41,7 +41,7 @@ def exact_probe(context: InputContext, operands: Sequence[Operand]) -> CheckedIn
 
 def precision_probe(context: InputContext, operands: Sequence[Operand]) -> CheckedInput:
     """Return a probe on operands of which one only selects from the other, so lost bits show."""
-    tolerance = partial(bounds.selected_tolerance, dtype=context.dtype)
+    tolerance = partial(bounds.precision_probe_tolerance, dtype=context.dtype)
     check = PrecisionCheck(product_of(operands), context.dtype, context.rng, tolerance)
     return CheckedInput("precision", operands, check)
 
@@ -138,8 +138,8 @@ class Matmul(BuiltInWorkload):
     def long_sums(self, context: InputContext) -> list[Stored]:
         a_shape, b_shape = self.shapes(context.case)
         *batch, k, n = b_shape
-        a = patterns.one_then_crumbs(a_shape, context.dtype)
-        b_transposed = patterns.one_then_crumbs((*batch, n, k), context.dtype)
+        a = patterns.one_then_tiny_values(a_shape, context.dtype)
+        b_transposed = patterns.one_then_tiny_values((*batch, n, k), context.dtype)
         return [context.store(a), context.store(b_transposed.swapaxes(-1, -2))]
 
 

@@ -25,7 +25,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from harness.wire.fingerprints import Fingerprint
-from harness.wire.pickles import code_parts, mark, restore, unwrapped
+from harness.wire.pickles import code_parts, mark_of, restore, unwrapped
 from harness.workloads.origins import (
     address_of,
     can_be_imported,
@@ -198,7 +198,7 @@ class Reach:
 
     def _add_mark(self, address: str, value: Any) -> None:
         """Record a value's mark, if it is the kind of value that has one."""
-        value_mark = mark(value)
+        value_mark = mark_of(value)
         if value_mark:
             self.marks[address] = value_mark
 
@@ -258,7 +258,7 @@ class Reach:
         """Send an attribute's value to a worker, or only its mark if importing should supply it."""
         value = vars(owner)[name]
         inner = unwrapped(value)
-        is_code = callable(inner) and mark(value) is not None
+        is_code = callable(inner) and mark_of(value) is not None
         # Such a function was assigned to this attribute, which a new import may not repeat.
         is_defined_elsewhere = (
             isinstance(value, FunctionType)

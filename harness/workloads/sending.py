@@ -25,7 +25,7 @@ from harness.workloads.reach import Reach
 LONGEST_REASON = 200  # the characters of a pickling error that are shown
 
 
-def own_path() -> list[str]:
+def callers_search_path() -> list[str]:
     """Return the folders of `sys.path` that hold the caller's own modules.
 
     Python's library and installed packages are left out, since each interpreter has its own.
@@ -72,7 +72,7 @@ class Outbox:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.count = 0
-        self.search_path = own_path()
+        self.search_path = callers_search_path()
         self.prefix = sys.prefix
         self.problem: str | None = None
         """Why something could not be pickled, so that it all has to run in the caller's process."""

@@ -109,7 +109,7 @@ class SparseMatmul(BuiltInWorkload):
 
         terms = int(row_lengths.max())
         largest = patterns.amplitude(terms)
-        scale = patterns.fitting_scale(terms, dtype)
+        scale = patterns.overflow_safe_scale(terms, dtype)
         values = (
             np.abs(patterns.integers(values_shape, largest, dtype, rng).astype(float)) * scale**2
         )

@@ -17,7 +17,7 @@ def judge(tmp_path):
 
     def for_corpus(corpus, k, dtype="float32"):
         (case,) = parse_case(f"cosine_topk:k={k}", [from_array(corpus, "corpus", ReadOptions())])
-        question = Reference(case, 0, tmp_path)[dtype][0]
+        question = Reference(case, 0, tmp_path).checks(dtype)[0]
         cosines = cosines_of(corpus.astype(dtype))
 
         def outcome(rows, change=0):
@@ -102,5 +102,5 @@ def test_recall_is_against_the_unrounded_data(judge):
 def test_the_reference_search_is_the_same_in_blocks_smaller_than_k(monkeypatch, tmp_path, k):
     monkeypatch.setattr(neighbours, "blocks", lambda rows, width: blocks(rows, width, 200))
     stored = Stored.write(tmp_path / "corpus.npy", CORPUS)
-    search = neighbours.Search(stored, stored, np.arange(0, 300, 9), k)
+    search = neighbours.ReferenceSearch(stored, stored, np.arange(0, 300, 9), k)
     assert (np.sort(search.rows) == np.sort(ranked(CORPUS)[::9, :k])).all()

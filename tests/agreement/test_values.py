@@ -14,10 +14,10 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 
-from harness.agreement.result_parts import read
+from harness.agreement.result_parts import read_result
 from harness.agreement.sameness import SAME_FUNCTION_RTOL, find_difference
 from harness.wire.arrays import store
-from harness.worker.values import unfolded
+from harness.worker.values import unfold
 
 Pair = namedtuple("Pair", "left right")
 WORDS = {f"w{n}": n for n in range(900)}
@@ -45,7 +45,9 @@ def difference(tmp_path):
     numbers = count()
 
     def between(got, expected):
-        results = (read(store(unfolded(v), f"{tmp_path}/{next(numbers)}")) for v in (got, expected))
+        results = (
+            read_result(store(unfold(v), f"{tmp_path}/{next(numbers)}")) for v in (got, expected)
+        )
         return find_difference(*results, SAME_FUNCTION_RTOL)
 
     return between
@@ -160,5 +162,5 @@ def test_singletons_whose_names_begin_alike_differ():
         def __reduce__(self):
             return self.name
 
-    first, second = (unfolded(Singleton(name)) for name in ("MISSING", "MISTAKE"))
+    first, second = (unfold(Singleton(name)) for name in ("MISSING", "MISTAKE"))
     assert [array.tolist() for array in first.values()] != [a.tolist() for a in second.values()]

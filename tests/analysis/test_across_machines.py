@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from harness.agreement.sketch import sketch
-from harness.analysis.machines import across_machines, agree, exit_status
+from harness.analysis.machines import agree, exit_status, machine_statements
 from harness.model.results import InputFile
 from tests.views.constructed import agreement, cell, run
 
@@ -14,7 +14,7 @@ def machine(name, *cells, **fields):
 
 
 def said(*runs):
-    return {each.topic: each.text for each in across_machines(runs)}
+    return {each.topic: each.text for each in machine_statements(runs)}
 
 
 def output(values, truth, dtype="float32"):

@@ -90,7 +90,7 @@ def test_a_size_too_slow_for_the_cpu_counts_for_the_gpu_as_projected():
     paying = "from a size between 16 and 64 (projected at 64)"
     unsure = "not in the range measured (unsure at 64)"  # the CPU's start-up is not known
     assert [found.where(counting) for counting in COUNTINGS] == [paying, paying, unsure]
-    assert texts(breakeven.each_size(results))[1]["with copies"] == "25.0× faster, projected"
+    assert texts(breakeven.speed_up_by_size(results))[1]["with copies"] == "25.0× faster, projected"
     ((chart,),) = crossover(results, palette([results])).sets.values()
     assert chart["data"][0]["marker"]["symbol"] == ["circle", "circle-open"]
 
@@ -120,4 +120,4 @@ def test_the_best_gpu_cell_meets_the_best_cpu_cell_of_any_framework():
         "For the best on a GPU (cp gpu:0) against the best on the CPU (np cpu): "
         "data already there, from a size between 16 and 64;"
     )
-    assert [row["against"] for row in texts(breakeven.each_size(results))] == ["np cpu"] * 2
+    assert [row["against"] for row in texts(breakeven.speed_up_by_size(results))] == ["np cpu"] * 2

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.analysis.answer import answer, decision, in_detail
+from harness.analysis.answer import answer, decision, details
 from harness.analysis.wording import listed
 from harness.model.results import Contender
 from tests.views.constructed import cell, finding, large, run, way
@@ -99,7 +99,7 @@ def test_a_framework_that_is_broken_is_worse_than_one_that_is_missing(status, to
 
 
 def test_many_sizes_give_a_count_instead_of_a_sentence_each():
-    statements = in_detail(large())
+    statements = details(large())
     assert max(len(each.text) for each in decision(large())) < 300
     assert any("Of 100 cases" in each.text for each in statements)
     assert sum(len(each.text) for each in statements) < 1500

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.analysis.changes import Change, setup_changes, unchanged_cells
-from harness.cluster.kinds import unlike
+from harness.cluster.kinds import machines_to_leave_out
 from harness.model.conditions import Condition, ContenderFingerprint, Fingerprint, changed_modules
 from harness.model.results import InputFile, Machine
 from tests.views.constructed import cell, run
@@ -66,6 +66,6 @@ def test_a_new_condition_of_a_contender_reaches_every_comparison(runs, monkeypat
     old, new = runs
     old.contenders[1].python, new.contenders[1].python = "old/python", "new/python"
     assert differences(old, new) == ["torch's interpreter"]
-    assert "torch's interpreter is new/python" in unlike({"a": old, "b": new})["b"]
+    assert "torch's interpreter is new/python" in machines_to_leave_out({"a": old, "b": new})["b"]
     assert setup_changes(old, new) == [Change("torch interpreter", "old/python", "new/python")]
     assert unchanged_cells(old, new) == {new.cells[0].id}

@@ -41,13 +41,13 @@ def test_upgraded_contenders_do_not_vouch_for_each_other():
     assert setup_changes(old, new)[0] == Change("a version", "1.0", "2.0")
 
 
-def test_with_no_witness_only_what_drift_cannot_explain_fires():
+def test_with_no_control_only_what_drift_cannot_explain_fires():
     old = run([cell("a", 1)])
     assert fired(old, run([cell("a", 2)])) == []
     assert len(fired(old, run([cell("a", 2.5)]))) == 1
 
 
-def test_the_cpu_is_no_witness_for_a_gpu():
+def test_the_cpu_is_no_control_for_a_gpu():
     old = run([cell("a", 1, device="gpu:0"), cell("b", 2)])
     assert fired(old, run([cell("a", 1, device="gpu:0"), cell("b", 1)])) == []
 

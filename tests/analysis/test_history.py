@@ -4,9 +4,9 @@ from datetime import timedelta
 import pytest
 
 from harness.analysis.across import run_names
-from harness.analysis.history import history, over_time
+from harness.analysis.history import history, history_statements
 from harness.model.results import InputFile
-from harness.views.several import opening
+from harness.views.opening import opening
 from harness.views.tables.across import side_by_side
 from tests.views.constructed import cell, run
 
@@ -45,7 +45,7 @@ def test_a_step_is_listed_with_what_changed():
     runs = nightly(12, lambda n: 1.4 if n >= 7 else 1, upgraded=[3, 7])
     found = history(runs, run_names(runs))
     assert steps(runs) == {(7, "torch")} and list(found.changes) == [3, 7]
-    first = next(over_time(found))
+    first = next(history_statements(found))
     assert first.topic == "In night-7" and "torch version 2.1 → 2.2" in first.text
     for line in found.lines.values():
         assert line[-1].level == pytest.approx(1.4 if line[0].cell.contender == "torch" else 1, 0.1)
@@ -73,7 +73,9 @@ def test_a_change_of_timing_method_is_no_step():
 def test_many_runs_go_by_date_and_show_only_the_latest_in_full():
     runs = nightly(50, lambda n: 1.5 if n >= 30 else 1)[::-1]
     first = opening(runs)
-    assert first.in_full == [0] and [each.title for each in first.sections] == ["History"]
+    assert first.full_report_indexes == [0] and [each.title for each in first.sections] == [
+        "History"
+    ]
     assert first.statements[0].topic == "In night-30"
 
 
@@ -91,7 +93,7 @@ def test_side_by_side_has_names_a_direction_and_marks_and_matches_other_thread_c
 
 
 def told(runs):
-    return {each.topic: each.text for each in over_time(history(runs, run_names(runs)))}
+    return {each.topic: each.text for each in history_statements(history(runs, run_names(runs)))}
 
 
 def test_a_slow_creep_is_told_once():

@@ -1,8 +1,8 @@
 """The answer for training, from results alone."""
 
-from harness.analysis.training import model_by_model, over_all_models
+from harness.analysis.training import model_statements, overall_statements
 from harness.model.results import Cell, Results
-from harness.stats.verdicts import settle
+from harness.stats.verdicts import assign_verdicts_and_ranks
 
 
 def trained(**models):
@@ -20,14 +20,14 @@ def trained(**models):
             )
             for who, mode, ms, mb in rows
         ]
-        settle(own)
+        assign_verdicts_and_ranks(own)
         cells += own
     return cells
 
 
 def statements(**models):
     run = Results.model_construct(cells=trained(**models))
-    return [each.text for each in (*over_all_models(run), *model_by_model(run))]
+    return [each.text for each in (*overall_statements(run), *model_statements(run))]
 
 
 def test_a_frameworks_own_modes_do_not_hide_its_lead():

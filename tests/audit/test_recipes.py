@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from harness.commands.audit.sources import called_by
+from harness.commands.audit.sources import delegated_function
 
 TRY_EACH_SCALE = """
 import numpy as np
@@ -129,4 +129,4 @@ def test_a_cosine_that_is_not_safe_is_not_given_as_a_recipe(recipe_for, plugin):
     ],
 )
 def test_a_function_is_named_only_if_the_method_just_calls_it(body, name):
-    assert called_by(f"def method(self, x, y): {body}") == name
+    assert delegated_function(f"def method(self, x, y): {body}") == name

@@ -69,7 +69,7 @@ def test_runs_that_cannot_be_compared_are_refused(diffed, new, cause):
         diffed(three(1, 1), new)
 
 
-def test_a_lone_contender_is_told_to_keep_a_witness_and_a_starved_one_is_not(diffed):
+def test_a_lone_contender_is_told_to_keep_a_control_and_a_starved_one_is_not(diffed):
     assert "Drift unknown" in diffed(run([cell("a", 1)]), run([cell("a", 1)])).output
     output = diffed(three(1, 1), run([cell(label, 1, core_wait=1) for label in "abc"])).output
     assert "Drift unknown" not in output

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from harness.run import gpus, machine
-from harness.worker.adapters import find
+from harness.worker.adapters import find_adapter
 
 
 def test_each_framework_is_listed_with_its_build_or_its_install_line(run_harness, require):
@@ -42,11 +42,11 @@ def test_tensorflow_on_native_windows_is_sent_to_wsl(monkeypatch):
 
 @pytest.mark.parametrize("name", ["tensorflow", "paddle", "jax", "cupy"])
 def test_a_mac_gets_no_advice_about_cuda(monkeypatch, name):
-    adapter = find(name)()
+    adapter = find_adapter(name)()
     adapter.tf = adapter.paddle = MagicMock(is_compiled_with_cuda=lambda: False)
     monkeypatch.setattr("sys.platform", "darwin")
     assert adapter.why_no_gpu() == "it has no GPU build for macOS"
-    assert "NVIDIA" not in (gpus.why_none() or "")
+    assert "NVIDIA" not in (gpus.why_no_gpu() or "")
 
 
 def test_a_macs_chip_is_recorded_by_name(monkeypatch):

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from harness.worker.adapters import find
+from harness.worker.adapters import find_adapter
 
 
 @pytest.fixture(scope="session")
@@ -10,7 +10,7 @@ def require_adapter(require, run_harness):
     """require_adapter("opencl"): skip without its packages or a CPU driver, or in CI fail."""
 
     def require_adapter(name):
-        require(*find(name).requires)
+        require(*find_adapter(name).requires)
         if name == "opencl":
             said = run_harness("doctor", "--frameworks", name).stdout
             if "cpu (" not in said:

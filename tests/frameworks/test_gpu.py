@@ -63,7 +63,7 @@ print(statistics.median(times))
 def contender(request):
     """One that has a GPU. One that was named must have."""
     stop = pytest.fail if NAMED else pytest.skip
-    if sys.platform != "darwin" and (why := gpus.why_none()):  # Apple's GPU has no driver to ask
+    if sys.platform != "darwin" and (why := gpus.why_no_gpu()):  # Apple's GPU has no driver to ask
         stop(why)
     try:
         with discover(Experiment(Settings(frameworks=[request.param], threads=[1]))) as run:

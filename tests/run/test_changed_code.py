@@ -44,7 +44,7 @@ def test_an_edit_is_no_drift_and_ends_a_resume(tmp_path, monkeypatch, edited):
     for cell in old.cells + new.cells:
         cell.core_wait = cell.stolen = 0  # other tests run beside this one
     changes = diff.cell_changes(old, new)
-    assert [change.shift.witnesses for change in changes] == [0, 0]
+    assert [change.shift.controls for change in changes] == [0, 0]
     assert len(diff.gate(changes, 0.1)) == 2
     with pytest.raises(harness.InputError, match=r"cannot resume: .*(nap|parent).* changed"):
         harness.compare(out="old", resume=True)

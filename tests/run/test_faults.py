@@ -102,7 +102,7 @@ def test_a_crash_does_not_cost_the_other_cells_of_its_worker(run_compare, plugin
 def test_an_import_that_hangs_is_given_up_once(plugin, monkeypatch):
     import harness
 
-    monkeypatch.setattr("harness.run.workers.IMPORT_S", 10)
+    monkeypatch.setattr("harness.run.pool.IMPORT_S", 10)
     stuck = plugin("stuck", "def setup(self, settings): time.sleep(600)")
     results = harness.compare("matmul:8,9", frameworks=[stuck, "numpy"], timeout=5, budget=0.01)
     assert [cell.status for cell in results.cells] == ["timeout", "ok"] * 2

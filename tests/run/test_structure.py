@@ -22,7 +22,7 @@ from harness.run.reference import Reference
 from harness.wire import messages
 from harness.wire.arrays import Stored
 from harness.wire.errors import WriteFailed
-from harness.worker.adapters import find
+from harness.worker.adapters import find_adapter
 from harness.worker.server import HANDLERS
 from tests.views.constructed import cell
 
@@ -103,4 +103,4 @@ def test_a_local_run_imports_nothing_of_the_cluster(python_path):
 
 def test_each_package_of_tensors_names_an_adapter_that_requires_it():
     for package, adapter in tomllib.loads(TENSOR_PACKAGES.read_text("utf-8")).items():
-        assert package in find(adapter).requires
+        assert package in find_adapter(adapter).requires

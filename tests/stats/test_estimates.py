@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from harness.stats.estimates import paired_ratio, typical_times
-from harness.stats.verdicts import settle, versus
+from harness.stats.verdicts import assign_verdicts_and_ranks, versus
 from tests.views.constructed import cell
 
 
@@ -21,7 +21,7 @@ def drifting(seed):
         each.samples_s = [sample * (1 + n / 30) for n, sample in enumerate(each.samples_s)]
     for each, time_s in zip(cells, typical_times(cells), strict=True):
         each.median_s = time_s
-    settle(cells)
+    assign_verdicts_and_ranks(cells)
     return cells, truth
 
 

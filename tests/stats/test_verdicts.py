@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import binom
 
 from harness.stats.estimates import median_ratio, typical_times
-from harness.stats.verdicts import settle, versus
+from harness.stats.verdicts import assign_verdicts_and_ranks, versus
 from tests.views.constructed import cell
 
 
@@ -46,7 +46,7 @@ def test_drift_that_hits_a_whole_round_cancels():
 
 def test_cells_that_cannot_be_told_apart_share_a_rank_and_wrong_ones_have_none():
     cells = [cell("wrong", None, status="mismatch"), cell("a", 2), cell("b", 1), cell("c", 1.01)]
-    settle(cells)
+    assign_verdicts_and_ranks(cells)
     assert [each.rank for each in cells] == [None, 3, 1, 1]
     assert cells[2].versus.baseline == cells[1].id
 
@@ -111,5 +111,5 @@ def test_with_few_processes_the_interval_holds_each_of_them():
 @pytest.mark.parametrize("disturbed", [{"core_wait": 1.0}, {"stolen": 0.3}])
 def test_nothing_is_ranked_on_a_busy_machine(disturbed):
     cells = [cell("a", 1), cell("b", 2), cell("c", 2350, **disturbed)]
-    settle(cells)
+    assign_verdicts_and_ranks(cells)
     assert [each.rank for each in cells] == [None] * 3

@@ -17,7 +17,7 @@ from harness.model.results import (
     Results,
     Settings,
 )
-from harness.stats.verdicts import settle
+from harness.stats.verdicts import assign_verdicts_and_ranks
 
 
 def cell(contender, time_s, size=256, *, noise=0.002, count=12, seed=0, **fields):
@@ -111,7 +111,7 @@ def run(cells=(), *, no_gpu=None, cpu="A CPU", **fields):
         }
     )
     for case in results.by_case().values():
-        settle(case)
+        assign_verdicts_and_ranks(case)
     return results
 
 

@@ -98,7 +98,7 @@ torch.manual_seed(0)
 table = pandas.DataFrame({"word": ["a", "b"], "count": [1, 2]})
 given = Options(set("abcdef")), torch.nn.Linear(2, 2), table
 found, _, _ = taken_apart(given, {}, ["numpy", "torch"])
-print(found.forms, found.values, Reach([lambda: given]).fingerprint.hash.hexdigest())
+print(found.form_hash, found.value_hash, Reach([lambda: given]).fingerprint.hash.hexdigest())
 """
     printed = {
         subprocess.check_output(

@@ -95,13 +95,13 @@ def test_a_plugins_own_product_is_not_credited_with_its_parents_gradients(subcla
 
 def test_a_subclass_with_implementations_keeps_its_parents_forward_pass():
     from frameworks.numpy import NumpyAdapter
-    from harness.worker.adapters import method
+    from harness.worker.adapters import adapter_method
 
     class Ways(NumpyAdapter):
         implementations = {"matmul": {"dot": lambda self, a, b: a.dot(b)}}  # noqa: RUF012
 
     adapter = Ways.__new__(Ways)
-    assert method(adapter, "matmul") == adapter.matmul
+    assert adapter_method(adapter, "matmul") == adapter.matmul
 
 
 def test_numpys_half_types_are_as_supported_backward_as_forward(run_compare):

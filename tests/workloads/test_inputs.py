@@ -30,8 +30,8 @@ def test_inputs_follow_from_the_seed_and_each_dtype_rounds_the_same_numbers(refe
     a, b = (each.mapped() for each in reference("matmul:9").inputs("float64"))
     assert not np.array_equal(a, b)
     for name, dtype in DTYPES.items():
-        assert reference("matmul:9").inputs(name)[0].holds(a.astype(dtype.storage))
-    assert not reference("matmul:9", seed=1).inputs("float64")[0].holds(a)
+        assert reference("matmul:9").inputs(name)[0].equals(a.astype(dtype.storage))
+    assert not reference("matmul:9", seed=1).inputs("float64")[0].equals(a)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_more_neighbours_or_queries_than_rows_are_refused(text):
 
 
 def test_a_sparse_operand_has_its_density_and_the_probes_keep_its_pattern(reference):
-    timed, *probes = reference("sparse_matmul:50x200x3:density=0.02")["float32"]
+    timed, *probes = reference("sparse_matmul:50x200x3:density=0.02").checks("float32")
     matrix = scipy_matrix(timed.operands[0])
     assert np.count_nonzero(matrix.toarray()) == 200
     for probe in probes:
@@ -90,7 +90,7 @@ def test_a_users_sparse_matrix_stays_sparse(reference):
 
 @pytest.mark.parametrize("text", ["matmul:40000x4x40000", "cosine:40000x4", "matmul:5000x4000x2"])
 def test_checks_hold_a_fixed_block_whatever_the_shape(reference, text):
-    assert peak_bytes(lambda: reference(text)["float32"]) < 1.7e8
+    assert peak_bytes(lambda: reference(text).checks("float32")) < 1.7e8
 
 
 @pytest.mark.parametrize("terms", [1, 16, 17, 5001])
@@ -110,7 +110,7 @@ def test_the_blocked_reference_is_the_plain_product(tmp_path, shapes):
     a, b = (rng.integers(-9, 9, shape).astype("f4") for shape in shapes)
     product = Product(Stored.write(tmp_path / "a.npy", a), Stored.write(tmp_path / "b.npy", b))
     width = b.shape[-1]
-    rows, sizes = product.rows_and_sizes(np.arange(2100), np.abs)
+    rows, sizes = product.rows_and_magnitudes(np.arange(2100), np.abs)
     assert np.array_equal(rows, (a @ b).reshape(-1, width))
     assert np.array_equal(sizes, (np.abs(a) @ np.abs(b)).reshape(-1, width))
     vectors = rng.integers(-9, 9, (width, 2)).astype(float)

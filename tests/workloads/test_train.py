@@ -22,10 +22,10 @@ def first_steps(name, folder):
     """Of every model at its default size, as a worker takes them."""
     from frameworks import Settings
     from harness.wire.tasks import StepTask
-    from harness.worker.adapters import find
+    from harness.worker.adapters import find_adapter
     from harness.worker.steps import StepProgram
 
-    adapter = find(name)()
+    adapter = find_adapter(name)()
     adapter.setup(Settings())
     for model in MODELS:
         file = importlib.import_module(f"harness.workloads.classifiers.{model}")

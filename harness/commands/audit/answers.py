@@ -10,7 +10,7 @@ from harness.analysis.grouping import grouped
 from harness.commands.audit.subject import Subject
 from harness.model.dtypes import Dtype
 from harness.model.results import Finding
-from harness.model.units import written
+from harness.model.units import format_value
 from harness.wire.arrays import Array
 from harness.workloads.edge_cases import cosine, matmul
 from harness.workloads.edge_cases.judging import Observed
@@ -54,7 +54,7 @@ def _find_safe_norms(dtype: Dtype, cosines: cosine.Cosines) -> Observed:
 
 
 def _range_text(norms: Array) -> str:
-    return f"{written(norms[0])} to {written(norms[-1])}"
+    return f"{format_value(norms[0])} to {format_value(norms[-1])}"
 
 
 def safe_range(norms: Array, is_right: Array) -> Observed:

@@ -53,7 +53,9 @@ def run_audit(
                     progress(f"auditing {subject.key.spec.label} on {subject.key.device}")
                     results.findings += _all_findings(subject, settings, user_rows)
                     _store_recipe(subject, results)
-                    run.pool.close(subject.key.spec)  # its three workers hold memory while paused
+                    run.pool.close_contender(
+                        subject.key.spec
+                    )  # its three workers hold memory while paused
     return [results], folder.path
 
 

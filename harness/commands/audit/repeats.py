@@ -13,8 +13,8 @@ import numpy as np
 from harness.commands.audit.subject import Subject
 from harness.model.dtypes import Dtype
 from harness.model.results import Finding
-from harness.model.units import written
-from harness.run.caller import Caller
+from harness.model.units import format_value
+from harness.run.method_runner import MethodRunner
 from harness.wire.arrays import Array
 from harness.wire.errors import Failure
 from harness.wire.tasks import MethodTask
@@ -39,16 +39,16 @@ class RepeatedCall:
     first_output: Array | Failure = field(init=False)
     """What `record_first_output` got, or the failure that it met."""
 
-    def record_first_output(self, call: Caller) -> None:
+    def record_first_output(self, call: MethodRunner) -> None:
         try:
             self.first_output = self.compute_batch(call)
         except Failure as failure:
             self.first_output = failure
 
-    def compute_batch(self, call: Caller) -> Array:
+    def compute_batch(self, call: MethodRunner) -> Array:
         return call(MethodTask(self.method), self.x, self.y)
 
-    def compute_row_by_row(self, call: Caller) -> Array:
+    def compute_row_by_row(self, call: MethodRunner) -> Array:
         """Return the first ROWS_ALONE rows of the output, each from a call of its own."""
 
         def compute_row(row: slice) -> Array:
@@ -61,7 +61,7 @@ class RepeatedCall:
 
         return np.concatenate([compute_row(slice(row, row + 1)) for row in range(ROWS_ALONE)])
 
-    def compare_with_first(self, call: Caller, row_by_row: bool) -> Observed:
+    def compare_with_first(self, call: MethodRunner, row_by_row: bool) -> Observed:
         """Compute the output again, and say how it differs from the first."""
         if isinstance(self.first_output, Failure):
             raise self.first_output
@@ -73,7 +73,7 @@ class RepeatedCall:
         differ = ~matches_truth(again, first, tolerance=0.0)
         if not differ.any():
             return Observed(SAME, right=True)
-        gap = written(np.abs(again.astype(np.float64) - first).max(), 2)
+        gap = format_value(np.abs(again.astype(np.float64) - first).max(), 2)
         return Observed(f"{differ.sum():,} of {differ.size:,} differ, by up to {gap}", right=False)
 
 
@@ -93,7 +93,9 @@ def same_bits_findings(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Fi
     for repeat in repeats:
         repeat.record_first_output(caller)
 
-    def findings(circumstance: str, call: Caller, row_by_row: bool = False) -> Iterator[Finding]:
+    def findings(
+        circumstance: str, call: MethodRunner, row_by_row: bool = False
+    ) -> Iterator[Finding]:
         for repeat in repeats:
             question = f"{repeat.title}, {circumstance}"
             ask = partial(repeat.compare_with_first, call, row_by_row)

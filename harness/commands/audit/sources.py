@@ -12,11 +12,11 @@ from harness.wire.tasks import MethodTask
 def audited_function(worker: Worker, method: str) -> str:
     """Return the name of the function that the adapter's method calls, or else the method's."""
     with suppress(Failure, SyntaxError):
-        return called_by(worker.request(ReadSource(MethodTask(method)))) or method
+        return delegated_function(worker.request(ReadSource(MethodTask(method)))) or method
     return method
 
 
-def called_by(source: str) -> str | None:
+def delegated_function(source: str) -> str | None:
     """Return what a method merely passes its operands to, such as "tf.matmul" or "a @ b".
 
     `source` is the method's text. None means that the method does more than that, so that no one

@@ -9,9 +9,9 @@ from typing import Literal
 from harness.commands.audit.sources import audited_function
 from harness.model.dtypes import Dtype
 from harness.model.results import Finding
-from harness.run.caller import Caller
+from harness.run.method_runner import MethodRunner
+from harness.run.pool import Pool
 from harness.run.worker_handle import Worker, WorkerKey
-from harness.run.workers import Pool
 from harness.wire.errors import Failure
 from harness.workloads.cosine import WORKLOAD as COSINE
 from harness.workloads.edge_cases import cosine
@@ -47,10 +47,10 @@ class Subject:
     function_names: dict[str, str] = field(default_factory=dict)
     """A cache from an adapter's method to the name of the framework's function that it calls."""
 
-    def default_caller(self, threads: int | None = None) -> Caller:
+    def default_caller(self, threads: int | None = None) -> MethodRunner:
         """Return a caller for the worker with default settings. None keeps the thread count."""
         key = replace(self.key, precision="default", threads=threads or self.key.threads)
-        return Caller(self.pool[key])
+        return MethodRunner(self.pool[key])
 
     def finding(
         self,
@@ -100,7 +100,7 @@ class Subject:
         return finding
 
     def _recipe_cosines(self) -> cosine.Cosines:
-        strict_caller = Caller(self.pool[self.key])
+        strict_caller = MethodRunner(self.pool[self.key])
         # The default worker is asked, since the strict one may not have started yet.
         if has_cosine(self.default_caller().worker):
             return cosine.from_all_pairs(strict_caller)

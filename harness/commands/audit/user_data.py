@@ -9,7 +9,7 @@ from harness.commands.audit.subject import Subject
 from harness.data.matrix import Matrix
 from harness.model.dtypes import Dtype
 from harness.model.results import Finding
-from harness.model.units import written
+from harness.model.units import format_value
 from harness.wire.arrays import BLOCK, Array, blocks
 from harness.workloads.edge_cases.cosine import Cosines, true_cosines
 from harness.workloads.edge_cases.judging import Observed, matches_truth
@@ -73,5 +73,5 @@ def _check_cosines(x: Array, y: Array, dtype: Dtype, cosines: Cosines) -> Observ
         return Observed(_all_right_text(x), right=True)
     errors = np.abs(got.astype(FLOAT64) - truth)
     nans = np.isnan(errors).sum()
-    detail = f"{nans:,} of them NaN" if nans else f"by up to {written(errors.max(), 2)}"
+    detail = f"{nans:,} of them NaN" if nans else f"by up to {format_value(errors.max(), 2)}"
     return Observed(f"{wrong.sum():,} of {len(x):,} off, {detail}", right=False)

@@ -16,11 +16,11 @@ from harness.planning.contenders import ALL
 from harness.planning.experiment import Experiment
 from harness.planning.options import parse_options
 from harness.planning.plan import plan
-from harness.run.caller import Caller
 from harness.run.cell import Measurement
 from harness.run.context import Progress, Run
 from harness.run.discovery import discover
 from harness.run.measure import AFTER_ROUNDS, BEFORE_ROUNDS
+from harness.run.method_runner import MethodRunner
 from harness.run.records import record
 from harness.run.reference import reference_for
 from harness.run.remote_cell import RemoteCell
@@ -138,7 +138,7 @@ def _check_edge_cases(remote: RemoteCell) -> Iterator[CheckResult]:
     dtype = replace(remote.dtype, split=remote.may_split_sums)
     mode = _mode_label(key)
     for edge_case in workload.known_answers(
-        dtype, Caller(remote.worker, key.mode, remote.task.implementation)
+        dtype, MethodRunner(remote.worker, key.mode, remote.task.implementation)
     ):
         result = partial(CheckResult, workload.name, edge_case.name, key.device, key.dtype, mode)
         try:

@@ -7,7 +7,7 @@ from harness.analysis.wording import Statement, listed
 from harness.commands.check.suite import DECLINED, CheckResult
 from harness.model.results import Contender
 from harness.model.units import counted
-from harness.views.table import Entry, Row, Table, table
+from harness.views.table import Entry, Row, Table, make_table
 
 
 def conforms(checks: Sequence[CheckResult]) -> bool:
@@ -17,7 +17,7 @@ def conforms(checks: Sequence[CheckResult]) -> bool:
     return any_passed and not any_failed
 
 
-def overview(contender: Contender, checks: Sequence[CheckResult]) -> Table:
+def overview_table(contender: Contender, checks: Sequence[CheckResult]) -> Table:
     """Return a table with a row for each workload, device and mode, and a column for each dtype."""
     dtypes = list(dict.fromkeys(check.dtype for check in checks))
     checks_by_row = grouped(checks, lambda check: (check.workload, check.device, check.mode))
@@ -28,7 +28,7 @@ def overview(contender: Contender, checks: Sequence[CheckResult]) -> Table:
             tallies.append(_tally([check for check in row_checks if check.dtype == dtype]))
         rows.append([*labels, *tallies])
     title = f"{contender.label} {contender.version}"
-    return table(title, ["workload", "device", "mode", *dtypes], rows)
+    return make_table(title, ["workload", "device", "mode", *dtypes], rows)
 
 
 def _tally(checks: Sequence[CheckResult]) -> Entry:
@@ -42,7 +42,7 @@ def _tally(checks: Sequence[CheckResult]) -> Entry:
     return Entry(f"{len(ran)} passed")
 
 
-def statements(contender: Contender, checks: Sequence[CheckResult]) -> Iterator[Statement]:
+def summary_statements(contender: Contender, checks: Sequence[CheckResult]) -> Iterator[Statement]:
     """Yield a sentence for each reason to decline, one for each failure, and then the verdict."""
     declined = [check for check in checks if check.status in DECLINED]
     declined_by_cause = grouped(declined, lambda check: (check.status, check.reason))

@@ -1,7 +1,7 @@
 """The charts of the GPU's speed-up over the CPU at each size."""
 
 from harness.analysis.crossover import COUNTINGS, Counting, Crossover, curves
-from harness.analysis.grouping import present
+from harness.analysis.grouping import reportable_cells
 from harness.analysis.naming import namer, series_name, shape_name
 from harness.analysis.wording import times
 from harness.model.results import Results
@@ -13,7 +13,7 @@ from harness.views.palette import Marker, Palette, nth_shape
 
 def crossover(results: Results, colours: Palette) -> Gallery:
     """Chart each curve: a series of sizes at which a GPU cell is paired with a CPU cell."""
-    cell_name = namer(present(results))
+    cell_name = namer(reportable_cells(results))
     sets = {}
     any_projected = False
     for curve in curves(results):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from harness.analysis.grouping import grouped, present, timed
+from harness.analysis.grouping import grouped, reportable_cells, timed
 from harness.analysis.naming import Namer, namer
 from harness.model.results import Cell, Results, seconds
 from harness.model.units import duration, size
@@ -24,7 +24,7 @@ class _MemoryBar:
 
 def phases_and_memory(results: Results, colours: Palette) -> Gallery:
     """Chart the time of each phase, from import to download, and the peak memory, for each case."""
-    cell_name = namer(present(results))
+    cell_name = namer(reportable_cells(results))
     cells_with_phases = [cell for cell in timed(results.cells) if cell.phases]
     sets = {}
     for case, cells in grouped(cells_with_phases, lambda cell: cell.case).items():
@@ -105,7 +105,7 @@ def _memory_chart(cells: list[Cell], cell_name: Namer, colours: Palette) -> Spec
 
 def error_by_time(results: Results, colours: Palette) -> Gallery:
     """Chart each cell's error against its time, for each case with errors in two or more dtypes."""
-    series_name = namer(present(results), dtype=False)
+    series_name = namer(reportable_cells(results), dtype=False)
     sets = {}
     for case, cells in grouped(timed(results.cells), lambda cell: cell.case).items():
         inexact_cells = [cell for cell in cells if _error(cell)]

@@ -30,7 +30,7 @@ def cells_over_time(history: History, colours: Palette) -> Gallery:
         "Up is slower. Each time is taken relative to the contenders that had not changed, which "
         "removes the machine's drift. A dashed line marks a change of versions or code."
     )
-    if runs_with_drift := listed(history.unwitnessed, _MAX_RUNS_NAMED):
+    if runs_with_drift := listed(history.runs_without_controls, _MAX_RUNS_NAMED):
         note += (
             f" In {runs_with_drift}, some had none to go by, so the drift of that step stays in."
         )

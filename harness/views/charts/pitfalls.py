@@ -8,7 +8,7 @@ vectorised cells, each from the slowest to the fastest.
 from dataclasses import dataclass
 
 from harness.analysis.ladder import Ladder, ladders, projection
-from harness.analysis.naming import namer, owner
+from harness.analysis.naming import contender_name, namer
 from harness.model.results import Results, seconds
 from harness.model.units import duration
 from harness.views.charts import plot
@@ -48,7 +48,7 @@ def _rows(case_ladder: Ladder, colours: Palette) -> list[_Row]:
     for pitfall in case_ladder.pitfalls:
         time_s = projection(pitfall)
         if time_s:
-            label = f"{pitfall.name}, {owner(pitfall)}"
+            label = f"{pitfall.name}, {contender_name(pitfall)}"
             time_text = format_projection(pitfall, time_s)
             rows.append(_Row(label, colours[pitfall.contender], time_s, time_text, projected=True))
     cell_name = namer(case_ladder.vectorised)

@@ -6,7 +6,7 @@ log scale of that number. Otherwise it lists the cases by name, from the least w
 
 from dataclasses import dataclass
 
-from harness.analysis.grouping import series, work
+from harness.analysis.grouping import arithmetic_size, series
 from harness.analysis.naming import shape_name, size_name
 from harness.analysis.wording import percent
 from harness.model.results import Cell
@@ -31,7 +31,7 @@ class SizeAxis:
 
 def size_axis(cells: list[Cell]) -> SizeAxis:
     """Return the axis that suits the cases of these cells."""
-    cell_by_case = {cell.case: cell for cell in sorted(cells, key=work)}
+    cell_by_case = {cell.case: cell for cell in sorted(cells, key=arithmetic_size)}
     one_per_case = list(cell_by_case.values())
     if len(one_per_case) > 1:
         if sides := _side_by_case(one_per_case):

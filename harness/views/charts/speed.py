@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from harness.analysis import search
-from harness.analysis.grouping import grouped, present, timed
+from harness.analysis.grouping import grouped, reportable_cells, timed
 from harness.analysis.naming import Namer, distance, namer, size_name
 from harness.analysis.wording import listed, times
 from harness.model.key import same_but
@@ -43,8 +43,8 @@ class _Quantity:
 
 def speed_by_size(results: Results, colours: Palette) -> Gallery:
     """Chart time, GFLOP/s and speed-up across the cases, for each workload and dtype."""
-    series_name = namer(present(results), dtype=False)
-    full_name = namer(present(results))
+    series_name = namer(reportable_cells(results), dtype=False)
+    full_name = namer(reportable_cells(results))
     several_dtypes = len({cell.dtype for cell in results.cells}) > 1
     cell_by_id = {cell.id: cell for cell in results.cells}
     timed_cells = timed(results.cells)
@@ -149,7 +149,7 @@ def _speed_up(cell: Cell) -> _Estimate:
 
 def samples(results: Results, colours: Palette) -> Gallery:
     """Chart every cell's samples, round by round, for each case."""
-    cell_name = namer(present(results))
+    cell_name = namer(reportable_cells(results))
     sets = {}
     for case, cells in grouped(timed(results.cells), lambda cell: cell.case).items():
         sets[case] = [_samples_chart(cells, cell_name, colours)]
@@ -180,7 +180,7 @@ def recall_by_time(results: Results, colours: Palette) -> Gallery:
 
     A case in which every recall is 100% gets no chart, unless the run set a least recall.
     """
-    cell_name = namer(present(results))
+    cell_name = namer(reportable_cells(results))
     min_recall = results.settings.min_recall
     searches = [cell for cell in timed(results.cells) if search.recall(cell) is not None]
     sets = {}

@@ -1,11 +1,11 @@
 """The tables of how far each output is from the reference (the trusted answer) and the others."""
 
-from harness.analysis.grouping import present
+from harness.analysis.grouping import reportable_cells
 from harness.analysis.naming import namer
 from harness.analysis.wording import listed
 from harness.model.results import Agreement, Cell, Distance, Results
 from harness.model.units import figure
-from harness.views.table import Entry, Row, Table, number, table
+from harness.views.table import Entry, Row, Table, make_table, number
 from harness.views.tables import entries
 from harness.views.tables.entries import CellRow
 
@@ -20,7 +20,9 @@ def errors(results: Results) -> Table:
         "The error in ε is in units of the dtype's ε·(|A|·|B|). Bits are the significand bits "
         "that the precision probe saw used."
     )
-    return entries.cell_table("Against the reference", namer(present(results)), columns, rows, note)
+    return entries.cell_table(
+        "Against the reference", namer(reportable_cells(results)), columns, rows, note
+    )
 
 
 def _errors_row(cell: Cell, agreement: Agreement) -> Row:
@@ -44,7 +46,7 @@ def methods(results: Results) -> Table:
         if cell.agreement:
             cases_by_method.setdefault(cell.agreement.method, []).append(cell.case)
     rows = [[listed(cases, _MAX_CASES_NAMED), method] for method, cases in cases_by_method.items()]
-    return table("How the outputs were checked", ["cases", "method"], rows)
+    return make_table("How the outputs were checked", ["cases", "method"], rows)
 
 
 def distances(results: Results) -> Table:
@@ -53,7 +55,7 @@ def distances(results: Results) -> Table:
     Each row is one cell, and each column holds its distance to another cell of its case and dtype.
     """
     cell_by_id = {cell.id: cell for cell in results.cells}
-    column_name = namer(present(results), dtype=False)
+    column_name = namer(reportable_cells(results), dtype=False)
     # The entries are keyed first by the id of the row's cell, and then by the name of the column.
     matrix: dict[str, dict[str, Entry]] = {}
     for distance in results.distances:
@@ -69,7 +71,9 @@ def distances(results: Results) -> Table:
     for cell in compared_cells:
         rows.append((cell, [matrix[cell.id].get(column) for column in columns]))
     note = "The largest absolute difference between two outputs of one case and dtype."
-    return entries.cell_table("Against each other", namer(present(results)), columns, rows, note)
+    return entries.cell_table(
+        "Against each other", namer(reportable_cells(results)), columns, rows, note
+    )
 
 
 def _distance_entry(distance: Distance) -> Entry:

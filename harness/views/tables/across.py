@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from itertools import chain
 
-from harness.analysis.across import matched, run_names
+from harness.analysis.across import matched_cells, run_names
 from harness.analysis.changes import input_facts, machine_facts
 from harness.analysis.naming import namer
 from harness.analysis.wording import times
 from harness.model.results import Cell, Results
 from harness.model.units import counted, duration
 from harness.stats.verdicts import waited_for_a_core
-from harness.views.table import Entry, Row, Table, table
+from harness.views.table import Entry, Row, Table, make_table
 from harness.views.tables import entries
 from harness.views.tables.entries import CellRow
 
@@ -18,7 +18,7 @@ from harness.views.tables.entries import CellRow
 def side_by_side(runs: Sequence[Results]) -> Table:
     """Tabulate each cell's time in every run, and each later run's time over the first run's."""
     # A match holds the corresponding cell of each run, or None for a run that has none.
-    matches = matched(runs)
+    matches = matched_cells(runs)
     all_cells = [cell for cell in chain.from_iterable(matches) if cell]
     show_threads = len({cell.threads for cell in all_cells}) > 1
 
@@ -80,7 +80,7 @@ def setups(runs: Sequence[Results]) -> Table:
     for fact_name in dict.fromkeys(chain.from_iterable(facts_by_run)):
         values = [facts.get(fact_name) for facts in facts_by_run]
         rows.append([fact_name, *values])
-    return table("Machines and versions", ["what", *run_names(runs)], rows)
+    return make_table("Machines and versions", ["what", *run_names(runs)], rows)
 
 
 def _setup_facts(run: Results) -> dict[str, str]:

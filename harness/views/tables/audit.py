@@ -7,12 +7,12 @@ recipe*: the code that the harness's adapters use in place of the framework's fu
 
 from dataclasses import replace
 
-from harness.analysis.findings import SAFE_NORMS, audited, safe_range
+from harness.analysis.findings import SAFE_NORMS, audited_function_name, safe_range
 from harness.analysis.grouping import grouped
-from harness.analysis.naming import owner
+from harness.analysis.naming import contender_name
 from harness.analysis.wording import listed
 from harness.model.results import Finding, Results
-from harness.views.table import Entry, Row, Table, table
+from harness.views.table import Entry, Row, Table, make_table
 
 
 def findings(results: Results) -> list[Table]:
@@ -41,7 +41,7 @@ def _topic_table(topic: str, topic_findings: list[Finding]) -> Table:
     # A contender whose column would only ever say "unsupported" goes in the note instead.
     contenders = []
     unsupported_by_reason: dict[str, list[str]] = {}
-    for contender, contender_findings in grouped(topic_findings, owner).items():
+    for contender, contender_findings in grouped(topic_findings, contender_name).items():
         if all(finding.outcome == "unsupported" for finding in contender_findings):
             reason = contender_findings[0].got
             unsupported_by_reason.setdefault(reason, []).append(contender)
@@ -55,13 +55,15 @@ def _topic_table(topic: str, topic_findings: list[Finding]) -> Table:
     answer_columns = [*contenders, "safe recipe"]
     columns = ["question", "dtype", "tried" if topic == SAFE_NORMS else "true", *answer_columns]
     note = _topic_note(topic_findings, unsupported_by_reason)
-    return replace(table(topic, columns, rows, note, grouped=True), answer_columns=answer_columns)
+    return replace(
+        make_table(topic, columns, rows, note, grouped=True), answer_columns=answer_columns
+    )
 
 
 def _topic_note(topic_findings: list[Finding], unsupported_by_reason: dict[str, list[str]]) -> str:
     """Name the functions that were audited, and the contenders that could answer no question."""
     sentences = []
-    functions = [audited(finding) for finding in topic_findings if finding.function]
+    functions = [audited_function_name(finding) for finding in topic_findings if finding.function]
     if functions:
         sentences.append(f"Audited: {listed(functions, len(functions))}.")
     for reason, contenders in unsupported_by_reason.items():
@@ -72,7 +74,9 @@ def _topic_note(topic_findings: list[Finding], unsupported_by_reason: dict[str, 
 def _question_row(question_findings: list[Finding], contenders: list[str]) -> Row:
     """Return the row for one question, with the answers in the order of `contenders`."""
     first = question_findings[0]
-    answer_by_contender = {owner(finding): outcome(finding) for finding in question_findings}
+    answer_by_contender = {
+        contender_name(finding): outcome(finding) for finding in question_findings
+    }
     answers = [answer_by_contender.get(contender) for contender in contenders]
     recipe_answers = _recipe_answers(question_findings)
     return [first.question, first.dtype, first.expected, *answers, recipe_answers]
@@ -84,7 +88,7 @@ def _recipe_answers(question_findings: list[Finding]) -> str:
     for finding in question_findings:
         if finding.adapter_got:
             answer = safe_range(finding.topic, finding.adapter_got) or finding.adapter_got
-            contenders_by_answer.setdefault(answer, []).append(owner(finding))
+            contenders_by_answer.setdefault(answer, []).append(contender_name(finding))
     if len(contenders_by_answer) == 1:
         (answer,) = contenders_by_answer
         return answer

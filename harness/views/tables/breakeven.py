@@ -10,24 +10,24 @@ from itertools import chain
 
 from harness.analysis import variants
 from harness.analysis.crossover import COUNTINGS, Counting, DevicePair, curves
-from harness.analysis.grouping import grouped, present
+from harness.analysis.grouping import grouped, reportable_cells
 from harness.analysis.naming import namer, series_name, shape_name
 from harness.analysis.wording import percent, times
 from harness.model.results import Results
 from harness.model.units import duration
-from harness.views.table import Entry, Row, Table, number, table
+from harness.views.table import Entry, Row, Table, make_table, number
 from harness.views.tables import entries
 from harness.views.tables.entries import CellRow
 
 
 def crossover(results: Results) -> Table:
     """Tabulate, for each curve and counting, the size from which the GPU is faster."""
-    cell_name = namer(present(results))
+    cell_name = namer(reportable_cells(results))
     all_curves = curves(results)
     rows: list[Row] = []
     for curve in all_curves:
         gpu_cell = curve.pairs[0].gpu
-        if curve.of_the_best:  # it mixes contenders, so no one colour marks it
+        if curve.across_contenders:  # it mixes contenders, so no one colour marks it
             label = Entry(curve.name(cell_name))
         else:
             label = entries.cell_label(gpu_cell, cell_name)
@@ -35,15 +35,15 @@ def crossover(results: Results) -> Table:
         rows.append([series_name(gpu_cell), label, *winning_sizes])
 
     note = "Only a sure verdict ends a bracket."
-    if not all(curve.of_the_best for curve in all_curves):
+    if not all(curve.across_contenders for curve in all_curves):
         note = f"A GPU is against the same framework on the CPU, unless another is named. {note}"
     columns = ["workload", "contender", *COUNTINGS]
-    return table("Where the GPU pays", columns, rows, note, grouped=True)
+    return make_table("Where the GPU pays", columns, rows, note, grouped=True)
 
 
-def each_size(results: Results) -> Table:
+def speed_up_by_size(results: Results) -> Table:
     """Tabulate the GPU's speed-up over the CPU at each size, in each counting."""
-    cell_name = namer(present(results))
+    cell_name = namer(reportable_cells(results))
     pairs = _distinct_pairs(results)
     rows: list[CellRow] = []
     for pair in pairs:
@@ -99,7 +99,7 @@ def _upload_repaid_entry(pair: DevicePair) -> Entry:
 
 def sparsity(results: Results) -> Table:
     """Tabulate the time of each sparse product beside that of the same product done densely."""
-    cell_name = namer(present(results))
+    cell_name = namer(reportable_cells(results))
     rows = []
     for variant in chain.from_iterable(variants.sparse_series(results)):
         sparse, dense = variant.cell, variant.plain
@@ -115,4 +115,4 @@ def sparsity(results: Results) -> Table:
         ]
         rows.append(row)
     columns = ["shape", "contender", "density", "sparse", "dense", "sparse over dense", "verdict"]
-    return table("Sparse against dense", columns, rows, grouped=True)
+    return make_table("Sparse against dense", columns, rows, grouped=True)

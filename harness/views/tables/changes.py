@@ -6,7 +6,7 @@ from harness.analysis.naming import namer
 from harness.analysis.wording import Tone
 from harness.model.results import Finding, Results
 from harness.model.units import duration
-from harness.views.table import Entry, Row, Table, number, table
+from harness.views.table import Entry, Row, Table, make_table, number
 from harness.views.tables import audit, entries
 from harness.views.tables.entries import CellRow
 
@@ -21,7 +21,7 @@ _TONE_BY_VERDICT: dict[str, Tone] = {
 def setup(old: Results, new: Results) -> Table:
     """Tabulate the changes in versions, machine and inputs."""
     rows = [[change.what, change.old, change.new] for change in setup_changes(old, new)]
-    return table("Changes in set-up", ["what", "old", "new"], rows)
+    return make_table("Changes in set-up", ["what", "old", "new"], rows)
 
 
 def speed(changes: list[diff.CellChange], margin: float) -> Table:
@@ -44,7 +44,7 @@ def speed(changes: list[diff.CellChange], margin: float) -> Table:
         rows.append((change.cell, row))
 
     note = "The ratio is new over old. "
-    if any(change.shift and not change.shift.witnesses for change in changes):
+    if any(change.shift and not change.shift.controls for change in changes):
         note += (
             "Where no unchanged contender was timed steadily alongside, the drift is still in it."
         )
@@ -90,7 +90,7 @@ def findings(old: Results, new: Results) -> Table:
         ]
         rows.append(row)
     columns = ["question", "contender", "dtype", "true", "old", "new"]
-    return table("Findings", columns, rows, grouped=True)
+    return make_table("Findings", columns, rows, grouped=True)
 
 
 def _outcome_or_absent(finding: Finding | None) -> Entry:

@@ -7,7 +7,7 @@ threads, another dtype or a compiled mode, and `plain` is the cell that it is an
 from dataclasses import replace
 
 from harness.analysis import search, variants
-from harness.analysis.grouping import on_gpu, present, timed
+from harness.analysis.grouping import on_gpu, reportable_cells, timed
 from harness.analysis.naming import namer
 from harness.analysis.wording import percent
 from harness.model.results import Cell, Phases, Results
@@ -41,7 +41,7 @@ def phases(results: Results) -> Table:
     )
     if any(cell.phases and not cell.phases.import_alone for cell, _ in rows):
         note += " * Imported beside other frameworks, and so more slowly than alone."
-    return cell_table("Phases", namer(present(results)), columns, rows, note)
+    return cell_table("Phases", namer(reportable_cells(results)), columns, rows, note)
 
 
 def _phases_row(cell: Cell, times: Phases) -> Row:
@@ -98,7 +98,7 @@ def resources(results: Results) -> Table:
             "them. Page faults are for each call. The collector is Python's garbage collector."
         )
     note += " Cores busy is CPU time over wall time."
-    return cell_table("Memory and cores", namer(present(results)), columns, rows, note)
+    return cell_table("Memory and cores", namer(reportable_cells(results)), columns, rows, note)
 
 
 def clocks(results: Results) -> Table:
@@ -120,7 +120,7 @@ def clocks(results: Results) -> Table:
         rows.append((cell, row))
     columns = ["clock", "lowest", "rated", "memory clock", "throttled", "by"]
     note = "Read from the driver after each turn."
-    return cell_table("GPU clocks", namer(present(results)), columns, rows, note)
+    return cell_table("GPU clocks", namer(reportable_cells(results)), columns, rows, note)
 
 
 def thread_scaling(results: Results) -> Table:
@@ -153,7 +153,7 @@ def dtypes(results: Results) -> Table:
             entries.verdict(variant.gap.verdict),
         ]
         rows.append((variant.cell, row))
-    cell_name = namer(present(results), dtype=False)
+    cell_name = namer(reportable_cells(results), dtype=False)
     return cell_table("Changing the dtype", cell_name, ["dtype", "speed-up", "verdict"], rows)
 
 
@@ -169,12 +169,12 @@ def compiling(results: Results) -> Table:
         ]
         rows.append((cell, row))
     columns = ["compile time", "time over eager", "repaid after"]
-    return cell_table("Compiling", namer(present(results)), columns, rows)
+    return cell_table("Compiling", namer(reportable_cells(results)), columns, rows)
 
 
 def latency(results: Results) -> Table:
     """Tabulate the nearest-neighbour searches: their index, time of single calls, and recall."""
-    exact_comparisons = search.against_exact(results)
+    exact_comparisons = search.pair_with_exact(results)
     rows: list[CellRow] = []
     for cell in timed(results.cells):
         if cell.latency or search.recall(cell) is not None:
@@ -186,7 +186,7 @@ def latency(results: Results) -> Table:
     if exact_comparisons:
         note += " An index is repaid after so many queries, against the fastest exact search."
     columns = ["index", "size", "p50", "p99", "calls", "recall", "over", "setting", "repaid after"]
-    return cell_table("Latency and recall", namer(present(results)), columns, rows, note)
+    return cell_table("Latency and recall", namer(reportable_cells(results)), columns, rows, note)
 
 
 def _latency_row(cell: Cell, exact_comparison: variants.Variant | None) -> Row:

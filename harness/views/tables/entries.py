@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
-from harness.analysis.naming import Namer, owner
+from harness.analysis.naming import Namer, contender_name
 from harness.analysis.wording import Tone, factor, times
 from harness.model.results import FAILURES, Cell, Finding, Pitfall, Status, Verdict, Versus
 from harness.model.units import counted
 from harness.stats.estimates import MIN_ROUNDS
 from harness.views.palette import colour_key
-from harness.views.table import Entry, Row, Table, table
+from harness.views.table import Entry, Row, Table, make_table
 
 CellRow = tuple[Cell, Row]
 """A cell, and the entries that follow its case and its name in a `cell_table`."""
@@ -24,7 +24,7 @@ def cell_table(
     The columns "case" and "contender" are put in front of `columns`, and filled in from the cell.
     """
     full_rows = [[cell.case, cell_label(cell, cell_name), *row] for cell, row in rows]
-    return table(title, ["case", "contender", *columns], full_rows, note, grouped=True)
+    return make_table(title, ["case", "contender", *columns], full_rows, note, grouped=True)
 
 
 def cell_label(cell: Cell, cell_name: Namer) -> Entry:
@@ -34,7 +34,7 @@ def cell_label(cell: Cell, cell_name: Namer) -> Entry:
 
 def contender_label(item: Finding | Pitfall) -> Entry:
     """Return the contender's name, with the device unless it is the CPU, marked with its colour."""
-    return Entry(owner(item), colour_key=item.contender)
+    return Entry(contender_name(item), colour_key=item.contender)
 
 
 def status(value: Status) -> Entry:

@@ -1,10 +1,10 @@
 """The tables of one machine's history: its runs, what changed between them, and which times did."""
 
-from harness.analysis.history import History, causes, direction, when
+from harness.analysis.history import History, causes, describe_step, describe_when
 from harness.analysis.naming import namer
 from harness.analysis.standings import undisturbed
 from harness.model.results import FAILURES
-from harness.views.table import Entry, Row, Table, number, table
+from harness.views.table import Entry, Row, Table, make_table, number
 from harness.views.tables import entries
 
 
@@ -17,16 +17,16 @@ def steps(history: History) -> Table:
         shift = step.after.shift  # the time after the step over the time before it
         assert shift
         row: Row = [
-            when(history, step),
+            describe_when(history, step),
             cell.case,
             entries.cell_label(cell, cell_name),
-            Entry(direction(step), shift.ratio, "warn" if shift.ratio > 1 else "good"),
+            Entry(describe_step(step), shift.ratio, "warn" if shift.ratio > 1 else "good"),
             entries.interval(shift.ratio, shift.low, shift.high),
             causes(history, step),
         ]
         rows.append(row)
     columns = ["when", "case", "contender", "became", "time over before", "what changed"]
-    return table("Steps that are more than noise", columns, rows, grouped=True)
+    return make_table("Steps that are more than noise", columns, rows, grouped=True)
 
 
 def changes(history: History) -> Table:
@@ -35,7 +35,9 @@ def changes(history: History) -> Table:
     for run_index, run_changes in history.changes.items():
         for change in run_changes:
             rows.append([history.names[run_index], change.what, change.old, change.new])
-    return table("Changes of versions and code", ["run", "what", "from", "to"], rows, grouped=True)
+    return make_table(
+        "Changes of versions and code", ["run", "what", "from", "to"], rows, grouped=True
+    )
 
 
 def runs(history: History) -> Table:
@@ -54,4 +56,4 @@ def runs(history: History) -> Table:
         ]
         rows.append(row)
     columns = ["#", "run", "started", "cells", "failed", "cases too busy to draw"]
-    return table("The runs", columns, rows)
+    return make_table("The runs", columns, rows)

@@ -1,19 +1,26 @@
 """The tables that compare several machines.
 
-A `Race` is one case and dtype across the machines, and an `Entrant` is one machine's cells in it.
-An entrant is `barred` from the ranking if its machine was busy or its output differs.
+A `MachineComparison` is one case and dtype across the machines, and an `MachineResult` is one
+machine's cells in it. An entrant is `barred` from the ranking if its machine was busy or its output
+differs.
 """
 
 from collections.abc import Sequence
 
-from harness.analysis.machines import DIFFERS, Entrant, Race, by_machine, races
+from harness.analysis.machines import (
+    DIFFERS,
+    MachineComparison,
+    MachineResult,
+    group_by_machine,
+    races,
+)
 from harness.analysis.naming import namer
 from harness.analysis.standings import standing
 from harness.analysis.wording import times
 from harness.model.conditions import gpu_facts
 from harness.model.results import Results, seconds
 from harness.model.units import duration, size
-from harness.views.table import Entry, Row, Table, number, table
+from harness.views.table import Entry, Row, Table, make_table, number
 from harness.views.tables import entries, speed
 
 
@@ -41,10 +48,10 @@ def fastest_on_each_machine(runs: Sequence[Results]) -> Table:
             rows.append(row)
     columns = ["case", "machine", "use", "time", "over the fastest (unpaired)", "on that machine"]
     note = "Machines share no rounds, so these ratios are not paired and have no interval."
-    return table("Each machine at its best", columns, rows, note, grouped=True)
+    return make_table("Each machine at its best", columns, rows, note, grouped=True)
 
 
-def _ratio_to_fastest(entrant: Entrant, race: Race) -> Entry:
+def _ratio_to_fastest(entrant: MachineResult, race: MachineComparison) -> Entry:
     """Return the machine's time over the fastest machine's, or the reason why it is not ranked."""
     if entrant.barred:
         return Entry(entrant.barred, tone="bad" if entrant.barred == DIFFERS else "warn")
@@ -59,7 +66,7 @@ def _ratio_to_fastest(entrant: Entrant, race: Race) -> Entry:
 def hardware(runs: Sequence[Results]) -> Table:
     """Tabulate each machine's hardware and framework versions, as of its latest run."""
     rows = []
-    for name, machine_runs in by_machine(runs).items():
+    for name, machine_runs in group_by_machine(runs).items():
         latest_run = machine_runs[-1]
         machine = latest_run.machine
         versions = []
@@ -75,4 +82,6 @@ def hardware(runs: Sequence[Results]) -> Table:
             ", ".join(versions),
         ]
         rows.append(row)
-    return table("The machines", ["machine", "CPU", "cores", "memory", "GPUs", "frameworks"], rows)
+    return make_table(
+        "The machines", ["machine", "CPU", "cores", "memory", "GPUs", "frameworks"], rows
+    )

@@ -12,7 +12,7 @@ from harness.analysis.naming import namer
 from harness.analysis.wording import times
 from harness.model.results import Pitfall, Results
 from harness.model.units import duration
-from harness.views.table import Entry, Row, Table, number, table
+from harness.views.table import Entry, Row, Table, make_table, number
 from harness.views.tables import entries
 
 
@@ -33,7 +33,7 @@ def ladder(results: Results) -> Table:
             " “At least”: each pair cost more than the last, and the projection leaves that out."
         )
     columns = ["case", "way", "contender", "time", "over the fastest"]
-    return table("The pitfalls ladder", columns, rows, note, grouped=True)
+    return make_table("The pitfalls ladder", columns, rows, note, grouped=True)
 
 
 def _ladder_rows(case_ladder: Ladder) -> Iterator[Row]:
@@ -75,4 +75,4 @@ def samples(results: Results) -> Table:
         ]
         rows.append(row)
     columns = ["case", "way", "contender", "pairs measured", "they took", "note"]
-    return table("What the projections rest on", columns, rows, grouped=True)
+    return make_table("What the projections rest on", columns, rows, grouped=True)

@@ -1,11 +1,11 @@
 """The tables of a run's machine, software and input files, and of its warnings."""
 
 from harness.analysis.changes import machine_facts
-from harness.analysis.grouping import present
+from harness.analysis.grouping import reportable_cells
 from harness.analysis.naming import namer
 from harness.model.results import Results
 from harness.model.units import duration
-from harness.views.table import Entry, Row, Table, table
+from harness.views.table import Entry, Row, Table, make_table
 from harness.views.tables import entries
 from harness.views.tables.entries import CellRow
 
@@ -16,7 +16,7 @@ def machine(results: Results) -> Table:
         "started": f"{results.started:%Y-%m-%d %H:%M %Z}".strip(),
         "wall time": duration(results.wall_s),
     }
-    return table("Machine", ["what", "value"], facts.items())
+    return make_table("Machine", ["what", "value"], facts.items())
 
 
 def contenders(results: Results) -> Table:
@@ -38,7 +38,7 @@ def contenders(results: Results) -> Table:
         ]
         rows.append(row)
     columns = ["contender", "adapter", "version", "devices", "build", "interpreter"]
-    return table("Versions", columns, rows)
+    return make_table("Versions", columns, rows)
 
 
 def inputs(results: Results) -> Table:
@@ -49,7 +49,7 @@ def inputs(results: Results) -> Table:
         rows.append([file.name, shape, file.summary, file.sha256])
     for module_name, module_hash in results.own_modules.items():
         rows.append([f"module {module_name}", None, None, module_hash])
-    return table("Input files", ["file", "shape", "read as", "SHA-256"], rows)
+    return make_table("Input files", ["file", "shape", "read as", "SHA-256"], rows)
 
 
 def warnings(results: Results) -> Table:
@@ -58,4 +58,4 @@ def warnings(results: Results) -> Table:
     for cell in results.cells:
         for warning in cell.warnings:
             rows.append((cell, [warning]))
-    return entries.cell_table("Warnings", namer(present(results)), ["warning"], rows)
+    return entries.cell_table("Warnings", namer(reportable_cells(results)), ["warning"], rows)

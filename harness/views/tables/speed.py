@@ -6,7 +6,7 @@ A `Standing` is the outcome of one case in one dtype: the fastest cell, and how 
 from collections import Counter
 from collections.abc import Iterator
 
-from harness.analysis.grouping import grouped, present, timed
+from harness.analysis.grouping import grouped, reportable_cells, timed
 from harness.analysis.naming import Namer, case_namer, distance, namer
 from harness.analysis.search import recall
 from harness.analysis.standings import Standing, standings, undisturbed
@@ -15,7 +15,7 @@ from harness.model.accept import distance_text
 from harness.model.results import FAILURES, Agreement, Cell, Results, Status, seconds
 from harness.model.units import counted, duration, figure
 from harness.stats.verdicts import fastest_first, too_busy
-from harness.views.table import Entry, Row, Table, number, table
+from harness.views.table import Entry, Row, Table, make_table, number
 from harness.views.tables import entries
 
 _BestRates = dict[tuple[str, str], Cell]
@@ -45,7 +45,7 @@ _TIMINGS_COLUMNS = [
 
 def choices(results: Results) -> Table:
     """Tabulate the fastest cell of each case and dtype, with the next fastest beside it."""
-    cell_name = namer(present(results), dtype=False)
+    cell_name = namer(reportable_cells(results), dtype=False)
     several_dtypes = len({cell.dtype for cell in results.cells}) > 1
     rows = []
     for standing in standings(results):
@@ -67,7 +67,7 @@ def choices(results: Results) -> Table:
         ]
         rows.append(row)
     columns = ["case", "dtype", "use", "verdict", "time", "agrees", "next", "next takes", "machine"]
-    return table("What to use", columns, rows)
+    return make_table("What to use", columns, rows)
 
 
 def standing_verdict(standing: Standing) -> Entry:
@@ -117,13 +117,13 @@ def at_a_glance(results: Results, stacked: bool = False) -> Table:
         "The time of one call. * surely the fastest; ~ the least time, but another may be as fast, "
         "perhaps a variant that is not shown. With no mark, the run could not rank them."
     )
-    return table("Times", ["case", *columns], rows, note)
+    return make_table("Times", ["case", *columns], rows, note)
 
 
 def _finished_cells(results: Results) -> list[Cell]:
     """Return the cells to show, without the cases that an interrupted run did not reach."""
     pending_cases = set(results.pending)
-    return [cell for cell in present(results) if cell.case not in pending_cases]
+    return [cell for cell in reportable_cells(results) if cell.case not in pending_cases]
 
 
 def _worst_status(cells: list[Cell]) -> Status:
@@ -177,7 +177,7 @@ def timings(results: Results, share_of_best: bool = True) -> Table:
             rows += _timed_rows(case_cells, cell_name, case_best_rates)
             rows += [_untimed_row(cell, cell_name) for cell in case_cells if cell.status != "ok"]
     note = _timings_note(cells, cell_name, best_rates)
-    return table("Times", _TIMINGS_COLUMNS, rows, note, grouped=True)
+    return make_table("Times", _TIMINGS_COLUMNS, rows, note, grouped=True)
 
 
 def _timings_note(cells: list[Cell], cell_name: Namer, best_rates: _BestRates) -> str:
@@ -279,7 +279,7 @@ def _agreement_entry(agreement: Agreement, approximate: bool) -> Entry:
 
 def not_timed(results: Results) -> Table:
     """Tabulate the cells that have no time. Cells with the same name and reason share a row."""
-    cells = present(results)
+    cells = reportable_cells(results)
     cell_name = namer(cells)
     untimed_cells = [cell for cell in cells if cell.status != "ok"]
     by_reason = grouped(untimed_cells, lambda cell: (cell.status, cell.reason))
@@ -294,7 +294,7 @@ def not_timed(results: Results) -> Table:
     absent_count = len(results.cells) - len(cells)
     if absent_count:
         note = f"{counted(absent_count, 'more cell')} had no framework or GPU to run on."
-    return table("Cells without a time", ["contender", "status", "cases", "why"], rows, note)
+    return make_table("Cells without a time", ["contender", "status", "cases", "why"], rows, note)
 
 
 def _case_with_projection(cell: Cell) -> str:

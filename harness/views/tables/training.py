@@ -1,6 +1,6 @@
 """The table that compares the frameworks at training a model."""
 
-from harness.analysis.grouping import present
+from harness.analysis.grouping import reportable_cells
 from harness.analysis.naming import namer
 from harness.analysis.training import examples_a_second, examples_name, memory, races
 from harness.model.results import Cell, Results
@@ -25,7 +25,7 @@ def fastest_modes(results: Results) -> Table:
         "training: of the whole process with all that its framework imports, "
         "or on a GPU of the device's tensors."
     )
-    return entries.cell_table("Training", namer(present(results)), columns, rows, note)
+    return entries.cell_table("Training", namer(reportable_cells(results)), columns, rows, note)
 
 
 def _row(cell: Cell, fastest: Cell) -> Row:

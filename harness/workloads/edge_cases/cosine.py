@@ -17,10 +17,16 @@ import numpy as np
 from harness.agreement.bounds import cosine_bound
 from harness.agreement.products import unit_rows
 from harness.model.dtypes import Dtype
-from harness.model.units import written
+from harness.model.units import format_value
 from harness.wire.arrays import Array
 from harness.wire.tasks import MethodTask, SearchTask
-from harness.workloads.edge_cases.judging import Call, KnownAnswer, Observed, matches_truth, shaped
+from harness.workloads.edge_cases.judging import (
+    Call,
+    KnownAnswer,
+    Observed,
+    matches_truth,
+    require_shape,
+)
 
 Cosines = Callable[[Array, Array], Array]
 """A function that returns the cosine of each row of one matrix with the matching row of another."""
@@ -44,7 +50,9 @@ def from_all_pairs(call: Call) -> Cosines:
 
     def cosines_of_batch(x: Array, y: Array) -> Array:
         # With y stacked under x, the cosine of x[i] and y[i] is at [i, len(x) + i].
-        matrix = shaped(call(MethodTask("cosine"), np.concatenate([x, y])), (2 * len(x),) * 2)
+        matrix = require_shape(
+            call(MethodTask("cosine"), np.concatenate([x, y])), (2 * len(x),) * 2
+        )
         return matrix.diagonal(len(x))
 
     def cosines(x: Array, y: Array) -> Array:
@@ -73,7 +81,7 @@ def true_cosines(x: Array, y: Array, dtype: Dtype) -> tuple[Array, Array]:
     bound = cosine_bound(x.shape[1], dtype)
     unit_x = unit_rows(x.astype(np.float64))
     unit_y = unit_rows(y.astype(np.float64))
-    magnitude = (bound.size(unit_x) * bound.size(unit_y)).sum(axis=1)
+    magnitude = (bound.magnitudes(unit_x) * bound.magnitudes(unit_y)).sum(axis=1)
     return (unit_x * unit_y).sum(axis=1), bound.tolerance(magnitude)
 
 
@@ -94,7 +102,7 @@ class Pair:
     @property
     def expected(self) -> str:
         truth, _ = true_cosines(self.x, self.y, self.dtype)
-        return written(truth[0])
+        return format_value(truth[0])
 
     def ask(self, cosines: Cosines) -> Observed:
         """Compute the pair's cosine with `cosines`, and judge it."""
@@ -104,13 +112,13 @@ class Pair:
         if self.at_most_one and got[0] > 1:
             right = False
         digits = MIN_DIGITS if right else _digits_to_tell_apart(got[0], truth[0])
-        return Observed(written(got[0], digits), right)
+        return Observed(format_value(got[0], digits), right)
 
 
 def _digits_to_tell_apart(got: float, truth: float) -> int:
     """Return the fewest significant digits at which a wrong value reads unlike the true one."""
     for digits in range(MIN_DIGITS, MAX_DIGITS):
-        if written(got, digits) != written(truth, digits):
+        if format_value(got, digits) != format_value(truth, digits):
             return digits
     return MAX_DIGITS
 
@@ -121,7 +129,7 @@ def _make_pair(kind: str, x: Vector, y: Vector, dtype: Dtype, at_most_one: bool 
 
 
 def _vector_text(vector: Vector) -> str:
-    return "(" + ", ".join(written(value) for value in vector) + ")"
+    return "(" + ", ".join(format_value(value) for value in vector) + ")"
 
 
 def _padded_row(vector: Vector, dtype: Dtype) -> Array:
@@ -199,7 +207,7 @@ def _check_every_scale(cosines: Cosines, dtype: Dtype) -> Observed:
     # One call for each norm, since an adapter may choose its method by all the norms in a matrix.
     for norm in norms[evenly_spaced]:
         if not is_right_at_norms(np.array([norm]), cosines, dtype)[0]:
-            return Observed(f"a wrong cosine for vectors of norm {written(norm)}", right=False)
+            return Observed(f"a wrong cosine for vectors of norm {format_value(norm)}", right=False)
     return Observed("0.96", right=True)
 
 

@@ -45,7 +45,7 @@ KnownAnswers = Callable[[Dtype, Call], Iterable[KnownAnswer]]
 """A function that lists a workload's edge cases, for a dtype and an adapter."""
 
 
-def shaped(output: Array, shape: tuple[int, ...]) -> Array:
+def require_shape(output: Array, shape: tuple[int, ...]) -> Array:
     """Return `output` unchanged, or raise a mismatch if it does not have this shape."""
     if output.shape != shape:
         raise Failure("mismatch", f"shape {output.shape}, not {shape}")
@@ -57,7 +57,7 @@ def matches_truth(got: Array, truth: Array, tolerance: Array | float) -> Array:
 
     A NaN or an infinity matches only itself.
     """
-    got = shaped(got, truth.shape).astype(np.float64)
+    got = require_shape(got, truth.shape).astype(np.float64)
     with np.errstate(invalid="ignore"):
         close = np.isfinite(truth) & (np.abs(got - truth) <= tolerance)
     both_nan = np.isnan(got) & np.isnan(truth)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from harness.agreement.bounds import product_bound
 from harness.model.dtypes import Dtype
-from harness.model.units import written
+from harness.model.units import format_value
 from harness.wire.arrays import LAYOUTS, Array
 from harness.wire.tasks import MethodTask
 from harness.workloads.edge_cases.judging import Call, KnownAnswer, Observed, matches_truth
@@ -43,7 +43,9 @@ class KnownProduct:
             return Observed(self.expected + dtype_note, right=same_dtype)
         # One value says it all if the elements are equal. A lone NaN does not equal itself.
         if got.size == 1 or (got == got.flat[0]).all():
-            return Observed(written(float(got.flat[0]), EXACT_DIGITS) + dtype_note, right=False)
+            return Observed(
+                format_value(float(got.flat[0]), EXACT_DIGITS) + dtype_note, right=False
+            )
         return Observed(f"{wrong.sum():,} of {wrong.size:,} elements off{dtype_note}", right=False)
 
     def _truth_and_tolerance(self) -> tuple[Array, Array]:
@@ -52,7 +54,7 @@ class KnownProduct:
         if self.bounded_as is None:
             return truth, np.zeros(())
         bound = product_bound(len(b), self.bounded_as)
-        return truth, bound.tolerance(bound.size(a) @ bound.size(b))
+        return truth, bound.tolerance(bound.magnitudes(a) @ bound.magnitudes(b))
 
 
 def precision_products(dtype: Dtype) -> list[KnownProduct]:
@@ -73,7 +75,9 @@ def precision_products(dtype: Dtype) -> list[KnownProduct]:
     side = 512  # libraries keep their reduced-precision kernels for large shapes
     a = np.full((side, side), value, dtype.storage)
     identity = np.eye(side, dtype=dtype.storage)
-    return [KnownProduct("1 + 2⁻¹² times the identity", a, identity, written(value, EXACT_DIGITS))]
+    return [
+        KnownProduct("1 + 2⁻¹² times the identity", a, identity, format_value(value, EXACT_DIGITS))
+    ]
 
 
 def _operands(dtype: Dtype, a: ArrayLike, b: ArrayLike) -> tuple[Array, Array]:

@@ -199,7 +199,7 @@ class Pool:
             self._processes = [process for process in self._processes if process.alive]
             return self._ended_cpu_s + sum(process.cpu_s for process in self._processes)
 
-    def close(self, spec: ContenderSpec) -> None:
+    def close_contender(self, spec: ContenderSpec) -> None:
         """End one contender's workers. They start again if they are asked for anything."""
         for key, worker in self.workers.items():
             if key.spec == spec:

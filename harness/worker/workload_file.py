@@ -31,14 +31,14 @@ from harness.wire.arrays import (
 from harness.wire.errors import Failure
 from harness.wire.nests import Call, Slot
 from harness.wire.tasks import Keys
-from harness.worker.arguments import Arguments, split
+from harness.worker.arguments import Arguments, split_arguments
 from harness.worker.failures import as_failure
 from harness.worker.file_inputs import draw_inputs, is_operand
-from harness.worker.results import as_returned
+from harness.worker.results import pickled_result
 from harness.worker.state import State
 from harness.worker.stepper import Stepper, titled_arrays
 from harness.worker.user_files import function_table, import_workload, keyword_names, with_keys
-from harness.worker.values import about, unfolded
+from harness.worker.values import result_metadata, unfold
 
 
 @contextmanager
@@ -167,7 +167,7 @@ def call_in_float64(state: State, request: messages.CallInFloat64) -> Outputs:
     """Call the file's `reference` or `bound`, and store its outputs."""
     arrays = [_read_operand(file) for file in request.operands if not isinstance(file, Pickle)]
     other_arguments = next((file for file in request.operands if isinstance(file, Pickle)), None)
-    inputs, _ = split(Arguments(other_arguments).given(arrays))
+    inputs, _ = split_arguments(Arguments(other_arguments).for_call(arrays))
     arguments = [*request.arguments, *inputs]
     outputs = _call_reference_or_bound(
         state, request.file, request.name, request.keys, arguments, request.keeps_result
@@ -210,14 +210,14 @@ def _call_reference_or_bound(
             result = arrays
         else:
             result = function(*arguments)
-            arrays = unfolded(result)
+            arrays = unfold(result)
     if not arrays:
         raise Failure("error", f"{name} returned no arrays")
     if name == "bound" and not all(map(_is_non_negative, arrays.values())):
         raise Failure("error", "bound returned a negative number or NaN")
-    outputs = arrays | about(result, [])
+    outputs = arrays | result_metadata(result, [])
     if keeps_result:
-        outputs |= as_returned(result)
+        outputs |= pickled_result(result)
     return outputs
 
 

@@ -20,7 +20,7 @@ def plain_text(*runs: Results) -> str:
     return output.getvalue()
 
 
-def notebook_table(results: Results) -> str:
+def notebook_html(results: Results) -> str:
     """Return the HTML that a notebook shows for a run: statements, bar charts and main tables."""
     return template("notebook.html").render(
         answer=[*answer(results), *reasons(results, failures=False)],

@@ -3,7 +3,7 @@
 import tempfile
 from dataclasses import dataclass, replace
 
-from harness.agreement.outcome import wrong_form
+from harness.agreement.outcome import check_shape_and_dtype
 from harness.model.key import EAGER
 from harness.run.worker_handle import Worker
 from harness.wire.arrays import Array, store
@@ -13,7 +13,7 @@ from harness.wire.tasks import Task
 
 
 @dataclass(frozen=True)
-class Caller:
+class MethodRunner:
     """A function that runs tasks in one worker, with one mode and implementation."""
 
     worker: Worker
@@ -34,7 +34,7 @@ class Caller:
             outputs = self.worker.request(Evaluate(task, stored, f"{folder}/out", layout))
             output = list(outputs.values())[-1].read()
         # The output is given its own shape to match, so that only its dtype is checked.
-        problem = wrong_form(output, output.shape, operands[0].dtype)
+        problem = check_shape_and_dtype(output, output.shape, operands[0].dtype)
         if problem and problem.unsupported:
             raise Failure("unsupported", problem.unsupported)
         return output

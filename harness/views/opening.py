@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from harness.analysis.across import run_names
-from harness.analysis.history import History, history, over_time
-from harness.analysis.machines import across_machines, by_machine
+from harness.analysis.history import History, history, history_statements
+from harness.analysis.machines import group_by_machine, machine_statements
 from harness.analysis.wording import Statement
 from harness.model.results import Results
 from harness.views.sections import Section
@@ -31,14 +31,14 @@ class Opening:
     sections: list[Section] = field(default_factory=list)
     histories: dict[str, History] = field(default_factory=dict)
     """The histories to draw charts of, by the title of their section."""
-    in_full: list[int] = field(default_factory=list)
+    full_report_indexes: list[int] = field(default_factory=list)
     """The indexes of the runs whose full reports follow the opening."""
 
 
 def opening(runs: Sequence[Results]) -> Opening:
     """Build the opening of a report on two or more runs."""
     comparisons = [run for run in runs if run.kind == "compare"]  # an audit has no times
-    runs_by_machine = by_machine(comparisons)
+    runs_by_machine = group_by_machine(comparisons)
     several_machines = len(runs_by_machine) > 1
     names = run_names(runs)
     # Runs are looked up by identity, since they are not hashable and two may be equal.
@@ -57,15 +57,15 @@ def opening(runs: Sequence[Results]) -> Opening:
     if len(runs) <= _MAX_RUNS_IN_FULL:
         tables = [across.side_by_side(runs), across.setups(runs)]
         content.sections.append(Section("Side by side", non_empty(tables)))
-        content.in_full = list(range(len(runs)))
+        content.full_report_indexes = list(range(len(runs)))
         return content
 
     if not comparisons:
-        content.in_full = [len(runs) - 1]
+        content.full_report_indexes = [len(runs) - 1]
     elif len(runs_by_machine) <= _MAX_RUNS_IN_FULL:
         latest_runs = [machine_runs[-1] for machine_runs in runs_by_machine.values()]
-        content.in_full = [index_by_id[id(run)] for run in latest_runs]
-    subject = "Only the latest run is" if content.in_full else "No run is"
+        content.full_report_indexes = [index_by_id[id(run)] for run in latest_runs]
+    subject = "Only the latest run is" if content.full_report_indexes else "No run is"
     text = f"{subject} shown in full. For another, give its folder to python -m harness report."
     content.statements.append(Statement("Each run", text, "quiet"))
     return content
@@ -82,7 +82,7 @@ def _title(run_count: int, runs_by_machine: dict[str, list[Results]]) -> str:
 
 def _add_machines(content: Opening, runs: Sequence[Results]) -> None:
     """Add the statements and the section that compare the runs' machines."""
-    content.statements += across_machines(runs)
+    content.statements += machine_statements(runs)
     tables = [machines.fastest_on_each_machine(runs), machines.hardware(runs)]
     content.sections.append(Section("Machines", non_empty(tables)))
 
@@ -94,7 +94,7 @@ def _add_history(content: Opening, machine_history: History, title_suffix: str) 
     """
     title = f"History{title_suffix}"
     content.histories[title] = machine_history
-    for statement in over_time(machine_history):
+    for statement in history_statements(machine_history):
         content.statements.append(replace(statement, topic=statement.topic + title_suffix))
     tables = [
         history_tables.steps(machine_history),
