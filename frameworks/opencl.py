@@ -31,6 +31,9 @@ PREAMBLES = {
 }
 
 KERNELS = {
+    # Each row is first divided by its largest magnitude, so that its squares cannot overflow or
+    # underflow. That divisor is clamped to [tiny, 1 / tiny], where both it and its reciprocal are
+    # normal numbers. `tiny` is the smallest normal number of WIDE.
     "unit_rows": """
 kernel void unit_rows(global const REAL *x, global REAL *unit, long width, WIDE tiny) {
     long start = get_global_id(0) * width, end = start + width;
@@ -42,7 +45,8 @@ kernel void unit_rows(global const REAL *x, global REAL *unit, long width, WIDE 
     for (long j = start; j < end; j++) STORE(unit, j, LOAD(x, j) / largest / norm);
 }
 """,
-    # CLBlast's own half-precision product also sums in half precision, and stalls at 2048.
+    # CLBlast's half-precision product also sums in half precision, where a sum of ones stops
+    # growing at 2048. This one sums in float. b[i][j] is at index i * b_down + j * b_across.
     "half_gemm": """
 kernel void half_gemm(global const half *a, global const half *b, global half *c,
                       long m, long k, long n, long b_down, long b_across) {
@@ -64,14 +68,17 @@ kernel void half_gemm(global const half *a, global const half *b, global half *c
 
 
 class OpenCLAdapter(Adapter):
+    """Runs the dense workloads on an OpenCL device. `Adapter` describes the hooks."""
+
     name = "opencl"
     requires = ("pyopencl", "pyclblast")
     install = "pyopencl pyclblast"
-    joins = "if_named"
-    masks_gpus = False
-    splits_half_sums = False
+    joins = "if_named"  # it takes part only in runs that ask for it
+    masks_gpus = False  # its GPUs are not those of CUDA_VISIBLE_DEVICES
+    splits_half_sums = False  # half_gemm keeps the whole sum in a float
 
     def environment(self, settings: Settings) -> dict[str, str]:
+        """Return the variables that limit the threads of PoCL, an OpenCL driver for CPUs."""
         threads = str(settings.threads)
         return {"POCL_MAX_PTHREAD_COUNT": threads, "POCL_CPU_MAX_CU_COUNT": threads}
 
@@ -122,7 +129,8 @@ class OpenCLAdapter(Adapter):
             raise Unsupported("CLBlast has no bfloat16")
         if name == "float64" and "cl_khr_fp64" not in self.queue.device.extensions:
             raise Unsupported("this OpenCL device has no float64")
-        return self.arrays.to_device(self.queue, plain(array))
+        c_ordered = plain(array)
+        return self.arrays.to_device(self.queue, c_ordered)
 
     def to_host(self, result: Any) -> Host:
         return np.asarray(result.get())
@@ -176,6 +184,7 @@ class OpenCLAdapter(Adapter):
     def unit_rows(self, x: Any) -> Any:
         """Return each row divided by its norm, at any scale. A zero row stays zero."""
         unit = self.arrays.empty_like(x)
+        # TINY is keyed by size in bytes. float16 is computed on as float32.
         tiny = np.float64(TINY[8]) if x.dtype == np.float64 else np.float32(TINY[4])
         kernel = self.kernel("unit_rows", x.dtype)
         kernel(self.queue, x.shape[:1], None, x.data, unit.data, np.int64(x.shape[1]), tiny)

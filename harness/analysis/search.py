@@ -1,4 +1,8 @@
-"""What the index of an approximate search costs, and how many queries win that cost back."""
+"""What the index of an approximate search costs, and how many queries win that cost back.
+
+A *cell* is one implementation's measurement on one case. Each approximate cell is paired with an
+exact one in a `Variant`, whose `cell` is the approximate search and whose `plain` is the exact one.
+"""
 
 import math
 from collections.abc import Iterator
@@ -28,7 +32,7 @@ def build_s(cell: Cell) -> float:
 def pair_with_exact(results: Results) -> dict[str, Variant]:
     """Pair each approximate cell with the fastest exact cell of its case and dtype.
 
-    The keys are the ids of the approximate cells.
+    The keys are the ids of the approximate cells. Cases timed on a busy machine are left out.
     """
     cells = timed(undisturbed(results).cells)
     exact_cells = [cell for cell in cells if not cell.approximate]
@@ -44,7 +48,7 @@ def pair_with_exact(results: Results) -> dict[str, Variant]:
 def queries_to_repay(pair: Variant) -> int | None:
     """Return the number of queries after which an approximate search has repaid its extra build.
 
-    Return None unless it is surely faster than the exact search.
+    Return None unless it is faster than the exact search by more than the timings' uncertainty.
     """
     approximate, exact = pair.cell, pair.plain
     saved_per_call_s = seconds(exact) - seconds(approximate)
@@ -67,7 +71,8 @@ def approximate_search(results: Results, name: Namer) -> Iterator[Statement]:
 
 def _describe_search(cell: Cell, pair: Variant | None, name: Namer) -> str:
     """Describe a search's recall, index and speed. `pair` is None if it has no exact rival."""
-    who = f"{name(cell)} ({cell.tuned})" if cell.tuned else name(cell)
+    tuned_setting = cell.tuned  # such as "efSearch=32"
+    who = f"{name(cell)} ({tuned_setting})" if tuned_setting else name(cell)
     text = f"At {size_name(cell)}, {who} finds {recall(cell):.1%} of the true neighbours"
     if cell.status != "ok":
         return f"{text}, and is not ranked."
@@ -79,8 +84,9 @@ def _describe_search(cell: Cell, pair: Variant | None, name: Namer) -> str:
     queries = queries_to_repay(pair)
     if queries is None:
         return f"{text}. It is not surely faster than {name(pair.plain)}, which is exact."
+    speed_up = pair.gain.ratio
     noun = "queries" if queries > 1 else "query"
     return (
-        f"{text}. It is {times(pair.gain.ratio)} as fast as {name(pair.plain)}, the fastest "
+        f"{text}. It is {times(speed_up)} as fast as {name(pair.plain)}, the fastest "
         f"exact search, and repays its building after {queries:,} {noun}."
     )

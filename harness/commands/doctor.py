@@ -1,4 +1,8 @@
-"""The `doctor` command, which lists each framework's build and devices, and why a GPU is unused."""
+"""The `doctor` command, which lists each framework's build and devices, and why a GPU is unused.
+
+A *contender* is one framework in one Python environment. Its `record` holds its label, and the
+version, build and devices that its worker process reported.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -52,7 +56,7 @@ def _describe_machine(machine: Machine) -> Iterator[Statement]:
         notes = []
         if card.is_busy():
             notes.append("another process is using it")
-        if card.exclusive:
+        if card.exclusive:  # the frameworks' workers cannot be on it together, as they usually are
             notes.append("it takes one process at a time, so its cells run apart")
         text = "; ".join([gpu_facts(card.record), *notes])
         yield Statement(card.record.device, text, "warn" if notes else "plain")
@@ -72,8 +76,8 @@ def _explain_failures(contenders: Sequence[DiscoveredContender]) -> Iterator[Sta
 
 
 def _explain_unused_gpus(contenders: Sequence[DiscoveredContender]) -> Iterator[Statement]:
-    """Yield why the machine has no GPU, or else why each framework that cannot use it cannot."""
-    # The driver knows only NVIDIA's GPUs, so a framework that has found a GPU overrules it.
+    """Yield why no GPU was found or, if one was, what keeps each framework from using it."""
+    # This asks only NVIDIA's driver. A framework may still have found another maker's GPU.
     reason = gpus.why_no_gpu()
     if reason and not any(contender.gpus for contender in contenders):
         yield Statement("No GPU", reason, "warn")

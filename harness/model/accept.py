@@ -1,6 +1,11 @@
 """The --accept option, with which the user says how close to the reference an output must be.
 
-Its value is either a rule, such as "rtol=1e-3,atol=1e-5", or (from Python) a function.
+Its value is either a rule, such as "rtol=1e-3,atol=1e-5", or (from Python) a function. A rule sets
+any of these limits:
+
+    cosine      the least cosine similarity that any row may have with the reference's same row
+    top1        the least share of rows whose largest element must be where the reference's is
+    rtol, atol  the most that an element may differ, relatively and absolutely
 """
 
 import math

@@ -19,13 +19,15 @@ class CompareRequest:
     options: Mapping[str, Any]
     """The fields of `Settings` that were given. A resumed run supplies the others."""
     data: Sequence[Any] = ()
-    """The path or the array of each --data."""
+    """The user's matrices to use in place of random input (--data), each a path or an array."""
     queries: Any = None
-    """The path or the array of --queries."""
+    """The user's query vectors for a search (--queries): a path, an array, or None."""
     cluster: Any = None
     """A Dask Client, a scheduler's address, or a scheduler file."""
     out: Path | None = None
+    """The folder for the results. None means a new, dated folder under reports/."""
     resume: bool = False
+    """Whether to finish the run whose results are already in `out`."""
     functions: CallableWorkload | None = None
     """The functions that were passed to `harness.compare` in place of cases."""
     accept_function: SentFunction | None = None

@@ -1,13 +1,16 @@
-"""The processes in which one cell is timed.
+"""The processes in which one cell is timed. A cell is one implementation run on one case.
 
-A time is to be what a plain script would measure. So a cell is timed in fresh processes, one after
-another, that do only what such a script does. Each is a fork of a *template*: a process that has
-imported the framework and the function, and has run nothing. Where forking is not safe, each is
-started from the beginning.
+A cell is first called in its *worker*, a long-lived process of its framework, and that *first
+output* is checked. But a time is to be what a plain script would measure. So the cell is timed in
+fresh processes, one after another, that do only what such a script does. Each is a fork of a
+*template*: a process that has imported the framework, and has run nothing. The worker keeps one. A
+cell whose function takes work to load has its own, with the function loaded. Where forking is not
+safe, each process is started from the beginning.
 
-Two kinds of cell have no such processes, and are timed in the worker that checked them. On a GPU a
-second process would need a second share of the card. An approximate index differs from build to
-build, so only the one that was judged may be timed.
+Three kinds of cell have no such processes, and are timed where they were checked. On a GPU a second
+process would need a second share of the card. An approximate index differs from build to build, so
+only the one that was checked may be timed. And a function that cannot run in a worker stays in the
+process that called `harness.compare`.
 """
 
 import time
@@ -23,8 +26,10 @@ from harness.wire.arrays import Outputs
 from harness.wire.messages import R
 from harness.wire.tasks import FunctionTask, SearchTask, StepTask
 
-# The most outputs that are kept from processes before the last. Each has to be judged.
+# The most outputs that are kept from processes before the last. Each has to be checked.
 MOST_LAST_OUTPUTS = 4
+# Fetching the last output may call the function again. It is allowed the time of this many calls.
+FETCH_CALLS = 2
 
 
 @dataclass
@@ -38,9 +43,9 @@ class TimingProcesses:
     """The cell's worker, which supplies processes that have imported the framework."""
     load_request: messages.LoadFunction
     start_request: messages.StartTiming
-    """The request that readies a process for turns. `start` sets its layout and its allocator."""
+    """The request that loads the inputs and warms the function up. `start` completes it."""
     limit_s: Callable[[float], float]
-    """Returns the seconds allowed to a request that makes so many calls."""
+    """Takes the number of calls that a request makes, and returns its time limit in seconds."""
     new_stem: Callable[[], str]
     """Returns a new path, without an ending, from which to name the files of outputs."""
     process: Process | None = None
@@ -61,24 +66,24 @@ class TimingProcesses:
 
     @property
     def _needs_own_template(self) -> bool:
-        """Whether its function must be loaded. An eager built-in uses the worker's template."""
+        """Whether the function is compiled or the user's, and so is worth loading only once."""
         return self._compiles or isinstance(self.load_request.task, FunctionTask)
 
     @property
     def _has_slow_start(self) -> bool:
-        """Whether each process must first compile, build an index or set up a step."""
+        """Whether each process must compile, build an exact index or set up a stateful step."""
         return self._compiles or isinstance(self.load_request.task, (SearchTask, StepTask))
 
     def ask(self, request: messages.Request[R], calls: float = 1) -> R:
-        """Send a request to the current process, and allow it the time of so many calls."""
+        """Send a request to the current process, with the time limit for `calls` calls."""
         assert self.process
         return self.process.ask(request, self.limit_s(calls))
 
     def start(self, layout: int, keep_memory: bool) -> float:
         """Start the next process. Return the seconds that a further one can be expected to take.
 
-        `layout` decides where its arrays lie in memory. With `keep_memory`, glibc keeps what the
-        process frees.
+        `layout` is the seed that decides where its arrays lie in memory. With `keep_memory`, glibc
+        keeps what the process frees, so that the cell can be timed without repeated page faults.
         """
         pool = self.worker.pool
         started = time.perf_counter()
@@ -99,6 +104,7 @@ class TimingProcesses:
         request = self.start_request
         request.layout = layout
         request.kept_bytes = KEPT_BYTES if keep_memory else 0
+        # Warming up takes a few calls of a slow function, or a fixed time of a quick one.
         limit_s = self.limit_s(request.MOST_CALLS) + request.MOST_WARM_S
         if self._has_slow_start:
             limit_s += pool.start_limit_s  # as long as importing is allowed
@@ -115,10 +121,12 @@ class TimingProcesses:
         return process
 
     def keep_last_output(self, is_last: bool) -> None:
-        """Keep what the current process returned last, to be judged, if it is not the first output.
+        """Keep the current process's last output for checking, if it differs from the first output.
 
-        The cell's last process (`is_last`) is always asked. Earlier ones are asked until there are
-        MOST_LAST_OUTPUTS, but never for a step's output, which takes a new set-up.
+        This catches a function that is right at first and wrong later. The cell's last process
+        (`is_last`) is always asked. Earlier ones are asked until MOST_LAST_OUTPUTS are kept, but
+        not if the cell is a stateful step, such as a training step: to give an output that can be
+        checked, a step must be set up again from the start.
         """
         if not self.running:
             return
@@ -127,7 +135,7 @@ class TimingProcesses:
         if not is_last and (is_full or is_step):
             return
         request = messages.FetchLastOutput(self.start_request.cell, self.new_stem())
-        if outputs := self.ask(request, calls=2):
+        if outputs := self.ask(request, calls=FETCH_CALLS):
             self.last_outputs.append(outputs)
 
     def end_process(self) -> None:

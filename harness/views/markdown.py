@@ -33,7 +33,11 @@ _MIN_FENCE_LENGTH = 3
 
 
 def render(runs: Sequence[Results]) -> str:
-    """Return the whole report on one run or on several."""
+    """Return the whole report on one run or on several.
+
+    A report on several opens by comparing them. Each run's own report follows, unless the runs are
+    too many, in which case `opening` chooses which ones follow.
+    """
     if len(runs) == 1:
         return _document(_run_blocks(runs[0], report_title(runs[0])))
 
@@ -109,7 +113,8 @@ def _bullet_list(statements: Iterable[Statement]) -> str:
 
 def _inline(text: str) -> str:
     """Return the text on one line, escaped so that none of it is read as markup."""
-    escaped = _MARKUP.sub(lambda match: "\\" + match[0], escape_for_file(text))
+    without_control_characters = escape_for_file(text)
+    escaped = _MARKUP.sub(lambda match: "\\" + match[0], without_control_characters)
     return " ".join(escaped.split())
 
 

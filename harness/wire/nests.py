@@ -76,7 +76,7 @@ def package_of(value: Any) -> str:
 
 
 def gradient_of(value: Any) -> Any:
-    """Return a tensor's accumulated gradient, which its pickle leaves out, or else None."""
+    """Return a tensor's accumulated gradient, which an ordinary pickle omits, or else None."""
     can_have_gradient = hasattr(type(value), "grad") and getattr(value, "is_leaf", False) is True
     return value.grad if can_have_gradient else None
 

@@ -1,4 +1,10 @@
-"""The arguments of one call of the caller's functions, with the arrays taken out to be stored."""
+"""Taking the arrays out of the arguments that a user passed to `harness.compare`.
+
+The user's functions run in worker processes, so their arguments have to be sent there. Each array,
+however deep in tuples, lists and dicts, is taken out and stored in a file of its own. Such an array
+is an *operand*. A `Slot` marks where it was, and the rest of the arguments are pickled as a `Call`.
+An array that is not made an operand stays where it is, and is pickled with the rest.
+"""
 
 import sys
 from collections.abc import Collection, Iterator, Mapping
@@ -16,13 +22,16 @@ from harness.wire.fingerprints import Fingerprint
 from harness.wire.nests import Call, Slot, gradient_of, on_host, package_of
 from harness.workloads.origins import is_installed
 
-MOST_OPERANDS = 512  # each is a file, so a call with more arrays keeps them all in its pickle
+MOST_OPERANDS = 512  # each is a file, so if a call has more arrays they are all pickled instead
 MOST_OVERLAP_WORK: Any = 10**5  # telling whether two views overlap can take exponential time
 GPU_WORDS = "cuda", "gpu", "mps"
 
 
 def _array_like_leaves(nest: Any) -> list[Any]:
-    """Return each object in a nest that has a shape, and so may be an array, once."""
+    """Return the objects in nested tuples, lists and dicts whose class defines `shape`.
+
+    These may be arrays. An object that occurs several times is listed once.
+    """
     leaves: dict[int, Any] = {}
 
     def note(value: Any) -> Any:
@@ -38,7 +47,8 @@ def _is_tensor(value: Any, libraries: Collection[str]) -> bool:
     """Return whether a value is a dense tensor of numbers from one of `libraries`, NumPy aside."""
     if package_of(value) not in libraries or package_of(value) == "numpy":
         return False
-    with suppress(Exception):  # it is sparse, or holds no numbers, as a random key does not
+    # Converting to NumPy raises for a sparse tensor, and for a non-numeric one like a random key.
+    with suppress(Exception):
         return hasattr(value, "dtype") and is_number(on_host(value).dtype)
     return False
 
@@ -53,9 +63,13 @@ def _any_overlap(arrays: list[Any]) -> bool:
 
 
 def _is_array(value: Any, converts: bool) -> bool:
-    """Return whether a value is a NumPy array or SciPy matrix that is to become an operand."""
+    """Return whether a value is a NumPy array or SciPy matrix that can become an operand.
+
+    `converts` is as in `separate_arrays`.
+    """
     if hasattr(value, "tocsr"):
-        # Operands are stored as sorted rows. Any other form stays as it is, if it can.
+        # A sparse operand is stored as CSR, with sorted indices and no duplicates. A matrix in any
+        # other format keeps that format by being pickled, unless it has to be converted anyway.
         is_stored_form = value.format == "csr" and value.has_canonical_format
         return value.ndim == 2 and is_number(value.dtype) and (converts or is_stored_form)
     return type(value) in (np.ndarray, np.memmap) and is_number(value.dtype)
@@ -63,38 +77,47 @@ def _is_array(value: Any, converts: bool) -> bool:
 
 @dataclass(frozen=True)
 class Arguments:
-    """The arrays of one call, and what the parent needs to know about its arguments."""
+    """The operands of one call, and what can be known of its arguments without unpickling them."""
 
     arrays: list[Any]
-    """The arrays that were taken out to be operands, on the host."""
+    """The operands, as NumPy arrays or SciPy matrices in main memory."""
     tracked: list[int]
     """The positions of the arrays whose gradients the framework is to record."""
     library: str
     """The package of the arrays' type, such as "numpy"."""
     on_gpu: bool
     modules: list[str]
-    """The installed modules that the classes and functions in the arguments come from."""
+    """The installed modules that the classes and functions in the arguments come from.
+
+    A worker imports them when it loads the function.
+    """
     form_hash: str
-    """A hash of the arguments without the data inside arrays and long containers."""
+    """A hash of the arguments without the data inside arrays and long containers.
+
+    It is part of what identifies a computation from one run to another.
+    """
     value_hash: str
-    """A hash of the arguments with that data."""
+    """A hash of the arguments with that data. The results record it as the hash of the input."""
 
 
 def separate_arrays(
     args: Any, keywords: Mapping[str, Any], libraries: Collection[str], converts: bool = False
 ) -> tuple[Arguments, Call, list[Any]]:
-    """Return a call's arrays, the call with slots in their place, and the code in its arguments.
+    """Take the arrays out of one call's arguments.
 
     `args` is a tuple or list of positional arguments, or else a lone argument. `libraries` are the
-    packages whose tensors some adapter takes. `converts` says that the arrays are to become another
-    framework's, or another dtype's. The code is a list of classes, functions and modules.
+    packages whose tensors some adapter takes. `converts` says that workers are to convert the
+    arrays to another framework or dtype. They convert only operands, so every array becomes one.
+
+    Return the operands with a description of the arguments, the `Call` that is left to pickle, and
+    the classes, functions and modules that the arguments refer to.
     """
     positional = args if isinstance(args, (tuple, list)) else (args,)
     arguments: dict[int | str, Any] = dict([*enumerate(positional), *keywords.items()])
     _refuse_iterators(arguments)
     library, arrays = _find_arrays(arguments, libraries, converts)
 
-    # A stored array loses its gradient, which a pickle keeps.
+    # An operand's file has no room for a tensor's `.grad`, whereas the harness's pickler keeps it.
     have_gradients = any(gradient_of(array) is not None for array in arrays)
     can_be_stored = len(arrays) <= MOST_OPERANDS and not have_gradients
     operands = arrays if converts or can_be_stored else []
@@ -131,11 +154,12 @@ def _find_arrays(
 ) -> tuple[str, list[Any]]:
     """Return the package that the arguments' arrays belong to, and those arrays.
 
-    Beside a framework's tensors, a NumPy array is an argument like any other object.
+    If there are tensors of a framework such as PyTorch, only those are returned, and any NumPy
+    arrays are left to be pickled. Raises InputError if there are tensors of two frameworks.
     """
     try:
         leaves = _array_like_leaves(arguments)
-    except RecursionError:
+    except RecursionError:  # the containers are nested too deeply to search
         leaves = []
     tensors = [leaf for leaf in leaves if _is_tensor(leaf, libraries)]
     if not tensors:
@@ -148,14 +172,17 @@ def _find_arrays(
 
 
 def _call_with_slots(arguments: dict[int | str, Any], operands: list[Any]) -> Call:
-    """Return the call in which a Slot replaces each of `operands`."""
+    """Return the call in which a Slot replaces each of `operands`.
+
+    The call also records each sparse operand's class, so that a worker can restore it.
+    """
     call = Call(dict(arguments))
     if not operands:
         return call
     slots = {id(operand): Slot(position) for position, operand in enumerate(operands)}
     for key, value in arguments.items():
         call.arguments[key] = nests.map_leaves(value, lambda leaf: slots.get(id(leaf), leaf))
-        if call.arguments[key] is not value:
+        if call.arguments[key] is not value:  # map_leaves copies only what it changes
             call.with_slots.append(key)
     for position, operand in enumerate(operands):
         if hasattr(operand, "tocsr"):

@@ -1,7 +1,9 @@
 """Running the conformance suite on one adapter.
 
-Each built-in workload lists a few small cases. They go through the same steps as in `compare`, with
-a single timed turn. Then the adapter is asked that workload's edge cases, whose answers are known.
+Each built-in workload lists a few small cases, such as "matmul:33x70x17". A *cell* is one case on
+one device, in one dtype and mode, by one of the adapter's implementations. Each cell goes through
+the same steps as in `compare`, except that only one timed sample (a *turn*) is taken. Then the
+adapter is asked that workload's edge cases, whose answers are known.
 """
 
 from collections.abc import Iterator, Mapping
@@ -46,7 +48,7 @@ class CheckResult:
     device: str
     dtype: str
     mode: str
-    """The mode, followed by the implementation's name if there are several."""
+    """The mode, such as "eager", then the implementation's name if the adapter has several."""
     status: str
     """A cell's status, such as "ok" or "mismatch"."""
     reason: str | None = None
@@ -60,7 +62,11 @@ class CheckResult:
 def run_suite(
     adapter: str, options: Mapping[str, Any], progress: Progress
 ) -> tuple[Contender, list[CheckResult]]:
-    """Check an adapter, given by name or file. If it cannot start, the list of checks is empty."""
+    """Check an adapter, given by name or file.
+
+    Return a description of its framework, and the result of each check. If the framework cannot
+    start, the description's `problem` says why, and there are no checks.
+    """
     if adapter == ALL:
         raise InputError("check takes one adapter: a name or a .py file")
     parsed: dict[str, Any] = {"dtypes": list(DTYPES), "budget": BUDGET_S, **parse_options(options)}
@@ -74,7 +80,7 @@ def run_suite(
 
 
 def _workloads() -> dict[str, BuiltInWorkload]:
-    """Return the workloads that are methods of an adapter, by name."""
+    """Return the workloads that are methods of an adapter, by name. `train` is not one of them."""
     return {name: each for name, each in built_in().items() if isinstance(each, BuiltInWorkload)}
 
 
@@ -86,6 +92,7 @@ def _cases_for_any_device() -> list[str]:
 
 
 def _cases_for_gpus() -> list[str]:
+    """Return the further cases that are run on GPUs only."""
     cases = []
     for name, workload in _workloads().items():
         cases += [f"{name}:{case}" for case in workload.gpu_conformance]
@@ -97,8 +104,9 @@ def _mode_label(key: CellKey) -> str:
 
 
 def _run_checks(run: Run) -> Iterator[CheckResult]:
+    """Yield the result of each cell, and of the edge cases."""
     gpu_cases = _cases_for_gpus()
-    # Edge cases do not depend on the case, so they are asked once for each of these groups.
+    # Edge cases bring their own inputs, so are asked once per workload, device, dtype and mode.
     groups_asked = set()
     for planned_case in plan(run):
         run.progress(planned_case.title, "checking")
@@ -107,8 +115,9 @@ def _run_checks(run: Run) -> Iterator[CheckResult]:
                 if planned.key.device == "cpu" and planned.key.case in gpu_cases:
                     continue
                 remote = RemoteCell(run, planned, reference)
-                cell = _measure_one_turn(Measurement(remote, planned.refusal))
-                remote.close()
+                # A cell that is already known to be unable to run starts out as failed.
+                cell = _measure_one_turn(Measurement(remote, failure=planned.refusal))
+                remote.close()  # its worker stays usable, for the edge cases
                 mode = _mode_label(planned.key)
                 yield CheckResult(
                     cell.workload,
@@ -126,8 +135,9 @@ def _run_checks(run: Run) -> Iterator[CheckResult]:
 
 
 def _measure_one_turn(measurement: Measurement) -> Cell:
-    """Take a cell through all the steps of `compare`, with only one round of timing."""
-    first_turn = partial(take_turn, 0)
+    """Take a cell through all the steps of `compare`, with one turn in place of its many rounds."""
+    round_number = 0
+    first_turn = partial(take_turn, round_number)
     return record(measurement.then(*BEFORE_ROUNDS, first_turn, *AFTER_ROUNDS))
 
 
@@ -135,11 +145,11 @@ def _check_edge_cases(remote: RemoteCell) -> Iterator[CheckResult]:
     """Ask the edge cases of the cell's workload, on the cell's device and in its dtype and mode."""
     workload, key = remote.case.workload, remote.key
     assert isinstance(workload, BuiltInWorkload)
+    # What counts as right depends on whether the library may round parts of a half-precision sum.
     dtype = replace(remote.dtype, split=remote.may_split_sums)
     mode = _mode_label(key)
-    for edge_case in workload.known_answers(
-        dtype, MethodRunner(remote.worker, key.mode, remote.task.implementation)
-    ):
+    call_adapter = MethodRunner(remote.worker, key.mode, remote.task.implementation)
+    for edge_case in workload.known_answers(dtype, call_adapter):
         result = partial(CheckResult, workload.name, edge_case.name, key.device, key.dtype, mode)
         try:
             observed = edge_case.ask()
