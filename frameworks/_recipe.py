@@ -1,11 +1,11 @@
 """The constants and helpers that the adapters' cosines share.
 
-Each adapter's `unit_rows` divides every row by its norm, in a way that is right at any scale. A
-norm is a sum of squares, which overflows or underflows long before the row itself does. So a row is
-first divided by its largest magnitude. That divisor is clamped between the smallest normal number,
-`TINY`, and its inverse, which keeps a zero row zero and a reciprocal from being flushed to zero.
-Where it is cheap to look at the norms, as on a CPU, rows whose norms are `norms_are_safe` skip that
-step.
+An adapter is the plugin for one framework. Its `unit_rows` divides every row by its norm, in a way
+that is right at any scale. A norm is the root of a sum of squares, which overflows or underflows
+long before the row itself does. So a row is first divided by its largest magnitude. That divisor is
+clamped between the smallest normal number, `TINY`, and its inverse, which keeps a zero row zero and
+a reciprocal from being flushed to zero. Where it is cheap to look at the norms, as on a CPU, that
+step is skipped if they pass `norms_are_safe`.
 
 For gradients, the divisor is treated as a constant. A zero row is divided by infinity, and then by
 1 in place of its norm, so that its gradient is 0 and not NaN.
@@ -20,7 +20,8 @@ TINY = {4: 2.0**-126, 8: 2.0**-1022}
 # The range of norms that can be computed directly from the squares.
 SAFE = {4: (2.0**-45, 2.0**60), 8: (2.0**-470, 2.0**500)}
 
-# The number of scores that a search holds at once.
+# The number of scores that a nearest-neighbour search holds at once. A score is the cosine of one
+# query with one row of the corpus, the matrix that is searched.
 CPU_BLOCK_SCORES, GPU_BLOCK_SCORES = 2**23, 2**27
 MIN_BLOCK_QUERIES = 128  # so that a block still makes an efficient matmul
 

@@ -29,7 +29,7 @@ class Table:
 
 class PythonAdapter(Adapter):
     name = "python"
-    joins = "if_named"
+    joins = "if_named"  # it takes part only in a run that asks for it by name
 
     def setup(self, settings: Settings) -> None:
         if settings.precision == "tf32":

@@ -1,4 +1,8 @@
-"""The slow ways in which people write all-pairs cosine, for `--preset pitfalls`."""
+"""The slow ways in which people write all-pairs cosine, for `--preset pitfalls`.
+
+All-pairs cosine is the cosine similarity of every row of a matrix with every other. An *adapter* is
+the plugin for one framework, and a `Host` is a NumPy array.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -16,12 +20,13 @@ class SlowWay:
 
     name: str
     loop: Callable[..., None]
+    """Fills the output. It takes the matrix, the output and, if there is one, `pair`."""
     pair: Callable[[Adapter, Host, Host], float] | None = None
     """The function that gives the cosine of two rows. None means that the loop needs none."""
     symmetric: bool = False
     """Whether it computes only the pairs with i ≤ j."""
     grows: bool = False
-    """Whether each pair leaves something behind that slows the next."""
+    """Whether each pair leaves something behind that slows the next, such as nodes in a graph."""
 
     @property
     def code(self) -> str:

@@ -1,4 +1,7 @@
-"""Loops that fill `out[i, j]` with the cosine of rows i and j. The report shows them as written."""
+"""Loops that fill `out[i, j]` with the cosine of rows i and j of the NumPy matrix `x`.
+
+They are slow on purpose, as examples of common mistakes. The report shows them as written.
+"""
 
 import math
 from collections.abc import Callable

@@ -1,7 +1,9 @@
 """The checks that decide whether an output is right, and name the likely cause when it is not.
 
 A check has a `judge` method, which takes a call's outputs and returns an `Outcome`. Both are
-defined in `outcome`. There are two families of checks.
+defined in `outcome`. A *workload* is a computation to be timed, and a *case* is a workload at one
+shape. A *cell* is one case as it is run by one framework or user's function, with one choice of
+device, dtype and other settings. There are two families of checks.
 
 Built-in workloads (docs/agreement.md). The harness knows the mathematics, so it computes a
 reference in float64 and holds each element to a proven error bound. It also runs probes: extra

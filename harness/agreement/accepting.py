@@ -2,7 +2,12 @@
 
 A rule is a function of two results, a text of limits such as "cosine=0.99,rtol=1e-3", or "any",
 which asks for no check. Each output is held to the reference's, or else to the first function's.
-Under every rule but "any", a stale function fails as well (see `repeating.py`).
+Under every rule but "any", a *stale* function fails as well: one that gives the same output for two
+different inputs (see `repeating.py`).
+
+The *reference* is a function that the user trusts, and the *truth* is the result that the others
+are held to. A *cell* is one function as it is timed on one device, in one dtype and one mode, such
+as eager (not compiled). The *row measures* "cosine" and "top1" are explained in `distances.py`.
 """
 
 import math
@@ -95,8 +100,9 @@ class AcceptCheck(ResultCheck):
         allowances = dict.fromkeys(truth, self.rule.tolerances or ANY_VALUES)
         comparison = compare(read_result(outputs), truth, allowances)
         error = finite_or_none(comparison.error)
+        # The outcome gets a `measured` dict of its own, because that is filled in below.
         outcome = replace(self.prior_outcome, accept=self.rule.text, error=error, measured={})
-        # A rule that has only row measures is reported by those, and not by this difference.
+        # Report the largest difference, unless the rule's only limits are on row measures.
         if error is not None and (self.rule.tolerances or not self.rule.limits):
             outcome.measured[LARGEST_DIFFERENCE] = error
         if outcome.failure or self.rule.is_any:
@@ -104,6 +110,7 @@ class AcceptCheck(ResultCheck):
         if self.rule.function is None:
             return self._judge_by_limits(outcome, comparison, truth)
 
+        # Under the key AS_RETURNED is the whole result, pickled as the function returned it.
         if self.rule.function(outputs[AS_RETURNED], self.truth[AS_RETURNED]):
             return outcome
         failure = "it returned False"
@@ -117,7 +124,7 @@ class AcceptCheck(ResultCheck):
         aligned = comparison.aligned
         is_all_text = all(part.is_text for part in truth.values())
         if TOP1 in self.rule.limits and is_all_text and len(aligned) == len(truth):
-            # The texts are predicted classes, of which top1 lets some differ.
+            # The texts are predicted classes. top1 lets some differ, so `difference` is ignored.
             pairs = {name: (aligned[name], true_part) for name, true_part in truth.items()}
         elif comparison.difference:
             difference = comparison.difference
@@ -130,7 +137,10 @@ class AcceptCheck(ResultCheck):
         return outcome
 
     def _judge_by_measure(self, outcome: Outcome, measure: str, pairs: PartPairs) -> Outcome:
-        """Record the worst output's value of a row measure, and fail if it is under the limit."""
+        """Record the worst output's value of a row measure, and fail if it is under the limit.
+
+        `pairs` has each output's array under test and its true array, by the output's name.
+        """
         scores = {}
         for name, (got, truth) in pairs.items():
             if math.prod(truth.shape) == 0:
@@ -181,7 +191,11 @@ def checks_by_rule(
 
     The truth is the reference in float64, or else the first function in the timed dtype. If the
     harness has narrowed the inputs to less than float32, that function is run in float32 instead.
-    `keeps_dtypes` says that it has not: the arguments are in the dtypes that the user passed.
+    `keeps_dtypes` is true if the arguments are still in the dtypes that the user passed, so that
+    nothing was narrowed.
+
+    For each input, a dict is returned that maps a function's name to its check. The key
+    `ANY_FUNCTION` holds the default.
     """
     is_narrowed = inputs.dtype.bits < SINGLE.bits and not keeps_dtypes
     precisions = [SINGLE, inputs.stored_as] if is_narrowed else [inputs.stored_as]
@@ -202,15 +216,24 @@ def checks_by_rule(
     criterion = "nothing" if rule.is_any else f"to {truth_name} by your rule, {rule.text}"
     prior_outcome = _prior_outcome(rule, truth)
     judges = [truth] if reference else all_runs
-    # The functions may be meant to differ, so a judge need not agree with the function it judges.
+    # A judge shows whether the output ought to change with the input. The functions may be meant to
+    # differ, so a judge need not agree with the function that it judges.
     stale_runs = find_stale(all_runs, judges, inputs, agree_on_first_input=lambda *_: True)
     is_held_to_itself = len(all_runs) == 1 and not reference and not is_narrowed
 
     checks = []
     for input_index, outputs in enumerate(truth.outputs):
-        # An invented input serves only to show a stale result, so the rule does not apply to it.
+        # An input that the harness invented serves only to show a stale result, so the rule does
+        # not apply to it.
         input_rule = rule if input_index in inputs.user_indices else Rule(ANY)
-        check = AcceptCheck(outputs, {}, inputs.dtype, criterion, prior_outcome, rule=input_rule)
+        check = AcceptCheck(
+            truth=outputs,
+            allowances={},
+            dtype=inputs.dtype,
+            criterion=criterion,
+            prior_outcome=prior_outcome,
+            rule=input_rule,
+        )
         by_function: dict[str | None, ResultCheck] = {ANY_FUNCTION: check}
         if input_index > 0:
             for runs in stale_runs:
@@ -226,7 +249,7 @@ def checks_by_rule(
 
 
 def _prior_outcome(rule: Rule, truth: Runs) -> Outcome:
-    """Return an outcome that says which outputs the rule cannot test."""
+    """Return the outcome that every verdict starts from: which outputs the rule cannot test."""
     if rule.is_any:
         return Outcome(unchecked='you asked for no check, with accept "any"', nothing_checked=True)
     if rule.function:  # it gets the whole result, and may be able to judge anything

@@ -1,6 +1,10 @@
 """Aligning one result with another, so that they can be compared element by element.
 
-Values are compared, and containers are not. So aligning has two steps:
+A *result* is what a user's function returned, as a dict of named arrays called *parts*. A lone
+array's name is "", and a member of a container is named by its path, such as `grads.w`. A part's
+*labels* name its rows, as a pandas index does. A part is sparse if it has `flat_indices`.
+
+Only the values count, and not the containers that hold them. So aligning has two steps:
 
 1. `regroup` gives the result the truth's names. A list of rows has a part for each row, and the
    array that they make has one part, so the rows are stacked, or the array is split.
@@ -35,7 +39,10 @@ def align_result(got: Result, truth: Result) -> Result:
 
 
 def regroup(got: Result, truth: Result) -> Result:
-    """Return `got` under the truth's names. Raise `FormMismatch` if more than containers differ."""
+    """Return `got` with its parts stacked or split so that they have the truth's names.
+
+    Raise `FormMismatch` if that cannot be done.
+    """
     got_arguments = _changed_arguments(got)
     true_arguments = _changed_arguments(truth)
     if got_arguments and true_arguments and got_arguments != true_arguments:
@@ -69,7 +76,10 @@ def regroup(got: Result, truth: Result) -> Result:
 
 
 def _changed_arguments(result: Result) -> str:
-    """Return the names of the arguments that serve as this result, or "" if it was returned."""
+    """Return the names of the arguments that a function changed in place of returning a result.
+
+    The text is empty for an ordinary result, which the function returned.
+    """
     first_part = next(iter(result.values()), None)
     return first_part.changed_arguments if first_part else ""
 
@@ -90,7 +100,7 @@ def _lone_part(members: Result, shape: tuple[int, ...]) -> Part | None:
 
 
 def stack_members(members: Result) -> Part | None:
-    """Return the one array that a table's columns, a list's rows or a dict's scalars make.
+    """Stack a table's columns, a list's rows or a dict's scalars into one array.
 
     Return None if they make no array, as when their shapes differ.
     """
@@ -114,7 +124,10 @@ def stack_members(members: Result) -> Part | None:
 
 
 def _list_rows(members: Result) -> list[Part] | None:
-    """Return the members named 0, 1, 2 and so on, each as one array. None means it is no list."""
+    """Return the members named 0, 1, 2 and so on, each stacked into one array.
+
+    Return None if the members are not those of a list, or if one of them cannot be stacked.
+    """
     row_count = len({name.partition(".")[0] for name in members})
     rows = []
     for position in range(row_count):
@@ -180,7 +193,7 @@ def _align_by_label(got: Part, truth: Part) -> Part:
     """Return `got` with its rows in the order of the truth's labels, or raise `FormMismatch`."""
     got_labels, true_labels = got.labels, truth.labels
     assert got_labels is not None and true_labels is not None
-    if (got_labels.dtype == object) != (true_labels.dtype == object):
+    if (got_labels.dtype == object) != (true_labels.dtype == object):  # only one side's are text
         got_labels = _labels_as_text(got_labels)
         true_labels = _labels_as_text(true_labels)
     are_floats = got_labels.dtype.kind == true_labels.dtype.kind == "f"
@@ -200,7 +213,7 @@ def _align_by_label(got: Part, truth: Part) -> Part:
 
 
 def _labels_as_text(labels: Array) -> Array:
-    """Return labels as text, with numbers spelt as a worker spells a small dict's keys: "⟨2⟩"."""
+    """Return labels as text, with the number 2 spelt "⟨2⟩", as a small dict's keys are stored."""
     if labels.dtype == object:
         return labels
     numbers = [int(label) if float(label).is_integer() else label for label in labels.tolist()]
@@ -230,6 +243,7 @@ def _align_with_sparse(got: Part, truth: Part) -> Part:
 def _describe_name_mismatch(got: Result, truth: Result) -> str:
     """Return the message for two results whose parts have different names."""
     unshared_names = got.keys() ^ truth.keys()
+    # A container of mixed values has one more part, named KINDS, that says what each member is.
     if any(name.endswith(KINDS) for name in unshared_names):
         return "only one output mixes kinds of value, such as None among numbers"
     are_both_containers = len(got) > 1 and len(truth) > 1

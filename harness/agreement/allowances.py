@@ -1,7 +1,9 @@
 """Allowances: how far each element of a user's output may be from the truth.
 
-An allowance is a callable that takes a piece of an output and the same piece of the truth, and
-returns the largest absolute difference that each element may have. There are four kinds:
+The *truth* is the output that is taken to be right, and `got` is the one under test. A value's
+*size* is its absolute value. An allowance is a callable that takes a piece of `got` and the same
+piece of the truth, and returns the largest absolute difference that each element may have. There
+are four kinds:
 
 - `Tolerances` is a fixed rtol and atol, as in a user's `accept` rule.
 - `Bound` is what a workload file's `bound` function computed.
@@ -25,7 +27,8 @@ slice of the truth's flattened values that `truth` is. It is None for the zeros 
 which are not stored."""
 
 # Round numbers, such as counts and prices, are taken to be exact. This maps a number of decimals to
-# the size from which float64 makes numbers that round by chance.
+# the size below which that holds. A larger float64 has so few bits after the point that it may be
+# round by chance.
 ROUND_NUMBER_LIMITS = {0: 2.0**44, 2: 2.0**34, 4: 2.0**26}
 
 
@@ -88,7 +91,7 @@ class Bound:
 
 @dataclass(frozen=True)
 class SameValues:
-    """An allowance of `rtol * (abs(truth) + typical_size)`, and at least `floor`.
+    """An allowance of `rtol * (abs(truth) + typical_size)`, or of `floor` if that is more.
 
     Integers must be equal. So must two floats that are both round numbers, such as 250000.01 and
     250000.02, since rounding would hardly have made both of them round.
@@ -96,8 +99,9 @@ class SameValues:
 
     rtol: float
     typical_size: float
-    """The `typical_size_of` size of the output's values. It gives elements near zero some room."""
+    """What `typical_size_of` returns for the output. It gives elements near zero some room."""
     floor: float = 0.0
+    """The absolute error that float64's own rounding may cause in this output."""
 
     def __call__(self, got: Array, truth: Array, piece: slice | None) -> Array:
         if are_integers(got, truth):
@@ -125,8 +129,9 @@ def _is_round(values: Array, decimals: int) -> Array:
 class NormalRounding:
     """An allowance for rounding, from each element's size and its sensitivity to the inputs.
 
-    An element's sensitivity is twice as far as it moved when the inputs were moved slightly. It may
-    be off by that, plus `rtol` of its size, and always by `floor`.
+    An element's *move* is how far it changed when the inputs were perturbed slightly, and its
+    *sensitivity* is twice that. The element may be off by its sensitivity plus `rtol` times its
+    size, or by `floor` if that is more.
     """
 
     rtol: float
@@ -139,7 +144,7 @@ class NormalRounding:
     floor: float
     """The least absolute allowance of a float."""
     typical_size: float
-    """The typical size of the output's values."""
+    """What `typical_size_of` returns for the output. It is used only with `max_sensitivity`."""
     max_sensitivity: float = math.inf
     """A cap on sensitivity, as a share of the element's size plus the typical size. It is infinite
     where a large jump is known to come from rounding, as when float64 has shown that the functions
@@ -151,7 +156,7 @@ class NormalRounding:
             moves = self.moves.piece(piece)
         is_capped = not math.isinf(self.max_sensitivity)
         if are_integers(got, truth):
-            if is_capped:
+            if is_capped:  # a jump may be a real mistake, so integers must be equal
                 return np.zeros(moves.shape)
             # An integer that moved at all, such as an argmax over a near-tie, may be anything.
             return np.where(moves > 0, np.inf, 0.0)

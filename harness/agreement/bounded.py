@@ -1,7 +1,9 @@
 """Checking a user's functions with the `bound` function of their workload file.
 
-`bound` returns the absolute error allowed in each element. A file that defines it is not
-cross-checked: every output is simply compared with the truth, within that bound.
+A workload file is a Python file in which the user defines the functions to time. Its `bound`
+returns the absolute error allowed in each element. If it has one, the functions do not vote on
+which is right: every output is simply compared with the *truth*, the output that is trusted, within
+that bound.
 """
 
 from collections.abc import Callable, Sequence
@@ -25,13 +27,13 @@ def checks_from_file_bound(
     functions: Sequence[Function],
     reference: Function | None,
     bound: Callable[[Sample], Outputs],
-    spelling: str,
+    accept_template: str,
 ) -> Checks:
     """Return a check for each input, which holds an output to the truth within the file's `bound`.
 
     The truth is the output of the file's `reference`. If that is None, it is the output of the
-    first function that runs in the widest precision, usually float64. `spelling` says how this
-    user writes an `accept` rule, for the advice that comes with a failure.
+    first function that runs in the widest precision, usually float64. `accept_template` is how this
+    user writes an `accept` rule, such as "accept={}", for the advice that comes with a failure.
     """
     runs = _run_functions(functions, inputs, has_reference=reference is not None)
     if reference:
@@ -52,7 +54,9 @@ def checks_from_file_bound(
             inputs.dtype,
             f"against {truth_description}, within the file's bound",
             untestable_outcome(true_result),
-            remedy=Remedies(truth.outputs, [], spelling).for_input(input_index),
+            remedy=Remedies(
+                expected=truth.outputs, timed_outputs=[], accept_template=accept_template
+            ).for_input(input_index),
             is_advisory=input_index not in inputs.user_indices,
         )
         checks.append({None: check})  # the key None means that it applies to every function
@@ -65,7 +69,7 @@ def _run_functions(
     """Run the user's functions on the inputs, if their outputs are needed.
 
     Without a reference, one of them supplies the truth. With one, they are run only to learn
-    whether they accept a second input that the harness invented.
+    whether they can run on a second input that the harness invented by perturbing the user's.
     """
     if not has_reference:
         return run_all(functions, inputs)
@@ -86,6 +90,7 @@ def _allowances_from_bounds(bounds: Result, truth: Result) -> dict[str, Allowanc
         bound_name = name if name in bounds else ""  # a lone, unnamed bound serves every output
         try:
             limits = bounds[bound_name].dense()
+            # The zeros that a sparse truth does not store are all held to the smallest limit.
             smallest_limit = float(limits.min(initial=np.inf))
             limits = np.broadcast_to(limits, part.shape)
             allowances[name] = Bound(limits, part.flat_indices, smallest_limit)

@@ -10,8 +10,12 @@ is allowed a whole ulp, not half, because kernels may truncate. The *accumulator
 which sums are kept, such as float32 for float16 operands. With *split sums*, a GPU cuts a sum into
 chunks, rounds each chunk to the half-precision type, and adds the chunks in that type.
 
-The `*_tolerance` functions give the much tighter limits for probes, whose operands leave little or
-nothing to round. docs/agreement.md has the derivations.
+Of a `Dtype`, `tiny` is the smallest normal number, and `operand_eps` is the ulp of 1 in an operand
+as it is multiplied. That exceeds `eps` only in tf32, which is stored as float32 but multiplied with
+fewer bits. `reference` holds the true values, computed in float64.
+
+The `*_tolerance` functions give the much tighter limits for *probes*: extra inputs whose operands
+leave little or nothing to round (see `patterns.py`). docs/agreement.md has the derivations.
 """
 
 import math
@@ -28,7 +32,7 @@ NORM_ROUNDINGS = 6
 # A split sum is allowed one chunk for every 64 terms. A running sum that takes 16 terms in a step,
 # as on tensor cores, rounds four times as often, so the two can be told apart.
 TERMS_PER_CHUNK = 64
-MIN_CHUNKS = 4
+MIN_CHUNKS = 4  # the limits on that number of chunks, however short or long the sum is
 MAX_CHUNKS = 64
 
 
@@ -39,6 +43,7 @@ class Bound:
     relative: float
     """Infinite if the sums are too long to be bounded."""
     absolute: float
+    """The most that underflow can lose, whatever the magnitude."""
     flushed_below: float
     """A kernel may treat an operand's value as zero if it is smaller than this."""
 
@@ -78,6 +83,7 @@ def product_bound(terms: int, dtype: Dtype, length: int | None = None) -> Bound:
         _split_sum_error(length or terms, dtype),
         dtype.eps,  # storing the output
     )
+    # The reference has errors of its own. It rounds to nearest, so a rounding costs half an ulp.
     reference_error = _summation_error(terms, REFERENCE_DTYPE.eps / 2)
     return Bound(kernel_error + reference_error, _underflow_error(terms, dtype), dtype.tiny)
 
@@ -88,7 +94,7 @@ def cosine_bound(terms: int, dtype: Dtype) -> Bound:
     It is the bound for a product of unit rows, plus the error made in normalising those rows.
     """
     kernel_error = _cosine_error(terms, dtype)
-    reference_error = _cosine_error(terms, REFERENCE_DTYPE) / 2
+    reference_error = _cosine_error(terms, REFERENCE_DTYPE) / 2  # it rounds to nearest: half an ulp
     # A unit row's value just above the smallest normal number can be computed just below it.
     flushed_below = 2 * dtype.tiny
     return Bound(kernel_error + reference_error, _underflow_error(terms, dtype), flushed_below)
@@ -124,7 +130,9 @@ def cosine_exact_tolerance(reference: Array, terms: int, dtype: Dtype) -> Array:
     """Return the tolerance of the cosine's exact probe: a few ulp, however long the rows are.
 
     The rows hold ±1 and their norms are powers of two. The tolerance is still not zero, because a
-    kernel's reciprocal square root need not be exact.
+    kernel's reciprocal square root need not be exact. To the precision probe's tolerance it adds
+    the error of a sum of `terms` products, capped at five roundings of an operand, and then eight
+    roundings in the accumulator and an allowance for underflow.
     """
     summation_error = min(_summation_error(terms, dtype.accumulator_eps), 5 * dtype.operand_eps)
     absolute_error = summation_error + 8 * dtype.accumulator_eps + dtype.tiny

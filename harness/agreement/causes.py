@@ -1,5 +1,8 @@
 """Naming the likely cause of a wrong output.
 
+An element of a matrix product is a sum, and its *terms* are the products that it adds up. A
+*half* type is float16 or bfloat16, and an *accumulator* is the type in which a kernel keeps sums.
+
 The main method is to repeat, in float64, each mistake that kernels are known to make, such as
 dropping the last term of every sum. If the output is much nearer to the result of a mistake than
 to the reference, that mistake is named. Other causes are recognised by the pattern of the wrong
@@ -27,7 +30,11 @@ Mistakes = Iterable[tuple[str, Array]]
 DIAGNOSED_ROWS = 16  # the mistakes are repeated on at most this many wrong rows
 TILE_SIZES = (4, 8, 16, 32, 64)  # numbers of terms that a kernel may process in one step
 MATCH_FACTOR = 10  # a mistake matches if it is this many times nearer than the reference
-MIN_COSINE_SPREAD = 0.1
+MIN_COSINE_SPREAD = 0.1  # "1 − similarity" is tried only if the true cosines span more than this
+MIN_PATTERN_ELEMENTS = 3  # fewer infinities or zeros than this are not taken for a pattern
+# An epsilon in the norm is blamed only if the largest error is over this many times that of the
+# cosines which involve no tiny row.
+NORM_EPSILON_FACTOR = 4
 # Wrong elements are isolated if they are at most this share of all the elements, and their errors
 # are over this many times those of the others.
 ISOLATED_SHARE = 0.01
@@ -42,7 +49,7 @@ def diagnose_product(
     product: Product, dtype: Dtype, row_indices: Array, got: Array, reference: Array, wrong: Array
 ) -> Cause:
     """Return the likely cause of the wrong elements in the rows `row_indices` of a product."""
-    if dtype.is_half and np.isinf(got[wrong]).sum() > 2:
+    if dtype.is_half and np.isinf(got[wrong]).sum() >= MIN_PATTERN_ELEMENTS:
         return f"sums overflow on the way to a finite result, {HALF_ACCUMULATOR}", Evidence.PATTERN
     if not np.isfinite(got[wrong]).all():
         kind = "NaN" if np.isnan(got[wrong]).any() else "infinity"
@@ -56,7 +63,7 @@ def diagnose_product(
     if mistake:
         return mistake, Evidence.MATCH
 
-    if wrong.sum() > 2 and not got[wrong].any():
+    if wrong.sum() >= MIN_PATTERN_ELEMENTS and not got[wrong].any():
         return "the wrong elements are all zero, as if never written", Evidence.GUESS
     if dtype.is_half:
         return f"sums lose their low bits, {HALF_ACCUMULATOR}", Evidence.GUESS
@@ -73,7 +80,8 @@ def diagnose_norm_epsilon(
     """
     errors = np.abs(got - reference)
     wrong_ones_shrank = (np.abs(got) < np.abs(reference))[wrong].all()
-    others_are_closer = errors[~involves_tiny_row].max(initial=0) < errors.max() / 4
+    largest_other_error = errors[~involves_tiny_row].max(initial=0)
+    others_are_closer = largest_other_error < errors.max() / NORM_EPSILON_FACTOR
     if not (wrong_ones_shrank and others_are_closer):
         return None, Evidence.NONE
     if involves_tiny_row.all():  # there are no other cosines to compare with
@@ -101,8 +109,8 @@ def convention_mistakes(reference: Array, is_cosine: bool) -> Mistakes:
 
 def _product_mistakes(product: Product, row_indices: Array, reference: Array) -> Mistakes:
     """Yield the known mistakes in a product, each computed only when the caller asks for it."""
-    is_cosine = product.transform is not unchanged
-    is_dense = isinstance(product.left, Stored)
+    is_cosine = product.transform is not unchanged  # a cosine's transform normalises the rows
+    is_dense = isinstance(product.left, Stored)  # otherwise it is a SciPy sparse matrix
 
     yield from convention_mistakes(reference, is_cosine)
     yield LAST_TERM_MISSING, _keep_terms(product, slice(-1)).rows(row_indices)
@@ -116,7 +124,7 @@ def _product_mistakes(product: Product, row_indices: Array, reference: Array) ->
         return
 
     is_square = product.shape[-1] == product.shape[-2]
-    if is_square and product.right:
+    if is_square and product.right:  # with no right operand it is A·Aᵀ, which is symmetric
         yield "the result is transposed", replace(product, transposed=True).rows(row_indices)
         if product.terms == product.shape[-1]:  # the operands are square too
             swapped = Product(product.right, product.left)
@@ -125,7 +133,8 @@ def _product_mistakes(product: Product, row_indices: Array, reference: Array) ->
     without_first_term = _keep_terms(product, slice(1, None))
     yield "the first term of each sum is missing", without_first_term.rows(row_indices)
 
-    # A remainder of 1 is the missing last term, which was tried above.
+    # A kernel that takes a tile of terms at a time may forget those that are left over. A remainder
+    # of 1 is the missing last term, which was tried above.
     remainders = {product.terms % tile for tile in TILE_SIZES} - {0, 1, product.terms}
     for count in sorted(remainders):
         description = f"the last {count} terms of each sum, which fill no whole tile, are missing"

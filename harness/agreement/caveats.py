@@ -1,4 +1,8 @@
-"""Warnings about functions that agree, where agreeing is not all that the user should know."""
+"""Warnings about a user's functions whose outputs agree, and may still mislead.
+
+A `Runs` holds what one function returned in the widest precision that it accepts, and its
+`first_result` is that for the timed input. `truth` is the function that the others are held to.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -24,8 +28,11 @@ INTEGERS = "integers"  # what a note calls any dtype that is not a float
 
 
 def integer_overflow_note(truth: Runs, inputs: Inputs, allowances: Allowances) -> str | None:
-    """Return a note if widening the integer inputs to int64 changes the answer, or else None."""
-    sample = inputs.cast(0, truth.input_precision)
+    """Return a note if widening the integer inputs to int64 changes the answer, or else None.
+
+    The answer has changed if some element differs by more than `allowances` permit.
+    """
+    sample = inputs.cast(0, truth.input_precision)  # the operands of the timed input
     wide_sample = with_change(sample, _change_to_int64)
     if wide_sample == list(sample):  # there are no narrow integers
         return None
@@ -54,6 +61,8 @@ def tiny_values_caveat(truth: Runs, others: Sequence[Runs], accept_template: str
 
     They may be zeros with some noise. Or they may be probabilities in a tail, of which one function
     has lost every digit. Only the user knows which. Only runs in float64 are looked at.
+
+    `accept_template` is how this user writes an `accept` rule, such as "accept={}".
     """
     if truth.precision != DOUBLE:
         return None
@@ -78,9 +87,8 @@ def _count_unlike_values(got: Result, truth: Result) -> tuple[int, float]:
         if part.is_text:
             continue
         for pair in piece_pairs(part, truth[name]):
-            is_unlike = differences(pair.got, pair.truth) > TINY_VALUE_RTOL * finite_sizes(
-                pair.truth
-            )
+            gaps = differences(pair.got, pair.truth)
+            is_unlike = gaps > TINY_VALUE_RTOL * finite_sizes(pair.truth)
             if is_unlike.any():
                 count += int(is_unlike.sum())
                 largest_got = finite_sizes(pair.got[is_unlike]).max()
@@ -92,7 +100,8 @@ def _count_unlike_values(got: Result, truth: Result) -> tuple[int, float]:
 def output_dtype_note(runs: Runs, rivals: Sequence[Runs], inputs: Inputs) -> str | None:
     """Return a note if a function returns another dtype than it takes, or than its rivals return.
 
-    Its time may then be that of another precision. None means that there is nothing to note.
+    It may then compute in another precision, which makes its time unfair to compare. `rivals` are
+    the other functions that were found right. None means that there is nothing to note.
     """
     input_types = {_type_name(operand.dtype) for operand in float_arrays(inputs.samples[0])}
     output_dtypes = _timed_output_dtypes(runs)

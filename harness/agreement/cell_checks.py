@@ -3,6 +3,13 @@
 By this point the functions have voted. The leader of the winning group is the truth, and the losers
 have faults. This module settles how close to the truth an output must be, and then builds, for each
 input, a default check and a variant of it for each function that needs one.
+
+A *cell* is one of the user's functions as it is timed on one device, in one dtype and one mode,
+such as eager (not compiled). The *reference* is a function that the user trusts. A `Runs` holds
+what one function returned in the widest precision that it accepts. Input 0 is the timed input, and
+input 1, if there is one, has other values. An *allowance* is how far an element may be from the
+truth. Outside float64, it is a number of *units* of normal rounding (see `rounding.py`). A check's
+`prior_outcome` holds the warnings, or the failure, that each of its verdicts starts from.
 """
 
 from collections.abc import Sequence
@@ -46,10 +53,13 @@ class CheckBuilder:
     """The functions that were found right. If there is a reference, it is their leader."""
     has_reference: bool
     faults: Faults
+    """By a function's name, the failure that its cells get whatever they return."""
     notes: Sequence[str]
     """Warnings that apply to every function."""
     sameness: Sameness
+    """What compared the functions. It has cached how sensitive each one is to its inputs."""
     remedies: Remedies
+    """Suggests an `accept` rule that would pass an output which fails."""
 
     @property
     def truth(self) -> Runs:
@@ -74,9 +84,8 @@ class CheckBuilder:
                 returned.append(result_precision(read_result(runs.timed_outputs[0])))
         finest_returned = min(returned, key=lambda dtype: dtype.eps, default=DOUBLE)
         precisions = [self.truth.precision, finest_returned]
-        if float_arrays(
-            self.inputs.samples[0]
-        ):  # the timed dtype means nothing without float inputs
+        timed_operands = self.inputs.samples[0]
+        if float_arrays(timed_operands):  # the timed dtype means nothing without float inputs
             precisions.append(self.inputs.dtype)
         return coarsest(*precisions)
 
@@ -111,7 +120,8 @@ class CheckBuilder:
         if self.precision == DOUBLE:
             results = [runs.result(input_index) for runs in self.winners.members]
             return same_value_allowances(results, SAME_FUNCTION_RTOL, self.winners.members)
-        # A jump away from a wider truth must be rounding, since the vote has let no other through.
+        # If the truth ran in a wider precision, the vote has already failed the functions that
+        # really differ from it. Even a large jump in an output must then come from rounding.
         return self.sameness.sensitivity(self.truth).allowances(
             input_index,
             self.precision,
@@ -120,7 +130,10 @@ class CheckBuilder:
         )
 
     def _float64_allowances(self, input_index: int) -> Allowances | None:
-        """Return the narrower allowances for the timed input in float64, and otherwise None."""
+        """Return tighter allowances, which an output may exceed with only a warning.
+
+        There are some only for the timed input, and only in float64. Otherwise return None.
+        """
         if self.precision != DOUBLE or input_index > 0:
             return None
         results = [runs.first_result for runs in self.winners.members]
@@ -138,7 +151,8 @@ class CheckBuilder:
             notes.append(overflow_note)
         outcome.notes = notes
 
-        # Half types have fewer units, so this finds a half precision under a wider timed dtype.
+        # This is true if float32 or float64 is timed, but outputs are judged in a 16-bit type. Only
+        # types narrower than float32 are allowed fewer units.
         is_judged_in_half = allowed_units(self.precision) < allowed_units(self.inputs.dtype)
         if is_judged_in_half and not outcome.unchecked:
             outcome.unchecked = (
@@ -183,7 +197,11 @@ class CheckBuilder:
     def _checks_by_function(
         self, default_check: ResultCheck, input_index: int
     ) -> dict[str | None, ResultCheck]:
-        """Return the checks for one input, under the keys that `Checks` describes."""
+        """Return the checks for one input.
+
+        A key is a function's name, `mode_key(name, mode)` for one mode of it, or `ANY_FUNCTION`
+        (which is None) for the default. A cell takes the most specific one that there is.
+        """
         checks: dict[str | None, ResultCheck] = {ANY_FUNCTION: default_check}
         for runs in self.winning_contenders:
             checks[runs.name] = self._winner_check(default_check, runs)
@@ -210,7 +228,8 @@ class CheckBuilder:
     def _winner_check(self, default_check: ResultCheck, runs: Runs) -> ResultCheck:
         """Return the check for a function that was found right."""
         if default_check.is_advisory and ignores_second_input(runs):
-            # It was found not to be stale, so its cells may repeat their first output too.
+            # The harness invented this input, and the function gives it the same output as the
+            # first. That was found not to be a stale cache, so its cells may do the same.
             prior_outcome = Outcome(may_repeat=True)
         else:
             notes = list(default_check.prior_outcome.notes)

@@ -1,10 +1,15 @@
 """The three checks of a matrix product: the error bound, the exact probe and the precision probe.
 
 `BoundCheck` judges the output for the timed operands. Its tolerance must cover the worst case of
-rounding, so in a long sum it can hide a whole missing term. Two probes close that gap. The exact
-probe, a `ProbeCheck`, multiplies small integers, which need no rounding at all. The precision
-probe, a `PrecisionCheck`, multiplies values by 1, which shows whether a kernel drops their last
-bits. Cosine similarity is checked as a product of unit rows.
+rounding, so in a long sum it can hide a whole missing term. Two *probes*, which are extra inputs
+made for the purpose, close that gap. The exact probe, judged by a `ProbeCheck`, multiplies small
+integers, which need no rounding at all. The precision probe, judged by a `PrecisionCheck`,
+multiplies values by 1, which shows whether a kernel drops their last bits. Cosine similarity is
+checked as a product of rows that are scaled to length 1.
+
+`got` holds the output's values, and `reference` the true ones. An element's *magnitude* is the same
+element of |A|·|B|. `tolerance_used` is each error divided by its tolerance, so over 1 is wrong. An
+*ulp* is one unit in the last place of a number.
 """
 
 import math
@@ -33,9 +38,11 @@ class BoundCheck(ElementCheck):
     bound: Bound
     row_slack: Array | None = None
     """A further absolute tolerance for each row of a square output. Element [i, j] gets that of
-    row i plus that of row j. None means that there is none."""
+    row i plus that of row j. Cosines need it, because hardware may flush a row's subnormal values
+    to zero. None means that there is none."""
 
     def __post_init__(self) -> None:
+        """Extend `method`, the report's description of what is checked."""
         super().__post_init__()
         self.method += " against the float64 reference"
         if self.projection:
@@ -66,10 +73,9 @@ class BoundCheck(ElementCheck):
     def _overflow_mask(self, got: Array, expected: Expected) -> Array:
         """Return a mask of the elements at which a correct kernel may have overflowed."""
         assert expected.magnitude is not None
+        largest_error = np.minimum(expected.tolerance, expected.magnitude)
+        largest_correct = np.abs(expected.reference) + largest_error
         # The comparisons are negated, rather than reversed, so that a NaN counts as an overflow.
-        largest_correct = np.abs(expected.reference) + np.minimum(
-            expected.tolerance, expected.magnitude
-        )
         output_may_overflow = ~(largest_correct <= self.dtype.largest)
         # A kernel that truncates overflows to the largest number, not to infinity.
         output_did_overflow = ~(np.abs(got) < self.dtype.largest)
@@ -86,7 +92,8 @@ class ProbeCheck(ElementCheck):
     tolerance: Callable[[Array], Array]
     """Takes true values, and returns the absolute error allowed in each."""
     small: Array | None = None
-    """A mask of the operand's rows that have a tiny norm. None except in a cosine's exact probe."""
+    """A mask of the operand's rows that have a tiny norm, by which `diagnose` recognises a kernel
+    that adds an epsilon to its norms. It is None except in a cosine's exact probe."""
 
     def expect(self, row_indices: Array) -> Expected:
         reference = self.product.rows(row_indices)
@@ -123,7 +130,7 @@ class PrecisionCheck(ProbeCheck):
             got[shows_bits], reference[shows_bits], self.dtype, within_tolerance=not outcome.failure
         )
         lost_bits_cause = explain_lost_bits(outcome.bits, self.dtype)
-        if not lost_bits_cause:
+        if not lost_bits_cause:  # all bits were used, or too few for a narrow type to explain
             return outcome
 
         half_ulp = self.dtype.eps * np.abs(reference) / 2
@@ -140,7 +147,7 @@ class PrecisionCheck(ProbeCheck):
     def _value_mask(self, expected: Expected) -> Array:
         """Return a mask of the elements that are one of the probe's values times 1."""
         mask: Array = expected.reference != 0
-        if self.product.right is None:
+        if self.product.right is None:  # the product is A·Aᵀ
             # The one operand alternates rows of values with rows that hold a lone 1, so an element
             # is a value times 1 only where an even row meets an odd one.
             mask &= expected.row_indices[:, None] % 2 != np.arange(self.width) % 2

@@ -1,7 +1,9 @@
 """Comparing a user's result with the truth, each element within its allowance.
 
-Throughout, `got` is the result under test. An *output* is one named part of a result. Large outputs
-are compared a piece at a time, so that memory stays bounded.
+Throughout, `got` is the result under test, and `truth` is the one that is taken to be right. An
+*output*, or `Part`, is one named array of a result. An element's *allowance* is the largest
+absolute difference that it may have. To *align* `got` is to put its values in the truth's order
+(see `alignment.py`). Large outputs are compared a piece at a time, so that memory stays bounded.
 """
 
 import math
@@ -68,7 +70,9 @@ class Difference:
     subscript: str = ""
     """Where the worst element is, such as "[2, 0]"."""
     got: Any = None
+    """The worst element's value."""
     expected: Any = None
+    """The worst element's true value."""
     allowed: float = 0.0
     """The absolute difference that the worst element was allowed."""
     failing_count: int = 0
@@ -144,7 +148,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class PiecePair:
-    """The same run of elements from two aligned parts, as flat arrays."""
+    """The same stretch of elements from two aligned parts, as flat arrays."""
 
     got: Array
     truth: Array

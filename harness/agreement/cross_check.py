@@ -10,7 +10,13 @@ normal in the dtype that is timed? `CrossCheck.checks` takes these steps:
 4. Checks are built that fail the cells of a function with a fault, and hold every other cell's
    output to the truth, within normal rounding (`cell_checks.py`, `rounding.py`).
 
-The functions are taken in the order of their names, so the order of the contenders changes nothing.
+The *reference* is a function that the user trusts, and the *truth* is what outputs are held to. A
+*cell* is one function as it is timed with one choice of device, dtype and other settings. A *fault*
+is a failure that every cell of a function gets. A `Runs` holds what one function returned: its
+`outputs` in the widest precision, and its `timed_outputs`. `SINGLE` and `DOUBLE` are float32 and
+float64. Input 0 is the timed input, and input 1, if there is one, has other values.
+
+The functions are taken in the order of their names, so the user's order does not sway the vote.
 """
 
 from collections.abc import Sequence
@@ -54,7 +60,7 @@ NO_COMMON_DIGIT_RTOL = 0.1
 
 
 class CrossCheck:
-    """Judges the functions of one case, in one dtype, against each other."""
+    """Judges the functions against each other, for one set of inputs in one dtype."""
 
     def __init__(
         self,
@@ -96,6 +102,7 @@ class CrossCheck:
         if self._float64_is_no_guide(voters):
             voters = [_float32_runs_only(runs) for runs in voters]
             self.notes.append(DEPENDS_ON_DTYPE_NOTE)
+        # A function may return float64 and yet compute in float32. This corrects its `precision`.
         self.sameness.mark_hidden_float32([self.reference, *voters] if self.reference else voters)
         # A group's first member becomes its truth, so the most precise functions go first.
         voters.sort(key=lambda runs: runs.precision.eps)
@@ -143,14 +150,14 @@ class CrossCheck:
         return self._build_checks(Group([stand_in]))
 
     def _float64_is_no_guide(self, voters: Sequence[Runs]) -> bool:
-        """Return whether the functions agree in float32, but some give quite another in float64.
+        """Return whether the functions agree in float32, but float64 changes some results utterly.
 
         That happens with random numbers from a seed, which depend on the dtype that is asked for.
         """
         if self.reference or self.inputs.dtype != SINGLE:
             return False
         if any(len(runs.timed_outputs) < len(runs.outputs) for runs in voters):
-            return False
+            return False  # some function fails in float32
         first, *others = [read_result(runs.timed_outputs[0]) for runs in voters]
         if any(find_difference(other, first, SAME_FUNCTION_RTOL) for other in others):
             return False
@@ -168,7 +175,7 @@ class CrossCheck:
             self.faults[runs.name] = Fault(input_index=1, outcome=STALE_OUTCOME)
 
     def _without_narrower_than_float64(self, winners: Group) -> Group:
-        """Where float64 is timed, fail and remove the winners that lose digits by using less.
+        """Where float64 is timed, fail and remove the winners that lose digits in a narrower type.
 
         The vote compared such a function only in its own precision. It may stay if its values are
         nonetheless as exact as float64's.
@@ -248,9 +255,8 @@ def _depends_on_dtype(runs: Runs) -> bool:
         timed_sample, wide_sample = timed[name].sample, wide_part.sample
         if timed_sample.size == 0 or not np.isfinite(timed_sample).all():
             continue
-        is_far = differences(timed_sample, wide_sample) > NO_COMMON_DIGIT_RTOL * finite_sizes(
-            wide_sample
-        )
+        gaps = differences(timed_sample, wide_sample)
+        is_far = gaps > NO_COMMON_DIGIT_RTOL * finite_sizes(wide_sample)
         if is_far.mean() > 0.5 and not is_zero_but_for_rounding([runs], name):
             return True
     return False

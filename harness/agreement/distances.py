@@ -1,7 +1,12 @@
 """The row-by-row measures of the `accept` rules "cosine" and "top1".
 
+An `accept` rule is the user's statement of how close is close enough. `got` is the output under
+test, and `truth` is the one that it is held to. Every function here takes outputs that have been
+*aligned*: they have the same shape, and their values are in the same order. A `Part` is one array
+of a result, and is sparse if it has `flat_indices`.
+
 An output is read as a matrix, whose rows lie along its last axis that is longer than 1. So a vector
-is one row, and so is a single column. Every function here takes outputs that have been aligned.
+is one row, and so is a single column.
 """
 
 import math
@@ -108,7 +113,7 @@ def _as_matrix(part: Part) -> Any:
     from scipy.sparse import csr_array
 
     sources = [part]
-    if part.extra_values:
+    if part.extra_values:  # the non-zero values at indices where the truth is zero
         sources.append(part.extra_values)
     values = np.concatenate([widened(source.values) for source in sources])
     flat_indices = np.concatenate([np.asarray(source.flat_indices) for source in sources])
@@ -120,7 +125,8 @@ def _as_matrix(part: Part) -> Any:
 def _row_blocks(got: Part, truth: Part) -> Iterator[tuple[Array, Array]]:
     """Yield the same rows of both parts as dense matrices, a block at a time.
 
-    Of sparse parts, the rows that are empty in both are left out, and so are most such columns.
+    Of sparse parts, the rows that are empty in both are left out. So are the columns that are empty
+    in both within a block, except that one column of zeros stands for them.
     """
     got_matrix, true_matrix = _as_matrix(got), _as_matrix(truth)
     if truth.flat_indices is None:
@@ -128,7 +134,7 @@ def _row_blocks(got: Part, truth: Part) -> Iterator[tuple[Array, Array]]:
             yield got_matrix[rows], true_matrix[rows]
         return
     nonempty_rows = np.flatnonzero(np.diff(got_matrix.indptr) + np.diff(true_matrix.indptr))
-    for block in blocks(len(nonempty_rows), 1, SPARSE_BLOCK_ROWS):
+    for block in blocks(len(nonempty_rows), width=1, elements=SPARSE_BLOCK_ROWS):
         got_rows = got_matrix[nonempty_rows[block]]
         true_rows = true_matrix[nonempty_rows[block]]
         columns = np.union1d(got_rows.indices, true_rows.indices)
@@ -136,10 +142,10 @@ def _row_blocks(got: Part, truth: Part) -> Iterator[tuple[Array, Array]]:
 
 
 def _dense_columns(matrix: Any, columns: Array) -> Array:
-    """Return some sorted columns of a sparse matrix, which hold all of its values, as an array.
+    """Return the given columns of a sparse matrix as a dense array.
 
-    If any columns are left out, one column of zeros stands for them, since the largest element of a
-    row may be a zero.
+    `columns` must be in ascending order, and include every column that holds a value. If any are
+    left out, one column of zeros stands for them, since the largest element of a row may be a zero.
     """
     width = min(len(columns) + 1, matrix.shape[1])
     array = np.zeros((matrix.shape[0], width), matrix.dtype)

@@ -2,7 +2,11 @@
 
 A small output is compared whole. For a large one, the whole reference would cost too much time or
 memory, so a random sample of rows is compared. A random projection then looks for suspect rows in
-the rest of the output, and those are compared as well.
+the rest of the output, and those are compared as well. It multiplies the output by random vectors,
+for which the true answer is cheap to compute (see `random_projection.py`).
+
+A *block* is the most that is held in memory at once: `BLOCK` elements. A product's `terms` is the
+number of terms in each element's sum. A *probe* is an extra input made to expose one kind of fault.
 """
 
 import math
@@ -50,7 +54,9 @@ class ElementCheck:
 
     product: Product
     dtype: Dtype
+    """The dtype that the output was computed in."""
     rng: np.random.Generator
+    """Chooses the sampled rows and the projection's vectors."""
 
     # Subclasses override these. They have no annotations, so they are not dataclass fields.
     max_reference_flops = 2e8
@@ -77,6 +83,7 @@ class ElementCheck:
             if self.uses_projection and not checks_every_row:
                 self.projection = RandomProjection(self.product, self.rng)
 
+        # `method` is the report's description of what is checked.
         if checks_every_row:
             self.method = "every element"
         else:
@@ -94,7 +101,7 @@ class ElementCheck:
         raise NotImplementedError
 
     def comparable(self, outputs: Outputs) -> Array:
-        """Return the output's sampled rows in float64, to compare with another cell's."""
+        """Return the output's sampled rows in float64, to compare with another framework's."""
         return outputs[""].rows(self.expected.row_indices)
 
     def judge(self, outputs: Outputs) -> Outcome:
@@ -134,7 +141,11 @@ class ElementCheck:
         return outcome
 
     def _measure_errors(self, got: Array, expected: Expected) -> Outcome:
-        """Return an outcome that holds only the largest error, measured in three ways."""
+        """Return an outcome that holds only the largest error, measured in three ways.
+
+        `error` is absolute, `bound_used` is a share of the tolerance, and `error_eps` is in units
+        of the dtype's ε times |A|·|B|.
+        """
         max_errors, max_tolerance_used, max_errors_in_eps = [], [], []
         for block in blocks(len(got), self.width, COMPARED_AT_ONCE):
             errors = np.abs(got[block].astype(np.float64) - expected.reference[block])

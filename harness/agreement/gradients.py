@@ -8,7 +8,8 @@ gradient with respect to one row of x is
     (h − u(u·h)) / ‖x‖
 
 An element's magnitude is the same formula with every term made positive, and its tolerance is a
-multiple of that magnitude. docs/agreement.md has the derivation.
+multiple of that magnitude. The tolerance also allows for hardware that *flushes* subnormal values
+to zero. docs/agreement.md has the derivation.
 """
 
 from collections.abc import Iterator, Mapping
@@ -53,7 +54,7 @@ class TupleCheck:
         return "; ".join(f"{name}: {method}" for name, method in methods.items())
 
     def comparable(self, outputs: Outputs) -> Array:
-        """Return the comparable values of all the checked arrays, as one flat array."""
+        """Return the values by which two outputs are compared: each check's, in one flat array."""
         values = []
         for name, array in self._checked_arrays(outputs):
             values.append(self._active_checks[name].comparable(array).ravel())
@@ -102,8 +103,9 @@ def cosine_gradient_check(
 ) -> Check:
     """Return the check of the gradient of `x`, where `g` is the gradient of its cosines.
 
-    A probe whose sums are exact, or have few non-zero terms, passes `terms` to get the tighter
-    bound for sums of that length. None uses the real lengths.
+    `terms` is the length of sum that the error bound assumes, and None means the real lengths. A
+    small one gives a tighter bound, for a probe: an input that is made so that its sums are exact,
+    or have few non-zero terms.
     """
     row_count, width = x.mapped().shape
     sum_over_rows = bounds.cosine_bound(terms or 2 * row_count, dtype)  # g and gᵀ give a term each
@@ -123,6 +125,7 @@ class CosineGradientCheck(BoundCheck):
     uses_projection = False  # a projection would be of g·x, not of the gradient
 
     def expect(self, row_indices: Array) -> Expected:
+        """Compute these rows of the true gradient, and the error allowed in each element."""
         g, x = self.product.left.mapped(), self.product.right
         assert x
         # Flushing a share s of a row's length to zero moves its unit vector by at most 2s.
@@ -144,14 +147,13 @@ class CosineGradientCheck(BoundCheck):
         # Subtract u(u·h). Both arrays are updated in place, to save memory.
         x_rows = x.rows(row_indices)
         u = unit_rows(x_rows)
-        flush_error += u_flush_error[row_indices, None] * np.linalg.norm(
-            magnitude, axis=1, keepdims=True
-        )
+        magnitude_norms = np.linalg.norm(magnitude, axis=1, keepdims=True)
+        flush_error += u_flush_error[row_indices, None] * magnitude_norms
         gradient -= u * np.vecdot(u, gradient)[:, None]
         magnitude += abs(u) * np.vecdot(abs(u), magnitude)[:, None]
 
         # Divide by ‖x‖. A zero row has no gradient, so any finite value passes there.
-        norms = np.vecdot(u, x_rows)[:, None]
+        norms = np.vecdot(u, x_rows)[:, None]  # u·x is ‖x‖, with no squares that could overflow
         is_zero_row = norms == 0
         norms = np.where(is_zero_row, np.inf, norms)
         tolerance = (self.bound.tolerance(magnitude) + 2 * flush_error) / norms
@@ -163,7 +165,7 @@ class CosineGradientCheck(BoundCheck):
 
     def diagnose(self, got: Array, wrong: Array, expected: Expected) -> causes.Cause:
         """Recognise the one known mistake, which is dividing by a zero row's norm."""
-        in_zero_row = np.isinf(expected.tolerance)
+        in_zero_row = np.isinf(expected.tolerance)  # `expect` gives those an infinite tolerance
         if not np.isfinite(got[in_zero_row]).all():
             return "a zero row's gradient is not finite", Evidence.PATTERN
         return None, Evidence.NONE

@@ -3,7 +3,11 @@
 Results may differ only in their shapes, their signs or their order, as eigenvectors and unsorted
 groups do. Each possibility is tried by putting both results through a function that removes that
 difference, such as `np.abs`, and comparing what is left. If they then agree, the user is offered
-the source of an `accept` function that does the same.
+the source of an `accept` function that does the same. That is a function which the user gives to
+the harness, to say whether two results are close enough.
+
+A *result* is a dict of named arrays, called *parts*. A lone array's name is "", and a nested one is
+named by its path, such as `grads.w`.
 """
 
 from collections.abc import Callable, Sequence
@@ -68,7 +72,7 @@ def find_likeness(pairs: Sequence[ResultPair], scale: float) -> Likeness | None:
         return None
 
     has_text = any(part.is_text for part in parts)
-    is_exact = has_text or all(part.dtype.kind in "biu" for part in parts)
+    is_exact = has_text or all(part.dtype.kind in "biu" for part in parts)  # bools or integers
     atol = RTOL * scale
     tolerances = Tolerances(0, 0) if is_exact else Tolerances(RTOL, atol)
     normaliser = _find_normaliser(pairs, tolerances)
@@ -85,18 +89,22 @@ def find_likeness(pairs: Sequence[ResultPair], scale: float) -> Likeness | None:
         # Sorting each column alone would also pass values that have moved to another row.
         if not _agree_with_rows_sorted(pairs, names, tolerances):
             return None
-        normaliser = IGNORE_SHAPE
+        normaliser = IGNORE_SHAPE  # once the rows are sorted, only their labels are left to ignore
         description = "only the order of the rows differs"
 
     is_nested = any("." in name for name in names)
     if is_nested or not all(part.is_of_simple_result for part in parts):
         return Likeness(description, accept_source=None)
-    source = _accept_source(normaliser, names, sorts_rows, None if is_exact else atol)
+    source = _accept_source(normaliser, names, sorts_rows, atol=None if is_exact else atol)
     return Likeness(description, source)
 
 
 def _are_worth_searching(parts: Sequence[Part]) -> bool:
-    """Return whether the parts are dense, small, and not from different changed arguments."""
+    """Return whether the parts are dense and small, and stand for the same thing.
+
+    If a function returns nothing, the arguments that it changed serve as its result. Two functions
+    that changed different arguments have no likeness.
+    """
     if not parts:
         return False
     if any(part.flat_indices is not None or part.size > MAX_VALUES for part in parts):
@@ -106,6 +114,7 @@ def _are_worth_searching(parts: Sequence[Part]) -> bool:
 
 
 def _find_normaliser(pairs: Sequence[ResultPair], tolerances: Tolerances) -> Normaliser | None:
+    """Return the first normaliser after which every pair agrees, or None if there is none."""
     for normaliser in (IGNORE_SHAPE, IGNORE_SIGNS, IGNORE_ORDER):
         if _agree_when_normalised(pairs, normaliser, tolerances):
             return normaliser
@@ -149,7 +158,7 @@ def _agree_with_lines_negated(pairs: Sequence[ResultPair], axis: int, atol: floa
             got_values = widened(got[name].values)
             expected_values = widened(expected_part.values)
             if expected_values.ndim > 1:
-                # A line that has been negated has a negative dot product with the expected one.
+                # A negated row or column has a negative dot product with the expected one.
                 dot_products = (got_values * expected_values).sum(axis=axis, keepdims=True)
                 got_values = got_values * np.sign(dot_products)
             if not np.allclose(got_values, expected_values, RTOL, atol, equal_nan=True):

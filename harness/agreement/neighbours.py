@@ -11,6 +11,10 @@ equal, so the returned rows cannot simply be compared with the true ones. An ans
 An *approximate* search may miss neighbours, so rule 3 does not apply to it, and it may return −1
 for a row that it did not find. Its *recall* is measured instead: the share of the returned rows
 that are as near as the true kth neighbour.
+
+Besides the timed input, a search is checked on *probes*, which are inputs made to expose one fault.
+The *exact probe* has cosines that need no rounding, and the *precision probe* shows how many
+significand bits the search used. An *ulp* is one unit in the last place of a number.
 """
 
 from collections.abc import Callable, Sequence
@@ -128,7 +132,8 @@ class NeighbourCheck:
         unrounded: The queries and the corpus before they were rounded to `dtype`. Recall is
             measured against these. None means that it is not measured.
         reads_bits: Whether this is a precision probe, whose scores show the bits used.
-        small: A mask of the queries and rows that have a tiny norm. None except in the exact probe.
+        small: A mask of the queries and rows that have a tiny norm, by which a search that adds an
+            epsilon to its norms is recognised. None except in the exact probe.
         score_error: For an approximate search, how far its scores may be off beyond rounding.
             None means that the search is exact.
         recall_queries: Recall is measured on at most this many queries.
@@ -167,13 +172,14 @@ class NeighbourCheck:
         self.true_neighbour_tolerance = tolerance(
             search, self.query_grid.ravel(), search.rows.ravel(), search.scores.ravel()
         ).reshape(search.rows.shape)
+        """The error allowed in the score of each true neighbour of the sampled queries."""
 
         self.recall_search: ReferenceSearch | None = None
         """The search of the unrounded operands, or None if recall is not measured."""
         if unrounded:
             recall_sample = sample_rows(self.query_count, recall_queries, rng)
             if unrounded == list(operands) and len(recall_sample) == len(search.query_indices):
-                self.recall_search = search
+                self.recall_search = search  # nothing was rounded, so the same search will do
             else:
                 self.recall_search = ReferenceSearch(unrounded[0], unrounded[1], recall_sample, k)
 
@@ -191,8 +197,11 @@ class NeighbourCheck:
         return f"{queries} against a float64 search, allowing near-ties"
 
     def comparable(self, outputs: Outputs) -> Array:
-        """Return the sampled queries' scores, sorted because neighbours may come in any order."""
-        scores = list(outputs.values())[1]
+        """Return the sampled queries' scores, by which two searches are compared with each other.
+
+        They are sorted, because neighbours may come in any order.
+        """
+        scores = list(outputs.values())[1]  # the outputs are the rows, then the scores
         return np.sort(scores.rows(self.search.query_indices), axis=1)
 
     def judge(self, outputs: Outputs) -> Outcome:
@@ -202,9 +211,8 @@ class NeighbourCheck:
             return Outcome("it must return a tuple: the rows as integers, then their scores")
         rows, scores = arrays
         shape = (self.query_count, self.k)
-        if form_problem := check_shape_and_dtype(
-            rows, shape, rows.dtype
-        ):  # any integer type will do
+        # Any integer type will do for the rows, so they are held to their own dtype.
+        if form_problem := check_shape_and_dtype(rows, shape, rows.dtype):
             return form_problem
         if form_problem := check_shape_and_dtype(scores, shape, self.dtype.storage):
             return form_problem
@@ -351,6 +359,7 @@ class NeighbourCheck:
             return None
 
         worst = int(np.argmax(gaps))
+        # Each of these is a (query, column) index into the arrays of queries × k.
         returned = worst, np.argmin(returned_highest[worst])
         left_out = worst, np.argmax(left_out_lowest[worst])
         return (

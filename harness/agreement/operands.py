@@ -1,5 +1,8 @@
 """Variants of a user's operands: cast to another precision, or slightly perturbed.
 
+An *operand* is one input of a call, kept in files: a dense array (`Stored`), a sparse matrix, or
+pickled objects (`Pickle`). A *sample* is all the operands of one call.
+
 A variant is not written to disk. It refers to the original file, and carries a list of `Change`
 objects that are applied whenever the values are read.
 """
@@ -97,7 +100,8 @@ def perturbed(sample: Sample, reach: float, seed: int, whole_numbers: bool) -> l
     """Return the operands with each float perturbed at random, keeping its dtype.
 
     `reach` is the largest relative change: 0.001 means up to 0.1%. Floats that are whole numbers
-    are perturbed only if `whole_numbers` is true.
+    are perturbed only if `whole_numbers` is true. The same `seed` with a negative `reach` moves
+    each value the opposite way.
     """
 
     def change_for(current: np.dtype[Any]) -> Change | None:
@@ -115,7 +119,7 @@ def has_fractions(sample: Sample) -> bool:
     """Return whether any finite float among the operands is not a whole number."""
     for stored in float_arrays(sample):
         for _, values in stored.pieces():
-            for block in blocks(len(values), 1, SCANNED_AT_ONCE):
+            for block in blocks(len(values), width=1, elements=SCANNED_AT_ONCE):
                 reals = widened(values[block]).view(np.float64)  # a complex number becomes two
                 if are_fractions(reals).any():
                     return True

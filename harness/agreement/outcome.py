@@ -1,4 +1,9 @@
-"""The interface of a check, the outcome that it returns, and helpers that all checks share."""
+"""The interface of a check, the outcome that it returns, and helpers that all checks share.
+
+A check decides whether the output of a timed function is right. The *reference* is the trusted
+answer. A *probe* is an extra input that is made to expose one kind of fault. An `accept` rule is
+the user's own statement of how close is close enough.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -63,7 +68,8 @@ class Outcome:
     remedy: str | None = None
     """After a failure, advice on how the user can declare the output close enough."""
     is_advisory: bool = False
-    """Whether a failure is only a warning. A stale output fails even so."""
+    """Whether a failure is only a warning, as on an input that the harness invented. A stale output
+    (see `is_stale`) fails even so."""
     is_stale: bool = False
     """Whether the output repeats that of an earlier input. No `accept` rule is offered for that."""
     may_repeat: bool = False
@@ -76,7 +82,7 @@ class Outcome:
 
 
 class Check(Protocol):
-    """Judges the outputs that contenders return for one particular input."""
+    """Judges the outputs that any framework or function returns for one particular input."""
 
     @property
     def method(self) -> str:
@@ -86,7 +92,7 @@ class Check(Protocol):
         """Check the outputs of one call."""
 
     def comparable(self, outputs: Outputs) -> Array:
-        """Return the values by which these outputs are compared with another cell's."""
+        """Return the values by which two frameworks' outputs are compared with each other."""
 
 
 def check_shape_and_dtype(

@@ -11,7 +11,9 @@ are three kinds of probe, and this module has a section for each:
   type (float16 or bfloat16) loses them all.
 
 With *split sums* (`dtype.split`), a kernel may round partial sums to the half-precision type, so
-an exact probe must keep them small enough for that type. docs/agreement.md describes each probe.
+an exact probe must keep them small enough for that type. An *accumulator* is the type in which a
+kernel keeps its sums, and an *ulp* is one unit in the last place of a number. docs/agreement.md
+describes each probe.
 """
 
 import math
@@ -27,8 +29,9 @@ Shape = tuple[int, ...]
 # float32 holds every integer up to 2²⁴. One bit is left for accumulators that align and truncate.
 EXACT_SUM_BITS = 23
 MAX_EXACT_SUM = 2**EXACT_SUM_BITS
-MAX_AMPLITUDE = 8
-EDGE_TERMS = 16  # how many terms at an end of a sum get special treatment
+MAX_AMPLITUDE = 8  # the largest integer in an exact probe's operands
+# The terms at an end of a sum that `exact_factor` does not cancel, and `sparse_signs` never zeroes.
+EDGE_TERMS = 16
 WINDOW_STARTS = 2**16 + 1  # the number of different rows that `_random_rows` can make
 SHARED_COLUMNS = 4  # `sparse_rows` puts all its values in this many columns
 # The sizes of the tiny values in the long-sums probe, as multiples of the root of half an ulp.
@@ -68,11 +71,12 @@ def overflow_safe_scale(terms: int, dtype: Dtype) -> float:
     """
     largest_sum = terms * amplitude(terms) ** 2
     excess = max(largest_sum / (dtype.largest / 2), 1)
+    # Both operands are scaled, so each takes the square root of the excess.
     return 2.0 ** -math.ceil(math.log2(excess) / 2)
 
 
 def integers(shape: Shape, largest: int, dtype: Dtype, rng: np.random.Generator) -> Array:
-    """Return random integers from −`largest` to `largest`. None is zero, so every term counts."""
+    """Return random integers from −`largest` to `largest`, but never 0, so every term counts."""
     choices = np.r_[-largest:0, 1 : largest + 1].astype(dtype.storage)
     return _random_rows(shape, rng, lambda count: rng.choice(choices, count))
 
@@ -84,7 +88,8 @@ def exact_factor(shape: Shape, dtype: Dtype, rng: np.random.Generator, axis: int
 
     In a half-precision type, the sums also expose a half-precision accumulator. The first half of
     the terms are positive, and climb past what such a type can count. The second half cancel them
-    exactly. A short tail then leaves at most 16·3·3, which even bfloat16 holds exactly.
+    exactly. What is left is a tail of at most 16 terms, each at most 3·3, whose sum even bfloat16
+    holds exactly.
     """
     terms = shape[axis]
     operand = integers(shape, amplitude(terms), dtype, rng)
@@ -100,14 +105,15 @@ def exact_factor(shape: Shape, dtype: Dtype, rng: np.random.Generator, axis: int
         rising[block] = np.abs(rising[block])
         # Only one of the two operands is negated, so that the terms change sign.
         mirrored[block] = rising[block] if is_left_operand else -rising[block]
-    tail[...] = integers(tail.shape, 3, dtype, rng)
+    tail[...] = integers(tail.shape, largest=3, dtype=dtype, rng=rng)
     return operand
 
 
 def short_walks(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
     """Return rows of non-zero integers in which any consecutive values add up to at most ±4.
 
-    They are for split sums: even 64 chunks of such a row add up exactly in a half-precision type.
+    They are for split sums, which cut a row into at most 64 chunks. Even that many chunks of such a
+    row add up exactly in a half-precision type.
     """
 
     def draw_steps(count: int) -> Array:
@@ -127,7 +133,7 @@ def sparse_signs(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
     """
     operand = integers(shape, 1, dtype, rng)
     terms = shape[-1]
-    if terms <= dtype.countable:
+    if terms <= dtype.countable:  # the dtype holds every whole number up to this
         return operand
 
     rows = operand.reshape(-1, terms)
@@ -148,8 +154,10 @@ def signed_rows(
     """Return rows that each have 4ʲ entries of ±1, scaled by a power of two, and zeros elsewhere.
 
     Their norms are powers of two, so their cosines are exact. The rows cycle through three numbers
-    of entries and four scales. If `norms` is None, the scales are extreme. Otherwise the rows'
-    norms span that (smallest, largest) range, and exceed it by at most a factor of two.
+    of entries and four scales.
+
+    If `norms` is None, some scales are tiny and some huge. Otherwise the rows' norms span that
+    (smallest, largest) range, and exceed it by at most a factor of two.
     """
     row_count, width = shape
     # The most entries that fit in a row and can still be counted exactly, as a power of four.
@@ -176,7 +184,7 @@ def signed_rows(
 
 
 def _extreme_exponents(row_count: int, max_entries: int, dtype: Dtype) -> Array:
-    """Return each row's scale as a power of two, in the cycle tiny, 1, huge, 1.
+    """Return the base-2 exponent of each row's scale. The scales cycle through tiny, 1, huge, 1.
 
     The scales are far enough from 1 to expose an epsilon of 1e-12 in the norm, which is the usual
     default. They are near enough to 1 for the squares neither to underflow nor to overflow.
@@ -192,12 +200,11 @@ def _extreme_exponents(row_count: int, max_entries: int, dtype: Dtype) -> Array:
 def _exponents_spanning_norms(
     norms: tuple[float, float], entry_counts: Array, dtype: Dtype
 ) -> Array:
-    """Return each row's scale as a power of two, so that the rows' norms span the range `norms`."""
+    """Return the base-2 exponent of each row's scale, such that the rows' norms span `norms`."""
     lowest = math.floor(math.log2(norms[0]))
     highest = math.ceil(math.log2(norms[1]))
-    fractions = np.array(
-        [0, 1 / 3, 1, 2 / 3]
-    )  # the smallest comes first, as `tiny_row_mask` expects
+    # These say how far up the range a row's norm is. `tiny_row_mask` expects the smallest first.
+    fractions = np.array([0, 1 / 3, 1, 2 / 3])
     norm_cycle = np.rint(lowest + (highest - lowest) * fractions)
     norm_exponents = _cycle(norm_cycle, len(entry_counts))
     # A row of n entries of ±1 has the norm √n before it is scaled.
@@ -241,8 +248,8 @@ def selector(shape: Shape, dtype: Dtype, rng: np.random.Generator, axis: int = -
 def sparse_rows(shape: Shape, value_counts: Array, dtype: Dtype, rng: np.random.Generator) -> Array:
     """Return rows that are zero except for one or two entries.
 
-    Row i has `value_counts[i]` full-significand values, which is 1 or 2. If that is 0, it has a
-    lone 1 instead. All the entries lie in a few columns, so that most pairs of rows overlap.
+    `value_counts[i]` is 0, 1 or 2. Row i has that many values from `full_significands`, except that
+    0 gives it a lone 1. All the entries lie in a few columns, so that most pairs of rows overlap.
     """
     row_count, width = shape
     columns = np.linspace(width - 1, 0, min(width, SHARED_COLUMNS)).astype(int)

@@ -2,6 +2,10 @@
 
 The operands stay in their files, in the timed dtype. A `Product` reads one block of them, converts
 it to float64 and multiplies it, so it can give any rows of a product that is too large to hold.
+
+A `Stored` is an array in a file: `mapped()` memory-maps it, and `rows()` reads rows in float64.
+`blocks(rows, width, elements)` gives slices of rows that each span at most that many elements,
+which is `BLOCK` by default.
 """
 
 from collections.abc import Callable, Iterator
@@ -170,7 +174,7 @@ class Product:
         return np.concatenate(result_blocks)
 
     def _multiply_right(self, right_transposed: Array, vectors: Array) -> Array:
-        """Return one matrix of the right operand times `vectors`, reading it in memory order."""
+        """Return right·`vectors` for one matrix of the batch, reading its file in order."""
         width, sum_length = right_transposed.shape
         if self.right is None:
             # The file holds the right operand's columns one after another.
@@ -178,8 +182,9 @@ class Product:
             for block in blocks(width, sum_length, READ_AT_ONCE):
                 result += self._prepare(right_transposed[block]).T @ vectors[block]
             return result
-        # The file holds its rows. Reading by rows would misapply a transform, which is meant for
-        # columns, but no product of two different operands that is projected has one.
+        # The file holds the right operand's rows. A transform is meant for its columns, so it would
+        # be misapplied here. That is safe only because `project` is never called on a product that
+        # has both a transform and a separate right operand.
         right = right_transposed.T
         row_blocks = blocks(sum_length, width, READ_AT_ONCE)
         return np.concatenate([self._prepare(right[block]) @ vectors for block in row_blocks])
@@ -207,7 +212,7 @@ class Product:
     def _row_blocks(self, row_indices: Array, height: int) -> Iterator[tuple[int, slice]]:
         """Cut `row_indices` into slices that fit in a block and lie within one matrix of the batch.
 
-        Yield each slice after the index of its matrix. Every matrix has `height` rows.
+        Yield pairs of the matrix's index and the slice. Every matrix has `height` rows.
         """
         matrices, starts = np.unique(row_indices // height, return_index=True)
         stops = [*starts[1:], len(row_indices)]

@@ -16,7 +16,7 @@ def quote(value: Any, start: int = 0) -> str:
     """
     if not isinstance(value, str):
         return _quote_number(value)
-    # A worker stores a value that is neither a number nor a string, such as a date, as a text in
+    # A result's value that is neither a number nor a string, such as a date, is stored as a text in
     # ⟨brackets⟩. It is shown without them, and without quotation marks.
     if value.startswith("⟨") and value.endswith("⟩"):
         return repr(_excerpt(value[1:-1], start))[1:-1]
@@ -25,7 +25,7 @@ def quote(value: Any, start: int = 0) -> str:
 
 def _quote_number(value: Any) -> str:
     # `float` would round a large integer, and cannot take a complex number.
-    is_real_float = np.asarray(value).dtype.kind not in "biuc"
+    is_real_float = np.asarray(value).dtype.kind not in "biuc"  # bool, int, unsigned, complex
     number = float(value) if is_real_float else value.item()
     return repr(number).replace("nan", "NaN")
 

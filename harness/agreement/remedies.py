@@ -1,8 +1,9 @@
 """Suggesting an `accept` rule that would pass an output which has failed its check.
 
-Some functions are meant to differ, as a quantised model differs from the original. The message of a
-mismatch therefore ends with a rule that the user can copy. These are tried in order, and the first
-that the outputs really meet is offered:
+An `accept` rule is the user's statement of how close is close enough. Some functions are meant to
+differ, as a quantised model differs from the original. The message of a mismatch therefore ends
+with a rule that the user can copy. These are tried in order, and the first that the outputs really
+meet is offered:
 
 1. tolerances, such as "rtol=0.001,atol=1e-05";
 2. a function that ignores shape, signs or order (see `likeness.py`);
@@ -24,11 +25,11 @@ from harness.agreement.likeness import ResultPair, find_likeness
 from harness.agreement.result_parts import read_result
 from harness.wire.arrays import Outputs, is_float
 
-# A rule allows this multiple of the difference that was seen, since another run rounds otherwise.
+# A rule allows this multiple of the difference that was seen, as another run may round differently.
 MARGIN = 2
 NOISE_MARGIN = 10  # the same, for outputs that may be zeros with noise
 
-MIN_RTOL = 1e-12
+MIN_RTOL = 1e-12  # the tightest that is offered
 MAX_RTOL = 0.05  # a looser one would be advice to hide a mistake
 MAX_NOISE_ATOL = 1e-8  # a larger difference is not taken for noise around zero
 MIN_SCALE = 1e-290  # it keeps rtol times the scale from underflowing
@@ -54,7 +55,7 @@ def advice_for_unrepeatable(accept_template: str) -> str:
 
 @dataclass
 class Remedies:
-    """Finds remedies for the outputs of one case in one dtype."""
+    """Finds remedies for the functions' outputs on one set of inputs, in one dtype."""
 
     expected: Sequence[Outputs]
     """For each input, what `accept` would hold outputs to: the reference's or first function's."""
@@ -79,7 +80,8 @@ class Remedies:
 
         # A rule that passes every function is best. The next best passes the one that has failed.
         for pairs in (all_pairs, failed_pairs):
-            # The failed function may be the very one that `accept` would hold the others to.
+            # The failed function may be the very one that `accept` would hold the others to. It is
+            # then paired with itself, which shows no difference to write a rule for.
             if _are_identical(pairs):
                 continue
             remedy = self._remedy_that_passes(pairs)
@@ -126,7 +128,10 @@ def _round_up(value: float) -> float:
 
 
 def _small_scale(pairs: Sequence[ResultPair]) -> float:
-    """Return a power of ten at or below the typical size of every non-zero expected output."""
+    """Return a power of ten at or below the typical size of every non-zero expected output.
+
+    A suggested rule's atol is this scale times its rtol.
+    """
     typical_sizes: list[float] = []
     for _, expected in pairs:
         typical_sizes.extend(typical_size_of(part.sample) for part in expected.values())
@@ -144,7 +149,10 @@ def _largest_scaled_error(pairs: Sequence[ResultPair], tolerances: Tolerances) -
 
 
 def _tolerance_rule(pairs: Sequence[ResultPair], scale: float) -> str | None:
-    """Return a rule with an rtol, and an atol of `scale` times that. None means it is too loose."""
+    """Return a rule that passes every pair, with an rtol and an atol of `scale` times that.
+
+    Return None if no rtol up to `MAX_RTOL` would do.
+    """
     needed_rtol = MARGIN * _largest_scaled_error(pairs, Tolerances(rtol=1, atol=scale))
     if math.isnan(needed_rtol) or needed_rtol > MAX_RTOL:
         return None
@@ -161,7 +169,10 @@ def _noise_rule(pairs: Sequence[ResultPair]) -> str | None:
 
 
 def _cosine_rule(pairs: Sequence[ResultPair]) -> str | None:
-    """Return a rule for float outputs that are as near as quantising leaves them, or else None."""
+    """Return a rule with the strictest of `COSINE_LIMITS` that every pair meets with a margin.
+
+    Return None if there is none, or if some numeric output is not an array of several floats.
+    """
     least = 1.0
     for got, expected in pairs:
         comparison = compare(got, expected, dict.fromkeys(expected, ANY_VALUES))

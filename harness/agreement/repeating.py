@@ -2,6 +2,9 @@
 
 A *stale* function returns the same output for a different input, as a careless cache does. An
 *unrepeatable* one returns another output for the same input, as a random or stateful one does.
+
+A `Runs` holds what one function returned for the first input, which is timed, and for the second if
+there is one. If the user gives no second input, the harness *invents* one by perturbing the first.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,8 +23,8 @@ UNREPEATABLE_CAUSE = (
     "its output changes from call to call: if it keeps state, as a training step does, write it "
     "under SETUPS; if it draws random numbers, pass them in"
 )
-# A move of the input, as a multiple of each value, that is large enough to change signs. Hardly any
-# function ignores that.
+# A perturbation of the input by up to this multiple of each value is large enough to change signs.
+# Hardly any function ignores that.
 LARGE_MOVE = -3.0
 
 
@@ -38,8 +41,9 @@ def find_stale(
 ) -> list[Runs]:
     """Return the candidates whose result stays the same for the second input, when it should not.
 
-    It should not if some judge, which agrees with the candidate on the first input, changes most of
-    its values for the second. `agree_on_first_input` takes the judge and then the candidate.
+    The `judges` are functions that show what should happen. A candidate's result should change if
+    some judge, which agrees with it on the first input, changes most of its values for the second.
+    `agree_on_first_input` takes the judge and then the candidate.
     """
     stale = []
     for candidate in candidates:
@@ -51,7 +55,7 @@ def find_stale(
         if not should_change:
             continue
         # An invented input is so near the first that a step function may rightly ignore the change.
-        # Unlike a stale function, that answers to a large move.
+        # Such a function, unlike a stale one, changes its result when the input is moved far.
         if inputs.second_is_invented and candidate.share_changed_by_move(inputs, LARGE_MOVE) != 0:
             continue
         stale.append(candidate)

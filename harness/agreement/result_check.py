@@ -3,6 +3,12 @@
 A `ResultCheck` is built before any cell runs, by `cross_check.py`, `bounded.py` or `accepting.py`.
 It holds the truth for one input, an allowance for each output, and what has already been learnt
 about the function. Its `judge` method compares a cell's output with that truth.
+
+A *cell* is one function as it is timed with one choice of device, dtype and other settings. The
+*truth* is the result that is taken to be right, and `got` is the one under test. An *output*, or
+`Part`, is one named array of a result, and a lone array's name is "". An *allowance* is how far
+each element may be from the truth. A *remedy* is advice on an `accept` rule, by which the user can
+declare a failing output close enough.
 """
 
 import math
@@ -73,9 +79,8 @@ def untestable_outcome(truth: Result, loose_outputs: Collection[str] = ()) -> Ou
             clauses.append(f"in {', '.join(map(repr, names))}, {reason}")
 
     outcome = Outcome(unchecked="; ".join(clauses) or None)
-    outcome.nothing_checked = len(nan_outputs) + len(opaque_outputs) + len(noisy_outputs) == len(
-        truth
-    )
+    untestable_count = len(nan_outputs) + len(opaque_outputs) + len(noisy_outputs)
+    outcome.nothing_checked = untestable_count == len(truth)
     if len(nan_outputs) == len(truth):
         outcome.unsupported = f"nothing could be checked: {outcome.unchecked}"
     return outcome
@@ -88,15 +93,16 @@ def _is_all_nan(part: Part) -> bool:
 
 
 def _has_opaque_object(part: Part) -> bool:
-    """Return whether a part holds the worker's mark for an object that it could not look into."""
+    """Return whether a part holds the text that stands for an object with unreadable contents."""
     return part.is_text and any(text.startswith(OPAQUE) for text in part.values.flat)
 
 
 def _count_jumps(got: Part, truth: Part, count_fractions: bool) -> int:
-    """Return how many elements are far from the truth's, as on the other side of a step or a tie.
+    """Return how many elements are far from the truth's, which is called a jump.
 
-    Two different whole numbers count, as from an `argmax` or a `floor`. Other values count only
-    with `count_fractions`, since a half type's ordinary rounding may move them that far.
+    A jump happens when rounding tips a value across a threshold, or breaks a tie the other way. Two
+    different whole numbers count, as from an `argmax` or a `floor`. Other values count only with
+    `count_fractions`, since a 16-bit type's ordinary rounding may move them that far.
     """
     if truth.is_text:
         return 0
@@ -138,8 +144,9 @@ class ResultCheck:
     fallback_cause: str = ""
     """The cause to report for wrong values, if `rounding_units` is None."""
     rounding_units: int | None = None
-    """How many units of normal rounding (see `rounding.py`) the allowances are. It is set only if a
-    wider run has shown the function to be right, so that any error here comes from rounding."""
+    """The allowances as a multiple of normal rounding (see `rounding.py`), from which a failure's
+    lost digits are counted. It is set only if a run in a wider precision has shown the function to
+    be right, so that any error here comes from rounding."""
     float64_allowances: Allowances | None = None
     """Narrower allowances for a float64 cell. Exceeding them earns only a warning."""
     is_advisory: bool = False
@@ -270,6 +277,7 @@ class ResultCheck:
             return f"the same function in float64, but not in {dtype_name}"
 
         error_in_units = difference.excess * self.rounding_units
+        # Each factor of ten beyond normal rounding is one decimal digit lost.
         digits_lost = round(math.log10(error_in_units))
         digits_in_dtype = self.dtype.bits * math.log10(2)
         if digits_lost >= digits_in_dtype:
@@ -284,8 +292,8 @@ def _largest_finite_size(part: Part) -> float:
 
 
 Checks = Sequence[Mapping[str | None, ResultCheck]]
-"""For each input, the checks for its cells. A key is a function's name, the `mode_key` key of one
-function in one mode, or `ANY_FUNCTION`. A cell takes the most specific one that there is."""
+"""For each input, the checks for its cells. A key is a function's name, `mode_key(name, mode)`
+for one mode of it, or `ANY_FUNCTION`. A cell takes the most specific one that there is."""
 
 ANY_FUNCTION: Final = None
 """The key of the check for every function that has no check of its own."""

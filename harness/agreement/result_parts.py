@@ -1,9 +1,13 @@
-"""A user's result as the parent sees it: a dict of named arrays, called parts.
+"""A user's result as the harness's main process sees it: a dict of named arrays, called parts.
 
-A worker unfolds whatever a function returns into arrays of numbers or of text, and writes each to a
-file (see `worker/values.py`). A lone array has the empty name, and a member of a container is named
-by its path, such as `grads.w`. Further files hold metadata, such as a table's row labels.
-`read_result` joins each array with its metadata into a `Part`.
+The user's function runs in another process, a *worker*. That unfolds whatever the function returns
+into arrays of numbers or of text, and writes each to a file (see `worker/values.py`). A lone array
+has the empty name, and a member of a container is named by its path, such as `grads.w`. Further
+files hold metadata, such as a table's row labels. Each is named by its array's name and a suffix,
+such as `LABELS`. `read_result` joins each array with its metadata into a `Part`.
+
+Before a part is compared with the *truth*, the result that is taken to be right, it is *aligned*:
+its values are put in the truth's order (see `alignment.py`).
 """
 
 import math
@@ -44,7 +48,8 @@ class Part:
     labels: Array | None = None
     """A label for each row, as from a pandas index. It is None if the rows have no labels."""
     has_row_numbers: bool = False
-    """Whether the labels are just the rows' former positions, so that their order counts."""
+    """Whether the labels are an unnamed integer index, which only says where the rows were before,
+    as after sorting a table. If the truth's are too, the rows must come in the same order."""
     flat_indices: Array | None = None
     """The index of each value in the flattened dense array. It is None for a dense part."""
     dense_shape: tuple[int, ...] | None = None
@@ -58,7 +63,7 @@ class Part:
     result, such as "argument 1 and out"."""
     is_of_simple_result: bool = False
     """Whether the whole result is one dense array or one small container of them, so that a
-    one-line `accept` function can reach every part."""
+    one-line function that compares two such results can be suggested to the user."""
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
@@ -86,7 +91,7 @@ class Part:
     @property
     def pieces(self) -> Iterator[slice]:
         """Slices that cover the flattened values, each small enough to work on in memory."""
-        return blocks(self.size, 1, PIECE_SIZE)
+        return blocks(self.size, width=1, elements=PIECE_SIZE)
 
     def piece(self, indices: slice) -> Array:
         """Return a slice of the flattened values."""
@@ -101,6 +106,7 @@ class Part:
         if self.is_text or self.size == 0:
             return np.zeros(0)
         step = self.size // SAMPLE_SIZE
+        # An odd step is never 0, and does not keep to a few columns if the width is a power of two.
         if step % 2 == 0:
             step += 1
         return np.concatenate([widened(self.piece(piece)[::step]) for piece in self.pieces])

@@ -9,6 +9,11 @@ that is more), plus ε times its size. Normal rounding may put an element off by
 units. ε is that of `precision`, the dtype whose rounding is being allowed for. `input_index` is 0
 for the timed input, and 1 for the second input. docs/ports.md has the measurements behind the
 factors.
+
+The *truth* is the result that the others are held to, and an *allowance* is how far an element may
+be from it. A value's *size* is its absolute value. A `Runs` holds what one function returned, and
+its `errors` are the rounding errors that it was seen to make, as multiples of ε. `SINGLE` and
+`DOUBLE` are float32 and float64, and the *half* types are float16 and bfloat16.
 """
 
 import math
@@ -32,12 +37,14 @@ from harness.wire.errors import Failure
 UNITS = 256  # the units by which an element may be off, in float32 and float64
 # 256 units would be all of a bfloat16's digits, and kernels sum the half types in float32.
 HALF_PRECISION_UNITS = 16
-# An error that no function avoids is allowed: this many times the smallest of their median errors.
+# An error that every function makes is normal. So any element is allowed this many times the median
+# error of the most accurate function.
 SHARED_ERROR_FACTOR = 32
 # An output that is all rounding noise is allowed this many times the largest error of any function.
 NOISE_FACTOR = 8
-# Where float64 cannot tell a real step in the function from rounding, a move excuses at most this
-# many times √ε of an element. That is 0.1% in float32, and more than the 16 units of a half type.
+# Unless runs in float64 have shown two functions to be the same, a large move may be a real step
+# and not rounding. A move then excuses an error of at most this many times √ε of an element's size.
+# That is 0.1% in float32, and more than the 16 units of a half type.
 MAX_EXCUSED_FACTOR = 3
 # A value is distinct from rounding noise if it is over this many times its allowance.
 SIGNAL_FACTOR = 4
@@ -96,13 +103,13 @@ class Sensitivity:
         typical_size = typical_size_of(self.truth.result(input_index)[name].sample)
         moves = self._moves(input_index, precision).get(name)
         median_move = self._largest_median_move(name, precision)
-        # A move is measured at half of the allowance, so it is doubled. If none could be measured,
-        # the output is assumed to move in proportion to its typical size.
+        # The inputs were perturbed by half of `relative_error`, so the move is doubled. If none
+        # could be measured, the output is assumed to move in proportion to its typical size.
         usual_error = relative_error * typical_size if moves is None else 2 * median_move
         return NormalRounding(
-            relative_error,
-            moves,
-            usual_error,
+            rtol=relative_error,
+            moves=moves,
+            min_sensitivity=usual_error,
             floor=floor,
             typical_size=typical_size,
             max_sensitivity=max_excused,
@@ -125,7 +132,8 @@ class Sensitivity:
 
         That happens if its exact value is zero, or if the function is very ill-conditioned.
         """
-        rounding = self._allowance(name, 0, coarsest(SINGLE, self.truth.precision))
+        precision = coarsest(SINGLE, self.truth.precision)
+        rounding = self._allowance(name, input_index=0, precision=precision)
         true_sizes = finite_sizes(self.truth.first_result[name].sample)
         moves = rounding.moves.sample if rounding.moves else 0.0
         allowed = np.maximum(2 * moves, rounding.min_sensitivity) + rounding.rtol * true_sizes
@@ -134,10 +142,11 @@ class Sensitivity:
         return bool(2 * signal_count <= nonzero_count)
 
     def _measure_moves(self, input_index: int, precision: Dtype) -> Result:
-        """Return each element's largest move, when the inputs are perturbed by half the allowance.
+        """Return each element's largest move, over several runs on perturbed inputs.
 
-        The perturbation is that large, and goes both ways, so that an element close to a kink or a
-        near-tie is seen to jump. The result is empty if no perturbed run could be used.
+        The inputs are perturbed by up to half of `allowed_units` times ε. The perturbation is that
+        large, and goes both ways, so that an element close to a kink or a near-tie is seen to jump.
+        The result is empty if no perturbed run could be used.
         """
         perturbation = allowed_units(precision) / 2 * precision.operand_eps
         truth = self.truth.result(input_index)
@@ -183,8 +192,9 @@ class Sensitivity:
 def is_informative(truth: Part, allowance: Allowance, precision: Dtype) -> bool:
     """Return whether `allowance` is tight enough for a check of this output to mean anything.
 
-    It is if a zero in place of some element would fail, or if some element is zero and almost no
-    other value would pass. Text and empty outputs need no allowance, so they always count.
+    That is so if replacing some element with zero would fail the check, or if some element is zero
+    and almost no other value would pass. Text and empty outputs need no allowance, so they always
+    count.
     """
     if truth.is_text or not truth.size:
         return True
@@ -202,6 +212,7 @@ def _min_allowance(name: str, precision: Dtype, runs: Sequence[Runs], is_noise: 
     """Return the absolute error that every element of an output is allowed, whatever its move.
 
     It covers underflow, and the rounding errors that the functions in `runs` were seen to make.
+    `is_noise` says that at least half of the output's non-zero values are mere rounding noise.
     """
     measured_runs = [run for run in runs if name in run.errors]
     function_count = len({run.function.identity for run in measured_runs})
@@ -214,6 +225,7 @@ def _min_allowance(name: str, precision: Dtype, runs: Sequence[Runs], is_noise: 
     else:
         error_in_eps = 0.0
     accumulator_tiny = np.finfo(precision.accumulator).tiny
+    # `tiny` is the smallest normal number, and `tiny * eps` is the gap between subnormal ones.
     underflow = accumulator_tiny + allowed_units(precision) * precision.tiny * precision.eps
     return float(error_in_eps * precision.operand_eps + underflow)
 

@@ -1,12 +1,14 @@
 """Running a user's function on a case's inputs, in the timed precision and in wider ones.
 
-A case has one or two inputs, each a full set of operands. The first, at index 0, is the timed one.
-The second, at index 1, shows whether a function answers to its input at all, and gives a mistake
-another chance to show. It comes from the user's code if possible. Otherwise the harness *invents*
-it, by moving the values of the first a little.
+A *case* is one problem that all the functions are timed on. It has one or two inputs. Each is a
+`Sample`: the operands, or arguments, of one call. The first, at index 0, is the timed one. The
+second, at index 1, shows whether a function's output depends on its input at all, and gives a
+mistake another chance to show. It comes from the user's code if possible. Otherwise the harness
+*invents* it by *moving* the first: changing its floats a little, at random.
 
 Each function is run in the widest precision that it accepts, normally float64, where rounding
 cannot hide a mistake. `Runs` holds those outputs, and the errors that a narrower precision causes.
+The *reference* is a function that the user trusts, and ε is a dtype's machine epsilon.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -35,13 +37,15 @@ REPEAT_TOLERANCE_EPS = 256
 
 @dataclass(frozen=True, eq=False)
 class Function:
-    """A user's function, or the reference, as the parent can call it."""
+    """A user's function, or the reference, as the harness's main process can call it."""
 
     name: str
     call: Callable[[Sample], Outputs]
-    """Runs the function in a worker, and returns the files of its result. It raises `Failure`."""
+    """Runs the function in another process, and returns the files of its result. It raises
+    `Failure` if the function fails."""
     identity: Hashable = None
-    """A key that is equal for contenders that run the same code, so that they share one vote."""
+    """A key that is equal for functions that run the same code, so that they count as one in the
+    vote on which functions are right."""
 
     @contextmanager
     def result(self, sample: Sample) -> Iterator[Result]:
@@ -84,7 +88,7 @@ class Inputs:
 
     def __post_init__(self) -> None:
         self.stored_as = DTYPES[self.dtype.stored_as]
-        """The dtype of the timed arrays. It differs from `dtype` only for tf32."""
+        """The dtype of the timed arrays. It is `dtype`, except that tf32 is stored as float32."""
         self.precisions = list(dict.fromkeys([DOUBLE, SINGLE, self.stored_as]))
         """The precisions in which to try a function, widest first."""
 
@@ -126,8 +130,9 @@ class Runs:
     """The outputs for each input in the timed dtype, up to the first input that it failed on.
     `measure_rounding` fills this field and the next two."""
     errors: dict[str, Array] = field(default_factory=dict)
-    """By output, a sample of the absolute rounding errors in the timed dtype, divided by its ε.
-    If float64 is timed, they are float32's. It is empty if there is no wider run to measure by."""
+    """By an output's name, some of its elements' absolute rounding errors in the timed dtype,
+    divided by that dtype's ε. If float64 is timed, they are float32's. It is empty if there is no
+    wider run to measure by."""
     float32_errors: dict[str, Array] = field(default_factory=dict)
     """The same as `errors`, but always for float32."""
 
@@ -144,7 +149,8 @@ class Runs:
         """Run a function on every input, in the first of `precisions` that it accepts.
 
         Those are `inputs.precisions` by default. If it accepts none, raise its failure in the timed
-        dtype, or in the only precision that was tried.
+        dtype, or in the only precision that was tried. So if there are several `precisions`, they
+        must include `inputs.stored_as`.
         """
         precisions = precisions or inputs.precisions
         for precision in precisions:
@@ -160,6 +166,7 @@ class Runs:
         raise failure_to_report
 
     def _run_later_inputs(self, inputs: Inputs) -> None:
+        """Add the outputs for the second input, if there is one, or record how that call failed."""
         try:
             for input_index in range(1, len(inputs.samples)):
                 self.outputs.append(
@@ -247,7 +254,7 @@ def run_all(
 ) -> list[Runs]:
     """Run each function as `Runs.collect` does, and leave out those that fail.
 
-    If they all fail, raise a `Failure` that quotes the first one's.
+    If they all fail, raise a `Failure` that quotes the first function's reason.
     """
     all_runs = []
     failures = []

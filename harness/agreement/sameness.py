@@ -8,6 +8,11 @@ as `>` against `>=` is a difference.
 Where one of them does not compute in float64, they are compared in its precision, with the
 allowance of `rounding.py`. Sensitivity then excuses a small difference, and a large one may be
 either a mistake or rounding.
+
+A `Runs` holds what one function returned, and its `first_result` is that for the timed input. An
+*allowance* is how far an element may be from the `truth`, the result that `got` is compared with.
+A *step* is a point at which a function's output jumps. To *move* an input is to change its floats a
+little, at random. `SINGLE` and `DOUBLE` are float32 and float64.
 """
 
 from collections.abc import Callable, Sequence
@@ -24,8 +29,9 @@ from harness.agreement.runs import DOUBLE, SINGLE, Inputs, Runs, coarsest
 from harness.wire.arrays import Array, is_float
 from harness.wire.errors import Failure
 
-# Two functions are the same if their float64 results are this close. In `benchmarks/ports`, right
-# ports differed by at most 0.16 of one float32 rounding, and wrong ones by 276 or more.
+# Two functions are the same if their float64 results are this close. In `benchmarks/ports`, which
+# has functions ported between frameworks, right ports differed by at most 0.16 of one float32
+# rounding, and wrong ones by 276 or more.
 SAME_FUNCTION_RTOL = 8 * SINGLE.eps
 # float64's own rounding stays under this, unless a function loses six digits.
 FLOAT64_RTOL = 2.0**-33
@@ -33,13 +39,13 @@ FLOAT64_RTOL = 2.0**-33
 STEP_RTOL = 1e-3
 
 # These are moves of the input, as shares of each value.
-TINY_MOVE = 2.0**-40  # float32 cannot hold it
+TINY_MOVE = 2.0**-40  # too small to show in float32
 NOISE_MOVE = TINY_MOVE / 16  # it changes only a float64's last digits
 OFF_STEP_MOVE = 2.0**-30  # after it, no input lies on a step
 
 # A function ignores a move if less than this share of its values change.
 IGNORES_MOVE_SHARE = 0.01
-# It answers to the move if more than this share do.
+# It answers to the move, that is, it is affected by it, if more than this share do.
 ANSWERS_TO_MOVE_SHARE = 0.5
 
 
@@ -62,6 +68,7 @@ def _float64_noise(runs: Runs, name: str, summarise: Callable[[Array], float]) -
     errors = runs.float32_errors.get(name)
     if errors is None:
         return 0.0
+    # The errors are multiples of float32's ε. UNITS is the margin that normal rounding is allowed.
     return UNITS * DOUBLE.eps * summarise(errors)
 
 
@@ -86,7 +93,8 @@ def same_value_allowances(
     """Return a `SameValues` allowance for each output of `results[0]`, which is the truth.
 
     The other results help to set each output's typical size. `all_runs` are the functions that made
-    the results in float64, whose rounding errors set the floor. Without them the floor is 0.
+    the results in float64. Their rounding errors set the *floor*, the absolute error that any
+    element is allowed. Without them the floor is 0.
     """
     allowances: dict[str, Allowance] = {}
     for name in results[0]:
@@ -131,7 +139,9 @@ class Sameness:
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
         self.sensitivity = cache(self._sensitivity)
+        """Takes a function's `Runs`, and returns what derives its allowances for rounding."""
         self.disagreement = cache(self._disagreement)
+        """Takes two functions' `Runs`, and returns how they differ, or None if they do not."""
 
     def _sensitivity(self, runs: Runs) -> Sensitivity:
         return Sensitivity(runs, self.inputs)
@@ -192,6 +202,7 @@ class Sameness:
         candidates = [runs for runs in all_runs if runs.precision == DOUBLE]
         if all(_are_equal_in_float64(candidates[0], runs) for runs in candidates[1:]):
             return
+        # For each function, this is the share of its values that change, or None if it fails.
         shares = {runs: runs.share_changed_by_move(self.inputs, TINY_MOVE) for runs in candidates}
         most_responsive = max(candidates, key=lambda runs: shares[runs] or 0.0)
         if (shares[most_responsive] or 0.0) <= ANSWERS_TO_MOVE_SHARE:
@@ -209,7 +220,8 @@ class Sameness:
         """Return how far a function's float64 output jumps when its input's last digits change.
 
         The input is moved off any step first, so what still jumps is rounding, as when large terms
-        cancel. None means that the function failed on a moved input.
+        cancel. The result is the largest absolute change over two random moves. None means that the
+        function failed on a moved input.
         """
         start = self.inputs.moved(self.inputs.cast(0, DOUBLE), OFF_STEP_MOVE, seed=1)
         jumps = []
