@@ -6,6 +6,8 @@ distance between two outputs' sums estimates the distance between the outputs th
 
 A sketch also has a *leeway*: how far rounding alone may have moved its sums. Two outputs agree if
 their sums are no further apart than their two leeways together.
+
+ε is a dtype's machine epsilon, the relative size of one rounding.
 """
 
 import math
@@ -26,8 +28,8 @@ from harness.wire.changes import widened
 SUM_COUNT = 16
 # With 16 sums, a distance is overestimated by this factor less than once in 10²⁰.
 SAFETY_FACTOR = 3
-# Each of two outputs is allowed this many times float32's ε, as between two ports of a function.
-# For integers it is float64's ε.
+# The relative error that every leeway allows, in units of float32's ε, or of float64's for
+# integers. Each of two outputs is allowed this much, as between two ports of a function.
 ROUNDING_UNITS = 128
 # An output whose error could not be measured is assumed to be off by this many of its dtype's ε.
 UNCHECKED_UNITS = 16
@@ -61,14 +63,15 @@ def sketch(values: Array, error: float, relative_error: float = 0.0) -> Sketch:
     sums = np.zeros(SUM_COUNT)
     sum_of_squares = 0.0
     checksum = 0
-    for block in blocks(values.size, 1):
+    for block in blocks(values.size, width=1):
         reals = _read_reals(values, block)
         # Values that are not finite are left out of the sums, and go into a checksum instead.
+        # An element's code is 1 for NaN, 2 for +inf, 3 for -inf, and 0 if it is finite.
         codes = np.select([np.isnan(reals), reals == np.inf, reals == -np.inf], [1, 2, 3])
         checksum = zlib.crc32(codes.astype(np.int8).tobytes(), checksum)
-        padding = -reals.size % SUM_COUNT
+        padding = -reals.size % SUM_COUNT  # the zeros that make the size a multiple of SUM_COUNT
         reals = np.pad(np.where(codes, 0, reals), (0, padding))
-        reals *= sign_source.randint(0, 2, reals.size, np.int8) * 2 - 1
+        reals *= sign_source.randint(0, 2, reals.size, np.int8) * 2 - 1  # random signs, ±1
         sums += reals.reshape(-1, SUM_COUNT).sum(axis=0)
         sum_of_squares += np.square(reals).sum()
 
@@ -76,6 +79,7 @@ def sketch(values: Array, error: float, relative_error: float = 0.0) -> Sketch:
         rounding = ROUNDING_UNITS * DTYPES["float32"].eps + SAFETY_FACTOR * relative_error
     else:
         rounding = ROUNDING_UNITS * DTYPES["float64"].eps
+    # The two square roots turn errors per element into Euclidean distances over the whole array.
     leeway = SAFETY_FACTOR * error * math.sqrt(values.size) + rounding * math.sqrt(sum_of_squares)
     return Sketch(shape=list(values.shape), sums=sums.tolist(), not_finite=checksum, leeway=leeway)
 
@@ -83,10 +87,13 @@ def sketch(values: Array, error: float, relative_error: float = 0.0) -> Sketch:
 def _sketch_each_array(
     outputs: Outputs, true_outputs: Outputs, relative_error: float
 ) -> list[Sketch]:
-    """Return a sketch of each array that a user's function returned, in order of name."""
+    """Return a sketch of each array that a user's function returned, in order of name.
+
+    Each array's error is measured against its counterpart in `true_outputs`.
+    """
     got = read_result(outputs)
-    # An `accept` rule can pass an output that cannot be lined up with the truth. Such an output
-    # stands for its own truth, so its measured error is zero.
+    # The user's `accept` rule can pass an output whose form differs from the true output's. Such an
+    # output is compared with itself, so its measured error is zero.
     truth = got
     with suppress(FormMismatch):
         true_result = read_result(true_outputs)
@@ -102,7 +109,7 @@ def _sketch_each_array(
 
 
 def _as_numbers(part: Part) -> Array:
-    """Return a part's values, with each text replaced by its checksum."""
+    """Return the values of one array of a result, with each string replaced by its checksum."""
     if not part.is_text:
         return part.values
     return np.array([zlib.crc32(text.encode(errors="replace")) for text in part.values.flat])
@@ -117,7 +124,7 @@ def _read_reals(array: Array, block: slice) -> Array:
 def _rms_difference(got: Array, truth: Array) -> float:
     """Return the root mean square of the differences. One that is not finite counts as zero."""
     sum_of_squares = 0.0
-    for block in blocks(got.size, 1):
+    for block in blocks(got.size, width=1):
         differences = _read_reals(got, block) - _read_reals(truth, block)
         sum_of_squares += np.square(differences[np.isfinite(differences)]).sum()
     return math.sqrt(sum_of_squares / max(got.size, 1))

@@ -4,6 +4,10 @@ The functions are sorted into groups that compute the same thing (see `sameness.
 reference, its group wins. Otherwise the group with the most votes wins, and every function outside
 it gets a fault. If two groups tie, and one is so numerically unstable that its own rounding
 explains the gap between them, the other wins. In any other tie, every function gets a fault.
+
+The *reference* is a function that is trusted to be right. A *fault* is the record of why a function
+fails the check. Each function is represented by a `Runs`, which holds what it returned on each of
+the case's inputs.
 """
 
 from collections.abc import Sequence
@@ -14,6 +18,7 @@ from harness.agreement.result_check import ANY_FUNCTION
 from harness.agreement.runs import Runs
 from harness.agreement.sameness import Disagreement, Sameness, largest_error
 
+# A "slip" is a mistake in a function's code.
 CANNOT_TELL = "without a run of both in float64, a slip cannot be told from rounding"
 
 # A tie is broken if one group's rounding noise is under 1/100 of the gap between the two groups,
@@ -36,7 +41,7 @@ class Group:
 
     @property
     def votes(self) -> int:
-        """The number of distinct functions. Contenders that run the same code count once."""
+        """The number of distinct functions. Members that run the same code count once."""
         return len({runs.function.identity for runs in self.members})
 
     @property
@@ -54,7 +59,9 @@ class Vote:
     """The functions, of which the earlier are preferred as leaders."""
     reference: Runs | None
     sameness: Sameness
+    """The judge of whether two functions compute the same thing."""
     faults: Faults
+    """The faults so far, by function name."""
 
     def decide(self) -> Group:
         """Return the winning group, and record a fault for each function outside it.
@@ -88,6 +95,7 @@ class Vote:
         return groups
 
     def _form_group(self, leader: Runs, candidates: Sequence[Runs]) -> Group:
+        """Return the group of `leader` and those candidates that agree with it."""
         group = Group([leader])
         for candidate in candidates:
             disagreement = self.sameness.disagreement(leader, candidate)
@@ -127,7 +135,8 @@ class Vote:
         """
         disagreement = first.disagreements[second.leader]
         difference = disagreement.difference
-        # Noise is measured on the first input and in float64, so it explains only such a gap.
+        # Noise is measured on the first input and in float64. So it can explain only a difference
+        # of values, not of form, that shows on that input and in float64.
         if disagreement.input_index > 0 or difference.form_mismatch or not disagreement.is_certain:
             return None
         gap = largest_error(second.leader.first_result, first.leader.first_result)
@@ -148,7 +157,7 @@ class Vote:
         cause += difference.output_clause
         failure = difference.neutral_text(second.leader.name, first.leader.name)
         for runs in unstable.members:
-            record_mismatch(self.faults, runs.name, 0, cause=cause, failure=failure)
+            record_mismatch(self.faults, runs.name, input_index=0, cause=cause, failure=failure)
         return stable
 
     def _record_tie(self, first: Group, second: Group) -> None:
@@ -163,6 +172,7 @@ class Vote:
         cause += "; with no reference and no majority, neither is called right"
         failure = difference.neutral_text(second.leader.name, first.leader.name)
         voter_names = [runs.name for runs in self.voters]
+        # The fault under ANY_FUNCTION applies to every function that has none under its own name.
         for name in [ANY_FUNCTION, *voter_names]:
             record_mismatch(
                 self.faults, name, disagreement.input_index, cause=cause, failure=failure

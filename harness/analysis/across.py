@@ -1,4 +1,8 @@
-"""The names and rows with which several runs are shown side by side."""
+"""The names and rows with which several runs are shown side by side.
+
+A *cell* is one measurement: one case (a workload at one size) run by one contender (a framework)
+with one device, dtype, mode and thread count.
+"""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -34,7 +38,7 @@ def matched_cells(runs: Sequence[Results]) -> list[Row]:
     single thread count, that count is ignored. Otherwise equal counts are matched, and the counts
     that only one run has are matched with each other, from the highest down.
     """
-    full_key = same_but()
+    full_key = same_but()  # a key function that ignores none of a cell's settings
     key_without_threads = same_but("threads")
     runs_with_cell = Counter[Hashable]()
     for run in runs:
@@ -43,6 +47,7 @@ def matched_cells(runs: Sequence[Results]) -> list[Row]:
 
     rows: dict[Hashable, Row] = {}
     for run_index, run in enumerate(runs):
+        # `subject` tells apart users' functions, or their arguments, that have the same key.
         groups = grouped(run.cells, lambda cell: (key_without_threads(cell), cell.subject))
         for group_key, cells in groups.items():
             unshared = [cell.threads for cell in cells if runs_with_cell[full_key(cell)] == 1]
@@ -59,7 +64,10 @@ def matched_cells(runs: Sequence[Results]) -> list[Row]:
 
 
 def _threads_key(threads: int, unshared: list[int]) -> Hashable:
-    """Return what a thread count is matched by: its rank if it is in `unshared`, or else itself."""
+    """Return what a thread count is matched by: its rank if it is in `unshared`, or else itself.
+
+    `unshared` holds the thread counts at which no other run has this cell, highest first.
+    """
     if threads in unshared:
         return "rank", unshared.index(threads)
     return "count", threads

@@ -1,4 +1,11 @@
-"""The statements that say what to use: which cell, which device, and whether to compile."""
+"""The statements that say what to use: which cell, which device, and whether to compile.
+
+A *cell* is one measurement: one case (a workload at one size) run by one contender (a framework)
+with one device, dtype, mode and thread count. A *standing* says which cell is the fastest in one
+case and dtype, and how sure that is. Most functions here take two functions of a cell: `name` gives
+the cell's name, and `topic` gives its workload, with the dtype if the run has several, for a
+heading.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -43,14 +50,15 @@ def advice(results: Results) -> list[Statement]:
         *_where_the_gpu_pays(results, name, topic),
         *_gpu_memory_limits(results, name, topic),
         *_sparse_or_dense(results, name, topic),
-        *_whether_compiling_pays(undisturbed(results), full_name),
+        *_whether_compiling_pays(undisturbed(results), full_name),  # omits a busy machine's cases
         *_cost_of_pitfalls(results),
     ]
 
 
 def _what_to_use(results: Results, name: Namer, topic: Namer) -> Iterator[Statement]:
     """Yield a statement for each workload and dtype that names the cell to use at each size."""
-    # Training cells, which are those with `texts`, get their advice from `model_statements`.
+    # Training cells get their advice from `model_statements`. They are the cells with `texts`,
+    # the number of examples in a training step.
     others = [standing for standing in standings(results) if not standing.fastest.texts]
     for heading, group in grouped(others, lambda standing: topic(standing.fastest)).items():
         by_size = sorted(group, key=lambda standing: arithmetic_size(standing.fastest))
@@ -75,7 +83,7 @@ def _recommend(stretch: list[Standing], name: Namer) -> str:
 
     if outcome == "alone":
         return f"At {where}, only {fastest} was timed."
-    if outcome == "close":
+    if outcome == "close":  # another cell may be as fast
         within = closeness(max(standing.within for standing in stretch))
         rivals: list[str] = []
         for standing in stretch:
@@ -88,6 +96,7 @@ def _recommend(stretch: list[Standing], name: Namer) -> str:
     lead = f"{_describe_leads(sizes, ratios)} as fast as {runner_up}"
     if outcome == "unsure":
         return f"At {where}, {fastest} looks fastest, {lead}, but that is unsure."
+    # The remaining outcome is "winner": every other cell is surely slower.
     sure_lead = times(min(standing.sure_lead for standing in stretch))
     return f"At {where}, use {fastest}: {lead} (surely at least {sure_lead})."
 
@@ -96,6 +105,8 @@ def _describe_leads(sizes: list[str], ratios: list[float]) -> str:
     """List the lead at each size, in the order of the sizes.
 
     For many sizes, give only the least and the greatest lead, each with its size.
+
+    `ratios` holds the leads: at each size, the runner-up's time over the fastest cell's.
     """
     leads = [times(ratio) for ratio in ratios]
     if len(set(leads)) == 1:
@@ -132,6 +143,7 @@ def _where_the_gpu_pays(results: Results, name: Namer, topic: Namer) -> Iterator
     """Yield a statement for each series of sizes that says from which size a GPU wins."""
 
     def crossover_points(curve: Crossover) -> str:
+        """Say where the GPU wins under each way of counting time, such as "with copies"."""
         return "; ".join(f"{counting}, {curve.where(counting)}" for counting in COUNTINGS)
 
     by_heading = grouped(curves(results), lambda curve: _series_heading(curve.pairs[0].gpu, topic))
@@ -162,7 +174,7 @@ def _sparse_or_dense(results: Results, name: Namer, topic: Namer) -> Iterator[St
     """Yield one statement that says, for each shape, at which densities sparse beats dense."""
 
     def workload_and_shape(series: list[variants.Variant]) -> str:
-        cell = series[0].cell
+        cell = series[0].cell  # a series pairs sparse with dense at each density of one shape
         return f"{topic(cell)} at {shape_name(cell)}"
 
     sentences = []
@@ -206,7 +218,11 @@ def _whether_compiling_pays(results: Results, name: Namer) -> Iterator[Statement
 
 
 def _cost_of_pitfalls(results: Results) -> Iterator[Statement]:
-    """Yield a statement for each pitfalls ladder that sets its slowest way against its fastest."""
+    """Yield a statement for each ladder that sets its slowest way against its fastest.
+
+    A ladder holds the deliberately slow ways to compute one case, and its vectorised cells. A slow
+    way is not run to the end, so its time is projected from a sample.
+    """
     for ladder in ladders(results):
         worst = ladder.pitfalls[0]
         worst_s = projection(worst)

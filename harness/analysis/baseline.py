@@ -1,5 +1,8 @@
 """Each contender against the baseline: where it wins, where it loses, and its memory.
 
+A *cell* is one measurement: one case (a workload at one size) run by one contender (a framework)
+with one device, dtype, mode and thread count.
+
 The sides that are compared are called rivals. They are the contenders or, if there is only one
 contender, its implementations. A contender's approximate searches form a rival of their own. The
 baseline is the first rival that was timed.
@@ -25,7 +28,7 @@ NOT_TOLD_APART = "not told apart"
 OUTCOMES = ("faster", "slower", "perhaps faster", "perhaps slower", NOT_TOLD_APART)
 MOST_NAMED = 2  # more places than this are counted instead of named
 WIDE_GAP = 1.25  # an unsure gap beyond this factor is reported, lest it be taken for a tie
-LEAST_MEMORY = 1e6  # bytes; a smaller peak is mostly the allocator's own steps
+LEAST_MEMORY = 1e6  # bytes; a smaller peak mostly shows how the allocator rounds up requests
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ def records_of_rivals(results: Results) -> tuple[str, list[RivalRecord]]:
             continue
         record = _compare(rival, cells_by_place, fastest[rival], fastest[baseline])
         failed = any(cell.status in FAILURES for cell in record.missed)
-        if rival in timed_rivals or failed:
+        if rival in timed_rivals or failed:  # one that merely did not run is left out
             rival_records.append(record)
     return baseline, rival_records
 
@@ -152,6 +155,7 @@ class _Writer:
         self.baseline = baseline
         self.cell_name = namer(reportable_cells(results), dtype=False)
         self.place_count = len({(cell.case, cell.dtype) for cell in results.cells})
+        # What the sentences call a place.
         self.place_noun = "comparison" if has_several_dtypes(results.cells) else "case"
 
     def describe(self, record: RivalRecord) -> str:
@@ -189,6 +193,7 @@ class _Writer:
         widest = max(duels, key=lambda duel: duel.factor)
         text = f"{outcome} {where}: by up to {self._margin(rival, widest)}"
         # The widest gap is often at a size too small to matter, so the heaviest case is named too.
+        # That is the case in which the faster side takes longest.
         heaviest = max(duels, key=lambda duel: min(seconds(duel.cell), seconds(duel.baseline)))
         if heaviest is not widest:
             text += f", and by {self._margin(rival, heaviest)}, the heaviest of them"
@@ -203,7 +208,7 @@ class _Writer:
         details = [configuration]
         if cell.approximate and cell.agreement:
             details.append(f"{cell.agreement.recall or 0:.1%} recall")
-        details.append(distance(cell))
+        details.append(distance(cell))  # how far off its output is, or "" without --accept
         margin = f"{times(duel.factor)} at {duel.place}"
         return f"{margin} ({join_nonempty(', ', details)})" if any(details) else margin
 
@@ -235,7 +240,10 @@ def _peak_bytes(cell: Cell) -> int:
 
 
 def _describe_memory(duels: Sequence[Duel]) -> str | None:
-    """Compare the two sides' memory in the duel that needs most, or return None if none counts."""
+    """Compare the two sides' peak memory in the duel that needs the most.
+
+    Return None if no duel has both peaks measured, or if they are all under LEAST_MEMORY.
+    """
 
     def larger_peak(duel: Duel) -> int:
         return max(_peak_bytes(duel.cell), _peak_bytes(duel.baseline))

@@ -1,4 +1,10 @@
-"""The statements that say whether a run can be trusted, and what it lacks."""
+"""The statements that say whether a run can be trusted, and what it lacks.
+
+A *cell* is one measurement: one case (a workload at one size) run by one contender (a framework)
+with one device, dtype, mode and thread count. The *reference* is the trusted answer against which
+outputs are checked. A *pitfall*, or *slow way*, is a deliberately slow loop that --preset pitfalls
+times. `results.ways` holds those.
+"""
 
 from collections.abc import Iterator
 
@@ -25,7 +31,7 @@ FAILURE_TOPICS = {
 def alarms(results: Results) -> Iterator[Statement]:
     """Yield the statements on what failed or is incomplete. They go before any advice."""
     cells = reportable_cells(results)
-    for line in results.gate:
+    for line in results.gate:  # the slowdowns that made --fail-slower fail the run
         yield Statement("Gate fired", line, "bad")
     yield from _failed_cells(cells)
     for pitfall in results.ways:
@@ -47,11 +53,11 @@ def _failed_cells(cells: list[Cell]) -> Iterator[Statement]:
     groups = grouped(failed, lambda cell: (cell.status, name_without_dtype(cell)))
     for (status, who), group in groups.items():
         first = group[0]
-        text = f"{who} at {listed((cell.case for cell in group), 3)}"
+        text = f"{who} at {listed((cell.case for cell in group), most=3)}"
         if full_name(first) != who:  # the run has several dtypes
             text += f", in {listed(cell.dtype for cell in group)}"
         if any(cell.reason != first.reason for cell in group):
-            text += f". At {first.case}"
+            text += f". At {first.case}"  # the reasons differ, so say whose is quoted
         yield Statement(FAILURE_TOPICS[status], f"{text}: {first.reason}", "bad", see=GAPS)
 
 
@@ -62,7 +68,7 @@ def _busy_cases(results: Results) -> Iterator[Statement]:
     if not busy:
         return
     all_of_several = len(cases) > 1 and len(busy) == len(cases)
-    where = "any case" if all_of_several else listed(busy, 4)
+    where = "any case" if all_of_several else listed(busy, most=4)
     text = (
         f"Threads waited for a core, so nothing is ranked in {where}: "
         "stop other programs, or lower --threads."
@@ -125,7 +131,10 @@ def _unchecked_outputs(cells: list[Cell], name: Namer) -> Iterator[Statement]:
 
 
 def _accepted_outputs(cells: list[Cell], name: Namer) -> Iterator[Statement]:
-    """Yield a statement for each --accept rule: which cells it passed, and how far off they are."""
+    """Yield a statement for each --accept rule: which cells it passed, and how far off they are.
+
+    An --accept rule is the user's own test of whether an output is close enough.
+    """
     cases = {cell.case for cell in cells if cell.agreement and cell.agreement.accept}
     entries_by_method: dict[str, list[str]] = {}
     for cell in cells:
@@ -133,11 +142,11 @@ def _accepted_outputs(cells: list[Cell], name: Namer) -> Iterator[Statement]:
         if not (check and check.accept and check.checks):
             continue
         entry = f"{name(cell)} at {cell.case}" if len(cases) > 1 else name(cell)
-        if check.measured:
+        if check.measured:  # the figures that the rule looked at
             entry += f" ({distance_text(check.measured)})"
         entries_by_method.setdefault(check.method, []).append(entry)
     for method, entries in entries_by_method.items():
-        yield Statement("Accepted", f"Close enough {method}: {listed(entries, 6)}.", "good")
+        yield Statement("Accepted", f"Close enough {method}: {listed(entries, most=6)}.", "good")
 
 
 def _agreeing_outputs(exact_cells: list[Cell], results: Results) -> Iterator[Statement]:
@@ -159,6 +168,7 @@ def _agreeing_outputs(exact_cells: list[Cell], results: Results) -> Iterator[Sta
         else:
             outputs = "output"
         text = f"Every timed {outputs} agrees with the reference ({counted(len(passed), 'cell')})."
+    # `bound_used` is an output's error as a share of the largest error that is allowed.
     shares = [check.bound_used for check in passed if check.bound_used is not None]
     if shares:
         text += f" The least exact of them used {100 * max(shares):.2g}% of its error bound."
@@ -174,7 +184,7 @@ def _describe_check_methods(results: Results) -> Iterator[str]:
         check = cell.agreement
         if not check or not check.checks or check.accept:
             continue
-        is_training = bool(cell.texts)
+        is_training = bool(cell.texts)  # `texts` counts the examples in a training step
         if is_training or f"{cell.workload}.py" in input_names:
             methods_by_workload.setdefault(cell.workload, []).append(check.method)
     for workload, methods in methods_by_workload.items():
@@ -188,9 +198,10 @@ def caveats(results: Results) -> Iterator[Statement]:
     """Yield the lesser reasons for doubt: unsure verdicts, warnings, and what did not take part."""
     cells = reportable_cells(results)
     name = namer(cells)
+    # A standing is the choice of the fastest cell in one case and dtype.
     for doubt, group in grouped(standings(results), lambda standing: standing.doubt).items():
         if doubt:
-            cases = listed((standing.fastest.case for standing in group), 4)
+            cases = listed((standing.fastest.case for standing in group), most=4)
             yield Statement("Unsure", f"In {cases}, {doubt}.", "warn")
     yield from left_out(results)
     yield from _cases_per_machine(results)
@@ -237,7 +248,10 @@ def _list_cells(cells: list[Cell], name: Namer) -> str:
         cases = tuple(cell.case for cell in named_cells)
         names_by_cases.setdefault(cases, []).append(cell_name)
     groups = list(names_by_cases.items())
-    parts = [f"{listed(names, 4)} at {listed(cases, 3)}" for cases, names in groups[:MOST_GROUPS]]
+    parts = [
+        f"{listed(names, most=4)} at {listed(cases, most=3)}"
+        for cases, names in groups[:MOST_GROUPS]
+    ]
     unlisted = sum(len(cases) * len(names) for cases, names in groups[MOST_GROUPS:])
     if unlisted:
         parts.append(counted(unlisted, "more cell"))

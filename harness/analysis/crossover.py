@@ -1,9 +1,12 @@
 """From which size a GPU beats the CPU, and at which size it runs out of memory.
 
+A *cell* is one measurement: one case (a workload at one size) run by one contender (a framework)
+with one device, dtype, mode and thread count.
+
 At each size, a GPU cell is paired with a CPU cell. The pair gets a verdict under each of three ways
 of counting the time:
 
-    data already there    the call alone, from the paired rounds
+    data already there    the call alone, timed in rounds in which the cells take turns
     with copies           a call from host array to host array
     one-off script        the import, start-up, copies and first call of a new process
 
@@ -52,11 +55,12 @@ class DevicePair:
         """Return the verdict on the GPU: "faster" means that it surely beats the CPU."""
         if counting == "data already there" and not self.projected:
             return versus(self.gpu, self.cpu).verdict
-        if waited_for_a_core(self.gpu) or waited_for_a_core(self.cpu):
+        if waited_for_a_core(self.gpu) or waited_for_a_core(self.cpu):  # the machine was busy
             return "unsure"
         verdict = _unpaired_verdict(_samples_s(self.gpu, counting), _samples_s(self.cpu, counting))
         if self.projected:
-            # A projection leaves out copies and start-up, so it can prove a loss but not a win.
+            # A projection leaves out copies and start-up, so it is too low. It can show that the
+            # projected cell loses, but not that it wins.
             winner = self.gpu if verdict == "faster" else self.cpu
             return verdict if winner.status == "ok" else "unsure"
         if counting == "one-off script":
@@ -97,10 +101,10 @@ class Crossover:
 
     def name(self, name: Namer) -> str:
         """Name the curve by its cells, each of which is named by the function `name`."""
-        gpus = listed((name(pair.gpu) for pair in self.pairs), 3)
+        gpus = listed((name(pair.gpu) for pair in self.pairs), most=3)
         if not self.across_contenders:
             return gpus
-        cpus = listed((name(pair.cpu) for pair in self.pairs), 3)
+        cpus = listed((name(pair.cpu) for pair in self.pairs), most=3)
         return f"the best on a GPU ({gpus}) against the best on the CPU ({cpus})"
 
     def bracket(self, counting: Counting) -> Bracket:
@@ -120,14 +124,15 @@ class Crossover:
             is_smallest = ends.wins_from == shape_name(self.pairs[0].gpu)
             notes.append("the smallest measured" if is_smallest else "unsure below")
         elif ends.loses_at:
-            wins = listed(ends.stray_wins)
+            wins = listed(ends.stray_wins)  # the wins at sizes below the last loss
             text = f"only at {wins}" if wins else "not in the range measured"
             deciding_sizes = [ends.loses_at, *ends.stray_wins]
             if ends.unsure:
-                notes.append(f"unsure at {listed(ends.unsure, 3)}")
+                notes.append(f"unsure at {listed(ends.unsure, most=3)}")
         else:
             return "from a size that this run could not tell: every one was unsure"
 
+        # The reader is told if a size that the text rests on has only a projected time.
         projected_sizes = [shape_name(pair.gpu) for pair in self.pairs if pair.projected]
         decided_by_projection = listed(size for size in projected_sizes if size in deciding_sizes)
         if decided_by_projection:
@@ -156,7 +161,7 @@ def curves(results: Results) -> list[Crossover]:
     best_pairs = _device_pairs(
         results.cells,
         group_key=lambda cell: (cell.case, cell.dtype),
-        gpu_key=lambda cell: "any GPU",
+        gpu_key=lambda cell: "any GPU",  # a constant key, so all GPUs compete for one pair
     )
     best_curves = []
     for pairs in grouped(best_pairs, lambda pair: (series(pair.gpu), pair.gpu.dtype)).values():
@@ -195,6 +200,7 @@ def _skipped_as_too_slow(cell: Cell) -> bool:
 
 
 def _imported_alone(cell: Cell) -> bool:
+    """Return whether no other framework was being imported while this cell's was."""
     return cell.phases is not None and cell.phases.import_alone
 
 

@@ -1,7 +1,9 @@
 """An audit's findings in sentences: which function fails on which input.
 
-A finding's question has the form "kind of input: operands", where the operands are optional and
-may differ by dtype.
+An audit tries each contender (a framework) on inputs whose answers are known. A *finding* is one
+such question with the answer that it got, and its *topic* is the heading that it goes under. The
+question has the form "kind of input: operands". The operands are the input's values. They are
+optional, and may differ by dtype.
 """
 
 import re
@@ -20,8 +22,8 @@ MOST_INPUTS = 8  # how many failing inputs are listed for one function
 def safe_range(topic: str, answer: str) -> str | None:
     """Return the range of norms in a SAFE_NORMS answer, such as "1e-19 to 1e19", or else None.
 
-    The function is right within that range, even if the range is so short that the answer is
-    marked "(wrong)".
+    The audited cosine is right for vectors whose norms are in that range. An answer is marked
+    "(wrong)" if the range does not cover all the norms that were tried, and is still returned.
     """
     if topic != SAFE_NORMS:
         return None
@@ -125,7 +127,7 @@ def _example(wrong: list[Finding]) -> str | None:
     default_first = sorted(wrong, key=lambda finding: finding.dtype not in default_dtypes)
     for finding in default_first:
         got, expected = finding.got, finding.expected
-        if " " not in got and " " not in expected:
+        if " " not in got and " " not in expected:  # an answer without a space is a single value
             _, _, operands = finding.question.partition(": ")
             subject = operands or f"“{finding.question}”"
             return f"For {subject} in {finding.dtype} it gives {got}, not {expected}."

@@ -1,4 +1,8 @@
-"""Selecting cells, grouping them for comparison, and ordering them by size."""
+"""Selecting cells, grouping them for comparison, and ordering them by size.
+
+A *cell* is one measurement: one case (a workload at one size) run by one contender (a framework)
+with one device, dtype, mode and thread count.
+"""
 
 import math
 from collections.abc import Callable, Hashable, Iterable
@@ -30,6 +34,7 @@ def reportable_cells(results: Results) -> list[Cell]:
 
     Reports explain each such lack in one line, instead of listing all of its cells.
     """
+    # A contender's `problem` is the reason why it could not run at all.
     absent_contenders = {contender.label for contender in results.contenders if contender.problem}
 
     def is_absent(cell: Cell) -> bool:
@@ -58,7 +63,7 @@ def arithmetic_size(cell: Cell) -> float:
     if cell.operations:
         return cell.operations
     values = [cell.params.get(name, 1) for name in SCALING_PARAMETERS]
-    factors = [value for value in values if not isinstance(value, str)]
+    factors = [value for value in values if not isinstance(value, str)]  # only numbers count
     return math.prod(cell.shape) * math.prod(factors)
 
 

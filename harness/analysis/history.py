@@ -1,11 +1,15 @@
 """Each cell's speed over the runs of one machine, with the machine's drift taken out.
 
+A *cell* is one framework's measurement on one case. *Drift* is a change in the speed of the whole
+machine. It shows in a cell's *controls*: the cells of the same case and settings whose code did not
+change between two runs.
+
 A cell's *line* has a *point* for each run that timed it on a quiet machine. A *move* is the change
-from one point to the next, measured as `diff` does it: against the cell's controls.
+from one point to the next, measured as the `diff` command does it: against the cell's controls.
 Multiplying the moves together gives each point's *level*, which starts at 1.
 
-A *step* is a change that is worth reporting. It is a move that is surely more than NOTABLE, and
-that either comes with a change of code or lasts over the neighbouring runs. A line with no such
+A *step* is a change that is worth reporting. It is a move that is surely more than NOTABLE (5%),
+and that either comes with a change of code or lasts over the neighbouring runs. A line with no such
 move may still have a *gradual* step, or creep, which shows when its two ends are compared.
 """
 
@@ -102,7 +106,10 @@ class _Move:
 
 
 def line_key(cell: Cell) -> str:
-    """Return the key that joins a cell to the same cell in other runs: its id and its subject."""
+    """Return the key that joins a cell to the same cell in other runs: its id and its subject.
+
+    The subject is a hash that tells one user's function, with its arguments, from another.
+    """
     return f"{cell.id} {cell.subject}" if cell.subject else cell.id
 
 
@@ -159,6 +166,7 @@ def _moves(old: Results, new: Results) -> Iterator[_Move]:
     unchanged_ids = unchanged_cells(old, new)
     moves = []  # their ratios still include the drift
     for change in cell_changes(old, new):
+        # `pair.ratio` is the new time over the old as measured. `shift` has the drift taken out.
         pair, shift = change.pair, change.shift
         if not (pair and shift and pair.has_one_subject):
             continue
@@ -168,10 +176,12 @@ def _moves(old: Results, new: Results) -> Iterator[_Move]:
             moved = False
         moves.append(_Move(change.cell, pair.ratio, shift, moved, changed))
 
+    # A drift group's cells differ only in contender and implementation, so they drift together.
     for group in grouped(moves, lambda move: drift_group(move.cell)).values():
         steady = [move for move in group if not move.changed and not move.moved]
         for move in group:
-            if old.timing != new.timing:  # the times are not comparable, so the level stays
+            # Times taken by different timing methods are not comparable, so the level stays.
+            if old.timing != new.timing:
                 yield replace(move, ratio=1.0)
                 continue
             # A mean, and not diff's median: over many runs its errors cancel and do not add up.
@@ -205,7 +215,11 @@ def _sudden_steps(line: Sequence[Point]) -> Iterator[Step]:
 
 
 def _move_lasts(shift: Shift, before: Sequence[Point], after: Sequence[Point]) -> bool:
-    """Return whether over half of a move, on a log scale, parts all `before` from all `after`."""
+    """Return whether the levels stayed apart over the points on either side of a move.
+
+    Every point of `after` must differ from every point of `before`, in the move's direction, by
+    more than half of the move on a log scale.
+    """
     log_move = math.log(shift.ratio)
     sign = math.copysign(1, log_move)
     gaps = [sign * math.log(late.level / early.level) for early, late in product(before, after)]
@@ -221,6 +235,7 @@ def _gradual_steps(runs: Sequence[Results], lines: Sequence[Sequence[Point]]) ->
 
     @cache
     def sure_shifts(old_index: int, new_index: int) -> dict[str, Shift]:
+        """Return, by cell id, the shifts between two runs that are surely more than NOTABLE."""
         moves = _moves(runs[old_index], runs[new_index])
         return {move.cell.id: move.shift for move in moves if move.moved}
 
@@ -239,7 +254,7 @@ def causes(past: History, step: Step) -> str:
     old, new = past.runs[step.before.run], past.runs[step.after.run]
     changes = changes_for(step.after.cell, old, new)
     if changes:
-        text = listed((f"{change.what} {change.old} → {change.new}" for change in changes), 4)
+        text = listed((f"{change.what} {change.old} → {change.new}" for change in changes), most=4)
     else:
         text = "nothing that results record"
     if not step.confirmed:
@@ -274,7 +289,7 @@ def history_statements(past: History) -> Iterator[Statement]:
 
 def _current_failures(past: History) -> Iterator[Statement]:
     """Yield the cells that fail in the latest run, grouped by the run in which they began to."""
-    failing_since: dict[str, int] = {}
+    failing_since: dict[str, int] = {}  # by cell id, the index of the run in which it began to fail
     for index, run in enumerate(past.runs):
         for cell in run.cells:
             if cell.status in FAILURES:
@@ -285,7 +300,7 @@ def _current_failures(past: History) -> Iterator[Statement]:
     name = namer(latest_cells)
     failed = [cell for cell in latest_cells if cell.status in FAILURES]
     for index, cells in grouped(failed, lambda cell: failing_since[cell.id]).items():
-        text = listed((f"{name(cell)} at {cell.case}" for cell in cells), 4)
+        text = listed((f"{name(cell)} at {cell.case}" for cell in cells), most=4)
         yield Statement(f"Failing since {past.names[index]}", f"{text}.", "bad")
 
 
@@ -308,7 +323,9 @@ def _latest_steps(past: History) -> Iterator[Statement]:
 
     steps_by_event = grouped(past.steps, event_for)
     for event, steps in list(steps_by_event.items())[:MOST_SENTENCES]:
-        effects = listed((f"{describe_step(step)} at {step.after.cell.case}" for step in steps), 3)
+        effects = listed(
+            (f"{describe_step(step)} at {step.after.cell.case}" for step in steps), most=3
+        )
         text = f"{event.who} became {effects}. What changed: {event.causes}."
         yield Statement(event.when, text, "warn" if event.slower else "good")
 
@@ -325,10 +342,10 @@ def _summary(past: History) -> Statement:
         )
     else:
         text = f"No cell was timed twice on a quiet machine in the {span}."
-    uncontroled_runs = listed(past.runs_without_controls, 3)
-    if uncontroled_runs:
+    uncontrolled_runs = listed(past.runs_without_controls, most=3)
+    if uncontrolled_runs:
         text += (
-            f" In {uncontroled_runs}, some cells had no unchanged contender beside them, or too "
+            f" In {uncontrolled_runs}, some cells had no unchanged contender beside them, or too "
             "few rounds, so only a change of over 2× would show."
         )
     return Statement("Over time", text)

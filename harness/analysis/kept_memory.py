@@ -1,8 +1,13 @@
 """The statement that says who wins in a program that keeps its freed memory.
 
-Cells are ranked as a plain script would run them. There glibc returns large freed blocks to the
-system, so a call that allocates them again pays for page faults. A program can keep that memory
-instead, and another cell may then be the fastest.
+A *cell* is one framework's measurement on one case. Cells are ranked as they would run in an
+ordinary Python process with default settings. There glibc returns large freed blocks to the system,
+so a call that allocates them again pays for page faults. A program can keep that memory instead,
+and another cell may then be the fastest.
+
+Where that may happen, the run timed the cells again with the memory kept. A cell's
+`kept_memory_versus` compares it with the cell that had been the fastest, both with the memory kept.
+The comparison's `baseline` is that cell's id.
 """
 
 from collections.abc import Iterator
@@ -20,7 +25,7 @@ MOST_CASES = 3  # further cases are only counted
 
 def kept_memory_statements(results: Results) -> Iterator[Statement]:
     """Yield one statement if keeping freed memory changes the order in any case."""
-    cells = timed(undisturbed(results).cells)
+    cells = timed(undisturbed(results).cells)  # without the cases timed on a busy machine
     cells_by_id = {cell.id: cell for cell in cells}
     name = namer(reportable_cells(results))
     gainers = [cell for cell in cells if _changes_the_order(cell, cells_by_id)]
@@ -43,7 +48,7 @@ def _changes_the_order(cell: Cell, cells_by_id: dict[str, Cell]) -> bool:
     if not kept or kept.baseline not in cells_by_id:
         return False
     usual = versus(cell, cells_by_id[kept.baseline])
-    if usual.rounds < MIN_ROUNDS:  # there is no order to change
+    if usual.rounds < MIN_ROUNDS:  # too few samples to give an order that could change
         return False
     return kept.verdict == "faster" or (kept.verdict == "tie" and usual.verdict == "slower")
 

@@ -1,4 +1,9 @@
-"""The pitfalls ladder: the slow ways to write all-pairs cosine, beside the vectorised one."""
+"""The pitfalls ladder: the slow ways to write all-pairs cosine, beside the vectorised one.
+
+A *pitfall*, or *slow way*, is a loop that computes the cosines one pair of rows at a time. It is
+not run to the end, so its time is projected from a sample. `results.ways` holds the pitfalls. A
+*cell* is one framework's ordinary, vectorised measurement of the same case.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,8 @@
-"""Short names for cells and cases, as reports show them."""
+"""Short names for cells and cases, as reports show them.
+
+A *cell* is one measurement: one case (a workload at one size) run by one contender (a framework)
+with one device, dtype, mode and thread count.
+"""
 
 from collections.abc import Callable, Iterable
 
@@ -10,6 +14,7 @@ from harness.model.results import Cell, Finding, Pitfall
 from harness.model.units import counted
 
 Namer = Callable[[Cell], str]
+"""A function that returns the name to show for a cell."""
 
 
 def namer(cells: Iterable[Cell], *, dtype: bool = True, threads: bool = True) -> Namer:
@@ -63,12 +68,15 @@ def with_dtype(text: str, cell: Cell, show_dtype: bool) -> str:
 
 
 def distance(cell: Cell) -> str:
-    """Describe how far a cell's output is off if --accept judged it, and otherwise return ""."""
+    """Describe how far a cell's output is off if --accept judged it, and otherwise return "".
+
+    --accept is the user's own test of whether an output is close enough to the true one.
+    """
     return distance_text(cell.agreement.measured) if cell.agreement else ""
 
 
 def contender_name(record: Finding | Pitfall) -> str:
-    """Name the contender behind a finding or a slow way, with its device unless that is the CPU."""
+    """Name the contender of an audit's finding or of a slow loop, with any device but the CPU."""
     if record.device == "cpu":
         return record.contender
     return f"{record.contender} {record.device}"

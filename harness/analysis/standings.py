@@ -1,4 +1,10 @@
-"""Which cell to use for each case and dtype, and how sure that choice is."""
+"""Which cell to use for each case and dtype, and how sure that choice is.
+
+A *cell* is one measurement: one case (a workload at one size) run by one contender (a framework)
+with one device, dtype, mode and thread count. Two cells' times are compared by a `Versus`, which
+gives their ratio with a confidence interval. *Surely* means that the whole interval bears the claim
+out. A *round* takes one sample of every cell of a case.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +17,7 @@ from harness.stats.verdicts import BESIDE_THREADS, OVER_THREADS, fastest_first, 
 
 Outcome = Literal["winner", "close", "unsure", "alone"]
 UNFAIR_DOUBTS = (OVER_THREADS, BESIDE_THREADS)  # two cells had unequal shares of the machine
-LOOSE_BOUND = 0.1  # a `within` that is wider than this is worth more sampling
+LOOSE_BOUND = 0.1  # a `Standing.within` above this is reported as a doubt
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Standing:
     gap: Versus | None
     """The time of `next_cell` over that of `fastest`, or None if `fastest` is alone."""
     sure_lead: float
-    """The factor by which every other cell is surely slower. Below 1, one may be faster."""
+    """The least factor by which the others are surely slower. Below 1, one may be faster."""
     doubt: str | None
     """The reason why the outcome is unsure or `within` is wide, with its remedy, or else None."""
 
@@ -77,6 +83,7 @@ def standing(cells: Sequence[Cell]) -> Standing:
     unreliable = [gap for gap in gaps if gap.rounds < MIN_ROUNDS or gap.doubt in UNFAIR_DOUBTS]
     # The interval that reaches lowest belongs to the cell that could be the fastest in truth.
     lowest_gap = min(gaps, key=lambda gap: gap.low)
+    # If that cell may take only `low` times as long, `fastest` may take 1 / `low` times as long.
     within = max(1 / lowest_gap.low - 1, 0.0)
 
     outcome: Outcome

@@ -2,6 +2,10 @@
 
 A race is the comparison for one model, dtype and device. It is a list that holds each contender's
 fastest cell, ordered from the fastest contender to the slowest. "Lean" means using little memory.
+
+A *contender* is a framework, and a *cell* is one measurement of it: one model, dtype, device, mode
+and thread count. Each model is a case of its own. A cell's `texts` is the number of examples of any
+kind in one training step, and only training cells have it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,13 +22,13 @@ from harness.stats.verdicts import fastest_first, too_busy, versus
 
 Race = list[Cell]
 
-# Cells whose memory is within this factor are not ordered. Memory is read only once, and a cell's
-# moves by some percent from run to run.
+# Cells whose memory is within this factor are not ordered. Memory is read only once, and the
+# reading moves by some percent from run to run.
 MEMORY_MARGIN = 1.1
 
 
 def memory(cell: Cell) -> int | None:
-    """Return a training cell's peak bytes, of its GPU or else of its process. None is unknown."""
+    """Return a cell's peak bytes, on its GPU or else in its process, or None if unknown."""
     return cell.device_peak_bytes if on_gpu(cell) else cell.process_bytes
 
 
@@ -68,7 +72,7 @@ def model_statements(results: Results) -> Iterator[Statement]:
     case_name = case_namer(results.cells)
 
     def name_with_mode(cell: Cell) -> str:
-        # The usual name gives every mode but eager.
+        # The usual name includes the mode only if it is not eager.
         return f"{usual_name(cell)} {EAGER}" if cell.mode == EAGER else usual_name(cell)
 
     for suffix, group in races_by_suffix.items():
@@ -95,7 +99,7 @@ def _all_have_memory(race: Race) -> bool:
 
 
 def _memory_bytes(cell: Cell) -> int:
-    """Return the memory of a cell for which it is known to have been measured."""
+    """Return `memory(cell)`, which must have been measured."""
     peak = memory(cell)
     assert peak
     return peak
@@ -117,7 +121,7 @@ def _describe_speed(race: Race, name: Namer) -> str:
         pace += f", after {duration(best.phases.compile_s)} of compiling"
     if not result.next_cell or not result.gap:
         return f"Only {best.contender} was timed, and {name(best)} does {pace}."
-    if result.outcome == "close":
+    if result.outcome == "close":  # another cell may be as fast
         rivals = listed(map(name, result.rivals))
         within = closeness(result.within)
         return f"No clear winner: {name(best)} ({pace}) is {within}, and {rivals} may be as fast."

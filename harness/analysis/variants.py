@@ -1,4 +1,10 @@
-"""One contender against itself: compiled, sparse, with more threads, or in another dtype."""
+"""One contender against itself: compiled, sparse, with more threads, or in another dtype.
+
+A *cell* is one measurement: one case (a workload at one size) run by one contender (a framework)
+with one device, dtype, mode and thread count. The ordinary mode is *eager*. Every other mode
+compiles, except *dense*, in which a sparse product is computed with dense matrices.
+`same_but(axis)` is a key that groups the cells that differ only in that axis.
+"""
 
 import math
 from dataclasses import dataclass
@@ -77,6 +83,8 @@ def where_sparse_wins(pairs: list[Variant]) -> str:
     The clause claims a win or a loss only at densities where the verdict is sure.
     """
     steps = [(percent(density(pair.cell)), pair.gap.verdict) for pair in pairs]
+    # The densities fall, so `loses_at` is the lowest density at which sparse surely does not win,
+    # and `wins_from` is the highest below that at which it surely does.
     ends = bracket(steps)
     if ends.wins_from and ends.loses_at:
         return f"sparse surely wins under a density between {ends.wins_from} and {ends.loses_at}"
@@ -89,10 +97,10 @@ def where_sparse_wins(pairs: list[Variant]) -> str:
 
     # Sparse does not win from any density downwards, though it may win here and there.
     wins = listed(ends.stray_wins)
-    unsure = listed((step for step, verdict in steps if verdict == "unsure"), 4)
+    unsure = listed((step for step, verdict in steps if verdict == "unsure"), most=4)
     if not unsure:
         return f"sparse wins only at {wins}" if wins else "sparse wins at no density measured"
-    losses = listed((step for step, verdict in steps if verdict in NOT_A_WIN), 4)
+    losses = listed((step for step, verdict in steps if verdict in NOT_A_WIN), most=4)
     rest = f"does not win at {losses}, but this run could not tell at {unsure}"
     return f"sparse surely wins at {wins} and {rest}" if wins else f"sparse {rest}"
 

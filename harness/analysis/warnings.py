@@ -1,4 +1,8 @@
-"""The warnings that follow from a cell's own figures, such as idle cores or a throttled GPU."""
+"""The warnings that follow from a cell's own figures, such as idle cores or a throttled GPU.
+
+A *cell* is one framework's measurement on one case, and a *turn* is one timed sample of it. Each
+function that is used as a `_Rule.figure` returns None for a cell that needs no such warning.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,12 +11,13 @@ from harness.analysis.grouping import grouped, timed
 from harness.analysis.wording import factor, listed
 from harness.model.results import Cell
 
-IDLE_CORES_SHARE = 0.6  # warn if a cell used less than this share of its threads
-THREADED_CALL_S = 2e-3  # libraries keep a shorter call on one thread, and are right to
+IDLE_CORES_SHARE = 0.6  # warn if a cell kept fewer cores busy than this times its thread count
+# Libraries rightly keep a call shorter than this on one thread, so its idle cores get no warning.
+THREADED_CALL_S = 2e-3
 EXTRA_CORES_SHARE = 1.15  # warn if a cell kept more cores busy than this times its thread count
 COLLECTOR_SHARE = 0.25  # warn if the garbage collector took this share of a cell's time
-# Warn if this share of the numbers is subnormal. Each costs about 100 operations, and so do the 15
-# beside it in a vector.
+# Warn if this share of the numbers is subnormal. Each costs about 100 ordinary operations, and
+# holds up the 15 numbers that share a SIMD vector with it.
 SUBNORMAL_SHARE = 0.001
 
 
@@ -32,7 +37,8 @@ def _cores_if_too_few(cell: Cell) -> float | None:
     """Return the cores that a cell kept busy, if it left many of its threads idle."""
     if cell.device != "cpu" or cell.threads <= 1 or (cell.median_s or 0) <= THREADED_CALL_S:
         return None
-    # Cores that it queued for are the machine's doing, and the verdict says so.
+    # Cores that it waited for count as used. The wait is a busy machine's fault, and is reported
+    # as such elsewhere.
     cores_wanted = (cell.cores_busy or 0) + (cell.core_wait or 0)
     return cell.cores_busy if cores_wanted < IDLE_CORES_SHARE * cell.threads else None
 
@@ -60,13 +66,17 @@ def _subnormal_percent(cell: Cell) -> float | None:
 
 
 def _throttled_percent(cell: Cell) -> float | None:
+    """Return the percentage of turns in which the GPU's driver held the card back, if any."""
     if cell.clocks and cell.clocks.throttled:
         return 100 * cell.clocks.throttled
     return None
 
 
 def _split_sums_flag(cell: Cell) -> float | None:
-    """Return 1 if the cell was held to the wider bound. That warning quotes no figure."""
+    """Return 1 if the cell passed only the wider error bound for half-precision sums.
+
+    The 1 is a placeholder, since that warning quotes no figure.
+    """
     return 1 if cell.agreement and cell.agreement.split_sums else None
 
 
@@ -96,7 +106,7 @@ _RULES = [
         "some frameworks flush to zero: scale the data up, or use a wider dtype",
     ),
     _Rule(
-        lambda cell: cell.remembering,
+        lambda cell: cell.remembering,  # its speed-up on inputs that it has seen, as with a cache
         factor,
         "it is {span}× as quick on operands that it has seen before, so in that case every call "
         "of every cell was given new values",

@@ -9,7 +9,8 @@ from harness.model.units import figure
 
 Tone = Literal["plain", "good", "quiet", "warn", "bad"]
 
-# A wider share is worded as a factor, because "within 97%" would be read as "97% as fast".
+# `closeness` words a slowdown above this fraction as a factor instead of a percentage,
+# because "within 97%" would be read as "97% as fast".
 WIDEST_PERCENTAGE = 0.3
 
 
@@ -34,7 +35,8 @@ def join_nonempty(separator: str, parts: Iterable[str | None]) -> str:
 def listed(items: Iterable[str], most: int = 6) -> str:
     """List the distinct items as prose: "a, b and c".
 
-    If there are more than `most`, the last of `most` entries counts the rest: "a, b and 7 more".
+    The list has at most `most` entries. If there are more items, its last entry counts those that
+    are left out: "a, b and 7 more".
     """
     words = list(dict.fromkeys(items))
     if not words:
@@ -65,7 +67,7 @@ def percent(share: float) -> str:
 
 
 def closeness(share: float) -> str:
-    """Say that a cell is at most `share` slower than the fastest, where 0.04 means 4%.
+    """Say that something is at most `share` slower than the fastest, where 0.04 means 4%.
 
     The figure is rounded up, so that the claim still holds.
     """

@@ -37,9 +37,11 @@ def main() -> None:
             signal.signal(number, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if stream is not None:  # a closed stream is None
+            # A character that the stream cannot encode is printed as "?" instead of raising.
             stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     arguments = sys.argv[1:] or ["--help"]
     try:
+        # Out of standalone mode, Typer returns the exit status and leaves the errors to us.
         sys.exit(app(arguments, prog_name="python -m harness", standalone_mode=False))
     except InputError as error:
         _fail(2, error)

@@ -1,4 +1,8 @@
-"""The commands that test the set-up: doctor, check and calibrate."""
+"""The commands that test the set-up: doctor, check and calibrate.
+
+A command's docstring is its --help text. `with_options` adds the named shared options, which arrive
+in `**options`.
+"""
 
 from typing import Annotated, Any
 
@@ -41,7 +45,7 @@ def check(
     with progress_line() as progress:
         contender, checks = run_suite(adapter, options, progress)
     draw([overview_table(contender, checks)], summary_statements(contender, checks))
-    raise typer.Exit(0 if conforms(checks) else 1)
+    raise typer.Exit(0 if conforms(checks) else 1)  # 0 if some check passed and none failed
 
 
 @with_options(

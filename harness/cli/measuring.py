@@ -1,4 +1,8 @@
-"""The commands that write a run's folder: compare and audit."""
+"""The commands that write a run's folder: compare and audit.
+
+A command's docstring is its --help text. `with_options` adds the named shared options, which arrive
+in `**options`.
+"""
 
 from functools import partial
 from typing import Annotated, Any
@@ -46,5 +50,6 @@ def audit(out: Out = None, verbose: Verbose = False, **options: Any) -> None:
     from harness.cli.progress import run_and_exit
     from harness.commands.audit.pipeline import run_audit
 
+    # --data may be repeated for `compare`, but an audit takes only one file.
     options["data"] = [last_value("data", options["data"])] if options["data"] else None
     run_and_exit(partial(run_audit, options, out), verbose)

@@ -20,8 +20,8 @@ Out = Annotated[
 ]
 Verbose = Annotated[bool, typer.Option("--verbose", help="Print every table, however long.")]
 
-# The type that Typer is given for each `Option.kind`. Text is collected in a list, so that a
-# repeated option can be noticed.
+# The type that Typer is given for each `Option.kind`. Even a `str` option is collected in a list,
+# so that `last_value` can warn if it was repeated.
 _TYPER_TYPES = {
     str: list[str] | None,
     list: list[str] | None,
@@ -48,15 +48,16 @@ def _parameter(name: str, python_type: Any, **typer_settings: Any) -> Parameter:
 def with_options(*names: str, **custom_help: str) -> Callable[[Command], Command]:
     """Return a decorator that gives a command the named entries of OPTIONS, in its `**options`.
 
-    A keyword names an option too, and replaces its help text. Typer reads a command's options from
-    its signature, so the decorator replaces `**options` there with a parameter for each option.
+    Each keyword of `custom_help` adds an option too, with the keyword's value as its help text.
+    Typer reads a command's options from its signature, so the decorator replaces `**options` there
+    with a parameter for each option.
     """
     options = {name: OPTIONS[name] for name in (*names, *custom_help)}
     added = []
     for name, option in options.items():
         text = custom_help.get(name, option.help)
         added.append(_parameter(name, _TYPER_TYPES[option.kind], metavar=option.metavar, help=text))
-    if "data" in options:  # the options for reading a file come with it
+    if "data" in options:  # --data brings the options that say how to read its file
         for field in fields(ReadOptions):
             added.append(_parameter(field.name, field.type, help=field.metadata["help"]))
 

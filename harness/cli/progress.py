@@ -36,7 +36,10 @@ def announce(message: str) -> None:
 def progress_line() -> Iterator[Progress]:
     """Yield a callback that shows progress on standard error.
 
-    In a terminal, each machine has one line that is rewritten. Elsewhere each step prints a line.
+    The callback takes a `step`, such as a case's title, a `detail` within that step, and the name
+    of a cluster's `machine`. In a terminal, each machine has one line that is rewritten. Elsewhere
+    each new step prints a line, without the detail.
+
     A line is drawn only when it changes: a spinner's thread would take a core from what is timed.
     """
     console = Console(stderr=True)
@@ -61,7 +64,7 @@ def progress_line() -> Iterator[Progress]:
         yield log
         return
     with Live(console=console, auto_refresh=False, transient=True) as live:
-        console.show_cursor()  # or Ctrl-Z and kill -9 would leave the shell without one
+        console.show_cursor()  # Live hides it, and after Ctrl-Z or kill -9 it would stay hidden
         yield redraw
 
 
@@ -71,13 +74,14 @@ def run_and_exit(
 ) -> NoReturn:
     """Call `run`, print its results and where its report is, and exit with its status.
 
-    `run` takes a progress callback and `announce`, and returns the runs and their folder.
+    `run` takes a progress callback and `announce`. It returns the results, one for each machine,
+    and the folder that holds them. `verbose` prints every table, however long.
     """
     try:
         with progress_line() as progress:
             runs, folder = run(progress, announce)
         status = exit_status(runs)
-    except Interrupted as stop:
+    except Interrupted as stop:  # Ctrl-C, with the results so far
         runs, folder, status = stop.runs, stop.folder, INTERRUPTED_STATUS
     show(runs, Console(), verbose)
     announce(f"Report: {folder / REPORT}")

@@ -1,4 +1,8 @@
-"""The commands that read saved results: report and diff."""
+"""The commands that read saved results: report and diff.
+
+A command's docstring is its --help text. `with_options` adds the named shared options, which arrive
+in `**options`.
+"""
 
 import sys
 from enum import StrEnum
@@ -44,6 +48,7 @@ def report(
 
     run_paths: list[Path] = []
     for path in results:
+        # A path that does not exist may name an example that was installed with the harness.
         run_paths += storage.runs_in(storage.find_example(path))
     runs = [storage.with_default_name(storage.load(path), path) for path in run_paths]
     if out is None and form in (None, Format.HTML):
@@ -73,7 +78,7 @@ def _check_destination(out: Path, results: list[Path]) -> None:
 
 
 def _default_page(results: list[Path]) -> Path:
-    """Return where the HTML report goes when there is no --out."""
+    """Return the file that the HTML report goes to when there is no --out."""
     if len(results) > 1:
         return Path("side-by-side.html")
     if not results[0].exists():  # the example that came with the harness
@@ -104,17 +109,19 @@ def diff(
 
     parsed = parse_options(options)
     fail_slower, unsure = parsed.get("fail_slower"), parsed.get("unsure")
+    # The "gate" is the test that --fail-slower asks for. --unsure fail is refused without it.
     require_gate(unsure, fail_slower)
     if fail_slower is not None and fail_slower < 0:
         raise InputError("diff takes a --fail-slower from 0% up: require a speed-up within one run")
+    # The change in speed that matters, as a fraction: 0.1 means 10%.
     margin = NOTABLE if fail_slower is None else fail_slower
     before, after = storage.load(old), storage.load(new)
     check_comparable(before, after)
     if fail_slower is not None and after.kind == "audit":
         raise InputError("--fail-slower needs times, and an audit has none")
     changes = cell_changes(before, after)
-    fired = [] if fail_slower is None else gate(changes, margin)
-    undecided_cells = undecided(changes, margin)
+    fired = [] if fail_slower is None else gate(changes, margin)  # a line for each regression
+    undecided_cells = undecided(changes, margin)  # those that may be slower, but not surely
     tables = difference.tables(before, after, changes, margin)
     statements = list(difference.statements(before, after, changes, margin))
     if fail_slower is not None:

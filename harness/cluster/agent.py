@@ -2,6 +2,9 @@
 
 `relay.py` starts it. It reads one job a line from standard input, and writes its replies to
 standard output. It exits when its input closes, on SIGTERM, or when its lease runs out.
+
+The *client* is the process in which the user started the run. A *lease* is the time for which an
+agent lives on without hearing from its client, so that a client that dies leaves nothing running.
 """
 
 import json
@@ -19,18 +22,23 @@ from typing import NoReturn
 
 from harness.cluster import locks, relay
 
-# The pause gives the frameworks' workers time to die, which they do as their pipes close.
+# The pause gives the frameworks' processes time to die, which they do as their pipes close. The
+# True is rmtree's `ignore_errors`.
 _DELETE_FOLDER = "import shutil, sys, time; time.sleep(0.1); shutil.rmtree(sys.argv[1], True)"
 
 
 def _delete_folder_and_exit(folder: Path) -> NoReturn:
     """Replace this process with a small program that deletes `folder`."""
-    # An exec stops every thread at once, whatever it is in the middle of.
+    # An exec stops every thread at once, whatever it is in the middle of. With -I and -S, the new
+    # Python ignores the PYTHON* variables and site-packages.
     os.execv(sys.executable, [sys.executable, "-I", "-S", "-c", _DELETE_FOLDER, str(folder)])
 
 
 def _read_requests(requests: queue.SimpleQueue[bytes], alive: queue.SimpleQueue[bool]) -> None:
-    """Queue each job from standard input. Every line, even an empty one, renews the lease."""
+    """Queue each job from standard input. Every line, even an empty one, renews the lease.
+
+    `alive` is read by `_watch_lease`. True renews the lease, and False ends the agent.
+    """
     for line in sys.stdin.buffer:
         alive.put(True)
         if line.strip():
@@ -53,7 +61,7 @@ def _serve(folder: Path, requests: queue.SimpleQueue[bytes], send: Callable[[byt
         send(b"progress " + json.dumps([step, detail]).encode())
 
     on_wait = partial(progress, "waiting for another measurement on its cores")
-    state = None
+    state = None  # what the agent keeps from one job to the next
     while request := requests.get():
         core_locks = [f"core-{core}" for core in relay.cores()]
         with locks.hold(core_locks, on_wait):
@@ -68,8 +76,9 @@ def _serve(folder: Path, requests: queue.SimpleQueue[bytes], send: Callable[[byt
 
 def main() -> None:
     """Run the agent in the temporary folder that the second argument names."""
-    folder = Path(sys.argv[2])
+    folder = Path(sys.argv[2])  # the first argument is where `relay` has us import the harness from
     # Keep the real standard output for replies, and send whatever is printed to standard error.
+    # File descriptor 1 is standard output, and 2 is standard error.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     requests = queue.SimpleQueue[bytes]()

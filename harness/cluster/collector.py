@@ -22,18 +22,23 @@ class ResultCollector:
     def __init__(self, runs: Mapping[Path, Results], folder: Folder) -> None:
         self.runs = runs
         self.folder = folder
+        """The whole command's output folder, whose start time gives each run's duration."""
         self.next_save = 0.0
         """The earliest time.monotonic() at which to save again."""
         self.unmerged: dict[Path, list[CaseResults]] = {}
+        """The measured cases that wait for the next `merge`, by their run's folder."""
 
     def add(self, path: Path, machine: str, reply: CaseReply) -> None:
-        """Record a machine's reply for the run in `path`. Its cells wait for the next `merge`."""
+        """Record a machine's reply to one case, for the run whose folder is `path`.
+
+        The case's measurements wait for the next `merge`. The rest is recorded at once.
+        """
         results = self.runs[path]
         for cell in reply.measured.cells:
             cell.machine = machine
         self.unmerged.setdefault(path, []).append(reply.measured)
-        results.sources |= reply.sources
-        results.own_modules |= reply.own_modules
+        results.sources |= reply.sources  # the text of the workload files
+        results.own_modules |= reply.own_modules  # the hashes of the user's other modules
         _record_versions(results, machine, reply)
         if reply.log:
             with Folder(path).log.open("a", encoding="utf-8") as log:
@@ -58,7 +63,10 @@ class ResultCollector:
 
 
 def _record_versions(results: Results, machine: str, reply: CaseReply) -> None:
-    """Record the versions of newly loaded modules, and warn where two machines' differ."""
+    """Record the versions of the modules that each framework loaded on a machine.
+
+    A version that differs from the one on record adds a warning to `results`.
+    """
     for contender in results.contenders:
         for module, version in reply.modules.get(contender.label, {}).items():
             recorded = contender.modules.setdefault(module, version)

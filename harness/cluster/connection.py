@@ -1,4 +1,9 @@
-"""Reaching a scheduler, finding its machines, and calling the relay in one of their workers."""
+"""Reaching a scheduler, finding its machines, and calling the relay in one of their workers.
+
+The scheduler and the workers are Dask's, and a `worker` argument is a Dask worker's address. The
+*relay* is the module of ours whose functions Dask runs inside a worker. A *greeting* is a worker's
+description of its machine and of its release of the harness.
+"""
 
 import json
 import logging
@@ -21,8 +26,8 @@ from harness.wire.errors import InputError
 CONNECT_S = 4  # the time limit for an answer from the scheduler
 ANSWER_S = 10.0  # the default time limit for a call to a Dask worker
 NOTICE_S = 1.0  # how long the scheduler is given to notice that a Dask worker has died
-GREETING_THREADS = 32
-MAX_NAME_LENGTH = 100
+GREETING_THREADS = 32  # how many Dask workers are greeted at once
+MAX_NAME_LENGTH = 100  # in characters, of a machine's name, which also names its folder
 INSTALL = 'pip install ".[cluster]" in a clone of the harness'
 
 Greeting = dict[str, Any]
@@ -83,6 +88,7 @@ class Cluster:
     def workers(self) -> dict[str, str]:
         """Return each Dask worker's name by its address, or "" if the user did not name it."""
         try:
+            # n_workers=-1 asks for all of the workers.
             identity = self._wait(lambda: self.client.scheduler.identity(n_workers=-1), CONNECT_S)
         except Exception:
             raise SchedulerLost("the scheduler no longer answers") from None
@@ -138,7 +144,10 @@ class Cluster:
         return greeting
 
     def find_machines(self) -> tuple[list[ClusterMachine], dict[str, str]]:
-        """Return the usable machines, and by name or address why each other Dask worker is not."""
+        """Return the usable machines, and the reason why each other Dask worker is left out.
+
+        The reasons are keyed by the Dask worker's name, or by its address if it has none.
+        """
         names = self.workers()
         greet = partial(self._greet, our_release=relay.release())
         with ThreadPoolExecutor(GREETING_THREADS) as threads:
@@ -161,6 +170,7 @@ def _group_into_machines(
     """
 
     def named_first(address: str) -> tuple[bool, str, str]:
+        """Sort the workers that the user named first, so that a machine takes such a name."""
         return not names[address], names[address], greetings[address]["host"]
 
     def host_and_cores(address: str) -> tuple[str, tuple[int, ...]]:
@@ -171,8 +181,8 @@ def _group_into_machines(
     groups = grouped(sorted(greetings, key=named_first), host_and_cores)
     for (host, cores), addresses in groups.items():
         greeting = greetings[addresses[0]]
-        default_name = greeting["name"]
-        if not greeting["whole"]:
+        default_name = greeting["name"]  # the host's name
+        if not greeting["whole"]:  # the worker may use only some of the host's cores
             default_name += f"-cores-{core_list(cores)}"
         name = _unique_folder_name(names[addresses[0]] or default_name, taken)
         taken.add(name.lower())
@@ -182,6 +192,7 @@ def _group_into_machines(
 
 def _unique_folder_name(wanted: str, taken: set[str]) -> str:
     """Return a name like `wanted` that suits a folder, and whose lower case is not in `taken`."""
+    # Replace a leading dot, and anything but letters, digits, "_", "." and "-".
     name = re.sub(r"^\.|[^\w.-]+", "_", wanted)[:MAX_NAME_LENGTH]
     if name.lower() in taken:
         name = f"{name}-{len(taken) + 1}"
@@ -195,7 +206,7 @@ def _scheduler_address(text: str) -> str:
 
     The file is read here because Dask would wait for ever for a missing one.
     """
-    if ":" in Path(text).name and not os.path.exists(text):
+    if ":" in Path(text).name and not os.path.exists(text):  # it is HOST:PORT
         return text.rstrip("/")
     try:
         return str(json.loads(Path(text).read_bytes())["address"])
@@ -225,7 +236,7 @@ def _open_client(address: str) -> Any:
     # Dask's timeout does not cover a port that accepts and then says nothing.
     threading.Thread(target=open_client, daemon=True).start()
     try:
-        return connecting.result(CONNECT_S + 2)
+        return connecting.result(CONNECT_S + 2)  # a little longer, so that Dask's error comes first
     except Exception as error:
         cause = _cause(error.__cause__ or error)
         raise InputError(f"no Dask scheduler answers at {address}: {cause}") from None

@@ -1,4 +1,8 @@
-"""Running `doctor` and `calibrate` on each machine of a cluster."""
+"""Running `doctor` and `calibrate` on each machine of a cluster.
+
+`doctor` lists each framework's build and devices. `calibrate` runs trials that show how small a
+difference in speed a machine can resolve.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -15,13 +19,14 @@ from harness.run.context import Progress
 from harness.views.table import Table, make_table
 
 Findings = tuple[list[Table], list[Statement]]
+"""What a command prints: its tables and its sentences."""
 
 
 def diagnose(settings: Settings, progress: Progress) -> Findings:
     """Run `doctor` on every machine, and return the tables and statements to print."""
     by_machine = {}
     with open_pool(settings.cluster, Experiment(settings), progress) as pool:
-        if pool.sessions:
+        if pool.sessions:  # there is one for each machine that takes part, by its name
             by_machine = pool.run_jobs(dict.fromkeys(pool.sessions, Diagnose()))
     return _combine(pool, by_machine)
 

@@ -1,7 +1,8 @@
 """The choice of the machines that may share a run under --spread.
 
-Machines are of one kind if they are alike in hardware, system and versions. Only one kind takes
-part, so that all the times in the run are comparable.
+--spread shares one run's cases out among a cluster's machines. Machines are of one kind if they are
+alike in their *conditions*: hardware, system and versions. Only one kind takes part, so that all
+the times in the run are comparable.
 """
 
 from collections.abc import Mapping
@@ -33,7 +34,7 @@ def machines_to_leave_out(metadata: Mapping[str, Results]) -> dict[str, str]:
     for name in conditions:
         differences = _describe_differences(conditions[example], conditions[name])
         if differences:
-            summary = listed(differences, 3)
+            summary = listed(differences, most=3)
             reasons[name] = f"--spread takes only machines like {example}, and {summary}"
     return reasons
 
@@ -41,8 +42,8 @@ def machines_to_leave_out(metadata: Mapping[str, Results]) -> dict[str, str]:
 def _conditions_as_text(results: Results) -> dict[str, str]:
     """Return the conditions that the machines must share, as text by name.
 
-    A condition that is a dict, such as a build, is split up so that a message can name the one
-    entry that differs.
+    A condition that is a dict, such as a framework's build, is split up so that a message can name
+    the one entry that differs.
     """
     conditions = {}
     for name, value in Fingerprint(results).required_within_a_run().items():

@@ -8,12 +8,14 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-# Not TMPDIR, which each user and each Dask worker may have to itself.
+# Every process on the host must see the same lock files. So their folder is not TMPDIR, which each
+# user and each Dask worker may have to itself.
 FOLDER = Path("/tmp" if os.name == "posix" else tempfile.gettempdir())
 POLL_S = 0.2  # polling is rare, because it runs on the cores that are being measured
 
 
 def _lock(name: str) -> FileLock:
+    """Return the lock of this name. Its file is writable by all, so that any user can take it."""
     return FileLock(FOLDER / f".framework-harness-{name}.lock", mode=0o666)
 
 
@@ -37,6 +39,7 @@ def hold(names: Iterable[str], on_wait: Callable[[], None]) -> Iterator[None]:
 
 
 def _acquire(lock: FileLock, on_wait: Callable[[], None]) -> None:
+    """Take the lock, first calling `on_wait` if another process holds it."""
     try:
         lock.acquire(blocking=False)
     except Timeout:

@@ -1,4 +1,9 @@
-"""Giving jobs to a cluster's machines, and going on without those that drop out."""
+"""Giving jobs to a cluster's machines, and going on without those that drop out.
+
+On each machine, a process called the *agent* runs the jobs. A *session* is our connection to one
+agent, with a thread of its own. The *bundle* holds the options, data and source files that every
+agent needs. A *case* is a workload at one size, such as matmul:256, and is given by that text.
+"""
 
 import pickle
 import queue
@@ -39,6 +44,7 @@ class _Schedule:
     queues: Mapping[str, deque[str]]
     """The cases that each machine has left. Several machines may share one queue."""
     idle: list[str]
+    """The machines that are ready for a case."""
     measuring: dict[str, str] = field(default_factory=dict)
     """The case that each busy machine has."""
     rejoining: set[str] = field(default_factory=set)
@@ -46,7 +52,9 @@ class _Schedule:
     losses: Counter[str] = field(default_factory=Counter)
     """How many times each machine has dropped out."""
     failed_tries: Counter[tuple[int, str]] = field(default_factory=Counter)
-    """How many times each case has failed, by the id of its queue and the case."""
+    """How many times each case has failed, by the `id` of its queue and the case.
+
+    Machines that share a queue thus share the count, and the others each have their own."""
 
     def is_finished(self) -> bool:
         """Return whether no case is running, and none waits for a machine that may come back."""
@@ -75,7 +83,7 @@ class MachinePool:
             raise InputError("the scheduler has no workers: start one with `dask worker ADDRESS`")
         self.machines = {machine.name: machine for machine in machines}
         self.left_out = left_out
-        """The reason why each machine that takes no part does not, by name."""
+        """Why each machine that takes no part was left out, by name."""
         self.sessions: dict[str, Session] = {}
         """The session of each machine that takes part, by name."""
         self.all_sessions: list[Session] = []
@@ -86,6 +94,8 @@ class MachinePool:
             self._open_session(name)
 
     def _open_session(self, name: str, earlier_loss: ConnectionLost | None = None) -> None:
+        """Open a session. `earlier_loss` is what ended the machine's last one, if it had one."""
+
         def progress(step: str, detail: str) -> None:
             self.events.put(partial(self.progress, step, detail, name))
 
@@ -95,11 +105,15 @@ class MachinePool:
         self.all_sessions.append(session)
 
     def _submit(self, name: str, job: Job[Any]) -> None:
+        """Give a machine a job. When it finishes, a FinishedJob appears in `events`."""
         future = self.sessions[name].submit(job)
         future.add_done_callback(lambda _: self.events.put((name, future)))
 
     def _poll(self) -> FinishedJob | None:
-        """Wait up to TICK_S for one event. Return None after a progress update or a timeout."""
+        """Wait up to TICK_S for one event, and return it if it is a finished job.
+
+        A progress update is shown at once. After that, or after a timeout, None is returned.
+        """
         try:
             event = self.events.get(timeout=TICK_S)
         except queue.Empty:
@@ -182,7 +196,7 @@ class MachinePool:
                     self.progress("finished", "", name)
                 yield name, reply
             else:
-                del self.left_out[name]
+                del self.left_out[name]  # the lost machine has come back
 
     def _start_cases(
         self,
@@ -207,14 +221,14 @@ class MachinePool:
         """Leave out a machine whose job failed, and start waiting for it if it may come back."""
         self.release(name, str(error))
         schedule.losses[name] += 1
-        # The exact type is tested because nothing comes back after a SchedulerLost.
+        # Not isinstance: SchedulerLost is a ConnectionLost too, but nothing comes back after it.
         if type(error) is ConnectionLost and schedule.losses[name] <= MAX_REJOINS:
             self._open_session(name, error)
             self._submit(name, rejoin_job(name))
             schedule.rejoining.add(name)
 
     def close(self) -> None:
-        """Stop the agents. One that cannot be reached ends by itself, when its lease runs out."""
+        """Stop the agents. One that cannot be reached ends by itself, after `relay.LEASE_S`."""
         for session in self.all_sessions:
             session.close()
         deadline = time.monotonic() + ANSWER_S
@@ -224,7 +238,11 @@ class MachinePool:
 
 @contextmanager
 def open_pool(cluster: Any, experiment: Experiment, progress: Progress) -> Iterator[MachinePool]:
-    """Connect to a cluster's machines. Nothing of ours is left on them after the context."""
+    """Connect to a cluster's machines. Nothing of ours is left on them after the context.
+
+    `cluster` is a scheduler's address, a scheduler file or a Dask Client. `experiment` is what to
+    run, from which the bundle is packed.
+    """
     bundle = pack(experiment)
     with connect(cluster) as connected, tempfile.TemporaryDirectory(prefix="harness-") as folder:
         bundle_file = Path(folder, "bundle")

@@ -2,6 +2,10 @@
 
 Dask calls these functions by name, so the client's Python need not be the Dask worker's. They run
 on its event loop, and so must not block. A `token` is the random string that identifies one agent.
+
+The *client* is the process in which the user started the run. An *agent* is a child process of the
+Dask worker that runs one client's jobs. It exits when its *lease* runs out, which is LEASE_S after
+the last line that it was sent. The *bundle* holds the options, data and source files that it needs.
 """
 
 import asyncio
@@ -19,12 +23,13 @@ from typing import Any
 
 from harness import __version__
 
-PACKAGE = Path(__file__).resolve().parent.parent
-# These two are in the agent's folder. The second receives its standard error.
+PACKAGE = Path(__file__).resolve().parent.parent  # the folder of the `harness` package
+# The names of two files in the agent's folder. The second receives its standard error.
 BUNDLE_FILE = "bundle"
 ERRORS_FILE = "errors"
-CHUNK_BYTES = 2**20
+CHUNK_BYTES = 2**20  # how much of a file one call uploads or downloads
 LEASE_S = 20.0  # an agent that hears nothing for this long ends
+# The agent's program. Its arguments are the folder to import the harness from, and its own folder.
 _START = "import sys; sys.path.insert(0, sys.argv[1]); import harness.cluster.agent as a; a.main()"
 
 
@@ -81,6 +86,7 @@ class AgentProcess:
         """The last "progress" line of the current job."""
         self.ended = asyncio.Event()
         with (self.folder / ERRORS_FILE).open("wb") as errors:
+            # -P keeps the working folder off the agent's sys.path.
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _START, str(PACKAGE.parent), str(self.folder)],
                 stdin=subprocess.PIPE,
@@ -98,7 +104,7 @@ class AgentProcess:
             for line in lines:
                 if line.startswith(b"progress "):
                     self.progress = line
-                elif line.endswith(b"\n"):  # or else the agent died while writing it
+                elif line.endswith(b"\n"):  # a partial line means that the agent died mid-write
                     self.loop.call_soon_threadsafe(self.replies.put_nowait, line)
             reason = f"its agent ended with status {self.process.wait()}".encode()
             with suppress(OSError):
@@ -149,9 +155,10 @@ async def download(token: str, name: str, offset: int) -> bytes:
 async def exchange(token: str, request: bytes, wait_s: float) -> tuple[bytes, bytes]:
     """Send the agent a job, and return its reply and its last "progress" line.
 
-    An empty `request` only polls. The reply is empty if none comes within `wait_s` seconds.
+    An empty `request` only polls. The reply is empty if none comes within `wait_s` seconds. If the
+    agent has exited, the reply is "ended " and the reason.
     """
-    if not (agent := AGENTS.get(token)):
+    if not (agent := AGENTS.get(token)):  # it ended, and has since been forgotten
         return b"ended its agent heard nothing from us for too long", b""
     if request:
         agent.progress = b""

@@ -1,4 +1,10 @@
-"""The client's end of one agent: a thread that sends it jobs, and renews its lease."""
+"""The client's end of one agent: a thread that sends it jobs, and renews its lease.
+
+The *client* is this process, in which the user started the run. An *agent* is the process that runs
+its jobs on one of the cluster's machines, and is reached through the functions of `relay` in a Dask
+worker there. The agent exits when its *lease* runs out, which is `relay.LEASE_S` after it last
+heard from us. The *bundle* holds the options, data and source files that it needs.
+"""
 
 import json
 import queue
@@ -45,11 +51,13 @@ class Session:
         self.progress = progress
         self.earlier_loss = earlier_loss
         self.token = uuid.uuid4().hex
+        """The name by which `relay` knows our agent."""
         self.worker = machine.workers[0]
+        """The address of the Dask worker through which the agent is reached."""
         self.outputs_folder: Path | None = None
-        """Where the files of --save-outputs go. It must be set before a Measure job."""
+        """The folder for the files of --save-outputs. It must be set before a Measure job."""
         self.jobs: queue.SimpleQueue[tuple[Job[Any], Future[Any]] | None] = queue.SimpleQueue()
-        """The submitted jobs with their futures. None only wakes the thread, for it to close."""
+        """The submitted jobs with their futures. None wakes the thread, to notice `closing`."""
         self.closing = threading.Event()
         self.agent_started = False
         self.lost: ConnectionLost | None = None
@@ -81,6 +89,7 @@ class Session:
         self._stop_agent()
 
     def _renew_lease(self) -> None:
+        """Send the agent an empty request, which keeps it alive. A failure is kept in `lost`."""
         if self.agent_started and not self.lost:
             try:
                 self._exchange(b"", RENEW_WAIT_S)
@@ -100,6 +109,7 @@ class Session:
             future.set_exception(error)
 
     def _stop_agent(self) -> None:
+        """Stop the agent, unless it never started or was lost together with its Dask worker."""
         if not self.agent_started:
             return
         with suppress(ConnectionLost):  # its lease will then run out
@@ -113,7 +123,10 @@ class Session:
         return self.cluster.call(self.worker, function, self.token, *arguments, limit_s=limit_s)
 
     def _wait_for_worker(self) -> str:
-        """Return the address of a Dask worker on our host and cores, once there is one."""
+        """Return the address of a Dask worker on our host and cores, once there is one.
+
+        Raise InputError if none appears within REJOIN_S, or if the session closes first.
+        """
         deadline = time.monotonic() + REJOIN_S
         known_workers: set[str] = set()
         while not self.closing.wait(REJOIN_POLL_S) and time.monotonic() < deadline:
@@ -159,9 +172,11 @@ class Session:
         """Run a job on the machine, download any outputs that it saved, and return its reply."""
         if not self.agent_started:
             self._start_agent()
+        # The agent answers "done JSON" or "refused JSON".
         status, _, payload = self._send_and_wait(job.encode()).partition(b" ")
         if status == b"refused":
             raise InputError(json.loads(payload))
+        # The JSON is parsed into the type that the job's `do` method returns.
         reply: R = reply_adapter(type(job).do).validate_json(payload)
         if isinstance(reply, CaseReply):
             for name in reply.outputs:
@@ -169,6 +184,7 @@ class Session:
         return reply
 
     def _download_output(self, name: str) -> None:
+        """Copy the agent's saved output file of this name into `outputs_folder`."""
         assert self.outputs_folder
         self.outputs_folder.mkdir(exist_ok=True)
         # The agent's folder of outputs has the same name as ours.

@@ -4,6 +4,10 @@ A *slow loop* computes the cosines one pair of rows at a time. To finish would t
 each loop runs for a few seconds. Its *sample* is four arrays with an entry for each element that it
 set: "rows", "columns", "values", and "times" in seconds since the start. The values are checked
 against the reference, and the time for all the pairs is projected from the times.
+
+A `Pitfall` is the record of one loop's timing. The *reference* holds a case's inputs and true
+answer. A *cell* is an ordinary, vectorised measurement of the case by one *contender*, or
+framework, which runs in a *worker* process.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -27,7 +31,7 @@ from harness.wire.messages import ListSlowLoops, Request, SampleSlowLoop, SlowLo
 
 SAMPLE_S = 1.0  # how long a loop runs for, unless --budget says otherwise
 GROWING_FACTOR = 6  # a loop whose cost per pair grows runs this many times as long, to show it
-LOOPS_PER_CELL = 2  # for the forecast only
+LOOPS_PER_CELL = 2  # the number of loops that `estimate_sampling_s` assumes
 # The error bound assumes sums in float32 or wider, which a plain loop over half types lacks.
 FULL_PRECISION = ("float32", "float64")
 NO_FRAMEWORK = "python"  # the contender's name for the loops that use no framework
@@ -40,6 +44,7 @@ def estimate_sampling_s(run: Run, cases: Sequence[PlannedCase]) -> float:
     """Estimate the seconds that these cases' slow loops will take, with one growing loop a case."""
     if run.settings.preset != "pitfalls":
         return 0.0
+    # The count is in units of one ordinary loop's running time.
     samples = sum(LOOPS_PER_CELL * len(case.cells) + GROWING_FACTOR for case in cases)
     return samples * (run.settings.budget or SAMPLE_S)
 
@@ -69,7 +74,10 @@ def measure_pitfalls(
 def _sample_loops(
     run: Run, title: str, reference: Reference, ask: Ask, dtype: str, contender: str, device: str
 ) -> Iterator[Pitfall]:
-    """Yield the timing, or the failure, of each slow loop that the worker behind `ask` has."""
+    """Yield the timing, or the failure, of each slow loop that the worker behind `ask` has.
+
+    `title` is the case's line in the progress display.
+    """
     case = reference.case
     rows = case.shape[0]
     record = partial(Pitfall, case=case.text, contender=contender, device=device, dtype=dtype)
@@ -81,11 +89,13 @@ def _sample_loops(
     for number, loop in enumerate(loops):
         run.progress(title, f"{loop.name}, in {contender} on {device}")
         seconds = (run.settings.budget or SAMPLE_S) * (GROWING_FACTOR if loop.grows else 1)
+        # A symmetric loop computes only one triangle of the matrix, with the diagonal.
         pairs = rows * (rows + 1) // 2 if loop.symmetric else rows**2
         try:
             if dtype not in FULL_PRECISION:
                 raise Failure("unsupported", f"they run only in {' and '.join(FULL_PRECISION)}")
             operand = cast(Stored, reference.inputs(dtype)[0])
+            # The worker writes the sample's arrays to files whose paths start with the new stem.
             request = SampleSlowLoop(number, operand, seconds, reference.new_stem())
             reply = ask(request, seconds + run.pool.call_limit_s)
             sample = {name: stored.mapped() for name, stored in reply.items()}
@@ -103,7 +113,7 @@ def _failure_fields(failure: Failure) -> dict[str, Any]:
 
 def _check_sample(reference: Reference, dtype: str, sample: dict[str, Array]) -> None:
     """Raise Failure unless every sampled value meets the vectorised cosine's error bound."""
-    check = reference.checks(dtype)[0].check
+    check = reference.checks(dtype)[0].check  # the first is the check for the timed input
     assert isinstance(check, BoundCheck)
     rows, columns, values = sample["rows"], sample["columns"], sample["values"]
     # Cosine is symmetric, so each element is looked up in the upper triangle. The reference is
@@ -129,6 +139,7 @@ def _timing_fields(sample: dict[str, Array], pairs: int, loop: SlowLoop) -> dict
     elements = np.stack([sample["rows"], sample["columns"]], axis=1)
     if loop.symmetric:  # it sets (i, j) and (j, i) from one computed pair, which counts once
         elements = np.sort(elements)
+    # A pair was finished when the first of its elements was set.
     _, first_indices = np.unique(elements, axis=0, return_index=True)
     finished_s = sample["times"][np.sort(first_indices)]
     projection = project(finished_s, pairs)
@@ -147,6 +158,6 @@ def _timing_fields(sample: dict[str, Array], pairs: int, loop: SlowLoop) -> dict
         "projected_s": projection.steady_s,
         "early_pair_s": early_s,
         "late_pair_s": late_s,
-        "at_least": note is not None,
+        "at_least": note is not None,  # the cost was still growing, so `projected_s` is too low
         "note": note,
     }

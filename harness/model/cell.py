@@ -1,4 +1,10 @@
-"""The models of results.json that describe one cell and what was measured of it."""
+"""The models of results.json that describe one cell and what was measured of it.
+
+A *case* is a workload at one size, and a *contender* is a framework under a label, which runs in
+*worker* processes. A *turn* is one timed sample of a cell, and a *round* gives each cell of a case
+one turn. The *reference* is the trusted answer against which outputs are checked. ε is a dtype's
+machine epsilon.
+"""
 
 # Pydantic copies a mutable default for each instance, so the lists and dicts below are safe.
 # ruff: noqa: RUF012
@@ -48,7 +54,8 @@ class Agreement(Record):
     bound_used: float | None = None
     """The largest share of its error bound that any element used. Over 1 is a mismatch."""
     bits: int | None = None
-    """The number of significand bits that the precision probe saw being used."""
+    """The number of significand bits that were really used, as shown by an extra input that is
+    made to expose lost precision."""
     checks: dict[str, bool] = {}
     """Whether each check that ran has passed, by name (bound, exact, precision, last)."""
     recall: float | None = None
@@ -87,6 +94,7 @@ class Phases(Record):
     end_to_end_s: float
     """The time of a call from host array to host array: the median of `end_to_end_samples_s`."""
     end_to_end_samples_s: list[float]
+    """The times of the separate calls from host array to host array."""
     one_off_s: float
     """The time of a script that makes one call: import, start-up, first upload, first call and
     download."""
@@ -116,6 +124,7 @@ class Clocks(Record):
     sm_mhz: float | None
     """The median clock of the card's streaming multiprocessors (SMs)."""
     lowest_sm_mhz: int | None
+    """The lowest SM clock that was read."""
     rated_sm_mhz: int | None
     """The highest SM clock that the card is rated for."""
     memory_mhz: float | None
@@ -160,7 +169,7 @@ class Cell(Record):
     machine: str | None = None
     """The name of the cluster's machine that measured the cell, or null in a local run."""
     subject: str | None = None
-    """For a plain function, a hash of its name (or a lambda's code) and of its arguments, leaving
+    """For a user's function, a hash of its name (or a lambda's code) and of its arguments, leaving
     out their data. Cells that differ in it are not compared between runs."""
     status: Status
     reason: str | None = None
@@ -170,8 +179,10 @@ class Cell(Record):
     rounds: list[int] = []
     """The round in which each sample was taken."""
     processes: list[int] = []
-    """The process that took each sample, counted from 1. It is empty before timing method 3."""
+    """The process that took each sample, counted from 1. It is empty if the run's `timing` method
+    is below 3."""
     calls_per_sample: int | None = None
+    """The number of calls that were timed together in each turn."""
     median_s: Seconds | None = None
     """The typical time of a call, with the drift between the rounds of its case taken out. It is
     null unless the status is `ok`."""
@@ -194,7 +205,8 @@ class Cell(Record):
     """The time of a call in a process that keeps its freed memory. It is measured only where that
     may change the order of the cells."""
     kept_memory_versus: Versus | None = None
-    """The comparison of `kept_memory_s` with that of the cell that was the fastest of its dtype."""
+    """The comparison of its `kept_memory_s` with the `kept_memory_s` of the cell that is normally
+    the fastest in its case and dtype."""
     rank: int | None = None
     """The cell's rank within its case. Cells that cannot be told apart share a rank. It is null on
     a busy machine, or with fewer than 8 rounds."""
@@ -232,11 +244,14 @@ class Cell(Record):
     device_peak_bytes: int | None = None
     """The peak of device memory above the worker's idle level, over one upload and call."""
     process_bytes: int | None = None
-    """With `texts`: the peak memory of the whole process, framework included, in steady steps."""
+    """For a training cell, the peak memory of the whole process, framework included, in steady
+    steps."""
     texts: int | None = None
-    """How many examples one training step takes. Null unless its file has `trains_on`."""
+    """The number of examples, of any kind, in one training step. It is null unless the workload's
+    file has `trains_on`, so it also marks a training cell."""
     trains_on: str | None = None
-    """What those examples are, such as "images". Null beside a count means texts."""
+    """What those examples are, such as "images". If it is null but `texts` is set, they are
+    texts."""
     subnormal_share: float | None = None
     """The largest share of subnormal numbers in any of its inputs and outputs."""
     remembering: float | None = None
@@ -246,6 +261,7 @@ class Cell(Record):
     """Remarks on what was done to a user's function to run it, or was seen in it. They are also
     among the `warnings`."""
     warnings: list[str] = []
+    """The warnings that follow from its own figures, such as idle cores, and then its `notes`."""
     output: str | None = None
     """With --save-outputs, the path of its .npy file, relative to results.json."""
 

@@ -1,4 +1,9 @@
-"""The audit's questions whose true answers are known: edge cases of cosine and of matmul."""
+"""The audit's questions whose true answers are known: edge cases of cosine and of matmul.
+
+A *subject* is one framework on one device, and a *finding* is one question with the subject's
+answer. Each question has an `ask` function, which computes the answer and judges it. The *safe
+norms* are the lengths of vector at which a cosine is right.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -36,6 +41,7 @@ def cosine_findings(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Findi
 def matmul_findings(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Finding]:
     """Yield a finding for each product that tests precision, special values, layout or shape."""
     # A framework treats a memory layout the same way in every dtype, so one dtype is enough.
+    # It is float32 if that is audited, and otherwise the first.
     one_dtype = [dtype for dtype in dtypes if dtype.name == "float32"] or dtypes[:1]
     for topic, make_products, topic_dtypes in (
         ("Precision", matmul.precision_products, dtypes),
@@ -44,11 +50,13 @@ def matmul_findings(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Findi
     ):
         for dtype in topic_dtypes:
             for product in make_products(dtype):
+                # The product is computed with the framework's default settings.
                 ask = partial(product.ask, subject.default_caller())
                 yield subject.finding("matmul", topic, product.name, dtype, product.expected, ask)
 
 
 def _find_safe_norms(dtype: Dtype, cosines: cosine.Cosines) -> Observed:
+    """Try the function `cosines` on vectors of many norms, and describe where it is right."""
     norms = cosine.norms_to_try(dtype)
     return safe_range(norms, cosine.is_right_at_norms(norms, cosines, dtype))
 
@@ -60,7 +68,8 @@ def _range_text(norms: Array) -> str:
 def safe_range(norms: Array, is_right: Array) -> Observed:
     """Describe the longest unbroken run of norms at which the cosine was right.
 
-    The result counts as right only if that run holds all of the norms.
+    `is_right` has a flag for each of the `norms`. The result counts as right only if that run holds
+    all of them.
     """
     # The flag flips at the start of each run and just past its end, so the flips come in pairs.
     flips = np.flatnonzero(np.diff(is_right, prepend=False, append=False))

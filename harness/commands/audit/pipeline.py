@@ -1,4 +1,9 @@
-"""The steps of `audit`: read the options, start the contenders, question each, and publish."""
+"""The steps of `audit`: read the options, start the contenders, question each, and publish.
+
+An audit tries each framework's own functions on inputs whose answers are known. A *contender* is a
+framework under a label, and it runs in *worker* processes. A *subject* is one contender on one
+device, and a *finding* is one question with the subject's answer.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -40,22 +45,22 @@ def run_audit(
     """
     settings = _audit_settings(options)
     command = _command_to_repeat(settings)
-    with claim(out) as folder:
+    with claim(out) as folder:  # this makes the output folder and locks it
         data = read_data(settings, settings.data, announce)
         with discover(Experiment(settings), progress, folder, workloads=[COSINE]) as run:
-            require_possible(run)
+            require_possible(run)  # refuse options that no contender can meet, such as a device
             results = run.new_results(
                 kind="audit", command=command, inputs=describe_inputs(data, [])
             )
+            # The results and the report are written however this block ends.
             with publishing({folder.path: results}, folder):
                 user_rows = sample_rows_by_norm(data[0]) if data else None
                 for subject in _subjects(run, results):
                     progress(f"auditing {subject.key.spec.label} on {subject.key.device}")
                     results.findings += _all_findings(subject, settings, user_rows)
                     _store_recipe(subject, results)
-                    run.pool.close_contender(
-                        subject.key.spec
-                    )  # its three workers hold memory while paused
+                    # The subject's workers would go on holding memory while paused.
+                    run.pool.close_contender(subject.key.spec)
     return [results], folder.path
 
 
@@ -72,6 +77,7 @@ def _audit_settings(options: Mapping[str, Any]) -> Settings:
 
 
 def _command_to_repeat(settings: Settings) -> str:
+    """Return the command line that repeats this audit."""
     command = command_line(settings, "audit")
     # `command_line` omits --dtypes float32 as the default, but an audit's default is every dtype.
     if not settings.data and settings.dtypes == Settings().dtypes:
@@ -97,6 +103,7 @@ def _subjects(run: Run, results: Results) -> Iterator[Subject]:
 
 
 def _failed_to_start(label: str, reason: str) -> Finding:
+    """Return the finding that stands for all the questions of a contender that did not start."""
     return Finding(
         id=f"Starting/{label}",
         topic="Starting",
@@ -123,7 +130,10 @@ def _all_findings(subject: Subject, settings: Settings, user_rows: Array | None)
 
 
 def _store_recipe(subject: Subject, results: Results) -> None:
-    """Store the contender's safe recipe. Of several devices, the last one's is kept."""
+    """Store in `results` the contender's safe recipe: a script for its adapter's own cosine.
+
+    Of several devices, the last one's is kept.
+    """
     recipe = safe_recipe(subject.pool[subject.key])
     for contender in results.contenders:
         if contender.label == subject.key.spec.label:

@@ -1,5 +1,9 @@
 """The safe recipe that an audit's report gives for a contender: a script to paste.
 
+A *contender* is a framework, and its *adapter* is the harness's plugin for it. The adapter's cosine
+is *safe* if it is right for rows of any length, which a framework's built-in cosine may not be. A
+*worker* is the process in which the adapter runs.
+
 The script imports the contender's adapter and names its methods, so it runs the very code that the
 audit tried. The methods' source follows as a comment, for a reader who wants to see or copy it.
 """
@@ -15,6 +19,7 @@ from harness.wire.messages import AdapterClass, LocateAdapter, ReadSource
 from harness.wire.paths import without_home
 from harness.wire.tasks import MethodTask
 
+# The script's opening line, for an adapter that has a cosine and for one that has only a search.
 ALL_PAIRS = "cosine(x) gives the cosine of every pair of the rows of x."
 SEARCH = "cosine_topk(queries, cosine_index(rows), k) gives the k nearest rows and their cosines."
 
@@ -32,6 +37,7 @@ adapter.settings = Settings({device!r}, threads={threads}, precision="default", 
 #
 {source}"""
 
+# FROM_MODULE and FROM_FILE are the two ways to fill in SCRIPT's {make_adapter}.
 FROM_MODULE = """\
 from {module} import {name}
 
@@ -45,6 +51,7 @@ file = os.path.expanduser({path!r})  # as the audit was given it
 sys.path.append(os.path.dirname(file))
 adapter = runpy.run_path(file)[{name!r}]()"""
 
+# This goes before the set-up of an adapter that needs environment variables.
 SET_VARIABLES = """\
 import os
 os.environ.update({name: str(v) for name, v in adapter.environment(adapter.settings).items()})
@@ -54,7 +61,8 @@ os.environ.update({name: str(v) for name, v in adapter.environment(adapter.setti
 def safe_recipe(worker: Worker) -> str | None:
     """Return the script for the worker's adapter.
 
-    None means that the adapter has no cosine, or says that its cosine is not right at every scale.
+    None means that the adapter has no cosine, or says that its cosine is not right at every scale,
+    or that the worker failed.
     """
     if worker.description and not worker.description.any_scale:
         return None
@@ -70,6 +78,7 @@ def safe_recipe(worker: Worker) -> str | None:
 
 
 def _script(worker: Worker, usage: str, methods: list[str], source: str) -> str:
+    """Fill in SCRIPT. `usage` is its opening line, and `source` is the text of the `methods`."""
     adapter_class = worker.request(LocateAdapter())
     set_up = "adapter.setup(adapter.settings)"
     if worker.description and worker.description.environment:
@@ -81,7 +90,7 @@ def _script(worker: Worker, usage: str, methods: list[str], source: str) -> str:
         threads=worker.key.threads,
         set_up=set_up,
         functions="\n".join(f"{name} = adapter.{name}" for name in methods),
-        source=indent(source, "# ", predicate=lambda line: True),
+        source=indent(source, "# ", predicate=lambda line: True),  # blank lines get a # too
     )
 
 

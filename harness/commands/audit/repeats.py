@@ -2,6 +2,10 @@
 
 Each function is called once, and then again in three other circumstances: a row at a time, in a new
 process, and with another number of threads. Each can change the order in which a sum is added up.
+
+A *subject* is one framework on one device, and a *finding* is one question with the subject's
+answer. The framework runs in a *worker* process, through its *adapter*, the harness's plugin for
+it. A `MethodRunner` is a function that calls one of the adapter's methods in one worker.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,7 +24,7 @@ from harness.wire.errors import Failure
 from harness.wire.tasks import MethodTask
 from harness.workloads.edge_cases.judging import Observed, matches_truth
 
-# The operands' shape gives a few long sums, which are what a library splits between threads.
+# The inputs' shape. It gives a few long sums, which are what a library splits between threads.
 ROWS, TERMS = 64, 4096
 ROWS_ALONE = 8  # how many of the rows are also computed one at a time
 SAME = "same bits"
@@ -33,6 +37,7 @@ class RepeatedCall:
     title: str
     """The function's name in the report."""
     method: str
+    """The name of the adapter's method, which is called with `x` and `y`."""
     dtype: Dtype
     x: Array
     y: Array
@@ -40,12 +45,14 @@ class RepeatedCall:
     """What `record_first_output` got, or the failure that it met."""
 
     def record_first_output(self, call: MethodRunner) -> None:
+        """Compute the output that the later ones are compared with. A failure is kept instead."""
         try:
             self.first_output = self.compute_batch(call)
         except Failure as failure:
             self.first_output = failure
 
     def compute_batch(self, call: MethodRunner) -> Array:
+        """Return the output for all the rows, from a single call."""
         return call(MethodTask(self.method), self.x, self.y)
 
     def compute_row_by_row(self, call: MethodRunner) -> Array:
@@ -70,7 +77,7 @@ class RepeatedCall:
         else:
             first, again = self.first_output, self.compute_batch(call)
         first = first.astype(np.float64)
-        differ = ~matches_truth(again, first, tolerance=0.0)
+        differ = ~matches_truth(again, first, tolerance=0.0)  # a flag for each element
         if not differ.any():
             return Observed(SAME, right=True)
         gap = format_value(np.abs(again.astype(np.float64) - first).max(), 2)
@@ -78,6 +85,7 @@ class RepeatedCall:
 
 
 def _calls_to_repeat(dtypes: Sequence[Dtype]) -> list[RepeatedCall]:
+    """Return a matmul and a built-in cosine for each dtype, on fixed random inputs."""
     calls = []
     for dtype in dtypes:
         x, y = np.random.default_rng(0).standard_normal((2, ROWS, TERMS)).astype(dtype.storage)
@@ -88,7 +96,7 @@ def _calls_to_repeat(dtypes: Sequence[Dtype]) -> list[RepeatedCall]:
 
 def same_bits_findings(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Finding]:
     """Yield a finding for matmul and for the built-in cosine, in each dtype and circumstance."""
-    caller = subject.default_caller()
+    caller = subject.default_caller()  # it runs with the framework's default settings
     repeats = _calls_to_repeat(dtypes)
     for repeat in repeats:
         repeat.record_first_output(caller)

@@ -1,4 +1,8 @@
-"""Reading an adapter's source, to name the framework's function that a finding is about."""
+"""Reading an adapter's source, to name the framework's function that a finding is about.
+
+An *adapter* is the harness's plugin for one framework, and runs in a *worker* process. A *finding*
+is an audit's question with its answer.
+"""
 
 import ast
 from contextlib import suppress
@@ -10,7 +14,7 @@ from harness.wire.tasks import MethodTask
 
 
 def audited_function(worker: Worker, method: str) -> str:
-    """Return the name of the function that the adapter's method calls, or else the method's."""
+    """Return the name of the function that the adapter's `method` calls, or else `method`."""
     with suppress(Failure, SyntaxError):
         return delegated_function(worker.request(ReadSource(MethodTask(method)))) or method
     return method
@@ -25,6 +29,7 @@ def delegated_function(source: str) -> str | None:
     match _returned_expression(source):
         case ast.BinOp(left=ast.Name(), right=ast.Name()) as operation:
             return ast.unparse(operation)
+        # A call, perhaps under a unary operator, as in `-f(x, y)`.
         case ast.Call(func=function) | ast.UnaryOp(operand=ast.Call(func=function)):
             name = ast.unparse(function).removeprefix("self.")
             # A name without a dot is a helper of the adapter's, not a function of the library.

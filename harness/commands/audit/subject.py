@@ -1,4 +1,9 @@
-"""Putting a question to one contender on one device, and turning its answer into a finding."""
+"""Putting a question to one contender on one device, and turning its answer into a finding.
+
+A *contender* is a framework under a label. Its *adapter* is the harness's plugin for it, and runs
+in *worker* processes. A *finding* is a question with the answer that it got. An `ask` function
+computes that answer, and says whether it is right.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -25,7 +30,7 @@ _OUTCOME_OF_STATUS: dict[str, Outcome] = {
     "error": "wrong",
     "mismatch": "wrong",
 }
-MAX_ANSWER_CHARACTERS = 80
+MAX_ANSWER_CHARACTERS = 80  # an error message that stands in for a wrong answer is cut to this
 
 
 def has_cosine(worker: Worker) -> bool:
@@ -42,13 +47,17 @@ class Subject:
     """
 
     pool: Pool
+    """The run's workers. `pool[key]` gives the worker for a key."""
     key: WorkerKey
     """The key of the worker with strict settings."""
     function_names: dict[str, str] = field(default_factory=dict)
     """A cache from an adapter's method to the name of the framework's function that it calls."""
 
     def default_caller(self, threads: int | None = None) -> MethodRunner:
-        """Return a caller for the worker with default settings. None keeps the thread count."""
+        """Return a function that calls the adapter's methods in the worker with default settings.
+
+        `threads` is that worker's thread count. None means the subject's own.
+        """
         key = replace(self.key, precision="default", threads=threads or self.key.threads)
         return MethodRunner(self.pool[key])
 
@@ -100,6 +109,7 @@ class Subject:
         return finding
 
     def _recipe_cosines(self) -> cosine.Cosines:
+        """Return a function that computes cosines by the safe recipe, in the strict worker."""
         strict_caller = MethodRunner(self.pool[self.key])
         # The default worker is asked, since the strict one may not have started yet.
         if has_cosine(self.default_caller().worker):
@@ -118,6 +128,8 @@ class Subject:
         return ("right" if observed.right else "wrong"), observed.got
 
     def _outcome_of_failure(self, failure: Failure) -> Outcome:
+        """Return the outcome for a failed call. If its worker never started, that is "error"."""
+        # A worker's `failure` is the one with which it failed to start.
         failed_to_start = any(worker.failure is failure for worker in self.pool.workers.values())
         if failed_to_start:
             return "error"

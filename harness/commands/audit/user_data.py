@@ -1,4 +1,8 @@
-"""The audit's questions about --data: is the built-in cosine right on the user's rows?"""
+"""The audit's questions about --data: is the built-in cosine right on the user's rows?
+
+A *subject* is one framework on one device, and a *finding* is one question with the subject's
+answer.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -15,7 +19,7 @@ from harness.workloads.edge_cases.cosine import Cosines, true_cosines
 from harness.workloads.edge_cases.judging import Observed, matches_truth
 from harness.workloads.values import rounded
 
-MAX_ROWS = 1024
+MAX_ROWS = 1024  # the most rows that are tried
 FLOAT64 = np.dtype(np.float64)
 
 
@@ -27,13 +31,13 @@ def sample_rows_by_norm(matrix: Matrix) -> Array:
     """
     row_count, width = matrix.values.shape
     order = np.argsort(_row_norms(matrix), kind="stable")
-    # Very wide rows are limited by memory, but each third needs at least one row.
+    # To save memory, the sample holds at most BLOCK elements, but each third needs at least a row.
     sample_size = max(min(MAX_ROWS, BLOCK // width), 3)
     if row_count > sample_size:
         third = sample_size // 3
         middle = np.linspace(third, row_count - third - 1, sample_size - 2 * third).astype(int)
         order = np.concatenate([order[:third], order[middle], order[-third:]])
-    return rounded(matrix.values[order], FLOAT64)
+    return rounded(matrix.values[order], FLOAT64)  # a dense array, even if the matrix is sparse
 
 
 def _row_norms(matrix: Matrix) -> Array:
@@ -52,7 +56,7 @@ def user_data_findings(subject: Subject, dtype: Dtype, rows: Array) -> Iterator[
     partners = {
         "itself": x,
         "the next in norm": np.roll(x, -1, axis=0),
-        "its opposite in norm": x[::-1],
+        "its opposite in norm": x[::-1],  # the shortest row with the longest, and so on
     }
     for partner, y in partners.items():
         ask = partial(_check_cosines, x, y, dtype)
@@ -61,6 +65,7 @@ def user_data_findings(subject: Subject, dtype: Dtype, rows: Array) -> Iterator[
 
 
 def _all_right_text(x: Array) -> str:
+    """Return the answer that the report shows if every row's cosine is right."""
     return f"{len(x):,} right"
 
 

@@ -1,4 +1,9 @@
-"""The results of the conformance suite, as a table and a few sentences."""
+"""The results of the conformance suite, as a table and a few sentences.
+
+The suite is what the `check` command runs to test one framework's adapter, here called the
+*contender*. A check is *declined* if it was unsupported, unavailable or skipped, which counts as
+neither a pass nor a failure.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -59,6 +64,7 @@ def summary_statements(contender: Contender, checks: Sequence[CheckResult]) -> I
 
 
 def _verdict(contender: Contender, checks: Sequence[CheckResult]) -> Statement:
+    """Return the closing statement, which says whether the contender passed as a whole."""
     passes = sum(check.status == "ok" for check in checks)
     failures = sum(check.failed for check in checks)
     if conforms(checks):
