@@ -17,10 +17,11 @@ class _Term:
         """Return whether the pattern matches a whole word of the text, in upper or lower case."""
         word_start = r"(?<!\w)"
         # A pattern that ends in "=", such as "batch=", may run straight on into its value.
-        word_end = r"(?:(?<==)|(?!\w))"
+        word_end = r"(?:(?<==)|(?!\w))"  # just after "=", or not followed by a word character
         return bool(re.search(f"{word_start}({self.pattern}){word_end}", text, re.IGNORECASE))
 
 
+# The entries, by the name under which the report shows them.
 _TERMS = {
     "contender": _Term("contenders?", "A framework, or a function, that takes part."),
     "baseline": _Term(

@@ -1,8 +1,8 @@
 """The opening of a report on several runs, which compares the runs with each other.
 
 It has a section that compares machines if there are several, a history for each machine that has
-more than one run, and a section with the runs side by side if they are few. The ordinary reports of
-some or all of the runs follow it.
+more than one run (how its times changed from run to run), and a section with the runs side by side
+if they are few. The ordinary reports of some or all of the runs follow it.
 """
 
 from collections.abc import Sequence
@@ -28,6 +28,7 @@ class Opening:
 
     title: str
     statements: list[Statement] = field(default_factory=list)
+    """The conclusions in words, each under a short heading."""
     sections: list[Section] = field(default_factory=list)
     histories: dict[str, History] = field(default_factory=dict)
     """The histories to draw charts of, by the title of their section."""
@@ -60,6 +61,8 @@ def opening(runs: Sequence[Results]) -> Opening:
         content.full_report_indexes = list(range(len(runs)))
         return content
 
+    # There are too many runs to report each in full. Report the latest of each machine, unless the
+    # machines are too many as well. If all the runs are audits, report the last.
     if not comparisons:
         content.full_report_indexes = [len(runs) - 1]
     elif len(runs_by_machine) <= _MAX_RUNS_IN_FULL:
@@ -67,7 +70,7 @@ def opening(runs: Sequence[Results]) -> Opening:
         content.full_report_indexes = [index_by_id[id(run)] for run in latest_runs]
     subject = "Only the latest run is" if content.full_report_indexes else "No run is"
     text = f"{subject} shown in full. For another, give its folder to python -m harness report."
-    content.statements.append(Statement("Each run", text, "quiet"))
+    content.statements.append(Statement("Each run", text, tone="quiet"))
     return content
 
 

@@ -1,7 +1,8 @@
 """The colours and marker shapes that tell contenders apart, the same in every chart and table.
 
-Each contender has a colour. Each combination of mode and implementation that it ran in has a shade
-of that colour and a marker shape.
+A *contender* is a framework or a function that is compared, and a *cell* is one computation that it
+ran in one way. Each contender has a colour. Each combination of mode (such as eager or compiled)
+and implementation that it ran in has a shade of that colour and a marker shape.
 """
 
 from collections import Counter
@@ -103,7 +104,7 @@ def _contender_labels(runs: Sequence[Results]) -> list[str]:
         labels += [contender.label for contender in run.contenders if not contender.problem]
     for run in runs:
         labels += [cell.contender for cell in run.cells]
-    for run in runs:
+    for run in runs:  # `ways` are the deliberately slow loops that a run may also time
         labels += [pitfall.contender for pitfall in run.ways]
     return list(dict.fromkeys(labels))
 

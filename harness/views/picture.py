@@ -1,5 +1,8 @@
 """The picture at the top of the HTML report: each contender's speed relative to the baseline's.
 
+A *contender* is a framework or a function that is compared, and the *baseline* is the first that
+was timed. A *case* is one computation at one size, and a *cell* is one way in which it was run.
+
 The picture has a row for each case and dtype, and a dot in that row for each contender other than
 the baseline. A dot's horizontal position is its *speed-up*, the baseline's time over the
 contender's, on a log scale. So that dots do not cover each other, each contender keeps to its own
@@ -25,9 +28,9 @@ _MIN_REACH = 1.3  # the axis reaches at least this factor on either side of "sam
 _TICK_FACTORS = (1.1, 1.25, 1.5, 2, 3, 5, 10, 30, *(10**power for power in range(2, 13)))
 
 # These are in percent of a row's width.
-_AXIS_MARGIN = 5
+_AXIS_MARGIN = 5  # between each edge and the furthest that a dot can lie
 _AXIS_WIDTH = 100 - 2 * _AXIS_MARGIN
-_TICK_MARGIN = 3
+_TICK_MARGIN = 3  # no tick is nearer than this to an edge
 _MIN_TICK_SPACING = 13
 
 
@@ -50,6 +53,7 @@ class Picture:
     """Everything that the template needs to draw the picture."""
 
     baseline: str
+    """The baseline's name."""
     legend: dict[str, str]
     """Each contender's colour, by its name."""
     ticks: dict[float, str]
@@ -70,7 +74,7 @@ class _Comparison:
 
     @property
     def speed_up(self) -> float:
-        return 1 / self.duel.gap.ratio
+        return 1 / self.duel.gap.ratio  # `gap` is the contender's time over the baseline's
 
 
 class _Axis:
@@ -141,6 +145,7 @@ def _group_into_rows(
     """
     case_order = {case: index for index, case in enumerate(results.by_case())}
     ordered = sorted(comparisons, key=lambda comparison: case_order[comparison.duel.cell.case])
+    # A duel's `place` is the name of its case, with the dtype if the run has several.
     by_case_and_dtype = grouped(ordered, lambda comparison: comparison.duel.place)
     if len(by_case_and_dtype) <= _MAX_ROWS:
         return by_case_and_dtype
@@ -153,6 +158,7 @@ def _group_into_rows(
 
 
 def _dot(comparison: _Comparison, axis: _Axis, colour: str) -> Dot:
+    """Place a comparison on the axis, with a tooltip that says how it came out."""
     duel = comparison.duel
     verdict = duel.gap.verdict
     is_sure = verdict in ("faster", "slower")

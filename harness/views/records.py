@@ -1,4 +1,8 @@
-"""A run as flat rows of raw figures, for CSV and data frames."""
+"""A run as flat rows of raw figures, for CSV and data frames.
+
+A *cell* is one computation run one way by one framework or function. A *finding* is a framework's
+answer to one of an audit's questions, whose true answers are known.
+"""
 
 from pydantic import BaseModel
 

@@ -21,7 +21,7 @@ def render(runs: Sequence[Results]) -> str:
         for record in flat_rows(run):
             rows.append({**run_columns, **record, "run_name": name})
 
-    # Cells, findings and pitfalls have different columns, so take them all, in order of first use.
+    # Rows of different kinds have different columns, so take them all, in order of first use.
     columns = list(dict.fromkeys(chain.from_iterable(rows)))
     output = io.StringIO()
     writer = csv.DictWriter(output, columns)

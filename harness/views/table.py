@@ -17,6 +17,7 @@ class Entry:
     value: float | None = None
     """The number by which the HTML report sorts the entry, or None if it is not a number."""
     tone: Tone = "plain"
+    """How the text is coloured: "plain", "good", "quiet", "warn" or "bad"."""
     colour_key: str | None = None
     """The `Palette` key of the coloured marker in front of the text, or None for no marker."""
 
@@ -33,7 +34,7 @@ class Table:
     grouped: bool = False
     """Whether the first column is a heading, shown once for all the rows that share it."""
     answer_columns: Sequence[str] = ()
-    """The columns that hold competing answers to a row's question, as in an audit.
+    """The columns that hold competing answers to a row's question, such as one per framework.
 
     If the HTML report's filter names one of these columns, it does not search the others.
     """

@@ -1,4 +1,7 @@
-"""Drawing tables and statements in a terminal, with Rich."""
+"""Drawing tables and statements in a terminal, with Rich.
+
+A *statement* is a conclusion in words, under a short heading called its topic.
+"""
 
 import sys
 from collections.abc import Iterable
@@ -22,7 +25,8 @@ _STATEMENT_INDENT = 2  # of the lines after a statement's first
 _TABLE_INDENT = 1
 _USUAL_GAP = 2  # between columns
 _NARROW_GAP = 1
-_MIN_TEXT_WIDTH = len("unsupported")  # narrower text columns are not shrunk ahead of the numbers
+# Text columns are shrunk before number columns, but only down to this width.
+_MIN_TEXT_WIDTH = len("unsupported")
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,7 @@ def fits(table: Table, console: Console) -> bool:
 
 
 def _draw_statement(statement: Statement, console: Console) -> None:
+    """Print the topic in bold, and the text beside it, or below it if it has several lines."""
     separator = "\n" if "\n" in statement.text else " "
     topic = _literal(f"{statement.topic}:{separator}", f"bold {_STYLE_BY_TONE[statement.tone]}")
     text = Text.assemble(topic, _literal(statement.text))
@@ -101,14 +106,14 @@ def _grid(rows: list[list[Text]], layout: _Layout, numeric: list[bool]) -> Paddi
         grid.add_column(width=width, justify="right" if is_numeric else "left", overflow="fold")
     for row in rows:
         grid.add_row(*row)
-    return Padding(grid, (0, 0, 0, _TABLE_INDENT), expand=False)
+    return Padding(grid, (0, 0, 0, _TABLE_INDENT), expand=False)  # top, right, bottom, left
 
 
 def _choose_layout(table: Table, first_column: int, max_width: int) -> _Layout:
     """Fit the table's columns, from index `first_column` on, into `max_width` characters.
 
-    A table that is too wide gives up, in this order: column names on one line, the usual gap (only
-    if that alone makes it fit), the width of its text columns, and the width of its numbers.
+    A table that is too wide first has its column names wrapped. Next the gap is narrowed, but only
+    if that makes it fit. Otherwise its text columns are shrunk, and at last its number columns.
     """
     names = table.columns[first_column:]
     numeric = table.numeric[first_column:]

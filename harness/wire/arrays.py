@@ -1,8 +1,11 @@
 """Arrays in files: how inputs and outputs pass between processes.
 
-A message names a file, and never holds an array. Large arrays are read and compared a block at a
-time, so that no second copy is needed. This code also runs in timing processes, where one more
-large allocation can change how the allocator treats the function that is timed.
+A message between processes names a file, and never holds an array. Large arrays are read and
+compared a block at a time, so that no second copy is needed. This code also runs in the processes
+that time a function, where one more large allocation can change how the allocator treats it.
+
+An *operand* is one input of a call, and its *outputs* are the arrays in its result. To *map* a file
+is to open it as a memory map, which reads only the parts that are used.
 """
 
 from __future__ import annotations
@@ -21,8 +24,9 @@ from harness.wire.changes import Change, dtype_named
 from harness.wire.errors import WriteFailed
 
 Array = NDArray[Any]
-BLOCK = 2**22  # the elements that anything here holds at once, whatever an array's size
-CHANGED_BLOCK = 2**16  # a change makes a dozen temporaries, which should stay in the cache
+BLOCK = 2**22  # the most elements in a block
+# The same, while a `Change` is applied. It makes a dozen temporaries, which should stay in cache.
+CHANGED_BLOCK = 2**16
 
 LAYOUTS: dict[str, Callable[[Array], Array]] = {
     "plain": lambda array: array,
@@ -47,7 +51,7 @@ def blocks(rows: int, width: int, elements: int = BLOCK) -> Iterator[slice]:
 
 @dataclass(frozen=True)
 class Stored:
-    """An array in an .npy file. It is mapped only while in use, so it takes no memory between.
+    """An array in an .npy file. It is mapped only while in use, and otherwise takes no memory.
 
     An array of objects holds text, and its file is JSON.
     """
@@ -97,7 +101,7 @@ class Stored:
             shape, texts = json.loads(Path(self.path).read_text())
             return np.array(texts, object).reshape(shape)
         array = np.asarray(np.load(self.path, mmap_mode="r"))
-        # .npy has no name for bfloat16
+        # .npy has no name for bfloat16, which it stores as raw bytes (kind "V").
         return array.view(dtype_named("bfloat16")) if array.dtype.kind == "V" else array
 
     def mapped(self) -> Array:
@@ -110,12 +114,12 @@ class Stored:
         return self._file_values()
 
     def pieces(self) -> Iterator[tuple[slice, Array]]:
-        """Yield the flattened values a block at a time, each block after the slice that it covers.
+        """Yield (slice, values) for each block of the flattened array, with any changes applied.
 
         The file is mapped anew for each block, so that only one is in memory.
         """
         block_size = CHANGED_BLOCK if self.changes else BLOCK
-        for part in blocks(math.prod(self.shape), 1, block_size):
+        for part in blocks(math.prod(self.shape), width=1, elements=block_size):
             values = self._file_values().reshape(-1)[part]
             for change in self.changes:
                 values = change.applied(values)
@@ -156,7 +160,7 @@ class Stored:
         return view
 
     def rows(self, index: slice | Array) -> Array:
-        """Return the rows at `index` in float64, with all axes but the last run together."""
+        """Return the rows at `index` in float64, after flattening all axes but the last."""
         array = self.mapped()
         return array.reshape(-1, array.shape[-1])[index].astype(np.float64)
 
@@ -208,15 +212,17 @@ Outputs = dict[str, Stored]
 # the output's name followed by one of these endings.
 SEPARATOR = "\x1f"
 LABELS = f"{SEPARATOR}labels"  # a label for each row of a table
-ROW_NUMBERS = f"{SEPARATOR}row numbers"  # labels that say where rows were before: order counts
+# Labels that are the rows' earlier positions. With these, the order of the rows matters.
+ROW_NUMBERS = f"{SEPARATOR}row numbers"
 FLAT_INDICES = f"{SEPARATOR}places"  # the flat index, in C order, of each value of a sparse output
 SHAPE = f"{SEPARATOR}shape"  # the shape of a sparse output
-AS_RETURNED = f"{SEPARATOR}as returned"  # the whole result, pickled for a function of `accept`
-CHANGED = f"{SEPARATOR}changed"  # which arguments stand for a function that returned nothing
+AS_RETURNED = f"{SEPARATOR}as returned"  # the whole result, pickled for the user's own check
+# For a function that returned None: the arguments that it changed, which are checked instead.
+CHANGED = f"{SEPARATOR}changed"
 IS_SIMPLE = f"{SEPARATOR}is simple"  # whether the result is an array, or one container of arrays
 
 OPAQUE = "⟨opaque "  # starts the text of an object whose contents cannot be seen
-KINDS = "kinds of value"  # the name of a list of what each member of a mixed container is
+KINDS = "kinds of value"  # names the output that lists the kind of each member of a mixed container
 
 
 def member_name(container: str, key: object) -> str:
@@ -247,7 +253,10 @@ def is_number(dtype: np.dtype[Any]) -> bool:
 
 
 def store_operand(array: Any, stem: str) -> Operand:
-    """Store a user's NumPy array, with its strides, or a SciPy sparse matrix."""
+    """Store a user's NumPy array, with its strides, or a SciPy sparse matrix.
+
+    The files' paths start with `stem`.
+    """
     if hasattr(array, "tocsr"):
         return _store_sparse(array, stem)
     native = array.astype(array.dtype.newbyteorder("="), copy=False)

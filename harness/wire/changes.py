@@ -49,7 +49,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Move(Change):
-    """A change that multiplies each float by 1 + reach·r, where r lies between −1 and 1.
+    """A change that multiplies each float by 1 + relative_size·r, with r between −1 and 1.
 
     r is a hash of the value's magnitude and the seed, so equal values stay equal and a symmetric
     matrix stays symmetric.
@@ -59,14 +59,16 @@ class Move(Change):
     """The largest relative change: 0.001 moves a value by up to 0.1%."""
     seed: int
     whole_numbers: bool
-    """Whether whole numbers move too, although they may be labels or masks.
+    """Whether whole numbers move too. Otherwise they stay, since they may be labels or masks.
 
-    If so, every r lies between 0 and 1.
+    If they do move, every r lies between 0 and 1.
     """
 
     def applied(self, values: NDArray[Any]) -> NDArray[Any]:
         wide = widened(values)
         reals = wide.view(np.float64)  # a complex number is two of these
+        # Hash each magnitude's 64 bits with the seed, by shifts and multiplications as SplitMix64
+        # does.
         bits = np.abs(reals).view(np.uint64) + np.uint64(self.seed * MIXERS[0] % 2**64)
         for mixer in MIXERS:
             bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(mixer)

@@ -25,7 +25,9 @@ from harness.wire.nests import gradient_of, on_host
 from harness.wire.pickles import code_parts, unwrapped
 
 CONTAINERS = list, tuple, dict, set, frozenset, str, bytes
-LONGEST_SETTING = 32  # a longer container is taken for data, and a shorter one for an option
+# A container with more members than this is taken for data, whose contents count only `with_data`.
+# A shorter one is taken for an option, whose contents always count.
+LONGEST_SETTING = 32
 
 
 def short_hash(*parts: object) -> str:
@@ -111,6 +113,7 @@ class Fingerprint(pickle.Pickler):
             return None
         if isinstance(value, (set, frozenset)):
             return short_hash(sorted(map(_member_text, value)))
+        # A function, class or module counts by its name, even if it is inside a decorator.
         for code in (value, unwrapped(value)):
             if isinstance(code, ModuleType) or inspect.isclass(code) or inspect.isfunction(code):
                 self.code[id(code)] = code
@@ -126,7 +129,7 @@ class Fingerprint(pickle.Pickler):
         self.code[id(type(tensor))] = type(tensor)
         if self.with_data:
             flat = in_c_order(array)
-            for part in blocks(array.size, 1):
+            for part in blocks(array.size, width=1):
                 self.hash.update(flat[part].view(np.uint8).data)
         text = f"{array.dtype} {array.shape}"
         gradient = gradient_of(tensor)
@@ -137,9 +140,10 @@ class Fingerprint(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         """Return what to pickle for an object, as `__reduce__` does, but without ever failing."""
         if type(value) in copyreg.dispatch_table:
-            return NotImplemented
+            return NotImplemented  # the pickler then uses the reducer that is registered there
         if hasattr(type(value), "tocsr"):
-            # SciPy caches facts such as `_has_sorted_indices`. Setting one changes no data.
+            # A SciPy sparse matrix caches facts such as `_has_sorted_indices`. They are left out,
+            # because setting one changes no data.
             return tuple, ([(k, v) for k, v in vars(value).items() if "has_" not in k],)
         with suppress(Exception):
             reduced = value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)

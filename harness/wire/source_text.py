@@ -1,4 +1,7 @@
-"""The text of one function, and nothing around it: the next line may hold a password."""
+"""Finding the source text of one function, for a run's results.
+
+Nothing around the function is taken, because a neighbouring line may hold a password.
+"""
 
 import ast
 import inspect
@@ -14,6 +17,7 @@ from harness.wire.pickles import unwrapped
 def source_of(function: Any) -> str:
     """Return a callable's source text, or "" if Python has not kept it, as at the prompt."""
     function = getattr(function, "func", function)  # the function inside a functools.partial
+    # Look inside a bound method, and then inside any decorators.
     function = unwrapped(getattr(function, "__func__", function))
     if not inspect.isroutine(function):  # a model, or some other object that can be called
         function = getattr(type(function), "forward", type(function).__call__)
@@ -38,7 +42,8 @@ def _lambda_text(function: FunctionType) -> str:
         if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno:
             lambdas.append(node)
     if len(lambdas) > 1 and hasattr(code, "co_positions"):  # from Python 3.11
-        # The right lambda has an expression wherever one of the instructions starts.
+        # The code records the line and column at which each of its instructions starts. The right
+        # lambda is the one that has an expression starting at every one of those positions.
         starts = {(line, column) for line, _, column, end in code.co_positions() if end}
         matches = [node for node in lambdas if starts and starts <= _expression_starts(node)]
         lambdas = matches[-1:]  # of nested lambdas, the innermost comes last

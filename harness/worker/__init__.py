@@ -1,9 +1,12 @@
 """The code that runs inside a framework's process. It needs only NumPy and Python 3.10.
 
-The parent, which is the harness's main process, imports no framework. It starts a worker for each
-contender and device, and sends it the requests that are defined in `wire/messages.py`. A cell is
-one workload at one shape, run by one contender with one set of options. Its operands are the input
-arrays, which come from the parent in files, as its outputs go back.
+The parent, which is the harness's main process, imports no framework. It starts a process called a
+worker for each contender and device, and sends it the requests that are defined in
+`wire/messages.py`. A contender is a framework in one Python environment, and its adapter is the
+class through which the harness drives it. A workload is a computation, such as matmul. A cell is
+one workload at one shape, run by one contender with one set of options, and its task says what to
+call. Its operands are the input arrays. They come from the parent in files, and its outputs go back
+in files.
 
 The life of a worker:
 
@@ -19,7 +22,7 @@ Most cells are timed in other processes, because those checks change what later 
 1. It is forked from a template, which has done the imports and has run nothing (`forks`). Where
    forking is unsafe, it is started as a worker is.
 2. `LoadFunction` loads what is to be timed. `StartTiming` loads the operands and warms up. Each
-   `TakeTurn` gives one timed sample, and `FetchLastOutput` a result to check (`timing`).
+   `TakeTurn` gives a turn (one timed sample), and `FetchLastOutput` a result to check (`timing`).
 
 A cell on a GPU, or an approximate search, takes its turns in the worker that checked it. For a
 function that cannot be pickled, `run/in_caller.py` calls `server.answer` in the user's own process.

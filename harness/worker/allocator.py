@@ -3,8 +3,8 @@
 glibc gets each large block from the system with mmap, so the block's first use pays for page
 faults. When such a block is freed, glibc raises the size that counts as large, and with it the
 amount of free memory that it keeps. One large block freed by the harness would therefore spare the
-timed function page faults that it pays in a user's program. So a timing process frees no large
-block of its own: it keeps them, or shrinks them.
+timed function page faults that it pays in a user's program. So in a process that times a
+function, the harness frees no large block of its own: it keeps them, or shrinks them.
 """
 
 import ctypes

@@ -1,15 +1,15 @@
 """Building the arguments for a call of a user's function.
 
-The arrays among the arguments, called operands, travel to the worker in files of their own. The
-rest travels as a pickled `Call`, which has a `Slot` where each operand belongs. This module puts
-the operands back into their slots.
+The arrays among the arguments, called operands, reach this process in files of their own. The rest
+comes as a pickled `Call`, which has a `Slot` (a placeholder) where each operand belongs. This
+module puts the operands back into their slots.
 
 It can also renew the other arguments for each call, in one of three ways (`Renewal`):
 
 - "same" passes the objects that the last call had.
 - "copied" passes deep copies, for a function that changes its arguments.
-- "unseen" passes shallow copies. A cache that is keyed by identity does not know those, while what
-  a library has built inside them, such as the hash table of a DataFrame's index, stays.
+- "unseen" passes shallow copies. They have new ids, so a cache that is keyed by identity misses.
+  What a library has built inside them, such as the hash table of a DataFrame's index, is kept.
 """
 
 import sys
@@ -29,8 +29,8 @@ CallArguments = dict[int | str, Any]
 
 # How many levels of members below an "unseen" argument are copied too.
 COPY_DEPTH = 2
-# How many copies that are still in use are tracked. Any more are held by the user's function
-# itself, which keeps their ids taken.
+# The most copies that `live_copies` tracks. If more are in use, the user's function must be holding
+# on to them, so their ids cannot be reused anyway.
 MAX_LIVE_COPIES = 1024
 
 
@@ -67,7 +67,8 @@ class Arguments:
         self.live_copies: list[Any] = []
         """The shallow copies that may still be in use, oldest first."""
         self.retired_copies: list[Any] = []
-        """The shallow copies that nothing uses. They are kept so that their ids are not reused."""
+        """The shallow copies that nothing uses. They are kept so that their ids are not reused,
+        which would make a new copy look to a cache like an old one."""
 
     @cached_property
     def call(self) -> Call:

@@ -1,7 +1,13 @@
 """Handlers that call a task for its outputs, and that make a cell's checks in a worker.
 
-A cell is opened by its first call, is then probed and called end to end, and at last is closed.
-The handlers for its timed turns are in `timing`.
+A handler answers one kind of request from the parent (the harness's main process) in a worker (a
+framework's process). A "task" says what to call, and a "program" is a task made ready to call. A
+"cell" is one task on one set of "operands" (input arrays), kept open from request to request. A
+request's `stem` is how the paths of the output files are to start.
+
+A cell is opened by its first call. It is then "probed" (called on other operands, made to expose a
+fault) and timed from host arrays to host arrays, and at last is closed. The handlers for its timed
+samples are in `timing`.
 """
 
 import gc
@@ -22,7 +28,7 @@ from harness.worker.steps import StepProgram, StepTimer
 from harness.worker.timer import Timer
 
 PILOT_CALLS = 3
-STEADY_STEPS = 4  # the further steps over which the process's peak memory is taken
+STEADY_STEPS = 4  # for a training step or the like: how many more are run to find the peak memory
 
 
 def new_cell(
@@ -30,7 +36,8 @@ def new_cell(
 ) -> LiveCell:
     """Return a cell with the kind of timer that its program needs.
 
-    `rotation`, if given, holds the queries that take the first operand's place in turn.
+    `first_outputs` are the stored outputs of its first call. `rotation`, if given, holds the
+    queries of a search, groups of which take the first operand's place one after another.
     """
     source = Operands(program, operands)
     output_sizes = [output.nbytes for output in first_outputs.values() if not output.is_text]
@@ -46,7 +53,10 @@ def new_cell(
 
 
 def resume_cell(state: State, cell_id: str) -> None:
-    """Prepare an open cell for its own operands again, since other calls may have come between."""
+    """Restore the settings that an open cell's operands need, such as whether float64 is allowed.
+
+    Calls on other operands may have changed them. A cell that is not open is ignored.
+    """
     cell = state.cells.get(cell_id)
     if cell:
         cell.program.prepare_for(cell.timer.source.all_files)
@@ -66,7 +76,7 @@ def evaluate(state: State, request: messages.Evaluate) -> Outputs:
 
 
 def pilot(state: State, request: messages.Pilot) -> list[messages.CallTimes]:
-    """Time a few calls at a small size, from which the parent projects a cell's time."""
+    """Time a few calls at a small size, from which the parent estimates the full size's time."""
     program = new_program(state.adapter, request.task)
     return [program.run(request.operands).times for _ in range(PILOT_CALLS)]
 
@@ -146,6 +156,7 @@ def time_end_to_end(state: State, request: messages.TimeEndToEnd) -> messages.En
     _release_operands(cell)
     timer, adapter = cell.timer, state.adapter
     on_gpu = adapter.settings.on_gpu
+    # This draws only the addresses of the operands.
     rng = random.Random(0)
     queued_before = meters.thread_seconds_queued()
 
@@ -169,7 +180,11 @@ def time_end_to_end(state: State, request: messages.TimeEndToEnd) -> messages.En
 
 
 def close_cell(state: State, request: messages.CloseCell) -> None:
-    """Free a cell. Closing the last open one also frees the caller's functions, if it ran one."""
+    """Free a cell.
+
+    If it was the last one open, and ran a function that was passed to `harness.compare`, all such
+    functions are freed too.
+    """
     cell = state.cells.pop(request.cell, None)
     if cell and isinstance(cell.program.task, CallableTask) and not state.cells:
         del cell

@@ -1,4 +1,8 @@
-"""Calling a workload file's `inputs`, and telling its arrays from its other arguments."""
+"""Calling a workload file's `inputs`, and telling its arrays from its other arguments.
+
+A "workload file" is a Python file of the user's that defines a computation to time. Its function
+`inputs(shape, rng)` makes the arguments, and the arrays among those are called "operands".
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -32,7 +36,11 @@ def _as_array_if_numeric(value: Any) -> Any:
 
 
 def draw_inputs(file: str, shape: Sequence[int], keys: Keys, seed: int) -> list[Any]:
-    """Call a workload file's `inputs`, and return what it gives as a list of arguments."""
+    """Call a workload file's `inputs`, and return what it gives as a list of arguments.
+
+    `file` is its path. `keys` are its named parameters, such as {"heads": 8}, and `inputs` gets
+    those for which it has a parameter.
+    """
     inputs = with_keys(import_workload(file).inputs, keys)
     arguments = inputs(tuple(shape), np.random.default_rng(seed))
     if arguments is None:

@@ -1,5 +1,8 @@
 """Forking this process, so that a fresh timing process costs milliseconds and not an import.
 
+A "timing process" does nothing but time one function. The "parent" is the harness's main process,
+which asks for the fork and then sends requests to it.
+
 A fork has only the thread that made it, and does not own the original's child processes. So a
 process is forked only if it has started neither, which also rules out one that has opened a GPU.
 """
@@ -54,8 +57,8 @@ def _other_threads() -> list[str]:
 def _threads_outlast_fork() -> bool:
     """Return whether other threads are still running shortly after this process has forked.
 
-    This cannot be asked beforehand. OpenBLAS has threads, but is safe because it ends them when
-    the process forks, and they take a moment to go.
+    Counting threads before the fork would refuse too much. OpenBLAS has threads, but is safe
+    because it ends them when the process forks, and they take a moment to go.
     """
     deadline = time.monotonic() + THREAD_EXIT_S
     while _other_threads():
@@ -68,11 +71,13 @@ def _threads_outlast_fork() -> bool:
 def fork(state: State, request: messages.Fork) -> int | None:
     """Fork this process and return the fork's id, or None if forking is unsafe.
 
-    In the fork itself, this raises Forked.
+    The request has the paths of the fork's two pipes and of its log. In the fork itself, this
+    raises Forked.
     """
     if sys.platform != "linux":
         return None
-    # Earlier forks are children too, so a library's children show only while there are no forks.
+    # Refuse if a library has started a child process. Earlier forks are children too, so that can
+    # be told only while there are none.
     if not state.forks and _has_children():
         return None
     reap(state, messages.Reap())
@@ -86,7 +91,7 @@ def fork(state: State, request: messages.Fork) -> int | None:
         os.dup2(log_fd, STDERR)
         os.close(log_fd)
         state.forks.clear()
-        # Linux sends SIGHUP to a paused process when the one that forked it dies. It must go on.
+        # Linux sends SIGHUP to a paused process when the one that forked it dies. Ignore that.
         signal.signal(signal.SIGHUP, lambda *_: None)
         raise Forked(requests_fd, replies_fd)
 

@@ -1,12 +1,16 @@
 """The program that runs a function of the user's.
 
-Unlike an adapter's method, such a function may take any arguments, change them, and return
-anything. Its "operands" are the arrays among its arguments, which are uploaded to the framework.
-The other arguments come in a pickle, and `arguments.Arguments` puts the two together.
+A "program" is a function made ready to call in one framework, which the harness drives through an
+"adapter". Unlike an adapter's method, a user's function may take any arguments, change them, and
+return anything. Its "operands" are the arrays among its arguments. Each is read from a file into a
+"host" (a NumPy array or a Csr matrix), and uploaded to the framework. The other arguments come in a
+pickle, and `arguments.Arguments` puts the two together. A result's "leaves" are the values inside
+its nested containers, and its "outputs" are the NumPy arrays by which it is judged.
 
-A cell's first call is inspected. If the function changed its arguments, every later call gets
-copies, and if it also returned None, the changed arguments are checked in place of a result. To see
-a change, the operands are compared with their files, and the other arguments are hashed before and
+A "cell" is the function on one set of inputs, run one way. Its first call is inspected, and what
+that shows is kept in `traits`. If the function changed its arguments, every later call gets copies,
+and if it also returned None, the changed arguments are checked in place of a result. To see a
+change, the operands are compared with their files, and the other arguments are hashed before and
 after the call.
 """
 
@@ -75,8 +79,8 @@ class FunctionProgram(Program):
         self.hashes_before_call: dict[int | str, bytes] = {}
         """The hashes of those arguments, taken when they were bound."""
         self.compiled_by_pickle: dict[str, tuple[Callable[..., Any], Arguments]] = {}
-        """The function compiled with each pickle's arguments as constants, and those arguments."""
-        adapter.allow_float64(False)
+        """The results of `_compile_with_constants`, by the path of the arguments' pickle."""
+        adapter.allow_float64(False)  # until `prepare_for` finds an operand that needs it
         super().__init__(adapter, task, traits)
         self.wait_for_adapter = self.wait
         """Waits for the adapter's own arrays alone, whereas `wait` covers other libraries' too."""
@@ -94,6 +98,7 @@ class FunctionProgram(Program):
         return self.compile_unless_eager(self.uncompiled)
 
     def compile(self, function: Callable[..., Any], mode: str) -> Callable[..., Any]:
+        """Compile as one graph, or in pieces ("with graph breaks") once that has failed."""
         if self.traits.graph_breaks:
             return self.adapter.compile_in_pieces(function, mode)
         return self.adapter.compile(function, mode)
@@ -122,7 +127,10 @@ class FunctionProgram(Program):
     # Arguments
 
     def prepare_for(self, operands: messages.Operands) -> messages.Operands:
-        """Allow float64 only if an operand has it, and take the other arguments from the pickle."""
+        """Get ready for calls on these operands, and return those of them that are arrays.
+
+        Float64 is allowed only if an operand has it. A pickle among them holds the other arguments.
+        """
         dtype_names = (file.dtype.name for file in values_in(operands))
         self.adapter.allow_float64(any(name in ("float64", "complex128") for name in dtype_names))
         pickle = next((file for file in operands if isinstance(file, Pickle)), None)
@@ -144,7 +152,7 @@ class FunctionProgram(Program):
         return operand
 
     def upload_all(self, hosts: list[Array | Csr]) -> list[Any]:
-        """Upload the hosts, with the sparse class and the gradient tracking that the user's had."""
+        """Upload the hosts, and restore the user's arrays' sparse classes and gradient tracking."""
         operands = super().upload_all(hosts)
         for position, host in enumerate(hosts):
             if not isinstance(host, Csr):
@@ -168,7 +176,7 @@ class FunctionProgram(Program):
             return False
         try:
             host = self.adapter.to_host(operand)
-        except RuntimeError:  # it was donated to a function that may reuse its memory
+        except RuntimeError:  # the function took over its memory, as JAX's "donation" allows
             return False
         if host.dtype != file.dtype:  # JAX narrows integers
             return np.array_equal(host, file.mapped().astype(host.dtype))
@@ -178,7 +186,11 @@ class FunctionProgram(Program):
         return self.arguments.has_containers
 
     def bind(self, operands: list[Any], renewal: messages.Renewal = "same") -> Callable[[], Any]:
-        """Return the function with its arguments bound. For a checked call, also record those."""
+        """Return the function with its arguments bound. For a checked call, also record those.
+
+        `renewal` says whether the arguments other than operands are reused or copied: see the
+        module `arguments`.
+        """
         if self.task.mode != "eager" and not self.arguments.has_only_operands:
             function, constants = self._compile_with_constants()
             call = partial(function, *operands)
@@ -212,7 +224,8 @@ class FunctionProgram(Program):
     def _first_run(self, operands: messages.Operands) -> EndToEndCall:
         """Make the first call. If it fails in a compiled mode, try again with graph breaks.
 
-        A compiler traces the function during this call, so nothing earlier shows if it can.
+        A compiler traces the function only during this call, so no earlier step can show whether
+        the function makes one whole graph.
         """
         try:
             return super().run(operands)
@@ -220,7 +233,7 @@ class FunctionProgram(Program):
             is_hopeless = isinstance(error, Unsupported) or self.adapter.is_out_of_memory(error)
             if self.task.mode == "eager" or is_hopeless:
                 raise
-            with suppress(Unsupported):  # if it has no graph breaks, the first error stands
+            with suppress(Unsupported):  # if the adapter cannot do that, raise the first error
                 self.traits.graph_breaks = True
                 self.function = self.load_function()
                 self.add_note(GRAPH_BREAKS_NOTE)
@@ -277,7 +290,7 @@ class FunctionProgram(Program):
         return changed
 
     def _require_copyable_arguments(self, operands: list[Any]) -> None:
-        """Make the cell invalid unless copies can give each call the arguments that it had."""
+        """Raise a Failure unless copying can give every call the same arguments as the first."""
         if self.arguments.call.has_overlap:
             why = "it changes its arguments, some of which share memory, as their copies would not"
             raise Failure("invalid", f"{why}: pass the whole array, and slice it in the function")
@@ -315,6 +328,7 @@ class FunctionProgram(Program):
             result = values if len(values) > 1 else values[0]
         outputs = unfold(result, self.array_finder.to_host, with_gradients=bool(stand_in_keys))
         outputs |= result_metadata(result, stand_in_keys)
+        # The user's own check, `accept`, needs the result as it was returned.
         if self.task.keeps_result:
             outputs |= pickled_result(result, self.task)
         return outputs
@@ -345,7 +359,7 @@ class FunctionProgram(Program):
         """Download what `arrays_to_download` returned, leaving out arrays that hold no numbers."""
         hosts = {}
         for name, array in result.items():
-            with suppress(TypeError):  # NumPy cannot hold it, as with a random key
+            with suppress(TypeError):  # NumPy has no dtype for it, as for JAX's random keys
                 host = self.array_finder.to_host(array)  # None if it is another library's
                 hosts[name] = np.asarray(array if host is None else host)
         return {name: host for name, host in hosts.items() if is_number(host.dtype)}
@@ -361,6 +375,7 @@ class FunctionProgram(Program):
         return has_block_until_ready(value) and not self.array_finder.is_adapter_array(value)
 
     def cheapest_wait(self, result: Any) -> Callable[[Any], None] | None:
+        """Return the cheapest wait for such results that also covers other libraries' arrays."""
         if self._needs_foreign_wait(result):
             return methodcaller("block_until_ready")
         if any(map(self._needs_foreign_wait, self.array_finder.leaves(result))):

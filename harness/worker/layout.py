@@ -1,9 +1,11 @@
 """Choosing where arrays lie in memory.
 
-A kernel can be a third slower when its output does not start on a 64-byte cache line, and a process
-gives it the same address call after call. Forks of one process would all get the same address too.
-So that no cell is lucky for a whole run, addresses are varied on purpose, in the same way for every
-cell of a round. Nothing here may free a large block: `allocator` says why.
+A computation can be a third slower when its output does not start on a 64-byte cache line, and a
+process gives the output the same address call after call. Forks of one process would all get the
+same address too. So that no function is lucky for a whole run, addresses are varied on purpose from
+one timed sample to the next, in the same way for all the functions that are being compared.
+
+Nothing here may free a large block: `allocator` says why.
 """
 
 import math
@@ -22,7 +24,7 @@ MALLOC_ALIGNMENT = 16  # malloc's blocks start at multiples of this
 MALLOC_HEADER = 8  # each block takes this much more than was asked for
 POOLED_BYTES = 512  # Python's own allocator has a pool for each size of object up to this
 
-SCATTERED_BLOCKS = 16
+SCATTERED_BLOCKS = 16  # how many blocks `scatter_heap` puts in the heap
 
 
 def empty_at_random_line(shape: tuple[int, ...], dtype: np.dtype[Any], rng: random.Random) -> Array:
@@ -64,6 +66,7 @@ def steer_next_block(size: int, offset: int) -> None:
 def scatter_heap(rng: random.Random) -> list[bytes]:
     """Allocate small blocks of random sizes, to shift later objects. They must be kept alive."""
     # The first blocks are too large for Python's pools and too small for mmap, so are in the heap.
+    # Their sizes are drawn on a log scale, between these powers of two.
     least_bits = POOLED_BYTES.bit_length() - 1
     most_bits = (LEAST_MAPPED - PAGE).bit_length() - 1
     blocks = [bytes(int(2 ** rng.uniform(least_bits, most_bits))) for _ in range(SCATTERED_BLOCKS)]

@@ -1,7 +1,8 @@
 """A worker's entry point.
 
-The parent runs this file by its path, in the contender's interpreter, where the harness may not be
-installed. Requests arrive on standard input and replies leave on standard output. Standard error
+A worker is the process that runs one framework for the parent, which is the harness's main process.
+The parent runs this file by its path, in the framework's own interpreter, where the harness may not
+be installed. Requests arrive on standard input and replies leave on standard output. Standard error
 is the log.
 """
 
@@ -21,12 +22,15 @@ STDIN, STDOUT, STDERR = 0, 1, 2
 
 
 def tie_to_parent() -> None:
-    """On Linux, have this process killed when the parent dies, and first if memory runs out."""
+    """On Linux, have this process killed when the parent dies.
+
+    Also make it the kernel's first choice to kill if the machine runs out of memory.
+    """
     if sys.platform == "linux":
         # It must be SIGKILL, because a paused process handles no other signal.
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL))
         with suppress(OSError):
-            Path("/proc/self/oom_score_adj").write_text("1000")
+            Path("/proc/self/oom_score_adj").write_text("1000")  # the highest there is
 
 
 def take_over_pipes() -> tuple[IO[bytes], IO[bytes]]:
@@ -44,7 +48,8 @@ def take_over_pipes() -> tuple[IO[bytes], IO[bytes]]:
 def load_package(folder: Path) -> None:
     """Import the package in `folder` without putting the folder that holds it on `sys.path`.
 
-    That may be the parent's site-packages, whose other packages are not this interpreter's.
+    The outer folder may be the parent's site-packages, whose other packages were not installed for
+    this interpreter.
     """
     spec = importlib.util.spec_from_file_location(folder.name, folder / "__init__.py")
     assert spec and spec.loader

@@ -1,6 +1,7 @@
 """The operating system's counters for this process: page faults, CPU time, queueing and memory.
 
-A thread is "queued" while it is ready to run and has no core. Only Linux reports that, and memory.
+A thread is "queued" while it is ready to run and has no core. Only Linux reports queueing and
+memory.
 """
 
 import mmap
@@ -82,14 +83,17 @@ def reset_peak_memory() -> int | None:
         (PROC_SELF / "clear_refs").write_text(RESET_PEAK_COMMAND)
     except OSError:
         return None
-    return _status_bytes("VmRSS")
+    return _status_bytes("VmRSS")  # the resident memory
 
 
 def peak_memory(idle_bytes: int | None) -> int | None:
-    """Return the peak since the last reset, in bytes above `idle_bytes`. None gives None."""
+    """Return the peak since the last reset, in bytes above `idle_bytes`.
+
+    `idle_bytes` is usually what `reset_peak_memory` returned. If it is None, so is the result.
+    """
     if idle_bytes is None:
         return None
-    return max(_status_bytes("VmHWM") - idle_bytes, 0)
+    return max(_status_bytes("VmHWM") - idle_bytes, 0)  # the high-water mark of resident memory
 
 
 class PeakMemory:

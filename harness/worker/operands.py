@@ -1,9 +1,12 @@
 """Making fresh copies of a cell's operands: at other addresses, or with unseen values.
 
-An operand is an input array. A "host" is its NumPy form in main memory, before it is uploaded to
+A "cell" is one function on one set of inputs, and its `Program` uploads them and makes the calls.
+An "operand" is an input array. A "host" is its NumPy form in main memory, before it is uploaded to
 the framework. "Unseen" values are ones that no call has had, so that a function cannot look its
 result up in a cache. They are made by redrawing the last bits of some floats, which leaves the cost
 of computing with them as it was.
+
+The function is either the user's (a `FunctionTask`) or a built-in workload, such as matmul.
 """
 
 import random
@@ -25,12 +28,12 @@ from harness.worker.program import EndToEndCall, Program
 T = TypeVar("T")
 
 # A built-in workload's operand has this many values changed at each end, and as many in between.
-# That is enough to change any digest of it.
+# That is enough to change any hash of it.
 PERTURBED_VALUES = 256
 # A float's "ending" is its last few bits. These say how many endings there are to draw from.
 FEW_ENDINGS = 2**2  # for 16-bit floats, and for the operands of a user's function
 MANY_ENDINGS = 2**11
-ENDING_TABLE_SIZE = 64
+ENDING_TABLE_SIZE = 64  # the entries in the random table of `_perturb_fractions`
 BLOCK_VALUES = 2**14  # how many values of a user's operand are perturbed at a time
 
 
@@ -40,7 +43,7 @@ class Operands:
     def __init__(self, program: Program, files: messages.Operands) -> None:
         self.program = program
         self.all_files = files
-        """All that the parent sent, which may include a pickle of the other arguments."""
+        """All of the cell's input files, which may include a pickle of the other arguments."""
         array_files = program.prepare_for(files)
         copied_count = len(array_files) - program.resident_count
         self.files = array_files[:copied_count]
@@ -48,8 +51,9 @@ class Operands:
         self.resident_files = array_files[copied_count:]
         """The operands that stay on the device, such as a search's corpus."""
         self.substitutes: dict[int, Array] = {}
-        """Values to use in place of a file's, by the operand's position."""
+        """Values to use in place of a file's, by position. A search varies its queries this way."""
         self.dense_bytes = sum(file.nbytes for file in self.files if isinstance(file, Stored))
+        """The size of one fresh copy of the operands, not counting sparse ones."""
         self.may_change_values = True
         """False once the function has raised on unseen values."""
         self.values_rng = np.random.default_rng()
@@ -82,7 +86,7 @@ class Operands:
         if self.may_change_values:
             perturbed_count = self._perturb(arrays)
             if perturbed_count == 0 and isinstance(task, FileTask) and task.shape:
-                # There are only whole numbers, so the workload file must make other inputs.
+                # No float could be changed, so ask the user's workload file for other inputs.
                 seed = int(self.values_rng.integers(2**63))
                 other_inputs = draw_inputs(task.file, task.shape, task.keys, seed)
                 _overwrite_if_same_shapes(arrays, other_inputs)
@@ -147,7 +151,7 @@ class Operands:
         spacing = floats.size // len(first)
         # These are the first values, some that are evenly spaced, and the last.
         indices = np.concatenate([first, first * spacing, -1 - first])
-        indices = indices[floats[indices] != 0]  # a zero would become subnormal
+        indices = indices[floats[indices] != 0]  # skip zeros, which would become subnormal
         bits = floats.view(f"u{floats.itemsize}")
         ending_count = FEW_ENDINGS if floats.itemsize == 2 else MANY_ENDINGS
         new_endings = self.values_rng.integers(0, ending_count, len(indices), bits.dtype)
@@ -164,11 +168,12 @@ class Operands:
         all_bits = floats.view(f"u{floats.itemsize}")
         endings = self.values_rng.integers(0, FEW_ENDINGS, ENDING_TABLE_SIZE, all_bits.dtype)
         count = 0
-        for block in blocks(floats.size, 1, BLOCK_VALUES):
+        for block in blocks(floats.size, width=1, elements=BLOCK_VALUES):
             values = floats[block].astype(np.float64)
             bits = all_bits[block]
             is_fraction = are_fractions(values)
-            # Naming the parts of this expression would keep its temporaries alive for longer.
+            # Clear each ending and add the new one from the table. Naming the parts of this
+            # expression would keep its temporaries alive for longer.
             np.copyto(
                 bits,
                 bits - bits % FEW_ENDINGS + endings[bits // FEW_ENDINGS % ENDING_TABLE_SIZE],

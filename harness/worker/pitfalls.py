@@ -2,7 +2,8 @@
 
 Each "slow way" is a loop that fills a matrix one element at a time, and may take too long to
 finish. So the real loop is run on a stand-in for the matrix, which records when each element is
-set, and stops the loop once it has a large enough sample. The parent projects the whole time.
+set, and stops the loop once it has a large enough sample. The harness's main process, which sent
+the request, estimates the whole loop's time from that sample.
 """
 
 import math
@@ -16,7 +17,8 @@ from harness.wire.arrays import Outputs, store
 from harness.worker.program import clock
 from harness.worker.state import State
 
-LEAST_ELEMENTS = 32  # enough for a sample to be split into quarters
+# The limits of a sample's size. Between them, it ends when its time is up.
+LEAST_ELEMENTS = 32  # enough to compare the speed of its first quarter with that of its last
 MOST_ELEMENTS = 50_000  # few enough to check
 
 
@@ -40,6 +42,7 @@ class _Recorder:
         if not log:  # the first element has also paid for whatever is done only once
             self.deadline = now + self.seconds
         log += (*row_and_column, value, now)
+        # The log has four numbers for each element.
         if len(log) >= 4 * (LEAST_ELEMENTS if now > self.deadline else MOST_ELEMENTS):
             raise _SampleComplete
 

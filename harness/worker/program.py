@@ -1,5 +1,9 @@
 """A program is a task made ready to call in one adapter. This holds the base class.
 
+A "task" says what to call, and in which mode: "eager", or one of the ways of compiling. An
+"adapter" is the class through which the harness drives one framework. The "operands" are a call's
+input arrays. A "cell" is one task on one set of operands.
+
 A call goes through these stages:
 
     read        the operands' files become "hosts": NumPy arrays, or Csr matrices
@@ -66,7 +70,7 @@ class EndToEndCall:
     index_s: float | None = None
     """For a search, the time taken to build its index."""
     setup_s: float | None = None
-    """For a step, the time taken to set up its state."""
+    """For a step (a function with state, as in training), the time taken to set up the state."""
     step: Callable[[], Any] | None = None
     """For a step, a function that takes one more, from the state that this call reached."""
 
@@ -93,6 +97,7 @@ class Program:
         self.adapter = adapter
         self.task = task
         self.traits = traits or messages.Traits()
+        """What the first call showed of how to call the function, such as changing its inputs."""
         self.compile_s = 0.0
         """How long the function's latest compilation took."""
         self.around_call: AbstractContextManager[None] = nullcontext()
@@ -100,8 +105,9 @@ class Program:
         self.opens_a_cell = False
         """Whether its first call is a cell's first, and so is to find out the traits."""
         self.keeps_hosts = False
-        """True in a timing process, which must not free what it has uploaded: see `allocator`."""
+        """True in a process that only times calls, and so must not free hosts: see `allocator`."""
         self.kept_hosts: list[Array | Csr] = []
+        """The hosts that are held for that reason."""
         self.notes: dict[str, None] = {}
         """Remarks for the user, as the keys of a dict, which keeps their order and no repeats."""
         self.function = self.load_function()
@@ -137,6 +143,7 @@ class Program:
 
     def prepare_for(self, operands: messages.Operands) -> messages.Operands:
         """Get ready for calls on these operands, and return those of them that are arrays."""
+        # `as_it_comes` is true in an audit, which leaves the framework's settings alone.
         self.adapter.allow_float64(not self.adapter.settings.as_it_comes)
         return operands
 
@@ -172,7 +179,7 @@ class Program:
         raise NotImplementedError
 
     def matches_file(self, operand: Any, file: Operand) -> bool:
-        """Return whether an uploaded operand still holds its file's values, if it is dense."""
+        """Return whether an uploaded operand still holds its file's values. Sparse ones pass."""
         return not isinstance(file, Stored) or file.equals(self.adapter.to_host(operand))
 
     def takes_containers(self) -> bool:
@@ -182,7 +189,8 @@ class Program:
     def bind(self, operands: list[Any], renewal: messages.Renewal = "same") -> Callable[[], Any]:
         """Return the function with its arguments bound.
 
-        `renewal` says whether arguments other than operands, if it has any, are to be made anew.
+        `renewal` says whether arguments other than operands are reused or copied. Only a user's
+        function has any, so it is ignored here.
         """
         return partial(self.function, *operands)
 
@@ -245,7 +253,7 @@ class Program:
     def run(self, operands: messages.Operands, layout: str = "plain") -> EndToEndCall:
         """Read the operands from their files, and make one call from host to host."""
         hosts = [self.read(file, layout) for file in self.prepare_for(operands)]
-        return self.end_to_end(hosts, [])
+        return self.end_to_end(hosts, resident=[])
 
 
 class MethodProgram(Program):

@@ -1,9 +1,13 @@
 """Checks that a time is the time of real work. Each raises a Failure that makes the cell invalid.
 
-The longest is the check of the adapter's `wait`. If that returns before the work is done, calls
-look quicker than they are. The rest of the work then shows in the download, which cannot return
-without it. So the check times a batch of calls and the download of its last result, and compares
-that download with one of a finished array of the same size.
+A "cell" is one function on one set of "operands" (input arrays). An "adapter" drives one framework,
+and its `wait` should block until a result has been computed. A "download" copies a result from the
+framework into NumPy arrays.
+
+The longest check is that of `wait`. If it returns before the work is done, calls look quicker than
+they are. The rest of the work then shows in the download, which cannot return without it. So the
+check times a batch of calls and the download of its last result, which together are an "attempt",
+and compares that download with one of a finished array of the same size.
 
 Noise only lengthens a download, so one quick download clears the adapter, whereas it takes several
 slow ones to fail it. Time for which the thread was queued, ready to run but with no core, can
@@ -31,8 +35,9 @@ NOISE_SHARE = 0.2
 NOISE_S = 50e-6
 DOWNLOAD_MARGIN = 3  # an honest download may take this many times as long as a finished array's
 MOST_ATTEMPTS = 24
-PATIENCE_S = 3.0
+PATIENCE_S = 3.0  # after this long, attempts go on only if some download is suspect
 SLOW_DOWNLOADS_TO_FAIL = 6  # or half as many, once PATIENCE_S has passed
+# A batch is sized to last as long as a download or this long, whichever is longer, up to a limit.
 LEAST_BATCH_S = 0.001
 MOST_BATCH_CALLS = 256
 LONG_CALL_S = 1.0  # for a longer call, the time that the thread was queued is ignored
@@ -62,8 +67,8 @@ def require_unchanged(program: Program, operands: list[Any], files: messages.Ope
 def require_finished(timer: Timer, calls: list[messages.CallTimes], queued_s: float) -> None:
     """Require the adapter's `wait` to return only when the work is done.
 
-    `calls` are the end-to-end calls made so far, which may be proof enough. `queued_s` is how long
-    this thread was queued during them.
+    `calls` has the times of the calls made so far, whose downloads may be quick enough to settle
+    it. `queued_s` is how long this thread was queued during them.
     """
     call_s = min(times.call_s for times in calls)
     download_s = min(times.download_s for times in calls)
@@ -81,7 +86,7 @@ def require_finished(timer: Timer, calls: list[messages.CallTimes], queued_s: fl
     timer.load_operands(random.Random(0))
     # One call is tried first, since a batch of long calls that seem short would take minutes.
     if not single_call_is_clear:
-        _require_batch_finished(timer, 1)
+        _require_batch_finished(timer, calls=1)
     if batch_calls > 1:
         _require_batch_finished(timer, batch_calls)
     timer.release()
@@ -117,6 +122,7 @@ class _Evidence:
         self.finished_downloads_s: list[float] = []
         """The times of downloads with no computation pending."""
         self.slow_attempts: list[_Attempt] = []
+        """The attempts whose download, less its time queued, exceeded `longest_honest_s`."""
         self.quickest_total_s = math.inf
         """The least time that a batch and its download have taken together."""
 
@@ -142,7 +148,8 @@ class _Evidence:
     def suspect_downloads_s(self) -> list[float]:
         """Return the times of the slow downloads whose batches were also too quick to be true.
 
-        An honest batch is never much quicker than the quickest batch and download together.
+        An honest batch includes all the work. So, with allowances for noise and for a download, it
+        takes at least as long as the quickest batch and download together.
         """
         allowance_s = self._download_allowance_s()
         suspects = []

@@ -1,8 +1,10 @@
 """Finding out whether a function remembers its results.
 
-A timed loop passes the same operands again and again, so a function with a cache would look quicker
-than it is. This compares calls on unseen values with calls on values that the function has just
-had. An upload comes before both kinds of call, so that they find the CPU's caches equally cold.
+A timed loop passes the same operands (input arrays) again and again, so a function with a cache
+would look quicker than it is. Each "try" here times one call on "unseen" values, which no call has
+had, and one on values that the function has just had. Unseen values have to be uploaded to the
+framework first, which leaves the CPU's caches cold. So a "spare" set is uploaded and dropped before
+the repeated call too.
 """
 
 import math
@@ -13,9 +15,11 @@ from harness.worker.program import clock
 from harness.worker.timer import Timer
 
 # A function remembers if it is more than this many times as quick on values that it has had.
-# Honest kernels of four frameworks measured up to 1.06, a cache of cosine's unit rows from 1.19.
+# Functions with no cache, in four frameworks, measured up to 1.06. A cosine that cached its
+# normalised rows measured 1.19 or more.
 GAIN_LIMIT = 1.12
-# Copying a large dict disturbs the next call: an honest 8 µs look-up measured 1.26.
+# The limit for a function that also takes containers, which are copied to make them unseen. Copying
+# a large dict disturbs the next call: an honest 8 µs look-up measured 1.26.
 GAIN_LIMIT_WITH_CONTAINERS = 2.0
 LEAST_TRIES = 2
 MOST_TRIES = 7
@@ -30,11 +34,11 @@ def gain_from_remembering(timer: Timer, rng: random.Random) -> float | None:
     deadline = clock() + TRIES_S
     while len(unseen_s) < LEAST_TRIES or (len(unseen_s) < MOST_TRIES and clock() < deadline):
         unseen_s.append(timer.call_on_unseen(rng).seconds)
-        timer.run(2)  # a cache may store a result only once its operands have come back
+        timer.run(calls=2)  # a cache may store a result only when it sees the same operands again
         timer.last_result = None
         if timer.source.dense_bytes <= MOST_SPARE_BYTES:
             _upload_spares(timer, rng)
-        repeated_s.append(timer.run(1))
+        repeated_s.append(timer.run(calls=1))
     timer.release()
 
     gain = min(unseen_s) / median(repeated_s)

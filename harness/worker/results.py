@@ -1,4 +1,10 @@
-"""What a user's function returns: finding the arrays in it, and pickling it whole for `accept`."""
+"""What a user's function returns: finding the arrays in it, and pickling it whole for `accept`.
+
+`accept` is a function with which the user may judge results. An "adapter" is the class through
+which the harness drives one framework, and its `requires` names that framework's packages.
+"Operands" are the arrays among a function's arguments, and "outputs" are the named NumPy arrays
+that are stored for its result.
+"""
 
 import dataclasses
 import pickle
@@ -33,7 +39,7 @@ def pickled_result(result: Any, task: Task | None = None) -> dict[str, Array]:
     It is for a user's `accept` function, which takes results as they were returned.
     """
     if isinstance(task, CallableTask) and task.pickled.function.path in pickles.KEPT:
-        # The function runs in the caller's process, and its result may be impossible to pickle.
+        # The function runs in the user's own process, and its result may be impossible to pickle.
         # So a copy stays in this process, and only a handle to it is pickled.
         key = f"{task.pickled.function.path} result {len(pickles.KEPT)}"
         pickles.KEPT[key] = pickles.deep_copy(result)
@@ -75,6 +81,7 @@ class ArrayFinder:
             return False
         if package in self.adapter.requires:  # the framework defines its class
             return hasattr(value, "dtype") and is_array_like(value)
+        # An adapter may also bring an array class of its own.
         is_defined_with_adapter = package == package_of(self.adapter)
         return is_defined_with_adapter and is_array_like(value)
 

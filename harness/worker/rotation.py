@@ -2,6 +2,10 @@
 
 A service gets other queries in every call. Repeating the same few would keep their part of the
 index in the CPU's caches, so the queries are split into groups, and each call gets the next group.
+
+A search has two "operands" (inputs): the queries and the index. A "turn" is one timed sample. Its
+calls get either the "same" operands, already on the device, or "unseen" ones, which are uploaded
+anew with slightly changed values. An "end-to-end" call also times the upload and the download.
 """
 
 import math
@@ -26,11 +30,12 @@ QUERIES, INDEX = 0, 1  # the positions of a search's operands
 class RotatingTimer(Timer):
     """A timer whose turns and end-to-end calls go round the groups of queries.
 
-    Its other calls keep to the first group. The test for remembered results needs that, so that
-    the calls which it compares find the CPU's caches alike.
+    Its other calls keep to the first group. The test of whether a function caches its results
+    needs that, so that the calls which it compares find the CPU's caches alike.
     """
 
     def __init__(self, source: Operands, output_bytes: int, queries: Stored) -> None:
+        """Split `queries`, which holds them all, into groups of the size of the first operand."""
         super().__init__(source, output_bytes)
         first_group_file = source.files[QUERIES]
         assert isinstance(first_group_file, Stored)
@@ -56,9 +61,10 @@ class RotatingTimer(Timer):
         finally:
             self.source.substitutes.clear()
             self.is_rotating = False
-            self.last_result = None  # it is of other queries than those that are checked
+            self.last_result = None  # only a result for the first group can be checked
 
     def bound_call(self) -> Callable[[], Any]:
+        """Return the call to time. While rotating, each call of it searches the next group."""
         if not (self.is_rotating and self.device_groups):
             return super().bound_call()
         search = self.source.program.function

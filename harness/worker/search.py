@@ -1,4 +1,9 @@
-"""A search as a program: the corpus becomes an index once, and each call searches that."""
+"""A search as a program: the corpus becomes an index once, and each call searches that.
+
+The "corpus" is the matrix among whose rows each query's nearest are found. A "program" is a
+function made ready to call in one framework, through that framework's "adapter". Its "operands" are
+its input arrays, and a "resident" one stays on the device between calls, as the index does.
+"""
 
 import os
 from collections.abc import Callable
@@ -28,11 +33,11 @@ class Index:
 
 APPROXIMATE_INDEXES: dict[tuple[str, str | None], Index] = {}
 """The approximate indexes, by the corpus's file and the implementation. Two builds differ, so the
-one that was judged is kept to be timed."""
+one whose answers were checked is kept to be timed."""
 
 
 def _forget_finished_cases() -> None:
-    """Free each index whose corpus has been deleted, as it is when its case is over."""
+    """Free each index whose corpus's file has been deleted, which means that its use is over."""
     for corpus_path, implementation in list(APPROXIMATE_INDEXES):
         if not os.path.exists(corpus_path):
             del APPROXIMATE_INDEXES[corpus_path, implementation]
@@ -52,6 +57,8 @@ class SearchProgram(Program):
 
     def load_function(self) -> Callable[..., Any]:
         search = adapter_method(self.adapter, self.task.SEARCH_METHOD, self.task.implementation)
+        # These are the number of neighbours to find and, for an approximate search, the value of
+        # its setting that trades speed for recall.
         options: list[int | float] = [self.task.k]
         if self.task.setting_value is not None:
             options.append(self.task.setting_value)
@@ -98,15 +105,19 @@ class SearchProgram(Program):
         return replace(self._search_in_batches(queries, index.value), index_s=index.seconds)
 
     def _search_in_batches(self, queries: Array, index: Any) -> EndToEndCall:
-        """Search in calls of the timed size, since a search may treat other sizes otherwise."""
+        """Search all the queries, and return the last call's record with the outputs of them all.
+
+        Each call has as many queries as a timed call, because a library may use another algorithm
+        for another number.
+        """
         count = len(queries)
         size = self.task.queries_per_call or count
         if count == size:
-            return self.end_to_end([queries], [index])
+            return self.end_to_end([queries], resident=[index])
         batches = []
         for start in range(0, count, size):
             rows = np.arange(start, start + size) % count  # the last batch wraps round
-            call = self.end_to_end([queries[rows]], [index])
+            call = self.end_to_end([queries[rows]], resident=[index])
             batches.append({name: array.copy() for name, array in call.outputs.items()})
         outputs = {}
         for name in batches[0]:

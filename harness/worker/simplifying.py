@@ -2,7 +2,8 @@
 
 The plain types are: a scalar, a NumPy array, a `SparseMatrix`, a pandas Series or DataFrame, a
 dict, a tuple and a list. Only the outermost layer is reduced, so a container's members stay as they
-are. `values.py` then walks the container, and simplifies each member in turn.
+are. `values.py` then walks the container, and simplifies each member in turn. The aim is to
+compare the results of a user's functions, whatever their types.
 """
 
 import array
@@ -26,7 +27,7 @@ SEQUENCE_TYPES = (deque, range, array.array, ValuesView, Sequence)
 PICKLE_PROTOCOL = 4
 
 ToHost = Callable[[Any], Array | None]
-"""A function that returns an adapter's array as a NumPy array, and None for any other value."""
+"""A function that returns the framework's array as a NumPy array, and None for any other value."""
 
 
 @dataclasses.dataclass
@@ -58,7 +59,7 @@ class Simplifier:
                 return {"values": value.detach(), "gradient": gradient}
         try:
             host_array = self.to_host(value)
-        except TypeError:  # the adapter's array holds no numbers, as a random key does not
+        except TypeError:  # NumPy has no dtype for this array, as for JAX's random keys
             return self._simplify_object(value)
         if host_array is not None:
             return host_array
@@ -95,7 +96,8 @@ class Simplifier:
         if dataclasses.is_dataclass(value) and type(value).__eq__ is not object.__eq__:
             names = [field.name for field in dataclasses.fields(value) if field.compare]
             return {name: getattr(value, name, None) for name in names}
-        # Once an object has been opened, an iterator may be just a piece of that object's state.
+        # A returned iterator has not done its work yet, so it is refused. But once some object has
+        # been reduced to its state, an iterator may be just a piece of that state, and is allowed.
         if isinstance(value, Iterator) and not self.seen_objects:
             raise Failure(
                 "invalid",

@@ -1,6 +1,11 @@
 """Handlers that report the code which this process runs.
 
 The report shows that code, and a later run compares versions and hashes to tell what has changed.
+
+A handler answers one kind of request from the harness's main process. An "adapter" is the class
+through which the harness drives one framework. A "workload file" is a Python file of the user's
+that defines a computation to time. Such files in different folders may each import a module of the
+same name, so a module also has a "label" to tell them apart.
 """
 
 import hashlib
@@ -36,7 +41,8 @@ class _ModuleFile:
 
     name: str
     label: str
-    """Its name in results, such as "utils", or "utils beside b.py" in a later workload's folder."""
+    """Its name in results: "utils", or "utils beside b.py" if it lies beside the workload file
+    b.py, in any folder but the first from which a workload file was imported."""
     file: str
     version: object
     """Its `__version__`, which may be anything, or None."""
@@ -86,6 +92,7 @@ def _import_listed(labels: Sequence[str]) -> None:
         if is_adapter_file:
             continue
         name = label.partition(" ")[0]
+        # If the label belongs to a workload folder, import from that folder.
         for folder in WORKLOAD_FOLDERS.first_files:
             if WORKLOAD_FOLDERS.label(name, folder) == label:
                 WORKLOAD_FOLDERS.switch_to(folder)
@@ -110,6 +117,7 @@ def list_modules(state: State, request: messages.ListModules) -> dict[str, str]:
             elif module.package in adapter_packages or not module.is_installed:
                 versions[module.label] = _short_hash(module.file)
             elif module.name == module.package and not module.name.startswith("_"):
+                # An installed package is listed once, by its public top-level module.
                 if isinstance(module.version, str):
                     versions[module.name] = module.version
                 else:

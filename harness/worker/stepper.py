@@ -1,7 +1,8 @@
 """What a workload file's set-up function returns, and the part of its work that is checked.
 
-A function in a file's SETUPS builds some state, such as a model, and returns a step: a function
-of no arguments that advances the state. It may return a second function, which reads the state.
+A workload file is a Python file of the user's that defines a computation to time. A function in its
+SETUPS builds some state, such as a model, and returns a step: a function of no arguments that
+advances the state. It may return a second function, which reads the state.
 """
 
 from collections.abc import Callable
@@ -11,7 +12,9 @@ from typing import Any
 from harness.wire.arrays import SEPARATOR, Array
 from harness.worker.values import unfold
 
-CHECKED_STEPS = 3  # the second shows the first update, and the third a gradient left uncleared
+# How many steps have their results checked. In training, the second step's result shows the first
+# update of the weights, and the third's shows whether a gradient was left uncleared.
+CHECKED_STEPS = 3
 
 
 def titled_arrays(
@@ -26,6 +29,7 @@ def titled_arrays(
     arrays = {}
     for title, result in results.items():
         for name, array in unfold(result, to_host).items():
+            # What follows SEPARATOR marks an array that describes another, such as its labels.
             member_name = name.partition(SEPARATOR)[0]  # empty for the result as a whole
             full_name = f"{title}.{name}" if member_name else title + name
             arrays[full_name] = array
@@ -60,7 +64,7 @@ class Stepper:
         """Take the first steps, and return the arrays of their results and of the final state.
 
         `download` works as `titled_arrays` does. `step`, if given, is called in place of
-        `self.step`, so that it can time it.
+        `self.step`: the caller may pass a wrapper that times each step.
         """
         step = step or self.step
         outputs: dict[str, Array] = {}

@@ -1,7 +1,9 @@
 """Running and timing a step that keeps state, such as a step of training.
 
 A set-up function from a workload file's SETUPS builds the state and returns the step: see
-`stepper`. The set-up is outside the clock, and only steps are timed.
+`stepper`. Its array arguments are the "operands", and "hosts" are those before their upload to the
+framework. The set-up is outside the clock, and only steps are timed. A "turn" is one timed sample,
+of one step or several.
 
 Many steps on the same data can make the state "drift": its values decay to zero or to subnormal
 numbers, or overflow, and arithmetic on those may take another time than on real data. So a set-up
@@ -31,16 +33,18 @@ from harness.worker.timer import SAMPLE_S, Batch, Timer
 from harness.worker.user_files import keyword_names, with_keys
 
 # The lifetimes of a set-up, in steps. State that cannot be read gets a shorter one, because its
-# drift would go unseen: a value that is halved at every step stays normal for 126.
+# drift would go unseen: a float32 of 1 that is halved at every step stays normal for 126 steps.
 READABLE_STATE_LIFETIME = 1000
 HIDDEN_STATE_LIFETIME = 120
 SHORTEST_LIFETIME = CHECKED_STEPS + 1
 TURNS_PER_LIFETIME = 8  # a turn times at most an eighth of a lifetime's steps
 
 SAMPLED_VALUES = 2**12  # about how many values of each array are inspected for drift
-DRIFT_SHARE = 0.01  # an array has drifted once this much more of it is extreme than at first
+DRIFT_SHARE = 0.01  # an array has drifted once its `_extreme_share` has grown by more than this
 
-WARM_S = 0.012  # after a pause, PyTorch's 2.3 ms step ran 49, 14, 7 and 4% slow
+# A turn is "warmed" by untimed steps for this long. After a pause, the first four of PyTorch's
+# 2.3 ms steps ran 49, 14, 7 and 4% slow.
+WARM_S = 0.012
 # A step up to this long is always warmed. Steps run in a loop, and one after a pause is slower.
 LONGEST_WARMED_STEP_S = 0.2
 
@@ -109,7 +113,7 @@ class StepProgram(FunctionProgram):
         self._require_something_to_wait_for(stepper, last_result)
         if self.task.mode != "eager":
             # An optimiser that makes its own state in the first step is compiled again in the
-            # second. So the time by which that step exceeds the last counts as compiling.
+            # second. So the time by which that step exceeds the third and last counts as compiling.
             self.compile_s += sum(steps_s[1:-1]) - steps_s[-1]
         return EndToEndCall(
             operands=[],
@@ -157,7 +161,7 @@ class StepTimer(Timer):
     """A timer of steps. Where a Timer holds its `operands`, this holds one Stepper."""
 
     shortened_lifetime: int | None = None
-    """The steps that a set-up is trusted for since drift was seen. None if none has been."""
+    """The lifetime, in steps, once drift has shortened it. None until drift is seen."""
 
     # These describe the present set-up, and are set by `load_operands`.
     steps_taken: int
@@ -238,17 +242,17 @@ class StepTimer(Timer):
         return CallTimes(self.upload_s, call_s, clock() - start)
 
     def last_outputs(self) -> dict[str, Array]:
-        """Return the outputs of a new set-up's first steps, since only those have a reference."""
+        """Return the outputs of a new set-up's first steps, since only those can be checked."""
         self.discard_state()
         return self.program.run(self.source.all_files).outputs
 
     def turn(self, request: TakeTurn) -> Turn:
         """Take a turn. If the state drifts, take it again, from a set-up that lasts half as long.
 
-        All the time that is spent outside the turn which counts is reported as its `setup_s`.
+        The time spent on set-ups, inspections and discarded turns is reported as `setup_s`.
         """
         start = clock()
-        rng = random.Random(request.layout)
+        rng = random.Random(request.layout)  # the seed for where the operands lie in memory
         self.load_operands(rng)
         while True:
             lifetime = self.lifetime
@@ -256,6 +260,7 @@ class StepTimer(Timer):
             if self.steps_taken + plan.warm_steps + plan.timed_steps > lifetime:
                 self.discard_state()
                 self.load_operands(rng)
+            # "same" keeps the present state, instead of loading new operands for every call.
             turn = super().turn(replace(request, renewal="same"))
             if not self._has_drifted() or lifetime == SHORTEST_LIFETIME:
                 setup_s = clock() - start - turn.wall_s
@@ -272,6 +277,7 @@ class StepTimer(Timer):
         return _TurnPlan(warm_steps, timed_steps)
 
     def _sample_on_same(self, request: TakeTurn, rng: random.Random) -> list[Batch]:
+        """Take a turn's warming steps, and return its timed steps as one batch."""
         plan = self._plan_turn(request)
         if plan.warm_steps:
             self.run(plan.warm_steps)

@@ -1,4 +1,9 @@
-"""The tables of how far each output is from the reference (the trusted answer) and the others."""
+"""The tables of how far each output is from the reference (the trusted answer) and the others.
+
+A *case* is one computation at one size, and a *cell* is one case run one way by one *contender* (a
+framework or a function). `cell.agreement` is the outcome of checking its output. ε is the gap
+between 1 and the dtype's next number.
+"""
 
 from harness.analysis.grouping import reportable_cells
 from harness.analysis.naming import namer
@@ -26,6 +31,11 @@ def errors(results: Results) -> Table:
 
 
 def _errors_row(cell: Cell, agreement: Agreement) -> Row:
+    """Return one cell's entries.
+
+    `bound_used` is the largest share of its allowed error that any element used. `bits` is the
+    precision that the framework really computed in, as read from a specially made input.
+    """
     passed_checks = [check for check, passed in agreement.checks.items() if passed]
     failed_checks = [check for check, passed in agreement.checks.items() if not passed]
     return [

@@ -1,8 +1,9 @@
 """The tables of an audit, which puts questions with known answers to the frameworks' own functions.
 
-A *finding* is one contender's answer to one question. Each topic gets a table, with a row for each
-question, and the true answer beside each contender's. The last column has the answer of the *safe
-recipe*: the code that the harness's adapters use in place of the framework's function.
+A *contender* is a framework under audit, and a *finding* is its answer to one question. Each topic
+gets a table, with a row for each question, and the true answer beside each contender's. The last
+column has the answer of the *safe recipe* (`Finding.adapter_got`): the code that the harness itself
+uses in place of the framework's function.
 """
 
 from dataclasses import replace
@@ -26,7 +27,8 @@ def outcome(finding: Finding) -> Entry:
 
     A bad outcome is spelt out as well as coloured, because a pipe or a reader may not see colour.
     """
-    # Under the topic of safe norms, the answer is the range over which the function is right.
+    # Under the topic SAFE_NORMS, the answer is the range of vector norms for which the function is
+    # right, such as "1e-19 to 1e19".
     if norm_range := safe_range(finding.topic, finding.got):
         return Entry(norm_range)
     if finding.outcome == "right":
@@ -38,6 +40,7 @@ def outcome(finding: Finding) -> Entry:
 
 
 def _topic_table(topic: str, topic_findings: list[Finding]) -> Table:
+    """Tabulate one topic, with a row for each question and dtype and a column per contender."""
     # A contender whose column would only ever say "unsupported" goes in the note instead.
     contenders = []
     unsupported_by_reason: dict[str, list[str]] = {}
@@ -65,7 +68,7 @@ def _topic_note(topic_findings: list[Finding], unsupported_by_reason: dict[str, 
     sentences = []
     functions = [audited_function_name(finding) for finding in topic_findings if finding.function]
     if functions:
-        sentences.append(f"Audited: {listed(functions, len(functions))}.")
+        sentences.append(f"Audited: {listed(functions, most=len(functions))}.")
     for reason, contenders in unsupported_by_reason.items():
         sentences.append(f"Unsupported in {listed(contenders)}: {reason}.")
     return " ".join(sentences)

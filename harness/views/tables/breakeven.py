@@ -1,8 +1,10 @@
 """The tables of where a GPU starts to beat the CPU, and a sparse product the dense one.
 
+A *cell* is one computation at one size, run one way by one *contender* (a framework or a function).
 A *curve* is a series of sizes, at each of which a GPU cell is paired with a CPU cell. A *counting*
 is one of three ways to count their times: with the data already on the device, with the copies to
-and from it, or as a whole script that makes one call.
+and from it, or as a whole script that makes one call. A pair is *projected* if one of its cells was
+too slow to run, so that its time was estimated from a smaller size.
 """
 
 from dataclasses import replace

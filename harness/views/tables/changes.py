@@ -1,4 +1,9 @@
-"""The tables of what changed between two runs, for `harness diff`."""
+"""The tables of what changed between two runs, for `harness diff`.
+
+A *cell* is one computation at one size, run one way by one *contender* (a framework or a function).
+*Drift* is a change in the machine's own speed between the runs. It is measured on *controls*: cells
+whose code did not change.
+"""
 
 from harness.analysis import diff
 from harness.analysis.changes import setup_changes
@@ -64,6 +69,7 @@ def status_and_accuracy(changes: list[diff.CellChange]) -> Table:
         accuracy_change = change.accuracy()
         if status_change or accuracy_change:
             row: Row = [
+                # `stopped` means that the cell was timed in the old run, but not in the new.
                 Entry(status_change, tone="bad" if change.stopped else "plain"),
                 accuracy_change,
                 change.new.reason if change.new else None,
@@ -75,7 +81,7 @@ def status_and_accuracy(changes: list[diff.CellChange]) -> Table:
 
 
 def findings(old: Results, new: Results) -> Table:
-    """Tabulate the findings that differ between two audits."""
+    """Tabulate the findings (answers to an audit's questions) that differ between two audits."""
     rows = []
     for old_finding, new_finding in diff.finding_changes(old, new):
         finding = new_finding or old_finding

@@ -1,7 +1,11 @@
 """The tables of where the time and the memory go, and of what threads, dtypes and compiling gain.
 
-The last three compare a contender with itself. In each `Variant`, `cell` is the cell with more
-threads, another dtype or a compiled mode, and `plain` is the cell that it is an alternative to.
+A *cell* is one computation at one size, run one way by one *contender* (a framework or a function).
+
+The tables of threads, dtypes and compiling compare a contender with itself. In each `Variant`,
+`cell` is the cell with more threads, another dtype or a compiled mode, and `plain` is the cell that
+it is an alternative to. `gap` is the time of `cell` over that of `plain`, with the verdict on
+`cell`, and `gain` is the inverse: the speed-up.
 """
 
 from dataclasses import replace
@@ -16,7 +20,8 @@ from harness.views.table import Entry, Row, Table, number
 from harness.views.tables import entries
 from harness.views.tables.entries import CellRow, cell_table
 
-# In results whose `timing` method is older than this, peak memory includes copies of the operands.
+# `Results.timing` is the version number of the method of measuring. Before this version, peak
+# memory includes copies of the operands (the input arrays).
 _FIRST_TIMING_WITHOUT_COPIES = 3
 
 
@@ -106,7 +111,7 @@ def clocks(results: Results) -> Table:
     megahertz = "{:,.0f} MHz".format
     rows: list[CellRow] = []
     for cell in timed(results.cells):
-        readings = cell.clocks
+        readings = cell.clocks  # "sm" is the streaming multiprocessors, which do the computing
         if readings is None:
             continue
         row: Row = [
@@ -203,6 +208,7 @@ def _latency_row(cell: Cell, exact_comparison: variants.Variant | None) -> Row:
         number(cell.latency.calls, "{:,}".format) if cell.latency else None,
         number(search.recall(cell), "{:.2%}".format),
         number(cell.agreement.recall_queries, "{:,}".format) if cell.agreement else None,
+        # The setting that an approximate search was tuned to, such as "efSearch=32".
         cell.tuned,
         _index_repaid_after(exact_comparison) if exact_comparison else None,
     ]

@@ -1,4 +1,8 @@
-"""The entries and the row layout that several tables have in common."""
+"""The entries and the row layout that several tables have in common.
+
+A *case* is one computation at one size, and a *cell* is one case run one way by one *contender* (a
+framework or a function). An `Entry` is what a table shows at one row and column.
+"""
 
 from collections.abc import Iterable, Sequence
 
@@ -56,7 +60,11 @@ def interval(value: float, low: float, high: float) -> Entry:
 
 
 def ratio(versus: Versus) -> Entry:
-    """Return a ratio of times with its interval, or with its count of rounds if that is too low."""
+    """Return a ratio of times with its confidence interval, if enough rounds stand behind it.
+
+    A round times each cell of a case once. With too few, their count is shown instead, or "not
+    paired" if the two cells were timed apart.
+    """
     if versus.rounds >= MIN_ROUNDS:
         return interval(versus.ratio, versus.low, versus.high)
     rounds = counted(versus.rounds, "round") if versus.rounds else "not paired"
@@ -66,8 +74,8 @@ def ratio(versus: Versus) -> Entry:
 def repaid_after(calls: int | None, speed_verdict: Verdict) -> Entry:
     """Return after how many calls a one-time cost, such as compiling, is won back.
 
-    `calls` is None if the cost is not surely won back. The verdict on the calls that the cost was
-    meant to speed up then decides between "never" and "unsure".
+    `calls` is None if the cost is not surely won back. `speed_verdict` says whether paying it made
+    each call faster, and then decides between "never" and "unsure".
     """
     if calls:
         return Entry(counted(calls, "call"), calls)

@@ -1,4 +1,9 @@
-"""The tables of one machine's history: its runs, what changed between them, and which times did."""
+"""The tables of one machine's history: its runs, what changed between them, and which times did.
+
+A *case* is one computation at one size, and a *cell* is one case run one way. `History.lines` has,
+for each cell, a point for each run that timed it. A case is *busy* in a run if other programs
+disturbed its timing.
+"""
 
 from harness.analysis.history import History, causes, describe_step, describe_when
 from harness.analysis.naming import namer
@@ -51,8 +56,8 @@ def runs(history: History) -> Table:
             name,
             f"{run.started:%Y-%m-%d %H:%M}",
             number(len(run.cells), str),
-            number(failed_cells or None, str, "bad"),  # zero is left blank
-            number(busy_cases or None, str, "warn"),
+            number(failed_cells or None, str, tone="bad"),  # zero is left blank
+            number(busy_cases or None, str, tone="warn"),
         ]
         rows.append(row)
     columns = ["#", "run", "started", "cells", "failed", "cases too busy to draw"]

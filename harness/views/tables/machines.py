@@ -1,8 +1,9 @@
 """The tables that compare several machines.
 
-A `MachineComparison` is one case and dtype across the machines, and an `MachineResult` is one
-machine's cells in it. An entrant is `barred` from the ranking if its machine was busy or its output
-differs.
+A *case* is one computation at one size, and a *cell* is one case run one way. A *race*
+(`MachineComparison`) compares the machines on one case and dtype, and an *entrant*
+(`MachineResult`) is one machine's cells in it. An entrant is `barred` from the ranking if its
+machine was busy or its output differs from the others'.
 """
 
 from collections.abc import Sequence
@@ -43,6 +44,7 @@ def fastest_on_each_machine(runs: Sequence[Results]) -> Table:
                 entries.cell_label(cell, cell_name),
                 number(cell.median_s, duration),
                 _ratio_to_fastest(entrant, race),
+                # How sure it is that this cell is the fastest of those on its own machine.
                 None if entrant.barred else speed.standing_verdict(standing(entrant.cells)),
             ]
             rows.append(row)
@@ -59,8 +61,8 @@ def _ratio_to_fastest(entrant: MachineResult, race: MachineComparison) -> Entry:
     if entrant is not fastest:
         return number(seconds(entrant.best) / seconds(fastest.best), times)
     if race.is_clear:
-        return Entry("clearly fastest", 1, "good")
-    return Entry("1", 1, "quiet")
+        return Entry("clearly fastest", value=1, tone="good")
+    return Entry("1", value=1, tone="quiet")
 
 
 def hardware(runs: Sequence[Results]) -> Table:

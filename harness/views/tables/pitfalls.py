@@ -2,7 +2,9 @@
 
 A *pitfall* is a slow way to compute the cosine of all pairs of rows, such as one call for each
 pair. Its time is projected from a sample of the pairs, and every such figure says so. The *ladder*
-lists the pitfalls and then the vectorised cells, each from the slowest to the fastest.
+lists the pitfalls (`Results.ways`) and then the vectorised *cells*, which are the ordinary, fully
+timed ways to compute the same. Each group runs from the slowest to the fastest. A *case* is the
+computation at one size.
 """
 
 from collections.abc import Iterator

@@ -1,6 +1,11 @@
 """The tables of who is fastest, of every cell's time, and of the cells that have no time.
 
-A `Standing` is the outcome of one case in one dtype: the fastest cell, and how sure its lead is.
+A *case* is one computation at one size, and a *cell* is one case run one way by one *contender* (a
+framework or a function). The *baseline* is the cell against which a case's ratios are taken.
+
+A `Standing` is the result of one case in one dtype: the fastest cell, and how sure its lead is. Its
+`outcome` is "winner" if every other cell is surely slower, "close" if another may be as fast,
+"unsure" if the timing cannot tell, and "alone" if no other was timed.
 """
 
 from collections import Counter
@@ -63,6 +68,7 @@ def choices(results: Results) -> Table:
             agrees,
             entries.cell_label(standing.next_cell, cell_name) if standing.next_cell else None,
             entries.ratio(standing.gap) if standing.gap else None,
+            # With `spread`, several machines shared the cases out, so say which ran this one.
             fastest.machine if results.settings.spread else None,
         ]
         rows.append(row)
@@ -95,6 +101,7 @@ def at_a_glance(results: Results, stacked: bool = False) -> Table:
         return cell.dtype if columns_are_dtypes else cell.contender
 
     def best_entry(candidates: list[Cell]) -> Entry | None:
+        """Return the entry for the cells of one row and column, or None if there are none."""
         if not candidates:
             return None
         if not timed(candidates):
@@ -146,7 +153,7 @@ def _glance_entry(cell: Cell, name: str, mark: str, stacked: bool) -> Entry:
     label = name
     if cell.approximate:
         label += f" ({recall(cell) or 0:.1%} recall)"
-    if how_far_off := distance(cell):
+    if how_far_off := distance(cell):  # empty unless the user's own rule judged the output
         label += f" ({how_far_off})"
     label = label.lstrip()  # the name may be empty
 
@@ -214,11 +221,11 @@ def _timed_rows(case_cells: list[Cell], cell_name: Namer, best_rates: _BestRates
     """Yield the rows of `timings` for the timed cells of one case, fastest first."""
     cells_per_rank = Counter(cell.rank for cell in case_cells)
     for cell in fastest_first(case_cells):
-        if cell.versus:
+        if cell.versus:  # its comparison with the baseline
             ratio = entries.ratio(cell.versus)
             verdict = entries.verdict(cell.versus.verdict)
         else:
-            ratio = Entry("1", 1, "quiet")
+            ratio = Entry("1", value=1, tone="quiet")
             verdict = Entry("baseline", tone="quiet")
         yield [
             cell.case,
@@ -274,6 +281,8 @@ def _agreement_entry(agreement: Agreement, approximate: bool) -> Entry:
         return Entry(text, tone="warn" if agreement.unchecked else "plain")
     if agreement.unchecked:
         return Entry("in part" if agreement.checks else "not checked", tone="warn")
+    # `split_sums` means that it passed only the wider checks, which allow for a library that adds
+    # up the chunks of a sum in half precision.
     return Entry("with split sums" if agreement.split_sums else "yes")
 
 
