@@ -51,7 +51,7 @@ def matmul_findings(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Findi
         for dtype in topic_dtypes:
             for product in make_products(dtype):
                 # The product is computed with the framework's default settings.
-                ask = partial(product.ask, subject.default_caller())
+                ask = partial(product.ask, subject.default_runner())
                 yield subject.finding("matmul", topic, product.name, dtype, product.expected, ask)
 
 

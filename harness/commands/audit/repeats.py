@@ -96,7 +96,7 @@ def _calls_to_repeat(dtypes: Sequence[Dtype]) -> list[RepeatedCall]:
 
 def same_bits_findings(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Finding]:
     """Yield a finding for matmul and for the built-in cosine, in each dtype and circumstance."""
-    caller = subject.default_caller()  # it runs with the framework's default settings
+    caller = subject.default_runner()  # it runs with the framework's default settings
     repeats = _calls_to_repeat(dtypes)
     for repeat in repeats:
         repeat.record_first_output(caller)
@@ -114,4 +114,4 @@ def same_bits_findings(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Fi
     yield from findings("from run to run", caller)
     if subject.key.device == "cpu":
         other_threads = 1 if subject.key.threads > 1 else 2
-        yield from findings("at another thread count", subject.default_caller(other_threads))
+        yield from findings("at another thread count", subject.default_runner(other_threads))

@@ -53,7 +53,7 @@ class Subject:
     function_names: dict[str, str] = field(default_factory=dict)
     """A cache from an adapter's method to the name of the framework's function that it calls."""
 
-    def default_caller(self, threads: int | None = None) -> MethodRunner:
+    def default_runner(self, threads: int | None = None) -> MethodRunner:
         """Return a function that calls the adapter's methods in the worker with default settings.
 
         `threads` is that worker's thread count. None means the subject's own.
@@ -73,7 +73,7 @@ class Subject:
         """Call `ask`, which runs the adapter's `method`, and return its answer as a finding."""
         outcome, got = self._outcome_and_answer(ask)
         if method not in self.function_names:
-            self.function_names[method] = audited_function(self.default_caller().worker, method)
+            self.function_names[method] = audited_function(self.default_runner().worker, method)
         label, device = self.key.spec.label, self.key.device
         return Finding(
             id=f"{topic}/{question}/{label}/{device}/{dtype.name}",
@@ -100,7 +100,7 @@ class Subject:
 
         `ask` is called twice, with each of those two ways to compute cosines.
         """
-        ask_built_in = partial(ask, cosine.from_built_in(self.default_caller()))
+        ask_built_in = partial(ask, cosine.from_built_in(self.default_runner()))
         finding = self.finding("builtin_cosine", topic, question, dtype, expected, ask_built_in)
 
         outcome, got = self._outcome_and_answer(partial(ask, self._recipe_cosines()))
@@ -112,7 +112,7 @@ class Subject:
         """Return a function that computes cosines by the safe recipe, in the strict worker."""
         strict_caller = MethodRunner(self.pool[self.key])
         # The default worker is asked, since the strict one may not have started yet.
-        if has_cosine(self.default_caller().worker):
+        if has_cosine(self.default_runner().worker):
             return cosine.from_all_pairs(strict_caller)
         return cosine.from_search(strict_caller)
 
