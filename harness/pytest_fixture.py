@@ -1,6 +1,10 @@
 """The implementation of the `harness_compare` fixture.
 
 It runs a comparison, fails the test if that fails, and gives the times to pytest-benchmark.
+
+A *contender* is a framework in one Python interpreter, and a *cell* is one function or contender
+run on one input. The *gate* is the check that --fail-slower makes. It *fires* if a cell is surely
+slower than the limit allows, and is *undecided* if the samples cannot tell.
 """
 
 import warnings
@@ -28,9 +32,9 @@ class Comparison(Results):
     def assert_not_slower(self, limit: str, unsure: str = "pass") -> None:
         """Fail if a later function or contender is surely more than `limit` slower than the first.
 
-        A limit of "-20%" requires it to take a fifth less time. If the samples cannot tell, it is
-        measured again with that limit to aim at. What is still undecided then is a warning, or with
-        `unsure="fail"` a failure.
+        A limit of "-20%" requires it to take a fifth less time. If the samples cannot tell, the
+        comparison is run again, and that run samples with the aim of deciding this limit. What is
+        still undecided then is a warning, or with `unsure="fail"` a failure.
         """
         __tracebackhide__ = True
         try:
@@ -40,6 +44,7 @@ class Comparison(Results):
             raise harness.InputError(f"assert_not_slower {error}") from None
         if not any(map(gate_pairs, self.by_case().values())):
             raise harness.InputError("assert_not_slower needs two functions or two contenders")
+        # What is undecided must not fail yet, since the second run may decide it.
         fired, undecided = _judge(self, gate | {"unsure": "pass"})
         if undecided and not fired:
             fired, undecided = _judge(self._rerun_with_limit(limit), gate)
@@ -75,6 +80,7 @@ class Comparer:
 
     def __init__(self, request: pytest.FixtureRequest) -> None:
         self.calls = 0
+        """The comparisons so far in this test. Later ones get their number in their names."""
         self.benchmark = None
         """pytest-benchmark's fixture, or None if that plugin is not loaded."""
         if hasattr(request.config, "_benchmarksession"):
@@ -83,6 +89,7 @@ class Comparer:
     def __call__(self, *cases: Any, **options: Any) -> Comparison:
         """Run `harness.compare`, and fail the test if the run fails or runs out of memory."""
         __tracebackhide__ = True
+        # Without `spread`, each machine runs all the cases, and so makes a run of its own.
         if options.get("cluster") and not options.get("spread"):
             raise harness.InputError(
                 "harness_compare judges one run: give cluster= with spread=True"
@@ -92,6 +99,7 @@ class Comparer:
         if results.exit_status or any(cell.status == "out_of_memory" for cell in results.cells):
             raise AssertionError(_failure_message(results))
         comparison = Comparison.model_construct(**dict(results))
+        # A second run must not write over the first one's folder.
         unsaved: dict[str, Any] = {"out": None, "resume": False, "save_outputs": False}
         comparison._rerun_with_limit = lambda limit: harness.compare(
             *cases, **{**options, **unsaved, "fail_slower": limit}

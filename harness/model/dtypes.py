@@ -1,4 +1,8 @@
-"""The dtypes, with the numbers that error bounds are made of."""
+"""The dtypes, with the numbers that error bounds are made of.
+
+An *operand* is an input array of a product. TF32 is a GPU's way of multiplying float32 operands
+with only 11 of their 24 significand bits.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,7 +28,8 @@ class Dtype:
     bits: int
     """The number of significand bits that a product takes from each operand."""
     split: bool = False
-    """Whether a sum may be cut into chunks, which are then stored and added in the stored type."""
+    """Whether the checks allow for a library that sums in chunks, and rounds each chunk's sum to
+    the stored type. It is False throughout `DTYPES`, and is set on a copy for such a library."""
 
     @cached_property
     def _finfo(self) -> Any:
@@ -86,7 +91,7 @@ class Dtype:
 
     @property
     def precision(self) -> str:
-        """The worker's precision setting for this dtype: "tf32" allows TF32, "strict" does not."""
+        """The setting for the framework that runs it: "tf32" allows TF32, "strict" does not."""
         return "tf32" if self.name != self.stored_as else "strict"
 
 

@@ -1,6 +1,10 @@
 """A cell's identity: its value on each axis along which the cells of a run can differ.
 
 A new axis needs a field both in `CellKey` and in `Cell`.
+
+A *cell* is one implementation run on one *case*, which is a workload at one shape. A *contender* is
+a framework in one Python interpreter. A *mode* is a way of running the code, such as eager or
+compiled.
 """
 
 from collections.abc import Callable, Hashable
@@ -25,6 +29,7 @@ class CellKey(NamedTuple):
     mode: str
     threads: int
     implementation: str | None = None
+    """Which of the contender's ways to compute the workload it is. None if there is only one."""
 
     @property
     def id(self) -> str:

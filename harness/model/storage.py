@@ -28,6 +28,7 @@ def find_example(path: Path) -> Path:
         installed_files = metadata.files(DISTRIBUTION) or []
     except metadata.PackageNotFoundError:
         return path
+    # The wheel installs its examples under share/framework-harness/.
     ending = ("share", DISTRIBUTION, *path.parts)
     for file in installed_files:
         location = Path(str(file.locate()))
@@ -75,7 +76,7 @@ def _check_format(document: Any, file: Path) -> None:
 
 
 def _check_samples(results: Results, file: Path) -> None:
-    """Raise InputError if a cell's samples lack something that the statistics rely on."""
+    """Raise InputError if a cell (one measurement) lacks something that the statistics rely on."""
     for index, cell in enumerate(results.cells):
         samples = len(cell.samples_s)
         fully_timed = cell.median_s is not None and samples > 0 and len(cell.rounds) == samples
@@ -89,7 +90,10 @@ def _check_samples(results: Results, file: Path) -> None:
 
 
 def runs_in(path: Path) -> list[Path]:
-    """Return the runs in a folder of runs, such as a cluster's. Any other path is one run."""
+    """Return the subfolders of `path` that hold a results.json, such as a cluster's machines'.
+
+    If there are none, or `path` has a results.json itself, it is one run: `[path]` is returned.
+    """
     if not path.is_dir():
         return [path]
     run_folders = sorted(file.parent for file in path.glob(f"*/{RESULTS}"))
@@ -101,7 +105,8 @@ def runs_in(path: Path) -> list[Path]:
 def with_default_name(results: Results, path: Path) -> Results:
     """Return a copy of the results that has a name for reports to show.
 
-    A run without a --name takes that of its folder, or of its file if that is not results.json.
+    `path` is the file or folder from which they were loaded. A run without a --name takes the name
+    of its folder, or of its file if that is not results.json.
     """
     path = Path(os.path.abspath(path))
     default = path.parent.name if path.name == RESULTS else path.name.removesuffix(".json")

@@ -1,4 +1,8 @@
-"""Parsing the CASE argument: WORKLOAD[:SHAPE,...][:KEY=VALUE,...]."""
+"""Parsing the CASE argument: WORKLOAD[:SHAPE,...][:KEY=VALUE,...].
+
+A *workload* is a computation, such as matmul, that is built in or defined in a .py file. A *case*
+is a workload at one shape, with its parameters. A *preset* is a named list of CASE arguments.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -49,6 +53,7 @@ def _shapes_and_params(workload: Workload, text: str) -> tuple[list[str], Parame
 
 def _generated_case(workload: Workload, shape: str, params: Parameters) -> Case:
     """Return the case with generated inputs of a shape such as "256" or "64x4096x1024"."""
+    # Positive whole numbers of up to 18 digits, joined by x, X or ×.
     if not re.fullmatch(r"0*[1-9]\d{0,17}([x×X]0*[1-9]\d{0,17})*", shape, re.ASCII):
         raise InputError(
             f"{shape!r} is not a shape: give whole numbers from 1 up, as in 256 or 64x4096x1024"
@@ -68,7 +73,8 @@ def parse_case(
 ) -> list[Case]:
     """Return the cases that one CASE stands for: one for each shape, or one on the user's data.
 
-    `files` holds the workloads that are not built in, by the name that was typed.
+    `data` and `queries` are the matrices of --data and --queries. `files` holds the workloads that
+    are not built in, by the name that was typed.
     """
     name, rest = split_case(text)
     workload = (files or {}).get(name) or built_in().get(name)
@@ -90,6 +96,7 @@ def parse_case(
     if not workload.defaults:
         raise InputError(f"{name} has no SHAPES: give a shape, as in {name}:256")
     cases = []
+    # Each default is a SHAPE[:KEY=VALUE,...]. Typed parameters override its own.
     for default in workload.defaults:
         (shape,), default_params = _shapes_and_params(workload, default)
         cases.append(_generated_case(workload, shape, default_params | params))
@@ -154,6 +161,7 @@ def named_cases(
     for text in texts:
         for case in parse_case(text, data, files, queries):
             workload = case.workload
+            # Only the user's files count: one that ships with the harness has no `path`.
             file = workload.file if isinstance(workload, FileWorkload) and workload.path else None
             if file_by_workload.setdefault(workload.name, file) != file:
                 raise InputError(f"two workloads are called {workload.name}: rename the file")
@@ -162,7 +170,7 @@ def named_cases(
 
 
 def require_search(settings: Settings, cases: Sequence[Case]) -> None:
-    """Raise InputError if an option for searches was given, and no case is a search."""
+    """Raise InputError if an option of nearest-neighbour search is given, and no case is one."""
     for option, value in (("--queries", settings.queries), ("--min-recall", settings.min_recall)):
         if value and not any(isinstance(case.workload, SearchWorkload) for case in cases):
             raise InputError(f"{option} is for cosine_topk: name that case")

@@ -1,6 +1,7 @@
 """The GPU builds of frameworks that bootstrap.py has installed.
 
-Each build has a virtual environment of its own, inside the harness's environment.
+bootstrap.py is the project's installer. Each build has a virtual environment of its own, inside
+the harness's environment.
 """
 
 import sys

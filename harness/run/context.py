@@ -1,4 +1,8 @@
-"""The `Run` that every stage after discovery works with, and how a stage reports its progress."""
+"""The `Run` that every stage after discovery works with, and how a stage reports its progress.
+
+*Discovery* is the first stage. It starts the *workers*, which are the processes that run
+frameworks, and asks what they can run. A *contender* is a framework in one Python interpreter.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -30,6 +34,7 @@ class Run(Discovery):
     """What a command works with: all that was discovered, and the running workers."""
 
     pool: Pool
+    """The worker processes."""
     progress: Progress
 
     def record_modules(self, results: Results) -> None:
@@ -38,13 +43,14 @@ class Run(Discovery):
         If the run has functions of the user's, their sources and hashes are added too.
         """
         records = {record.label: record for record in results.contenders}
+        # A cross-checked workload is made of the user's functions, checked against each other.
         has_user_code = any(isinstance(case.workload, CrossCheckedWorkload) for case in self.cases)
         for worker in list(self.pool.workers.values()):
             record = records.get(worker.key.spec.label)
             if not (worker.running and record):
                 continue
             with suppress(Failure):
-                # A version that is already recorded stays as it is.
+                # This maps names to versions or hashes. One that is already recorded is kept.
                 record.modules = worker.request(messages.ListModules()) | record.modules
                 if has_user_code:
                     code = worker.request(messages.ReadOwnCode())
@@ -58,7 +64,7 @@ class Run(Discovery):
             sources.update(case.workload.sources())
         return Results(
             harness=__version__,
-            timing=TIMING,
+            timing=TIMING,  # the version number of the timing method
             started=datetime.now(UTC).replace(microsecond=0),
             machine=self.machine,
             settings=self.settings,

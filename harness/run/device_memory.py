@@ -2,6 +2,9 @@
 
 A framework keeps all the GPU memory that it has ever taken, in an allocator of its own, and not
 every framework can hand that back. So the only sure way to free a card is to end its workers.
+
+A *card* is a GPU, and a *worker* is a process that runs one framework on one device. A *cell* is
+one implementation run on one input. Its `remote` is the handle on it in its worker.
 """
 
 from collections.abc import Sequence
@@ -14,13 +17,16 @@ from harness.run.cell import Measurement
 from harness.run.remote_cell import RemoteCell
 from harness.wire.errors import Failure
 
-USABLE_SHARE = 0.75  # the rest is for contexts, workspaces and what allocators round up
+# Cells may fill this share of the memory. The rest is for contexts, workspaces and what allocators
+# round up.
+USABLE_SHARE = 0.75
 # A cell is not tried if it needs this many times the card's memory. A need is only an estimate,
 # and for sparse operands it is up to 2.5 times too high.
 HOPELESS_FACTOR = 4
 
 
 def _bytes_needed(cells: Sequence[Measurement]) -> float:
+    """Return an estimate of the GPU memory that these cells need in all."""
     return sum(limits.space_needed(cell.remote.case, cell.remote.key).device for cell in cells)
 
 
@@ -29,7 +35,7 @@ def _fit_together(cells: Sequence[Measurement]) -> bool:
     pool, device = cells[0].remote.run.pool, cells[0].remote.key.device
     cells_by_worker = grouped(cells, lambda cell: cell.remote.worker)
     card = pool.cards.get(device)
-    if len(cells_by_worker) > 1 and card and card.exclusive:
+    if len(cells_by_worker) > 1 and card and card.exclusive:  # it takes one process at a time
         return False
     if worker_limit := pool.settings.gpu_memory:
         for workers_cells in cells_by_worker.values():
@@ -67,7 +73,11 @@ def count_fitting(cells: Sequence[Measurement]) -> int:
 
 
 def make_room(cells: Sequence[Measurement], kept: Sequence[Measurement]) -> None:
-    """End the workers on each card that is too full for `cells`, except those of `kept`."""
+    """End the workers on each card that has no room for `cells`, which are about to start.
+
+    A card also has no room if a worker has it to itself, or if the arriving cell needs it to
+    itself. The workers of the cells in `kept` are spared.
+    """
     gpu_cells = [cell for cell in cells if cell.remote.worker.on_gpu]
     for device, arriving in grouped(gpu_cells, lambda cell: cell.remote.key.device).items():
         first = arriving[0]  # a cell that needs the whole GPU arrives alone
@@ -82,7 +92,10 @@ def make_room(cells: Sequence[Measurement], kept: Sequence[Measurement]) -> None
 
 
 def retry_with_whole_gpu(cell: Measurement) -> Measurement | None:
-    """Return a new start for a cell that ran out of memory on a shared GPU, or else None."""
+    """Return a blank measurement with which to try the cell again, with the GPU to itself.
+
+    Returns None unless the cell ran out of memory on a GPU that it did not have to itself.
+    """
     remote = cell.remote
     ran_out = cell.failure is not None and cell.failure.status == "out_of_memory"
     if ran_out and remote.worker.on_gpu and not cell.needs_whole_gpu:

@@ -17,7 +17,7 @@ from harness.model.results import Results
 from harness.wire.errors import InputError
 
 REPORT = "report.html"
-BENCHMARK = "benchmark.json"
+BENCHMARK = "benchmark.json"  # the run in pytest-benchmark's format
 TEMPORARY_PREFIX = "harness-run-"
 LOCK_FILE = ".harness-lock"
 # A temporary folder gets this file once its lock is held. Without it, a folder whose lock is free
@@ -72,7 +72,10 @@ def temporary_folder() -> Iterator[Path]:
 
 
 def _remove_if_abandoned(folder: Path, owner: int) -> None:
-    """Remove a temporary folder of this user's, if its run once held the lock and has let go."""
+    """Remove a temporary folder if its run once held the lock and has let go.
+
+    `owner` is this process's user id. Other users' folders are left alone.
+    """
     with suppress(OSError):  # which includes the Timeout of a lock that is still held
         if os.lstat(folder).st_uid == owner and (folder / WAS_LOCKED_FILE).exists():
             with FileLock(folder / LOCK_FILE, blocking=False):
@@ -102,6 +105,7 @@ def machine_parts(path: Path) -> dict[Path, Results]:
         if subfolder == path:
             continue
         results = storage.load(subfolder)
+        # With --spread, the machines share one run, so those results are not one machine's.
         if results.settings.cluster and not results.settings.spread:
             parts[subfolder] = results
     return parts
@@ -141,6 +145,7 @@ def claim(out: Path | None, resume: bool = False) -> Iterator[Folder]:
         folder.scratch.mkdir()
         earlier = _load_earlier_results(folder.path) if resume else {}
         spent_s = max((results.wall_s for results in earlier.values()), default=0)
+        # The start is put back by the time already spent, so that a resumed run counts that too.
         yield Folder(folder.path, earlier, folder.started - spent_s)
     finally:
         shutil.rmtree(folder.scratch, ignore_errors=True)

@@ -1,4 +1,10 @@
-"""Estimating how long a run will take, roughly, from a few quick calls."""
+"""Estimating how long a run will take, roughly, from a few quick calls.
+
+A *cell* is one implementation run on one *case*, which is a workload at one shape. It runs in a
+*worker*, a process of its framework. It is first checked, on its real input and on extra inputs
+called *probes*, and then timed once in each of several *rounds*. A *pilot* is a trial call at a
+smaller size.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,10 +20,10 @@ from harness.run.worker_handle import Worker
 from harness.stats.estimates import MIN_ROUNDS
 from harness.wire.errors import Failure
 
-# The calls that a cell costs outside its rounds: the first, three probes, one end to end, and their
-# reading and writing.
+# The calls that a cell costs outside its rounds: the first, three probes and one from host arrays
+# to host arrays. The other two stand for the time of reading and writing their arrays.
 CHECKED_CALLS = 7
-LONG_ENOUGH_PILOT_S = 0.004  # a shorter call is mostly fixed costs
+LONG_ENOUGH_PILOT_S = 0.004  # a shorter call is mostly fixed costs, so a larger one is tried
 CELL_OVERHEAD_S = 0.15  # for a cell in a shared worker
 # For a cell with a worker of its own: its import, compiling and checks. This is the mean over the
 # training preset.
@@ -27,14 +33,15 @@ OWN_WORKER_OVERHEAD_S = 11.0
 def forecast(run: Run, cases: Sequence[PlannedCase]) -> float:
     """Return the seconds that measuring these cases is expected to take.
 
-    Each kind of cell is tried once in each worker, at a small size of its workload's largest case.
+    Cells of one *kind* share a workload, dtype, mode and implementation. Each kind is tried once in
+    each worker, at a small size of its largest case. The others are taken to run at that rate.
     """
     seconds_per_flop: dict[tuple[Worker, CellKind], float] = {}
     total_s = 0.0
     for planned in sorted(cases, key=_flops, reverse=True):
         with reference_for(run, planned) as reference:
             for cell in planned.cells:
-                if cell.refusal:
+                if cell.refusal:  # it is already known that it cannot run
                     continue
                 remote = RemoteCell(run, cell, reference)
                 call_s = 0.0
@@ -69,7 +76,8 @@ def _checks_and_rounds_s(run: Run, call_s: float) -> float:
     if call_s > limits.patience_s(run.settings):
         return 0.0  # it will be skipped
     budget_s = run.settings.budget or QUICK_S
-    # With no --budget, a slow cell goes on until it has the rounds that a verdict needs.
+    # With no --budget, a slow cell goes on until it has the MIN_ROUNDS that a verdict of faster or
+    # slower needs, provided that STEADY_ROUNDS of its calls would fit in SLOW_BUDGET_S.
     reaches_verdict = not run.settings.budget and call_s * STEADY_ROUNDS <= SLOW_BUDGET_S
     least_rounds = MIN_ROUNDS if reaches_verdict else 1
     return CHECKED_CALLS * call_s + max(budget_s, call_s * least_rounds)

@@ -1,4 +1,8 @@
-"""The parent's view of a process that a worker has forked. Only Linux has these."""
+"""The parent's view of a process that a worker has forked. Only Linux has these.
+
+The *parent* is the harness's main process, and a *worker* is a child of it that has imported a
+framework. So a fork is a descendant of the parent, but not its child.
+"""
 
 import os
 import subprocess
@@ -35,12 +39,15 @@ class ForkedChild:
 
     @property
     def request(self) -> Fork:
-        """The request that makes a worker fork, and the fork answer on these pipes."""
+        """The request that makes a worker fork, and tells the fork to use these pipes."""
         paths = [f"/proc/{os.getpid()}/fd/{descriptor}" for descriptor in self.forks_ends]
         return Fork(*paths)
 
     def attach(self, pid: int | None) -> None:
-        """Take the fork's process id. None means that there is no fork, and closes every pipe."""
+        """Record the fork's process id, and close our copies of its ends of the pipes.
+
+        None means that the worker did not fork, and closes our ends too.
+        """
         for descriptor in self.forks_ends:
             os.close(descriptor)
         if pid:

@@ -1,4 +1,8 @@
-"""Telling the user why a GPU goes unused, and which framework would use it."""
+"""Telling the user why a GPU goes unused, and which framework would use it.
+
+An *adapter* is the plugin for one framework. A *contender* is an adapter that takes part in the
+run, in one Python interpreter, and its `spec` says which adapter and interpreter those are.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -25,10 +29,12 @@ def find_spare_adapters(pool: Pool, specs: Sequence[ContenderSpec]) -> list[Spar
     taking_part = {spec.adapter for spec in specs}
     spares = []
     for adapter in pool.catalog:
+        # `masks_gpus` means that its GPUs are those of CUDA_VISIBLE_DEVICES.
         if adapter.masks_gpus or adapter.name in taking_part:
             continue
         gpu_names = set()
         if adapter.installed:
+            # Only its devices are wanted, so it is given no example cases to show its code for.
             contender = examine(pool, optional_spec(adapter.name), examples=[])
             pool.close_contender(contender.spec)
             gpu_names = _gpu_names(contender)

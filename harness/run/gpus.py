@@ -2,7 +2,8 @@
 
 NVIDIA's GPUs are read through NVML, the driver's management library. A *mask* is an environment
 variable, such as CUDA_VISIBLE_DEVICES, that lists the GPUs which a process may see. With MIG, one
-physical *board* is split into *instances*, each of which acts as a GPU of its own.
+physical *board* is split into *instances*, each of which acts as a GPU of its own. A
+*worker* is a child process that runs one framework on one device.
 """
 
 import os
@@ -22,7 +23,7 @@ MASKS = ("HIP_VISIBLE_DEVICES", CUDA_MASK)  # ROCm obeys the first, or else the 
 MAKERS_BY_PCI_ID = {"0x1002": "AMD", "0x8086": "Intel"}
 GPU_DEVICE_FILES = ("/dev/kfd", "/dev/dxg", "/dev/nvidiactl")  # ROCm's, WSL's and NVIDIA's
 
-# NVML's numbers for two clocks, for a compute mode, and for the causes of a lowered clock.
+# NVML's numbers for two clocks and a compute mode, and its bit masks for why a clock is lowered.
 SM_CLOCK = 1
 MEMORY_CLOCK = 2
 EXCLUSIVE_PROCESS = 3
@@ -97,7 +98,8 @@ class Nvidia:
     """What NVIDIA's driver reports of this machine."""
 
     cards: list[Card] = field(default_factory=list)
-    """The GPUs that this process may use, numbered by their places in an inherited mask."""
+    """The GPUs that this process may use, as gpu:0, gpu:1 and so on. If a mask was inherited,
+    they are numbered by their places in it."""
     installed: int = 0
     """The number of boards in the machine, hidden or not."""
     problem: str = "no NVIDIA GPU was found"
@@ -123,7 +125,10 @@ def inherited_mask() -> tuple[str, list[str] | None]:
 
 
 def mask(device: str) -> dict[str, str]:
-    """Return the environment variables under which a process sees no GPU but `device`."""
+    """Return the environment variables under which a process sees no GPU but `device`.
+
+    `device` is "cpu", which hides every GPU, or "gpu:N", where N counts within any inherited mask.
+    """
     variable, entries = inherited_mask()
     if device == "cpu":
         return {variable: "-1", CUDA_MASK: "-1"}
@@ -137,7 +142,7 @@ def mask(device: str) -> dict[str, str]:
 def _start_driver() -> str | None:
     """Start NVML, and return why that failed, or None if it did not.
 
-    It is left running, since clocks are read after every turn.
+    It is left running, since clocks are read after every timed sample.
     """
     try:
         pynvml.nvmlInit()
@@ -160,7 +165,7 @@ def _find_handles(entry: str, boards: list[Any]) -> tuple[Any, Any]:
             board = instance
         return instance, board
     for index, board in enumerate(boards):
-        if board is None:  # it has fallen off the bus
+        if board is None:  # the driver gave no handle for it, as if it had fallen off the bus
             continue
         if entry == str(index) or (_nvml("DeviceGetUUID", board) or "").startswith(entry):
             # Of a board that is split, CUDA takes the first instance.
@@ -180,6 +185,7 @@ def _first_mig_instance(board: Any) -> Any:
 
 
 def _read_card(number: int, handle: Any, board: Any) -> Card:
+    """Ask the driver about the GPU or MIG instance `handle`, which is to be "gpu:`number`"."""
     capability = None
     if major_and_minor := _nvml("DeviceGetCudaComputeCapability", board):
         capability = float("{}.{}".format(*major_and_minor))

@@ -2,8 +2,12 @@
 
 The *caller* is the user's process that called `harness.compare`. If one of its functions cannot be
 sent to a worker, all of the case's cells are run in the caller, so that they share one allocator
-and one garbage collector. No cell can be paused there. So before each turn, the threads that the
-last turn left spinning are given time to stop.
+and one garbage collector. A worker is paused while another is timed, but the caller cannot be. So
+before each turn, the threads that the last turn left spinning are given time to stop.
+
+A *worker* is a child process that runs one framework. A *cell* is one function run on one input
+(its *case*), and a *turn* is one timed sample of a cell. The *adapters* are the harness's plugins
+for frameworks, in its package `frameworks`.
 """
 
 import importlib.util
@@ -31,7 +35,7 @@ IDLE_SHARE = 0.1
 WATCH_S = 0.01
 # The longest wait for that. OpenBLAS's threads spin for about 0.1 s, and Intel OpenMP's for 0.2 s.
 PATIENCE_S = 0.5
-MOST_FAILED_WAITS = 3  # after these, the threads are only looked at, and not waited for
+MOST_FAILED_WAITS = 3  # after these, each turn checks the threads once and does not wait
 
 # The modules of our `frameworks` package, kept here while the caller's package has that name.
 _OUR_MODULES: dict[str, ModuleType] = {}
@@ -75,7 +79,10 @@ class OtherThreads:
         """How often the threads were still running at the end of a wait."""
 
     def wait_before(self, cell: str) -> bool:
-        """Wait for the threads to stop before a turn of this cell, and return whether they did."""
+        """Wait for the threads to stop before a turn, and return whether they did.
+
+        `cell` is the id of the cell whose turn it is.
+        """
         if cell == self.last_cell and not self.failed_waits:
             return True  # any threads that still run are this cell's own
         self.last_cell = cell
@@ -108,13 +115,18 @@ class InCaller(Process):
             from harness.worker.state import State
 
         self.answer = answer
-        self.state = State(time.perf_counter())
+        """The function with which a real worker answers a request."""
+        self.state = State(started=time.perf_counter())
         self.threads = threads
+        """The number of threads to which BLAS and OpenMP are held during a request."""
         self.other_threads = other_threads
         self.alive = True
 
     def send(self, request: messages.Request[R]) -> Callable[[float], R]:
-        """Answer the request now, and return a function that gives the answer."""
+        """Answer the request now, and return a function that gives the answer.
+
+        That function takes a time limit in seconds, as `Process.send`'s does, and ignores it.
+        """
         if isinstance(request, messages.TakeTurn):
             value: Any = self._take_turn(request)
         else:
@@ -122,6 +134,7 @@ class InCaller(Process):
         return lambda limit_s: cast(R, value)
 
     def _take_turn(self, request: messages.TakeTurn) -> messages.Turn:
+        """Wait for other threads to stop, take the turn, and record in it how the wait went."""
         start = time.perf_counter()
         is_quiet = self.other_threads.wait_before(request.cell)
         waited_s = time.perf_counter() - start

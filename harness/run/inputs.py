@@ -21,10 +21,11 @@ def read_data(
 ) -> list[Matrix]:
     """Read the matrices of --data, each from a path or an array.
 
-    `announce` is called with each line of a preview, so that the user sees how they were read.
+    `sources` has the paths or arrays, and `settings.data` their names. `announce` is called with
+    each line of a preview, so that the user sees how they were read.
     """
     if not sources:
-        if settings.reading:
+        if settings.reading:  # the options that say how to parse the data
             option = next(iter(settings.reading))
             raise InputError(f"--{option} says how to read --data: give one")
         return []
@@ -73,11 +74,13 @@ def _read_options(settings: Settings) -> ReadOptions:
 
 
 def _require_fits_dtypes(matrix: Matrix, settings: Settings) -> None:
+    """Raise InputError if the matrix has a value too large for one of the run's dtypes."""
     for dtype in settings.dtypes:
         matrix.require_fits(dtype, DTYPES[dtype].largest)
 
 
 def _show_preview(matrix: Matrix, announce: Callable[[str], None]) -> None:
+    """Announce the matrix's name and summary, and then its first few values."""
     for line in (f"{matrix.name}: {matrix.summary}", *matrix.corner()):
         announce(line)
 
@@ -98,7 +101,7 @@ def describe_inputs(data: Sequence[Matrix], cases: Sequence[Case]) -> list[Input
 def save_labels(data: Sequence[Matrix], folder: Path) -> None:
     """Save the first matrix's row labels, if it has any, which are those of the output's rows.
 
-    They are written as a JSON list, since a label may hold any character.
+    They are written to row_labels.json in `folder`: JSON, since a label may hold any character.
     """
     if data and data[0].row_labels is not None:
         labels = json.dumps(list(data[0].row_labels), ensure_ascii=False, indent=0)

@@ -1,6 +1,11 @@
 """What is not worth starting: cells that would not fit in memory, or would take too long.
 
 All sizes here are in bytes. They are estimates from the sizes of a cell's operands and output.
+
+A *cell* is one implementation run on one *case*, which is a workload at one shape. Its *operands*
+are its input arrays. It runs in a *worker*, a process of its framework, which is paused while other
+cells run. A *probe* is an extra input on which its output is checked, and a *pilot* is a trial call
+at a smaller size.
 """
 
 import math
@@ -20,16 +25,16 @@ from harness.wire.errors import Failure
 from harness.workloads.base import Case
 
 USABLE_MEMORY_SHARE = 0.9
-PROCESS_BYTES = 8e8  # a framework with its compiler
-# A cell that needs no more disk than this is never skipped for it. A disk that is simply full is to
-# show as a failed write.
+PROCESS_BYTES = 8e8  # the memory of a process that has loaded a framework and its compiler
+# A cell that needs no more disk than this is never skipped for it. That way a disk that is simply
+# full is reported as a failed write, and not as cells that are too big.
 SMALL_DISK_BYTES = 1e9
 SLOWEST_FLOPS = 1e7  # operations a second: slower than any kernel measured, pure Python included
 SMALLEST_PILOT_FLOPS = 1e6
 
 
 def patience_s(settings: Settings) -> float:
-    """Return the time of the longest call that is worth starting."""
+    """Return the seconds that one call may be expected to take, and still be worth starting."""
     if settings.timeout:
         return settings.timeout
     return SCALE_TIMEOUT_S if settings.preset == "scale" else DEFAULT_TIMEOUT_S
@@ -44,11 +49,13 @@ class SpaceNeeded:
     running: float
     """The further host memory for a probe: its operands as read and as uploaded, and its output."""
     disk: float
+    """The space for the files in which its inputs and outputs pass between processes."""
     device: float
     """The memory on its GPU, which is 0 for a cell on the CPU."""
 
 
 def space_needed(case: Case, cell: CellKey) -> SpaceNeeded:
+    """Estimate the space that a cell needs, from the number of elements in its arrays."""
     itemsize = DTYPES[cell.dtype].storage.itemsize
     input_elements, output_elements = case.workload.elements(case, cell.mode)
     array_bytes = input_elements * itemsize + output_elements * itemsize
@@ -65,7 +72,10 @@ def space_needed(case: Case, cell: CellKey) -> SpaceNeeded:
 
 
 def too_big(case: Case, cell: CellKey, memory: float, scratch: Path) -> Failure | None:
-    """Return why the cell does not fit in `memory` or on the disk of `scratch`, or else None."""
+    """Return why the cell does not fit in memory or on disk, or None if it does.
+
+    `memory` is the free host memory, and `scratch` is the folder to which its arrays are written.
+    """
     needed = space_needed(case, cell)
     free_disk = shutil.disk_usage(scratch).free
     host_bytes = needed.paused + needed.running
@@ -93,7 +103,7 @@ def count_fitting(case: Case, cells: Sequence[CellKey], memory: float) -> int:
     for index, cell in enumerate(cells):
         paused += space_needed(case, cell).paused
         if sys.platform != "linux" and cell.device == "cpu":
-            paused += PROCESS_BYTES  # its timing process is no fork, and shares nothing
+            paused += PROCESS_BYTES  # only on Linux is it timed in a fork, which shares memory
         if paused + running > USABLE_MEMORY_SHARE * memory:
             return max(index, 2)
     return len(cells)

@@ -88,6 +88,7 @@ def _memory_left(cgroup: Path) -> int | None:
     if not limit.isdecimal():
         return None
     # Cached files count against the limit too, but are given up when memory is wanted.
+    # So only anonymous memory is counted: "anon" in version 2, and "total_rss" in version 1.
     held = re.search(r"^(?:anon|total_rss) (\d+)", _read_or_empty(cgroup / "memory.stat"), re.M)
     held_bytes = int(held[1]) if held else 0
     return int(limit) - held_bytes
@@ -106,10 +107,10 @@ def free_memory() -> int:
 class Neighbours:
     """Measures how many cores other programs keep busy, from the moment that it is made.
 
-    Their CPU time is what remains of all the cores' time, less the idle time and the run's own.
+    Their CPU time is the total time of all the cores, less the idle time and the run's own.
     """
 
-    TICK_S = 0.01  # the system counts idle time in steps of this, so that much is let pass
+    TICK_S = 0.01  # the system counts idle time in steps of this, so an error of one is ignored
 
     def __init__(self, workers_cpu_s: Callable[[], float]) -> None:
         """`workers_cpu_s` returns the CPU time that the run's other processes have used so far."""
@@ -119,7 +120,10 @@ class Neighbours:
         self.run_cpu_at_start_s = self._run_cpu_s()
 
     def _idle_s(self) -> float:
-        """Return the idle time of all cores, with what a hypervisor took: no program had that."""
+        """Return the seconds for which no program ran, summed over all cores, since boot.
+
+        That includes waiting for I/O, and time that a hypervisor gave to other machines.
+        """
         times = psutil.cpu_times()
         linux_only_s = getattr(times, "iowait", 0) + getattr(times, "steal", 0)
         return float(times.idle + linux_only_s)
@@ -139,7 +143,7 @@ class Neighbours:
 
 
 def stolen_s() -> float:
-    """Return how long a hypervisor has kept the average core from this machine, since boot."""
+    """Return the seconds per core that a hypervisor has given to other machines, since boot."""
     return float(getattr(psutil.cpu_times(), "steal", 0)) / (os.cpu_count() or 1)
 
 

@@ -1,4 +1,9 @@
-"""What becomes of a case's outputs: they are compared with each other, and saved if asked."""
+"""What becomes of a case's outputs: they are compared with each other, and saved if asked.
+
+A *cell* is one implementation run on one *case*, which is a workload at one shape. `cell.judged`
+holds its outputs for each input on which it was checked. `judged[0]` is for the timed input, and
+that is the one used here. `cell.remote` has the cell's identity and its case's checks.
+"""
 
 import re
 import shutil
@@ -31,12 +36,17 @@ def distances(cells: Sequence[Measurement]) -> list[Distance]:
 
 
 def _is_comparable(cell: Measurement) -> bool:
-    """Return whether its output has the right form, right or wrong, and is not approximate."""
+    """Return whether the cell's output can be subtracted from another's.
+
+    It must have the expected form, though its values may be wrong: only then was an error measured.
+    An approximate search is left out.
+    """
     has_right_form = bool(cell.judged) and cell.judged[0].outcome.error is not None
     return has_right_form and not cell.remote.approximation
 
 
 def _distance(first: Measurement, second: Measurement) -> Distance:
+    """Return the largest finite difference between the values that two cells' check compares."""
     check = first.remote.reference.checks(first.remote.key.dtype)[0].check
     values = check.comparable(first.judged[0].outputs)
     other_values = check.comparable(second.judged[0].outputs)
@@ -50,7 +60,8 @@ def _distance(first: Measurement, second: Measurement) -> Distance:
 def sketches_of(cell: Measurement) -> list[Sketch]:
     """Return small summaries of the cell's outputs, by which machines can be compared.
 
-    There are none unless other machines of a cluster run the same cell.
+    There are none unless other machines of a cluster run the same cell, which with --spread they do
+    not. An approximate search has none either.
     """
     remote, settings = cell.remote, cell.remote.run.settings
     if not settings.cluster or settings.spread or remote.approximation:
@@ -107,5 +118,5 @@ def _save_array(output: Stored, path: Path) -> None:
     header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": array.shape}
     with path.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, header)
-        for block in blocks(array.size, 1):
+        for block in blocks(array.size, width=1):  # in pieces, as the array may be large
             file.write(output.mapped().reshape(-1)[block].astype(np.float32).tobytes())

@@ -3,6 +3,12 @@
 Before a cell starts, *pilots*, which are calls at smaller sizes, show whether it would be too slow.
 Once it has passed its checks, its *phases* are timed: the import, the first call, and the copies to
 and from its device. After the rounds, a cell on a GPU is also timed with its calls queued.
+
+A *cell* is one implementation run on one *case*, which is a workload at one shape. It runs in a
+*worker*, a process of its framework, to which `cell.remote` sends requests. The *rounds* are the
+main timing, in which all the cells are sampled in turn. A *step* takes a cell's `Measurement`, and
+returns it with more filled in. An *end-to-end* call uploads the inputs, computes, and downloads the
+output. A worker's *start-up* is what its very first call costs beyond a repeat of it.
 """
 
 from collections.abc import Iterator
@@ -33,7 +39,7 @@ SPARE_END_TO_END_CALLS = 4  # further calls that the time limit allows for
 SLOW_CALL_S = 0.03
 VERY_SLOW_CALL_S = 2
 
-# A search gets percentiles of its latency if a call takes under this long.
+# A nearest-neighbour search gets percentiles of its latency if a call takes under this long.
 LONGEST_LATENCY_CALL_S = 0.1
 LEAST_LATENCY_CALLS = 100
 MOST_LATENCY_CALLS = 2000
@@ -55,7 +61,10 @@ class PilotResult:
 
 
 def run_pilots(remote: RemoteCell) -> Iterator[PilotResult]:
-    """Time the cell at growing sizes, up to half of its own, for as long as more are asked for."""
+    """Yield the cell's time at growing sizes, up to half of its own along each side.
+
+    Each size is run only when its result is asked for, so a caller stops once it knows enough.
+    """
     workload = remote.case.workload
     if not isinstance(workload, BuiltInWorkload):  # the user's code may not take a smaller shape
         return
@@ -65,6 +74,7 @@ def run_pilots(remote: RemoteCell) -> Iterator[PilotResult]:
         small = workload.shrunk(remote.case, factor)
         operands = remote.reference.inputs(remote.key.dtype, small)
         calls = remote.ask(Pilot(remote.task_at(small, mode), operands), PILOT_CALLS)
+        # This is ignored unless the pilot made the worker's very first call.
         remote.worker.note_startup(calls[0].total_s - min(call.total_s for call in calls))
         call_s = min(call.call_s for call in calls)
         small_flops = workload.flops(small, mode) or 1
@@ -75,6 +85,7 @@ def skip_if_too_slow(cell: Measurement) -> Measurement:
     """Skip a built-in cell if pilots project that one call would take over the time allowed."""
     remote = cell.remote
     patience_s = limits.patience_s(remote.run.settings)
+    # Go by the speed of the worker's last cell of this kind, or else assume the slowest.
     seconds_per_flop = remote.worker.seconds_per_flop.get(remote.kind, 1 / limits.SLOWEST_FLOPS)
     is_surely_quick = (remote.flops or 0) * seconds_per_flop <= patience_s
     if is_surely_quick or not remote.is_built_in:
@@ -88,7 +99,7 @@ def skip_if_too_slow(cell: Measurement) -> Measurement:
     except Failure as failure:
         if failure.status in ("timeout", "out_of_memory"):
             raise
-        return cell  # a kernel may be written for the one shape that it was asked for
+        return cell  # a kernel may fail at a pilot's shape, and yet work at the real one
     reason = (
         f"one call is projected to take {duration(pilot.projected_s)}, "
         f"from {duration(pilot.call_s)} at {pilot.case.text}: give a larger --timeout to run it"
@@ -120,17 +131,19 @@ def time_phases(cell: Measurement) -> Measurement:
 
     host_peak_bytes = end_to_end.host_peak_bytes
     if host_peak_bytes is not None and not remote.worker.on_gpu:
-        host_peak_bytes += first.index_bytes or 0  # an index was built before the peak was taken
+        host_peak_bytes += first.index_bytes or 0  # a search built its index before this peak
     latency = None
     if remote.is_search and call_s < LONGEST_LATENCY_CALL_S:
         latency = _time_latency(remote)
     if remote.timing and remote.is_user_code:
+        # It is timed in processes of its own from here on, so the worker can free its arrays.
         remote.leave_worker()
     return replace(
         cell,
         phases=phases,
         latency=latency,
         call_s=call_s,
+        # These calls had values that the function had not seen, so no cache can have helped.
         least_unseen_s=min(call.call_s for call in end_to_end.calls),
         host_peak_bytes=host_peak_bytes,
         # JAX cannot reset its peak, so only its first call shows one.
@@ -139,6 +152,7 @@ def time_phases(cell: Measurement) -> Measurement:
 
 
 def _time_end_to_end(remote: RemoteCell, first: FirstCall) -> EndToEnd:
+    """Time some end-to-end calls: fewer if the cell's first call was slow."""
     # The size at which a GPU overtakes the CPU rests on these times, so a run with one takes more.
     run_has_gpu = any(key.device.startswith("gpu") for key in remote.run.pool.workers)
     if run_has_gpu and first.times.call_s < VERY_SLOW_CALL_S:
@@ -148,6 +162,8 @@ def _time_end_to_end(remote: RemoteCell, first: FirstCall) -> EndToEnd:
     else:
         least_calls = 3
     request = TimeEndToEnd(remote.id, least_calls, MOST_END_TO_END_CALLS, END_TO_END_S)
+    # The second argument is the time limit, in calls. The worker may make PROVING_CALLS more, to
+    # test that waiting for a result really waits.
     return remote.ask(request, least_calls + SPARE_END_TO_END_CALLS + TimeEndToEnd.PROVING_CALLS)
 
 
@@ -179,6 +195,7 @@ def _work_out_phases(
         download_s=median(call.download_s for call in calls),
         end_to_end_s=median(totals_s),
         end_to_end_samples_s=totals_s,
+        # The time of a script that imports the framework and makes one call.
         one_off_s=worker.import_s + earlier_startup_s + first_result_s,
         compile_s=compile_s,
         index_s=first.index_s,
@@ -202,6 +219,7 @@ def time_queued(cell: Measurement) -> Measurement:
     """Time a GPU's calls as a model's inner loop makes them: queued, and waited for only once."""
     remote = cell.remote
     calls = min(round(QUEUE_S / median(cell.samples_s)), MOST_QUEUED_CALLS)
+    # A `renewal` other than "same" means that each call needs new arguments.
     if not remote.worker.on_gpu or cell.renewal != "same" or calls < 2:
         return cell
     try:

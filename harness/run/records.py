@@ -1,4 +1,9 @@
-"""Turning a finished `Measurement` into the `Cell` that results store."""
+"""Turning a finished `Measurement` into the `Cell` that results store.
+
+A *cell* is one implementation run on one *case*, which is a workload at one shape. A *turn* is one
+timed sample of it. `cell.first` describes its first call, which is checked and is not among the
+turns. The *caller* is the user's process that called `harness.compare`.
+"""
 
 from statistics import fmean, median
 from typing import Any
@@ -19,7 +24,9 @@ MOST_BESIDE_THREADS = 0.25
 def record(cell: Measurement, time_s: float | None = None, output: str | None = None) -> Cell:
     """Return the cell as results store it, without a verdict or a rank.
 
-    `time_s` is its time as estimated together with its rivals', and None takes its own median.
+    `time_s` is its time for a call with the machine's drift removed, from `typical_times`. With
+    None, the median of its own samples is used.
+
     `output` is the file to which its output was saved, if any. A cell that failed keeps what
     explains the failure, and none of its times.
     """
@@ -39,7 +46,7 @@ def record(cell: Measurement, time_s: float | None = None, output: str | None = 
     turns = list(cell.turns.values())
     median_s = time_s or median(cell.samples_s)
     stored = remote.planned.record(
-        None,
+        None,  # no failure
         **untimed_fields,
         samples_s=cell.samples_s,
         rounds=cell.rounds,
@@ -72,7 +79,9 @@ def record(cell: Measurement, time_s: float | None = None, output: str | None = 
 def add_kept_memory_times(records: list[Cell], retimed: list[Measurement]) -> None:
     """Add to the records the times with freed memory kept.
 
-    `retimed` starts with the cell that had been the fastest, against which the others get verdicts.
+    `retimed` has the cells that were timed again, in processes that do not hand freed memory back
+    to the system, and so take fewer page faults. It starts with the cell that had been the fastest,
+    against which the others get verdicts.
     """
     if retimed[0].failure:
         return
@@ -90,13 +99,15 @@ def _core_wait_from_others(cell: Measurement) -> float | None:
     """Return as much of the cell's wait for a core as other programs can have caused.
 
     TensorFlow's threads queue behind each other even on a quiet machine (0.66 of the time at
-    256×256). That is its own speed, and no disturbance.
+    256×256). That is its own speed, and no disturbance. So the wait, as a share of wall time, is
+    capped at `cell.neighbours`: the number of cores that other programs kept busy.
     """
     share = cell.core_wait_share
     return None if share is None else min(share, cell.neighbours)
 
 
 def _collect_notes(cell: Measurement) -> list[str]:
+    """Return the remarks for the user from the cell's measuring, first call, checks and turns."""
     assert cell.first
     check_notes: list[str] = []
     for judged in cell.judged:
@@ -104,6 +115,7 @@ def _collect_notes(cell: Measurement) -> list[str]:
     notes = [*cell.notes, *cell.first.notes, *dict.fromkeys(check_notes)]
     if reason := cell.remote.run.pool.in_caller_reason:
         notes.append(f"it was timed in your own process, and not in fresh ones, because {reason}")
+    # Only a stateful function, such as a training step, has these: the calls that its state lasts.
     state_lifetimes = [turn.state_lasts for turn in cell.turns.values() if turn.state_lasts]
     if state_lifetimes:
         notes.append(

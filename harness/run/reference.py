@@ -1,4 +1,9 @@
-"""The reference stage: a case's inputs, and the checks that every cell's outputs must pass."""
+"""The reference stage: a case's inputs, and the checks that every cell's outputs must pass.
+
+A *cell* is one implementation run on one *case*, which is a workload at one shape. Its *operands*
+are its input arrays. A *probe* is an extra input that is made to expose a fault, and is not timed.
+A *worker* is a process that runs one framework.
+"""
 
 import tempfile
 import zlib
@@ -50,7 +55,7 @@ class Reference:
 
         The user's functions are checked against each other, which means calling them. For that,
         `cells` gives each cell with a worker that can run it, and `ask_accept` sends a request to
-        the process that can run the user's `accept` function.
+        the process that can run `accept`, the user's own test of whether an output is good enough.
         """
         self.case = case
         self.folder = folder
@@ -60,6 +65,7 @@ class Reference:
         self.timed_out: dict[tuple[str, Worker], Failure] = {}
         """The timeouts so far, by function name and worker. They are not waited for again."""
         # Seeded by its shape, a case gets the same numbers whatever else is in the run.
+        # The run's seed goes above the 32 bits of the shape's checksum.
         self.seed = (seed << 32) | zlib.crc32(repr(case.shape).encode())
         self._file_numbers = count()
         self._cache: dict[Hashable, Any] = {}
@@ -88,14 +94,20 @@ class Reference:
         return self._cached(("checks", dtype, split_sums), make_checks)
 
     def rotation(self, dtype: str) -> Stored | None:
-        """Return rows that take the first operand's place in turn, if the workload has any."""
+        """Return the rows that timed calls take in turn as their first operand, or None if none.
+
+        A search has these, so that it is not given the same queries in every call.
+        """
         context = self._context(self.case, dtype)
         return self._cached(("rotation", dtype), lambda: self.case.workload.rotation(context))
 
     def scale_probe(
         self, dtype: str, norms: tuple[float, float], smaller: Case | None = None
     ) -> CheckedInput:
-        """Return a cosine's probe of scales, with its rows' norms kept to this range."""
+        """Return a probe of very short and very long rows, for a cosine.
+
+        `norms` is the least and the greatest length that a row may have.
+        """
         workload = self.case.workload
         assert isinstance(workload, CosineWorkload)
         context = self._context(smaller or self.case, dtype)
@@ -117,7 +129,8 @@ class Reference:
     ) -> CheckedInput:
         """Return the check of an approximate search's recall.
 
-        It covers half 0 or half 1 of the queries, or all of them if `half` is None.
+        Recall is the share of the true nearest rows that it finds. It is tuned on `half` 0 of the
+        queries and judged on `half` 1. None means all of the queries.
         """
         workload = self.case.workload
         assert isinstance(workload, SearchWorkload)
@@ -146,6 +159,7 @@ class Reference:
         return cast(T, value)
 
     def _context(self, case: Case, dtype: str, split_sums: bool = False) -> InputContext:
+        """Return what the workload needs in order to make this case's inputs and checks."""
         checked_as = replace(DTYPES[dtype], split=split_sums)
         functions = list(self._functions())
         return InputContext(
@@ -158,10 +172,11 @@ class Reference:
         for name, cells_and_workers in cells_by_function.items():
             cell, _ = cells_and_workers[0]
             workers = dict.fromkeys(worker for _, worker in cells_and_workers)
-            cpu_first = sorted(workers, key=lambda worker: worker.key.device)
+            cpu_first = sorted(workers, key=lambda worker: worker.key.device)  # "cpu" < "gpu:0"
             call = partial(self._evaluate, cell, cpu_first)
             entry = cell.task.entry if isinstance(cell.task, FunctionTask) else ""
-            yield Function(name, call, (entry, cell.task.implementation))
+            # Contenders that run the same code get the same identity, and share one vote.
+            yield Function(name, call, identity=(entry, cell.task.implementation))
 
     def _evaluate(self, cell: PlannedCell, workers: Sequence[Worker], operands: Sample) -> Outputs:
         """Call the cell's function, uncompiled, in the first worker in which it succeeds."""
@@ -183,7 +198,7 @@ class Reference:
 
 @contextmanager
 def reference_for(run: Run, planned: PlannedCase) -> Iterator[Reference]:
-    """Decide where the case's cells run, and yield its reference.
+    """Decide whether the case's cells run in workers or in this process, and yield its reference.
 
     The reference's files are deleted when the context ends.
     """

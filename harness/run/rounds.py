@@ -4,6 +4,11 @@ A machine's speed moves from second to second, so times taken one after another 
 In each *round*, every cell takes one *turn*, which gives one sample, in a newly shuffled order, and
 cells are compared round by round. A cell sits rounds out once its ratios are known (`stopping.py`)
 or its time is spent. Sampling ends when no cell is left.
+
+A *cell* is one implementation run on one input. Cells that fit in memory together are timed as a
+*group*, and the *baseline*, to which ratios are taken, is in every group. A turn is *warmed* if it
+starts with untimed calls. A round is *stolen* if a hypervisor gave too much of its time to other
+machines.
 """
 
 import random
@@ -40,8 +45,11 @@ def sample_in_rounds(
 ) -> list[Measurement]:
     """Time a group of cells, of which the first is the baseline, and return them with their turns.
 
-    `renewal` says whether each call gets the same arguments or new ones. If one cell needs new
-    ones, because it changes them or caches its results, all get them, so that all are timed alike.
+    `round_numbers` is a counter that a case's groups share, so that a number means one round.
+
+    `renewal` says whether each call gets the "same" arguments, "unseen" values, or "copied" ones,
+    which are unseen and safe to change. If one cell needs new ones, because it changes them or
+    caches its results, all get them, so that all are timed alike.
     """
     if any(_changes_arguments(cell) for cell in group if not cell.failure):
         renewal = "copied"
@@ -52,7 +60,7 @@ def sample_in_rounds(
     for key in rounds.cells:
         rounds.run_step(key, partial(turns.ensure_process, number))
     active = [key for key, cell in rounds.cells.items() if not cell.failure]
-    neighbours = Neighbours(group[0].remote.run.pool.cpu_s)
+    neighbours = Neighbours(group[0].remote.run.pool.cpu_s)  # watches other programs' CPU use
     while active:
         rounds.play(number, active)
         if rounds.is_too_busy(neighbours):
@@ -63,7 +71,7 @@ def sample_in_rounds(
     sampled = rounds.finish(neighbours.cores())
 
     if renewal == "same" and any(cell.remembering for cell in sampled):
-        # These samples timed a cache, so they are dropped, and all start again on new values.
+        # A cell caches its results, so its samples timed the cache. All start again on new values.
         reset = [replace(cell, turns=rounds.earlier_turns[cell.remote.key]) for cell in sampled]
         return sample_in_rounds(reset, round_numbers, settings, "unseen")
     return sampled
@@ -105,7 +113,10 @@ class Rounds:
         self.cells[key] = self.cells[key].then(step)
 
     def play(self, number: int, active: list[CellKey]) -> None:
-        """Give each active cell a turn. New processes start first, so that the turns lie close."""
+        """Run round `number`, in which each active cell takes a turn.
+
+        Any new timing processes are started first, so that the turns lie close together in time.
+        """
         budget_s = self.settings.budget or DEFAULT_BUDGET_S
         order = self.shuffler.sample(active, len(active))
         due = [key for key in order if turns.is_due_for_a_new_process(self.cells[key], budget_s)]
@@ -119,7 +130,10 @@ class Rounds:
         self.stolen_shares[number] = (stolen_s() - stolen_before_s) / (time.monotonic() - start)
 
     def still_wanted(self) -> list[CellKey]:
-        """Return the cells of the next round: those of open pairs in which both have time left."""
+        """Return the cells of the next round.
+
+        They are those of each pair whose ratio is not yet known, if both of them have time left.
+        """
         wanted = set()
         for cell, other in open_pairs(self._good_cells(), self.settings):
             if self._has_time_left(cell.remote.key) and self._has_time_left(other.remote.key):
@@ -138,7 +152,8 @@ class Rounds:
     def finish(self, neighbour_cores: float) -> list[Measurement]:
         """End the cells' timing, and return them with a record of what disturbed them.
 
-        The rounds that a hypervisor spoilt are left out, unless too few would remain.
+        `neighbour_cores` is the mean number of cores that other programs kept busy. The rounds that
+        a hypervisor spoilt are left out, unless too few would remain.
         """
         for key in self.cells:
             warm = key in self.warmed
@@ -161,7 +176,7 @@ class Rounds:
         rounds_here = cell.rounds[earlier_count:]
         turns_here = [cell.turns[number] for number in rounds_here]
         spent_s = sum(turn.wall_s + turn.setup_s for turn in turns_here)
-        # Starting processes must not cost a cell the rounds that any verdict needs.
+        # The time to start processes counts only after the MIN_ROUNDS that any verdict needs.
         spent_s += sum(cell.starts.get(number, 0.0) for number in rounds_here[MIN_ROUNDS:])
         if self.settings.budget:
             return spent_s < self.settings.budget

@@ -4,6 +4,9 @@ A cosine does not depend on the lengths of its rows, but a simple implementation
 underflows on very long or short ones. The probe of scales, which is the check named "exact", has
 rows of every length. A cell that fails only there is probed again within the range of the timed
 rows. If it passes, it is timed, with a note of the norms at which it would go wrong.
+
+A *cell* is one implementation run on one input, and a *step* is one stage of measuring it. A
+*probe* is an extra input that is made to expose a fault. A row's length is its *norm*.
 """
 
 import math
@@ -27,12 +30,17 @@ LARGEST_EXPONENT = 1000  # a Python float overflows at 2**1024
 
 
 def allow_data_range(cell: Measurement) -> Measurement:
-    """Judge a cosine again within the timed rows' range, if only the probe of scales failed."""
+    """Judge a cosine again within the timed rows' range, if only the probe of scales failed.
+
+    If it is right there, and wrong at some more extreme norm, it is returned as passed, with a
+    note.
+    """
     remote = cell.remote
     failed_names = [judged.name for judged in cell.failed_checks]
     if failed_names != ["exact"] or not _may_have_limited_range(remote):
         return cell
     low, high = _range_of_norms(remote)
+    # Keep the outcome for the timed input, which comes first, and run the probes again.
     rejudged = judge_probes(replace(cell, norm_range=(low, high), judged=cell.judged[:1]))
     if rejudged.failed_checks:
         return rejudged
@@ -50,7 +58,11 @@ def allow_data_range(cell: Measurement) -> Measurement:
 
 
 def _may_have_limited_range(remote: RemoteCell) -> bool:
-    """Return whether this is a cosine of the user's data, or one whose adapter admits a limit."""
+    """Return whether this is a cosine that need not be right at every scale.
+
+    That is so on the user's --data, or if the framework's adapter declares that its cosine is wrong
+    for very short or very long rows.
+    """
     if not isinstance(remote.case.workload, CosineWorkload):
         return False
     adapter = remote.worker.description
@@ -82,6 +94,7 @@ def _first_wrong_norm(remote: RemoteCell, start: float, factor: float) -> float 
     small = remote.case.workload.shrunk(remote.case, SMALLEST_CASE)
     nearest_power_of_two = 2.0 ** min(round(math.log2(start)), LARGEST_EXPONENT)
     norm = factor * nearest_power_of_two
+    # Stay a little inside the range of the dtype's normal numbers.
     while 4 * remote.dtype.tiny < norm < remote.dtype.largest / 2:
         if not _is_right_at(remote, small, norm):
             return norm

@@ -3,6 +3,9 @@
 A search's *recall* is the share of the true nearest rows that it finds. An approximate search has
 one setting that trades speed for recall. That is tuned on half of the queries, and the recall is
 then measured on the other half, so that the choice does not flatter it.
+
+A *cell* is one implementation run on one input, and a *step* is one stage of measuring it. The
+*corpus* is the rows that are searched. A cell's `task` tells its framework's process what to run.
 """
 
 import math
@@ -40,7 +43,7 @@ def tune(cell: Measurement) -> Measurement:
             "its queries are rows of the corpus, which flatters its recall: give --queries"
         )
     cell = replace(cell, notes=notes)
-    if not approximation.values:
+    if not approximation.values:  # the values to try for its setting, cheapest first
         return cell
     value = _choose_setting(remote, task, approximation)
     remote.task = replace(task, setting_value=value)
@@ -59,7 +62,7 @@ def _choose_setting(
     for value in approximation.values:
         trial = replace(task, setting_value=value)
         request = Evaluate(trial, tuning_half.operands, remote.reference.new_stem())
-        outputs = remote.ask(request, calls=2)
+        outputs = remote.ask(request, calls=2)  # `calls` is the time limit, in units of --timeout
         if check.judge(outputs).failure:
             return value  # it is plain wrong, which the checks on the other half will report
         neighbours = next(iter(outputs.values())).read()
@@ -73,7 +76,11 @@ def _choose_setting(
 
 
 def require_recall(cell: Measurement) -> Measurement:
-    """Fail an approximate search whose recall is under --min-recall. An exact one gets a note."""
+    """Raise Failure for an approximate search whose recall is under --min-recall.
+
+    An exact search can fall short too, because recall is measured against the data before it was
+    rounded to the dtype. That gets only a note.
+    """
     target = cell.remote.run.settings.min_recall
     recall = cell.agreement.recall if cell.agreement else None
     if not target or recall is None or recall >= target:

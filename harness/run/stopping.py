@@ -4,6 +4,10 @@ Cells are compared in pairs, by the ratio of their times in the rounds that both
 ratio has a confidence interval, which narrows as rounds are added. A pair is *open* while the
 answer needs its ratio and the interval is still too wide. Widths and distances here are taken
 between logarithms, so 0.02 means about 2%.
+
+A *cell* is one implementation run on one input. In a *round*, each cell takes one *turn*, which
+gives one sample of its time. The *baseline* is the cell to which the printed table's ratios are
+taken. The *gate* is --fail-slower, which fails a run if a cell is slower than a limit allows.
 """
 
 import math
@@ -38,9 +42,9 @@ LONG_TURN_ROUNDS = 3 * STEADY_ROUNDS  # rounds in which to see whether a long tu
 # The half-width to which a ratio's interval is to be narrowed.
 DEFAULT_WIDTH = 0.02
 HURRIED_WIDTH = 0.04
-BUDGETED_WIDTH = 0.005
-# A hurried pair needs only to be shown closer than this, which leaves room for a bound of 10%, and
-# does not take a 10% difference for none.
+BUDGETED_WIDTH = 0.005  # with --budget
+# A hurried pair is also known once its whole interval lies within this distance of 1. That leaves
+# room to say that the two are within 10%, and does not take a 10% difference for none.
 CLOSE_DISTANCE = 0.08
 # A ratio far from 1 is known well enough sooner: to within this share of its logarithm.
 ROUGH_SHARE = 0.5
@@ -97,7 +101,10 @@ def _may_be_fastest(cell: Measurement, fastest: Measurement) -> bool:
 def is_known(
     cell: Measurement, other: Measurement, settings: Settings, threshold: float = 1.0
 ) -> bool:
-    """Return whether two cells' ratio is known closely enough, for its distance from `threshold`.
+    """Return whether two cells' ratio is known closely enough to stop sampling them.
+
+    `threshold` is the value that the ratio is to be told from: 1, or the gate's limit. The further
+    the ratio is from it, the wider its interval may be.
 
     A cell paired with itself stands for the interval of its own median.
     """
@@ -134,12 +141,17 @@ def _wanted_width(settings: Settings, is_hurried: bool) -> float:
 
 
 def _needs_more_processes(cell: Measurement, settings: Settings) -> bool:
-    """Return whether too few processes have timed it to show their spread, and more can."""
+    """Return whether the cell should be timed in more processes before its ratios are trusted.
+
+    One process may be quicker than the next by luck, and it takes MIN_PROCESSES to show by how
+    much. A cell waits for that many only if it can afford to start them.
+    """
     if len(set(cell.processes)) >= MIN_PROCESSES:
         return False
     if not turns.can_change_process(cell, settings.budget or DEFAULT_BUDGET_S):
         return False
-    # Users' functions have temporaries, on which one process takes page faults and the next none.
+    # A user's function always waits: its temporary arrays may cause page faults in one process and
+    # none in the next. With no --budget, a built-in one waits only until it has spent QUICK_S.
     if settings.budget or isinstance(cell.remote.task, FunctionTask):
         return True
     return cell.turns_wall_s + sum(cell.starts.values()) < QUICK_S

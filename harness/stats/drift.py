@@ -4,6 +4,10 @@ A machine's speed drifts from one run to the next, so a cell's two times cannot 
 But the cells of one case share their rounds, so whatever slowed the machine slowed them all. A cell
 is therefore judged against *controls*: the other cells of its case whose code did not change. If it
 took 1.0 times a control's time in the old run and 1.3 times in the new, it became 1.3 times slower.
+
+A *cell* is one implementation run on one *case*, which is a workload at one shape. A *contender* is
+a framework in one Python interpreter. In a *round*, each cell of a case is timed once. A *shift* is
+the change in a cell's time that remains once the drift is removed.
 """
 
 import math
@@ -23,9 +27,9 @@ UNEVEN_DRIFT = 1.06
 QUICK_CALL_S = 2e-3
 QUICK_UNEVEN_DRIFT = 1.5
 MACHINE_DRIFT = 2.0  # a shared machine's speed changes by this factor within minutes
-MIN_POOLED_CASES = 3
+MIN_POOLED_CASES = 3  # the fewest cases whose shifts `pool_shifts` combines
 # This factor turns the half-width of a 99% interval into that of a one-sided 95% bound. With it,
-# over 16 runs, a true slowdown of 10% fired a 10% gate 1 time in 50.
+# over 16 runs, a true slowdown of 10% failed `--fail-slower 10%` 1 time in 50.
 ONE_SIDED_FACTOR = 0.64
 # The drift that all of a contender's cases share, and that pooling therefore does not remove. It is
 # on a log scale, so it means about ±6%.
@@ -78,7 +82,8 @@ class Shift:
 def estimate_shift(pair: Pair, controls: Sequence[Pair]) -> Shift:
     """Estimate how one cell's time changed. `controls` are the unchanged cells of its case.
 
-    Each usable one gives an estimate of its own, and the result is their median.
+    Each control that was undisturbed and has enough rounds gives an estimate of its own, and the
+    result is their median. With no such control, or too few rounds, the drift is left in.
     """
     doubt = "threads waited for a core: run on a quieter machine" if pair.is_disturbed else None
     usable = [control for control in controls if _is_usable(control)]

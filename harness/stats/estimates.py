@@ -9,6 +9,9 @@ The rounds that one process took are not independent, since each process has its
 layout and threads. So the rounds are grouped by process, and the interval is taken across the
 processes. If there are too few processes, it is taken across the rounds and widened to reach any
 process that stands apart, and `verdicts` adds a larger allowance to it.
+
+A *cell* is one implementation run on one *case*, which is a workload at one shape. Its turns are
+usually spread over several fresh processes, one after another.
 """
 
 import math
@@ -69,9 +72,9 @@ class Ratio:
 def typical_times(cells: Sequence[Sampled]) -> list[float]:
     """Return a time in seconds for each cell of a case, as if all had run in the same rounds.
 
-    The cell with the most rounds gets the median of its own samples. The others follow in order of
-    their rounds. Each is timed relative to the earlier cell with which it shared the most rounds,
-    so that the machine's drift cancels.
+    The cell with the most rounds gets the median of its own samples. The others follow, from the
+    most rounds to the fewest. Each gets the time of the earlier cell with which it shared the most
+    rounds, multiplied by their ratio, so that the machine's drift cancels.
     """
     most_rounds_first = sorted(range(len(cells)), key=lambda index: -len(cells[index].rounds))
     times: dict[int, float] = {}
@@ -105,7 +108,8 @@ def paired_ratio(cell: Sampled, other: Sampled) -> Ratio | None:
 def median_ratio(ratios: Sequence[float]) -> Ratio:
     """Return the median of independent ratios, with its sign-test interval.
 
-    That interval runs between two of the sorted ratios, and assumes nothing about the noise.
+    That interval runs between two of the sorted ratios, and assumes nothing about the noise. It
+    serves for any positive values, so it is also used for one cell's samples.
     """
     ordered = sorted(ratios)
     excluded = _count_outside_interval(len(ordered))
@@ -230,7 +234,11 @@ def _ratio_of_means(pairs: Pairs) -> Ratio:
 
 
 def _widen_to_outlying_processes(ratio: Ratio, pairs_by_process: Sequence[Pairs]) -> Ratio:
-    """Widen the interval to reach the nearest ratio of any process that lies wholly outside it."""
+    """Widen the interval to reach the nearest ratio of any process that lies wholly outside it.
+
+    A process is wholly outside if all of its ratios are above the interval, or all below. Any other
+    process leaves the interval as it is.
+    """
     low, high = ratio.low, ratio.high
     for pairs in pairs_by_process:
         if len(pairs) >= MIN_OUTLIER_ROUNDS:

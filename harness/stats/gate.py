@@ -4,6 +4,9 @@ Each cell is compared with its baseline, the matching cell of the first contende
 if the ratio's whole interval is over the limit, or if the cell does not run where its baseline
 does. A comparison is *undecided* if the limit is inside the interval, or if the measurement cannot
 be trusted. An undecided comparison passes with a warning, unless --unsure fail is given.
+
+A *cell* is one implementation run on one *case*, which is a workload at one shape. A *contender* is
+a framework in one Python interpreter.
 """
 
 from collections.abc import Sequence
@@ -49,8 +52,10 @@ def gate_pairs(cells: Sequence[CellOrKey]) -> list[tuple[CellOrKey, CellOrKey]]:
     that contender's implementations it is the one of the same name, or else the first. If there is
     only one contender, its later implementations are compared with its first.
     """
+    # The possible baselines are the first contender's cells.
     candidates = [cell for cell in cells if cell.contender == cells[0].contender]
     has_other_contenders = len(candidates) < len(cells)
+    # `same_but` makes a key function that ignores the named fields.
     key_with_implementation = same_but("contender")
     key_without_implementation = same_but("contender", "implementation")
 
@@ -91,6 +96,7 @@ def _judge_pair(cell: Cell, baseline: Cell, limit: float, findings: _Findings) -
         f"{cell.id} takes {comparison.ratio:.2f}× {baseline_name}'s time "
         f"({comparison.low:.2f} to {comparison.high:.2f})"
     )
+    # It is unfair if the machine was busy, or if one of the two had extra threads running.
     is_reliable = not is_unfair([cell, baseline]) and comparison.rounds >= MIN_ROUNDS
     if is_reliable and comparison.low > 1 + limit:
         findings.fired.append(f"{summary}, surely over the limit of {limit * 100:g}%")

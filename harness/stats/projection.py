@@ -12,7 +12,8 @@ import numpy as np
 
 from harness.wire.arrays import Array
 
-# If the last quarter's pairs cost less than this many times the first's, the rise is called noise.
+# A rise in the cost of a pair, from the sample's first quarter to its last, counts as noise if it
+# is by less than this factor.
 MIN_GROWTH = 1.1
 
 

@@ -5,6 +5,10 @@ interval from `estimates`, and is then widened by allowances for luck that the s
 The verdict is "faster" or "slower" if the whole interval lies to one side of 1, and otherwise "tie"
 if it lies within 5% of 1. In any other case, or if the measurement was unfair or too short, the
 verdict is "unsure", and comes with a *doubt*: a message that gives the reason and the remedy.
+
+A *cell* is one implementation run on one *case*, which is a workload at one shape. In a *round*,
+each cell of a case is timed once. A cell's rounds may be spread over several fresh processes. The
+*baseline* is the cell that another is compared with.
 """
 
 import math
@@ -21,8 +25,8 @@ MAX_CORE_WAIT = 0.25
 # The largest share of time that a hypervisor may give to other machines. At 0.2 to 0.3, threaded
 # calls took twice as long, and up to 40 times.
 MAX_STOLEN = 0.1
-# The allowance for cells with too few processes to show how those differ. 1 in 50 pairs of single
-# processes lay 3 to 5% apart, most of them TensorFlow's small products.
+# The allowance (0.04 is about ±4%) for cells with too few processes to show how those differ. 1 in
+# 50 pairs of single processes lay 3 to 5% apart, most of them TensorFlow's small products.
 PROCESS_BIAS = 0.04
 # An interval with a smaller half-width is mostly that allowance, so more rounds would not help.
 MOSTLY_PROCESS_BIAS = 1.25 * PROCESS_BIAS
@@ -34,6 +38,7 @@ TEMPLATE_BIAS = 0.015
 PAGE_FAULT_S = 2.5e-6
 MAX_PAGE_FAULT_SHARE = 0.5  # at most this share of a cell's time is put down to such faults
 
+# Two of the doubts.
 OVER_THREADS = (
     "one used more cores than --threads allows: set its library's own thread count, or leave out "
     "--threads"
@@ -97,7 +102,10 @@ def is_unfair(cells: Sequence[Cell]) -> bool:
 
 
 def _has_extra_threads(cell: Cell) -> bool:
-    """Return whether the cell used more cores than allowed, or ran beside the caller's threads."""
+    """Return whether the cell used more cores than allowed, or ran beside the user's threads.
+
+    The second can happen only to a cell that is timed in the process that called `harness.compare`.
+    """
     return cell.over_threads or cell.beside_threads
 
 
@@ -105,7 +113,8 @@ def _assign_ranks(cells: Sequence[Cell]) -> None:
     """Rank the cells from the fastest, giving one rank to cells that cannot be told apart.
 
     A cell shares the current rank unless it is slower than some cell that holds it. A new rank is
-    the cell's position, so ranks go 1, 1, 3. A cell with too few rounds gets none, unless alone.
+    the cell's position, so ranks go 1, 1, 3. A cell with too few rounds gets no rank, unless it is
+    the only cell.
     """
     rank = 0
     rank_holders: list[Cell] = []

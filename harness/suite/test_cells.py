@@ -3,6 +3,9 @@
 The cells are checked and timed in worker processes, as in `compare`. pytest-benchmark can time only
 a function in its own process, so it is given a function that asks a worker for one sample, and a
 stand-in clock that advances by just the time which the worker measured.
+
+A *cell* is one implementation run on one *case*, which is a workload at one shape. A *worker* is a
+process that runs one framework. A *round* is pytest-benchmark's word for one sample.
 """
 
 import os
@@ -102,6 +105,7 @@ def require_ok(measurement: Measurement) -> None:
 def _count_rounds(measurement: Measurement, config: pytest.Config) -> int:
     """Return the rounds that fit in --benchmark-max-time, or --benchmark-min-rounds if more."""
     assert measurement.phases
+    # A sample warms up and is timed for at least these times, or else takes one whole call.
     round_s = max(measurement.phases.end_to_end_s, WARM_S + SAMPLE_S)
     rounds_that_fit = int(float(config.getoption("benchmark_max_time")) / round_s)
     min_rounds: int = config.getoption("benchmark_min_rounds")
@@ -124,6 +128,7 @@ def test_cell(
         reference_for(planned.run, planned.case) as reference,
         closing(RemoteCell(planned.run, planned.cell, reference)) as remote,
     ):
+        # `refusal` is why the cell cannot run, if that is known. These steps check its outputs.
         measurement = Measurement(remote, planned.cell.refusal).then(*BEFORE_ROUNDS)
         require_ok(measurement)
 
@@ -136,7 +141,7 @@ def test_cell(
 
         rounds = _count_rounds(measurement, pytestconfig)
         benchmark.pedantic(take_sample, rounds=rounds, warmup_rounds=1)
-        measurement = measurement.then(*AFTER_ROUNDS)
+        measurement = measurement.then(*AFTER_ROUNDS)  # these check its last output too
     require_ok(measurement)
     assert measurement.agreement
     benchmark.extra_info.update(

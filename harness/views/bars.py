@@ -1,6 +1,8 @@
 """The bar charts that a notebook shows: one for each case, with a bar for each timed cell.
 
 The template draws them as plain SVG, because notebooks often run no scripts.
+
+A *cell* is one implementation run on one *case*, which is a workload at one shape.
 """
 
 from dataclasses import dataclass
@@ -41,7 +43,7 @@ def bars(results: Results) -> dict[str, list[Bar]]:
 
 
 def _caption(cell: Cell) -> str:
-    """Return the cell's time, and how far off its output is if the user's own rule judged it."""
+    """Return the cell's time, and how far off its output is if an --accept rule judged it."""
     caption = duration(seconds(cell))
     if how_far_off := distance(cell):
         caption += f", {how_far_off}"

@@ -1,4 +1,7 @@
-"""A run in pytest-benchmark's format, for `pytest-benchmark compare` and the tools around it."""
+"""A run in pytest-benchmark's format, for `pytest-benchmark compare` and the tools around it.
+
+Each *cell*, which is one implementation run on one input, becomes one benchmark.
+"""
 
 import json
 import statistics
@@ -36,9 +39,10 @@ def params(cell: Cell) -> dict[str, object]:
 def extra_info(cell: Cell) -> dict[str, object]:
     """Return a benchmark's `extra_info`: results that pytest-benchmark has no field for."""
     info = cell.model_dump(include={"gflops", "rank", "versus"})
+    # If the user's --accept rule judged the output, give the rule and the figures that it saw.
     if cell.agreement and cell.agreement.accept:
         info |= cell.agreement.model_dump(include={"accept", "measured"})
-    if cell.in_caller:
+    if cell.in_caller:  # it was timed in the user's own process
         info["in_caller"] = True
     return info
 

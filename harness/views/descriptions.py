@@ -1,4 +1,8 @@
-"""Saying in words what each of a run's workloads computes. The words come from docstrings."""
+"""Saying in words what each of a run's workloads computes. The words come from docstrings.
+
+A *workload* is a computation that is timed, such as matmul. *Plain functions* are those that the
+user passed to `harness.compare`, with no workload file.
+"""
 
 import ast
 from collections.abc import Iterator
@@ -15,7 +19,8 @@ def describe_workloads(results: Results) -> Iterator[Statement]:
 
     A workload is built in, or defined in a file of the user's, or made of plain functions.
     """
-    # Of the inputs, only data files have a shape. A user's file may have a built-in's name.
+    # The inputs with no shape are code, and not data. They are needed because a user's workload
+    # file may have the same name as a built-in one.
     user_files = {file.name for file in results.inputs if file.shape is None}
     built_in_files = {file.name: file for file in files("harness.workloads").iterdir()}
     for workload in dict.fromkeys(cell.workload for cell in results.cells):

@@ -1,8 +1,12 @@
 """What `harness diff` prints: the differences between two runs, as tables and statements.
 
 A machine's speed moves between runs, which is called *drift*. `harness.analysis.diff` removes it
-from each cell's time by comparing the cell with its *controls*: cells of
-the same case whose code did not change. What is left is the cell's `shift`.
+from each cell's time by comparing the cell with its *controls*: cells of the same case whose code
+did not change. What is left is the cell's `shift`.
+
+A *cell* is one implementation run on one *case*, which is a workload at one shape. A *contender* is
+a framework in one Python interpreter. An *audit* is a run that puts questions with known answers to
+the frameworks, and their answers are its *findings*.
 
 Throughout, `margin` is the least change of time that counts as slower or faster, as a fraction:
 0.05 for 5%.
@@ -118,7 +122,7 @@ def _measured_drift(changes: list[diff.CellChange], unchanged_ids: set[str]) -> 
     """Yield a statement of how far the times of the unchanged cells moved, if there are any."""
     ratios = []
     for change in changes:
-        # `has_same_subject` is false for a plain function whose arguments differ between the runs.
+        # `has_one_subject` is false for a plain function whose arguments differ between the runs.
         if change.pair and change.cell.id in unchanged_ids and change.pair.has_one_subject:
             ratios.append(change.pair.ratio)
     if ratios:

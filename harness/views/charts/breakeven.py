@@ -1,4 +1,8 @@
-"""The charts of the GPU's speed-up over the CPU at each size."""
+"""The charts of the GPU's speed-up over the CPU at each size.
+
+A *cell* is one implementation run at one size on one device. A *counting* is a way of counting its
+time: with the data already on the device, with the copies, or as a one-off script.
+"""
 
 from harness.analysis.crossover import COUNTINGS, Counting, Crossover, curves
 from harness.analysis.grouping import reportable_cells
@@ -62,5 +66,6 @@ def _speed_up_trace(curve: Crossover, counting: Counting, x_axis: SizeAxis, colo
 
     trace = plot.trace(counting, marker, points, mode="lines+markers", dash_index=style_index)
     if hollow_shape in shapes:
+        # Plotly takes either one symbol for the whole line, or a list with one for each point.
         trace["marker"]["symbol"] = shapes
     return trace

@@ -1,4 +1,9 @@
-"""The charts of what a computation costs: the time of each phase, peak memory, and accuracy."""
+"""The charts of what a computation costs: the time of each phase, peak memory, and accuracy.
+
+A *cell* is one implementation run on one *case*, which is a workload at one shape. A `Spec` is a
+dictionary for plotly.js, and a `Gallery` holds named sets of charts, of which the page shows one at
+a time.
+"""
 
 from dataclasses import dataclass
 
@@ -59,6 +64,7 @@ def _phases_chart(cells: list[Cell], cell_name: Namer, colours: Palette) -> Spec
     traces = []
     all_times_s = []
     for index, cell in enumerate(cells):
+        # Each cell's dots are shifted a little within the rows, so that they do not overlap.
         offset = plot.dodge_offset(index, len(cells))
         points = []
         for row, (phase, time_s) in enumerate(_seconds_by_phase(cell).items()):
@@ -105,6 +111,7 @@ def _memory_chart(cells: list[Cell], cell_name: Namer, colours: Palette) -> Spec
 
 def error_by_time(results: Results, colours: Palette) -> Gallery:
     """Chart each cell's error against its time, for each case with errors in two or more dtypes."""
+    # The name leaves the dtype out, so that cells which differ only in dtype form one series.
     series_name = namer(reportable_cells(results), dtype=False)
     sets = {}
     for case, cells in grouped(timed(results.cells), lambda cell: cell.case).items():

@@ -2,6 +2,9 @@
 
 A *line* is one cell's series of points, one for each run that timed it. A point's `level` is the
 cell's time relative to its first run, with the changes in the machine's own speed removed.
+
+A *cell* is one implementation run on one *case*, which is a workload at one shape. Those changes of
+speed are called *drift*, and are measured on *controls*: other cells whose code did not change.
 """
 
 from harness.analysis.grouping import grouped
@@ -40,6 +43,7 @@ def cells_over_time(history: History, colours: Palette) -> Gallery:
 def _case_chart(
     lines: list[list[HistoryPoint]], history: History, cell_name: Namer, colours: Palette
 ) -> Spec:
+    """Return a chart with the runs along its x axis, and the level of each line on its y axis."""
     markers = colours.markers(line[0].cell for line in lines)
     traces = []
     levels = []

@@ -2,7 +2,8 @@
 
 A *pitfall* is a slow way to compute the cosine of all pairs of rows, such as one call for each
 pair. Its time is projected from a sample of the pairs. The *ladder* lists the pitfalls and then the
-vectorised cells, each from the slowest to the fastest.
+vectorised cells, each from the slowest to the fastest. A *vectorised cell* is a framework's
+ordinary way, which computes all the pairs in one call, and whose time is measured.
 """
 
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from harness.views.palette import Palette, colour_key
 from harness.views.tables.pitfalls import format_projection
 
 _ROW_HEIGHT_PX = 28
-_AXIS_HEIGHT_PX = 60
+_AXIS_HEIGHT_PX = 60  # the part of the chart's height that is not rows
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def _rows(case_ladder: Ladder, colours: Palette) -> list[_Row]:
 def _ladder_chart(rows: list[_Row]) -> Spec:
     times_s = [row.time_s for row in rows]
     # Each dot's text goes on the side towards the middle of the log axis, where there is room.
-    middle_s = (min(times_s) * max(times_s)) ** 0.5
+    middle_s = (min(times_s) * max(times_s)) ** 0.5  # the geometric mean
     text_positions = ["middle left" if time_s > middle_s else "middle right" for time_s in times_s]
     trace = {
         "mode": "markers+text",

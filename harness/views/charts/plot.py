@@ -22,14 +22,15 @@ _GUIDE_COLOUR = "#888"
 
 # Lengths on a log axis are in decades: 1 is a factor of ten.
 _LOG_MARGIN_SHARE = 0.06  # of the data's span, added at each end
-_MIN_LOG_SPAN = 0.35
+_MIN_LOG_SPAN = 0.35  # an axis is at least this long, however close its values are
 _MAX_SPAN_FOR_SIX_TICKS_A_DECADE = 0.9
 _MAX_SPAN_FOR_THREE_TICKS_A_DECADE = 2.4
 _MAX_SPAN_FOR_ONE_TICK_A_DECADE = 7
 
 # Lengths on an axis of names are in steps: 1 is the distance from one name to the next.
-_MAX_DODGE_STEP = 0.12
-_MAX_DODGE_WIDTH = 0.6
+# To *dodge* is to shift the series apart, so that their markers at one name do not overlap.
+_MAX_DODGE_STEP = 0.12  # between one series and the next
+_MAX_DODGE_WIDTH = 0.6  # for all the series together
 
 _DAY_S, _HOUR_S, _MINUTE_S = 86400, 3600, 60
 
@@ -40,6 +41,7 @@ class Gallery:
 
     title: str
     note: str
+    """Text that tells the reader how to read the charts, or "" for none."""
     sets: dict[str, list[Spec]]
     """Each set's charts, by the name that the reader picks it by. It is empty if there are none."""
 
@@ -95,6 +97,7 @@ def trace(
 
 
 def _error_bars(points: Sequence[Point], colour: str) -> Spec:
+    """Return a trace's "error_y". Plotly takes the bars' lengths, and not their ends."""
     lengths_above = []
     lengths_below = []
     for point in points:
@@ -123,6 +126,7 @@ def log_axis(values: Iterable[float], formatter: Formatter, title: str = "") -> 
     low, high = _log_range(values)
     ticks = _log_ticks(low, high)
     if formatter is duration:
+        # A round number of seconds is not a round number of minutes, hours or days.
         ticks = [_round_long_time(tick) for tick in ticks]
     return {
         "type": "log",
@@ -179,7 +183,8 @@ def _strip_trailing_zeros(label: str) -> str:
 def named_axis(names: Sequence[str]) -> Spec:
     """Return an axis with the names at positions 0, 1, 2 and so on.
 
-    The "names" key is not Plotly's. charts.js reads it, and labels as many as it has room for.
+    The "names" key is not Plotly's. charts.js, the report's script, reads it, and labels as many
+    positions as it has room for.
     """
     return {
         "range": [-0.5, len(names) - 0.5],

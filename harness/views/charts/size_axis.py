@@ -2,6 +2,9 @@
 
 If the cases differ in one number alone, the side of a square shape or the density, the axis is a
 log scale of that number. Otherwise it lists the cases by name, from the least work to the most.
+
+A *case* is a workload at one shape, and a *cell* is one implementation run on one case. *Density*
+is the share of a sparse matrix's elements that are not zero.
 """
 
 from dataclasses import dataclass
@@ -23,6 +26,7 @@ class SizeAxis:
     """A horizontal axis, with the position of each case on it."""
 
     spec: Spec
+    """The axis in the form that plotly.js takes."""
     positions: dict[str, float]
     """The x coordinate of each case, by the case's name."""
     continuous: bool
@@ -45,7 +49,7 @@ def size_axis(cells: list[Cell]) -> SizeAxis:
 
 def _side_by_case(cells: list[Cell]) -> dict[str, float] | None:
     """Return each case's side, or None unless all are square and have the same parameters."""
-    if len({series(cell) for cell in cells}) != 1:
+    if len({series(cell) for cell in cells}) != 1:  # a series is a workload with its parameters
         return None
     sides = {}
     for cell in cells:

@@ -1,4 +1,9 @@
-"""The charts of speed: time, GFLOP/s and speed-up by size, recall by time, and the raw samples."""
+"""The charts of speed: time, GFLOP/s and speed-up by size, recall by time, and the raw samples.
+
+A *cell* is one implementation run on one *case*, which is a workload at one shape. In a *round*,
+each cell of a case is timed once. A case's *baseline* is the cell that the others are compared
+with, in their `versus`. A *contender* is a framework in one Python interpreter.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +23,7 @@ from harness.views.palette import Palette
 from harness.views.table import Formatter
 
 _MAX_BASELINES_NAMED = 2
-_MAX_ROUND_TICKS = 10
+_MAX_ROUND_TICKS = 10  # about the most ticks on the axis of rounds
 _MIN_RECALL_SPAN = 0.001  # the recall axis reaches at least this far below 100%
 
 
@@ -43,6 +48,7 @@ class _Quantity:
 
 def speed_by_size(results: Results, colours: Palette) -> Gallery:
     """Chart time, GFLOP/s and speed-up across the cases, for each workload and dtype."""
+    # A chart has one dtype, so its series' names leave that out. A baseline may have another.
     series_name = namer(reportable_cells(results), dtype=False)
     full_name = namer(reportable_cells(results))
     several_dtypes = len({cell.dtype for cell in results.cells}) > 1
@@ -115,7 +121,7 @@ def _chart_by_size(
 
 
 def _size_tooltip(cell: Cell, value_text: str) -> str:
-    """Give the size and the value, and how far off the output is if the user's rule judged it."""
+    """Give the size and the value, and how far off the output is if an --accept rule judged it."""
     tooltip = f"{size_name(cell)}: {value_text}"
     if how_far_off := distance(cell):
         tooltip += f", {how_far_off}"
@@ -125,7 +131,7 @@ def _size_tooltip(cell: Cell, value_text: str) -> str:
 def _time_of_call(cell: Cell) -> _Estimate:
     """Return the time of one call in seconds, with the interval of the samples' median."""
     time_s = seconds(cell)
-    interval = median_ratio(cell.samples_s)
+    interval = median_ratio(cell.samples_s)  # this gives the median of any positive values
     # The time has the drift between rounds removed, so it may lie outside the raw interval.
     return _Estimate(time_s, min(interval.low, time_s), max(interval.high, time_s))
 
@@ -178,7 +184,7 @@ def _samples_chart(cells: list[Cell], cell_name: Namer, colours: Palette) -> Spe
 def recall_by_time(results: Results, colours: Palette) -> Gallery:
     """Chart each search's recall (the share of true neighbours that it found) against its time.
 
-    A case in which every recall is 100% gets no chart, unless the run set a least recall.
+    A case in which every recall is 100% gets no chart, unless the run had --min-recall.
     """
     cell_name = namer(reportable_cells(results))
     min_recall = results.settings.min_recall
