@@ -1,4 +1,7 @@
-"""Which build of each framework suits an NVIDIA driver and its cards."""
+"""Which build of each framework suits an NVIDIA driver and its cards.
+
+A card's "compute capability" is NVIDIA's number for its generation, such as 8.6.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,6 +25,7 @@ class Build:
     capabilities: tuple[float, float]
     """The least and the greatest compute capability that it has code for."""
     systems: tuple[str, ...]
+    """The systems that it is built for, among LINUX, ARM and WINDOWS."""
     gigabytes: float
     """Roughly what it downloads, with its CUDA libraries."""
     index: str | None = None
@@ -33,11 +37,14 @@ class Build:
 
 def _paddle_build(cuda: str, driver: int, capabilities: tuple[float, float]) -> Build:
     index = f"{PADDLE_URL}/{cuda}/"
-    return Build("paddlepaddle-gpu=={}", driver, capabilities, (LINUX, WINDOWS), 4, index)
+    return Build(
+        "paddlepaddle-gpu=={}", driver, capabilities, (LINUX, WINDOWS), gigabytes=4, index=index
+    )
 
 
 # Each framework's builds, best first, under the name of its module. The limits are those of the
-# versions in constraints.txt.
+# versions in constraints.txt. The columns are: requirement, oldest driver, range of compute
+# capabilities, systems, gigabytes to download, and package index.
 BUILDS = {
     "torch": [
         # ===, since == would also accept the CPU build of that version.

@@ -23,7 +23,7 @@ DEFAULT_FRAMEWORKS = ["torch", "tensorflow", "paddle"]
 
 
 def python_of(environment: Path) -> str:
-    """Return the path of a virtual environment's interpreter."""
+    """Return the path of the interpreter of the virtual environment in this folder."""
     return str(environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
 
 
@@ -45,7 +45,7 @@ def why_no_wheel(framework: str) -> str | None:
 
 
 def pip_install(python: str, *arguments: str) -> str | None:
-    """Run `pip install` at the pinned versions. Return None on success, or else pip's reason."""
+    """Run `pip install` with constraints.txt. Return None on success, or else pip's reason."""
     pip = [python, "-m", "pip", "install", "--quiet", "--no-input", "-c", CONSTRAINTS.name]
     process = subprocess.run(
         [*pip, *arguments],

@@ -4,7 +4,8 @@ The builds cannot share one environment, since they pin conflicting CUDA librari
 
 .venv/gpu/builds.json has an entry for each framework, which harness/run/builds.py reads. A build
 that is installed has `python` and `capabilities`, and one that is not has a `problem`.
-`requirements` records what pip was asked for, so that a new pin or card leads to a new install.
+`requirements` records what pip was asked for, so that a new card, or a new version in
+constraints.txt, leads to a new install.
 """
 
 import argparse
@@ -34,7 +35,10 @@ PATH_IN_MESSAGE = re.compile(r"\S*[/\\][^'\"]*(['\"]|$)")
 
 
 def wanted(command: str, options: Sequence[str]) -> list[str]:
-    """Return the frameworks that this command of bootstrap.py would run on a GPU."""
+    """Return the frameworks that this command of bootstrap.py would run on a GPU.
+
+    `options` are the words that follow the command on the command line.
+    """
     parsed = _parse_relevant_options(options)
     if parsed.resume or parsed.help:
         return []
@@ -50,7 +54,8 @@ def wanted(command: str, options: Sequence[str]) -> list[str]:
     if not parsed.frameworks:
         # JAX joins a run that names no frameworks only if the user has installed it.
         return [name for name in BUILDS if name != "jax" or environment.is_installed(name)]
-    # An item is [LABEL=]NAME[@PYTHON]. One with its own interpreter matches no name, as it should.
+    # An item is [LABEL=]NAME[@PYTHON]. One with @PYTHON brings its own environment and needs no
+    # build. The @PYTHON is left on, so that it matches no name.
     named = {item.strip().rpartition("=")[2] for item in parsed.frameworks.split(",")}
     return [name for name in BUILDS if name in named or "all" in named]
 
@@ -125,11 +130,15 @@ class GpuFolder:
 
     def record_no_build(self, framework: str, reason: str) -> None:
         """Record that no build suits this machine, unless one was installed for another card."""
-        # Such a build stays, and a run that meets the wrong card says so.
+        # An installed build keeps its entry, and a run that meets the wrong card says so.
         if not self.entries.get(framework, {}).get("python"):
             self.save_entry(framework, problem=reason)
 
     def needs_install(self, framework: str, build: Build, retry: bool) -> bool:
+        """Return whether the build is missing or out of date.
+
+        A build whose install failed counts only with `retry`, or if its requirements have changed.
+        """
         entry = self.entries.get(framework, {})
         if entry.get("requirements") != requirements(framework, build):
             return True
@@ -147,9 +156,8 @@ class GpuFolder:
         problem = create(folder, arguments)
         if problem:
             shutil.rmtree(folder, ignore_errors=True)
-            reason = PATH_IN_MESSAGE.sub(
-                "...", problem
-            )  # it goes into results, which name no paths
+            # The reason goes into results, which name no paths.
+            reason = PATH_IN_MESSAGE.sub("...", problem)
             remedy = "To try again: python3 bootstrap.py install gpu"
             problem = f"installing it failed: {reason}. {remedy}"
             self.save_entry(framework, requirements=arguments, problem=problem)

@@ -70,7 +70,8 @@ def as_text(value: Any) -> str:
 
 def _describe(value: Any) -> str:
     """Return the text of a value, without the brackets."""
-    # Dates and durations stay NumPy's, since `item` makes integers of those in nanoseconds.
+    # Dates ("M") and durations ("m") keep their NumPy types, since `item` would turn one that is
+    # measured in nanoseconds into a plain integer.
     if isinstance(value, np.generic) and value.dtype.kind not in "mM":
         value = value.item()
     if isinstance(value, str):
@@ -97,6 +98,7 @@ def _describe_callable(function_or_class: Any) -> str:
     name = str(function_or_class.__qualname__)
     # A name with "<lambda>" or "<locals>" in it does not tell one function from another.
     if "<" in name and inspect.isroutine(function_or_class):
+        # This gives "opaque function". `as_text` puts the bracket back.
         return OPAQUE.removeprefix("⟨") + "function"
     return name
 
@@ -152,7 +154,7 @@ def text_array(values: Sequence[Any] | Array) -> Array:
         if values.dtype.kind == "M":  # dates, which NumPy can format all at once
             dates = np.datetime_as_string(values.reshape(-1), unit="auto").tolist()
             return np.array([f"⟨{date}⟩" for date in dates], object)
-        # `tolist` would make integers of durations in nanoseconds.
+        # `tolist` would turn a duration that is measured in nanoseconds into a plain integer.
         are_durations = values.dtype.kind == "m"
         values = list(values.flat) if are_durations else values.reshape(-1).tolist()
     return np.array([value if type(value) is str else as_text(value) for value in values], object)

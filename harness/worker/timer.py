@@ -1,19 +1,20 @@
 """The timed loop, and the turns that are made of it.
 
-The loop is that of a plain script: it calls the function, and drops the result. The arguments are
+The loop is what a user would write: it calls the function, and drops the result. The arguments are
 bound before the clock starts, and the garbage collector stays on.
 
-A "batch" is some calls between two readings of the clock. A "turn" is one timed sample of a cell,
-and gives the mean time of the calls in its batches. There are three kinds of turn:
+A "cell" is one function to be timed, with its inputs and settings, and its "operands" are its input
+arrays. A "batch" is some calls between two readings of the clock. A "turn" is one timed sample of a
+cell, and gives the mean time of the calls in its batches. There are three kinds of turn:
 
 - Usually the function is warmed briefly, and then timed for a few milliseconds.
 - If it makes so many objects that full garbage collections follow, the turn runs from one of those
   to another. They are rare and long, and a short turn would miss them.
 - If it remembers its results or changes its arguments, each call gets new operands, and is timed
-  alone.
+  alone. Their values are "unseen": no call has had them, so no cache can hold the result.
 
-This runs in timing processes. One more Python call inside the clock, or an array that is freed at
-another moment, changes what is measured: see `allocator`.
+This runs in processes that are started to do the timing. One more Python call inside the clock, or
+an array that is freed at another moment, changes what is measured: see `allocator`.
 """
 
 import gc
@@ -33,9 +34,9 @@ from harness.worker import layout, meters
 from harness.worker.operands import Operands
 from harness.worker.program import SHORTEST_S, clock
 
-# A usual turn.
-WARM_S = 0.002  # a worker just woken runs 15 to 35% slow at 64×64
-SAMPLE_S = 0.004  # the least time for which it is timed
+# A usual turn. Names that end in _S or _s are in seconds.
+WARM_S = 0.002  # of untimed calls, since a process just woken runs a 64×64 case 15 to 35% slow
+SAMPLE_S = 0.004  # the least time for which the function is timed
 # Page faults can fall on some calls and not others, so a sample is drawn out to hold this many
 # calls, as long as that takes no more than LONGEST_SAMPLE_S.
 SAMPLE_CALLS = 10
@@ -97,9 +98,9 @@ class Timer:
 
     def __init__(self, source: Operands, output_bytes: int) -> None:
         self.source = source
-        """The source of fresh operands, which also holds the program."""
+        """The source of fresh operands. Its `program` wraps the function that is timed."""
         self.output_bytes = output_bytes
-        """The size of the function's largest output."""
+        """The size of the function's largest output, whose address `steers_output` varies."""
         self.wait: Callable[[Any], None] | None = source.program.wait
         """Waits for a result. It is None if a call returns only when its work is done."""
         self.operands: list[Any] = []
@@ -110,15 +111,21 @@ class Timer:
         """The latest time of a call, with whatever is done between calls, for sizing batches."""
         self.last_result: Any = None
         self.steers_output = False
-        """Whether to vary the output's address. Doing so to an aligned one only adds faults."""
+        """Whether to vary the output's address from turn to turn, which is done if NumPy allocates
+        it. Other frameworks align their outputs, so for them it would only add page faults."""
         self.fills_collector = False
         """Whether the function makes so many objects that they lead to full collections."""
 
     # Operands
 
     def load_operands(self, rng: random.Random, renewal: Renewal = "same") -> None:
-        """Load and bind fresh operands. Their values are unseen, unless `renewal` is "same"."""
+        """Load fresh copies of the operands, and bind the function to them.
+
+        With a `renewal` of "same" they have the cell's own values, and otherwise unseen ones. `rng`
+        chooses their addresses.
+        """
         self.release()  # first, so that a device never holds both the old and the new
+        # "Hosts" are the operands in main memory, before they are uploaded to the framework.
         hosts = self.source.read_hosts(rng) if renewal == "same" else self.source.unseen_hosts(rng)
         self.operands = self.source.upload(hosts)
         self.call = self.source.program.bind(self.operands, renewal)
@@ -142,8 +149,8 @@ class Timer:
     def run(self, calls: int) -> float:
         """Return the seconds that `calls` calls take, each waited for.
 
-        Freeing a result is part of a call's cost. The last result is kept, so in its place the
-        clock covers the freeing of the one that was kept before.
+        Freeing a result is part of a call's cost. The last call's result is kept for checking, so
+        the clock covers the freeing of the previous run's last result instead.
         """
         program = self.source.program
         if program.traits.changes_arguments and calls > 1:
@@ -167,7 +174,7 @@ class Timer:
 
         if program.traits.changes_arguments:
             self.call = None  # the next call gets new arguments
-        if program.task.handicap:  # `calibrate` slows a contender by spinning
+        if program.task.handicap:  # the `calibrate` command adds this share of time, by spinning
             slowed_end = end + (end - start) * program.task.handicap
             while (end := clock()) < slowed_end:
                 pass
@@ -199,8 +206,8 @@ class Timer:
         while True:
             batch_s = min(deadline - clock(), seconds / BATCHES_PER_SAMPLE)
             batches.append(self._run_batch(max(int(batch_s / self.call_s), 1)))
-            # Stop when one more call would end further from the deadline than stopping does. With
-            # quick calls, stop within a sixteenth of the time.
+            # Stop if less than half a call's time is left, since one more would overshoot by more
+            # than that. Stop too if less than a sixteenth of `seconds` is left.
             close_enough_s = max(self.call_s, seconds / 8) / 2
             if clock() + close_enough_s > deadline:
                 return batches
@@ -212,6 +219,7 @@ class Timer:
             self.load_operands(rng, renewal)
             return self._run_batch(1)
 
+        # If a user's function raises on unseen values, it is tried again on its own values.
         return self.source.retry_if_refused(load_and_call)
 
     def time_end_to_end(self, rng: random.Random) -> CallTimes:
@@ -219,7 +227,7 @@ class Timer:
         return self.source.end_to_end(rng).times
 
     def last_outputs(self) -> dict[str, Array]:
-        """Return the outputs of the latest call on the cell's own values, making one if need be."""
+        """Return the outputs for the cell's own values, calling the function again if need be."""
         program = self.source.program
         if program.traits.changes_arguments:
             # It may be judged by what it does to its arguments, which only `program.run` records.
@@ -280,7 +288,11 @@ class Timer:
     # Turns
 
     def turn(self, request: TakeTurn) -> Turn:
-        """Take one timed sample, with the counters that show whether anything disturbed it."""
+        """Take one timed sample, with the counters that show whether anything disturbed it.
+
+        `request.layout` is the seed that decides where arrays lie in memory. Time "queued" is time
+        spent waiting for a CPU.
+        """
         spread_threads()
         queued_before = meters.process_seconds_queued()
         cpu_before = meters.cpu_seconds()
@@ -321,6 +333,7 @@ class Timer:
         if request.warm:
             if self.steers_output:
                 self.last_result = None  # its block is the one that the next output would take
+                # The seed picks one of the places in a cache line at which a block can start.
                 offset = (request.layout * layout.MALLOC_ALIGNMENT) % layout.CACHE_LINE
                 layout.steer_next_block(self.output_bytes, offset)
             self._run_for(WARM_S)
@@ -349,5 +362,5 @@ class Timer:
         while not batches or clock() < deadline:
             batches.append(self.call_on_unseen(rng, renewal))
         self.release()
-        warming_calls = len(batches) // 3  # WARM_S is a third of the time
+        warming_calls = len(batches) // 3  # these are dropped: WARM_S is a third of the time
         return batches[warming_calls:]

@@ -1,8 +1,13 @@
 """Handlers for a timing process, which loads a function and its operands, and calls it in a loop.
 
-Until its turns are over, it does no more than a plain script would. Checks, copies and float64 runs
-belong to the worker, because they would change how glibc treats the function's own blocks of
-memory: see `allocator`. A worker that times a cell itself answers the requests for turns here too.
+Each handler answers one kind of request from the harness's main process. A "cell" is one function
+to be timed, with its input arrays (the "operands") and settings. A "turn" is one timed sample of
+it.
+
+Until its turns are over, a timing process does no more than a user's plain script would. Checks,
+copies and float64 runs belong to another process, the framework's "worker", because they would
+change how glibc treats the function's own blocks of memory: see `allocator`. A worker that times a
+cell itself answers the requests for turns here too.
 """
 
 import gc
@@ -28,7 +33,7 @@ def load_function(state: State, request: messages.LoadFunction) -> None:
     """Import or unpickle what is to be timed, without calling it."""
     module_count = len(sys.modules)
     state.timed_program = new_program(state.adapter, request.task, request.traits)
-    state.timed_program.keeps_hosts = True
+    state.timed_program.keeps_hosts = True  # do not free the NumPy arrays that it uploads
     if len(sys.modules) > module_count:
         gc.collect()  # importing makes a full collection due, which every fork would otherwise run
 
@@ -38,7 +43,7 @@ def start_timing(state: State, request: messages.StartTiming) -> None:
     assert state.timed_program
     if request.kept_bytes:
         allocator.keep_freed_memory(request.kept_bytes)
-    rng = random.Random(request.layout)
+    rng = random.Random(request.layout)  # `layout` is a seed for where arrays lie in memory
     state.held_blocks.append(layout.scatter_heap(rng))
     cell = new_cell(state.timed_program, request.operands, request.first, request.rotation)
     state.cells[request.cell] = cell
@@ -70,7 +75,10 @@ def time_collector(state: State, request: messages.TimeCollector) -> float:
 
 
 def fetch_last_output(state: State, request: messages.FetchLastOutput) -> Outputs | None:
-    """Store the last call's outputs for checking, or return None if they equal the first call's."""
+    """Store the last call's outputs for checking, or return None if they equal the first call's.
+
+    Raise Failure if the calls changed their operands, or left the result on the wrong device.
+    """
     cell = state.cells[request.cell]
     outputs = cell.timer.last_outputs()
     proofs.require_unchanged(cell.program, cell.timer.operands, cell.timer.source.files)
@@ -87,8 +95,12 @@ def _have_same_bits(arrays: dict[str, Array], stored: Outputs) -> bool:
 
 
 def test_remembering(state: State, request: messages.TestRemembering) -> float | None:
-    """Return how many times as quick a cell is on repeated operands, or None if within noise."""
-    if state.timed_program:
+    """Test whether a function caches its results.
+
+    Return how many times as quick it is on repeated operands as on new ones, or None if the
+    difference is within noise.
+    """
+    if state.timed_program:  # this is a timing process, and not a worker
         # Page faults would fall on the calls that follow a load, and look like a gain. This
         # process's turns are over, so it need no longer behave as a plain script does.
         allocator.keep_freed_memory(REMEMBERING_KEPT_BYTES)

@@ -1,8 +1,9 @@
 """Importing the user's files, so that each workload file sees only the modules beside it.
 
-Two workload files in different folders may each import a `utils.py` of their own, but Python has
-one `sys.modules`. So one folder is current at a time. It is on `sys.path`, and the modules that
-came from the other folders are set aside until their folder is current again.
+A workload file is a Python file in which a user defines functions to be timed, and their inputs.
+Two such files in different folders may each import a `utils.py` of their own, but Python has one
+`sys.modules`. So one folder is current at a time. It is on `sys.path`, and the modules that came
+from the other folders are set aside until their folder is current again.
 """
 
 import hashlib
@@ -52,7 +53,7 @@ class WorkloadFolders:
     def __init__(self) -> None:
         self.current: Path | None = None
         self.first_files: dict[Path, str] = {}
-        """The name of the first workload file from each folder, in the order of their import."""
+        """The name of each folder's first workload file, in import order, for use in labels."""
         self.set_aside: dict[Path, dict[str, ModuleType]] = {}
         """The modules of each folder that is not current, by name."""
 
@@ -131,9 +132,10 @@ def _location(module: ModuleType) -> Path | None:
 
 
 def prefer_users_frameworks(folders: Sequence[str]) -> None:
-    """If these folders hold a package of the user's called `frameworks`, import it in our place.
+    """If these folders hold a package of the user's called `frameworks`, import it over ours.
 
-    Our package of that name is no longer needed, since the adapter has been loaded from it.
+    Our package of that name holds the adapters, which are the plugins for each framework. It is no
+    longer needed, since this process's adapter has been loaded.
     """
     spec = PathFinder.find_spec("frameworks", list(folders))
     if not (spec and spec.origin and spec.loader):
@@ -162,7 +164,11 @@ def import_workload(file: str) -> ModuleType:
 
 
 def function_table(module: ModuleType) -> Any:
-    """Return a workload file's FUNCTIONS, or else its SETUPS, or None if it has neither."""
+    """Return a workload file's FUNCTIONS, or else its SETUPS, or None if it has neither.
+
+    FUNCTIONS lists functions to be timed. SETUPS lists functions that each return a step to be
+    timed, such as a training step.
+    """
     if hasattr(module, "FUNCTIONS"):
         return module.FUNCTIONS
     return getattr(module, "SETUPS", None)
@@ -178,6 +184,6 @@ def keyword_names(function: Callable[..., Any]) -> set[str]:
 
 
 def with_keys(function: Callable[..., Any], keys: Mapping[str, Any]) -> Callable[..., Any]:
-    """Return the function with those of `keys` bound for which it has a parameter."""
+    """Return the function with each item of `keys` bound as a keyword, if it takes that keyword."""
     taken = {key: value for key, value in keys.items() if key in keyword_names(function)}
     return partial(function, **taken) if taken else function

@@ -12,7 +12,8 @@ MAX_RECORD_LENGTH = 32
 """A container with up to this many members is taken for a record, whose members each mean something
 different. A longer one is taken for data."""
 MAX_NAMED_MEMBERS = 512
-"""The most members of one container that each get an array of their own. Every array is a file."""
+"""When `values.unfold` turns a container into arrays, at most this many members get an array of
+their own. There is a limit because every array is stored as a file."""
 
 Kind = Literal["numbers", "texts", "dicts", "sequences", "tables"]
 
@@ -39,7 +40,10 @@ def is_pandas_table(value: Any) -> bool:
 
 
 def kind_of(value: Any) -> Kind:
-    """Return the kind of a scalar, or of a value that a `Simplifier` has returned."""
+    """Return the kind of a scalar, or of a value that `Simplifier.simplify` has returned.
+
+    "texts" covers every scalar that is not a number, such as a date, since it is compared as text.
+    """
     if is_scalar(value):
         return "numbers" if is_number_type(type(value)) else "texts"
     if isinstance(value, dict):
@@ -73,6 +77,7 @@ def in_canonical_order(values: Iterable[Any]) -> list[Any]:
 
 
 def _canonical_rank(value: Any) -> tuple[int, Any]:
+    """Return the sort key for `in_canonical_order`: a group, and a value to sort by within it."""
     if isinstance(value, (int, float, np.integer, np.floating)):
         return 0, value
     value_type: Any = type(value)

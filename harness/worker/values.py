@@ -3,6 +3,7 @@
 A lone array gets the empty name. A small tuple, list or dict gives each member an array of its own,
 named by its path: `2`, or `grads.w`. A table has an array for each column, with the row labels
 beside it. An object of any other class is unfolded as what it would pickle (see `simplifying.py`).
+A *record* is a container whose members each mean something different, and so are kept apart.
 
 Every array becomes a file, so a large container cannot name each member. It is unfolded as a
 *column* instead: its members are stored together, in as few arrays as their kinds allow. A list of
@@ -10,7 +11,8 @@ Every array becomes a file, so a large container cannot name each member. It is 
 Where members differ in length or in kind, a further array records that, so that it is compared too.
 
 How a value is stored, such as a sparse matrix's format or the class of a container, is left out on
-purpose. The parent reads the arrays back in `agreement/result_parts.py`.
+purpose. The parent, which is the harness's main process, reads the arrays back in
+`agreement/result_parts.py`.
 """
 
 import dataclasses
@@ -46,8 +48,8 @@ from harness.worker.value_kinds import (
     one_of_each_type,
 )
 
-# The most members that a value's columns may have in all. Only a graph, unfolded along every path,
-# has more.
+# The most members that a value's columns may have in all. This stops the unfolding of objects
+# that refer to each other, which are visited once for every path that leads to them.
 MAX_COLUMN_MEMBERS = 10**8
 
 Shape = tuple[int, ...]
@@ -64,8 +66,9 @@ def unfold(
 ) -> dict[str, Array]:
     """Return a value's arrays by name.
 
-    There are none for None, or for a value that is too deep or too large to unfold. With
-    `with_gradients`, the gradient that a tensor has accumulated counts as part of it.
+    There are none for None, or for a value that is too deep or too large to unfold. `to_host`
+    returns a framework's array as a NumPy one, and None for any other value. With `with_gradients`,
+    the gradient that a tensor has accumulated counts as part of it.
     """
     if value is None:
         return {}
@@ -135,7 +138,10 @@ class Unfolder:
             self._put(name, scalar_array([value]).reshape(()))
 
     def _put(self, name: str, values: Array, metadata: Mapping[str, Array] | None = None) -> None:
-        """Record a finished array. `metadata` describes it, by name suffixes such as LABELS."""
+        """Record a finished array, and the `metadata` arrays that describe it.
+
+        Each key of `metadata` is a suffix, such as LABELS, that is added to `name`.
+        """
         while name in self.arrays:  # as when a table has two columns of one name
             name += "'"
         self.arrays[name] = values
@@ -163,6 +169,8 @@ class Unfolder:
     def _add_table(self, table: Any, name: str) -> None:
         """Add a pandas Series, or each column of a DataFrame, with the labels of the rows."""
         index = table.index
+        # An unnamed index of integers only says where the rows once were, so their order counts.
+        # Any other index has labels, by which the parent lines the rows up.
         has_row_numbers = index.dtype.kind in "iu" and index.name is None
         labels = {ROW_NUMBERS if has_row_numbers else LABELS: _row_labels(index)}
         if table.ndim == 1:
@@ -198,6 +206,7 @@ class Unfolder:
             self._add_column(values[order].tolist(), name)
 
     def _add_dict(self, members: dict[Any, Any], name: str) -> None:
+        """Add a dict as one labelled array, or member by member, or as its keys and its values."""
         values = list(members.values())
         is_record = 0 < len(values) <= MAX_RECORD_LENGTH
         if are_scalars_of_one_kind(values) and not is_record:
@@ -212,6 +221,7 @@ class Unfolder:
             self._add_column([members[key] for key in keys], member_name(name, "values"))
 
     def _add_sequence(self, members: Sequence[Any], name: str) -> None:
+        """Add a list or tuple as one array, or member by member, or as a column."""
         is_record = isinstance(members, tuple) and 0 < len(members) <= MAX_RECORD_LENGTH
         if are_scalars_of_one_kind(members) and not is_record:
             self._put(name, scalar_array(members))
@@ -256,6 +266,7 @@ class Unfolder:
             self._put(name, scalar_array(members).reshape(shape))
 
     def _add_column_of_sequences(self, sequences: list[Any], name: str, shape: Shape) -> None:
+        """Add a column whose members are lists, tuples or arrays."""
         if all(map(_is_numeric_array, sequences)):
             self._add_column_of_arrays(sequences, name, shape)
             return
@@ -288,6 +299,7 @@ class Unfolder:
         self._put(name, np.concatenate(flattened) if flattened else np.zeros(0))
 
     def _add_column_of_dicts(self, dicts: list[dict[Any, Any]], name: str, shape: Shape) -> None:
+        """Add dicts field by field if they share their keys, and otherwise joined end to end."""
         fields = dicts[0].keys()
         can_name_fields = 0 < len(fields) <= MAX_NAMED_MEMBERS
         if can_name_fields and all(member.keys() == fields for member in dicts):

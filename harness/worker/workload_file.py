@@ -1,8 +1,13 @@
 """Handlers that describe a workload file, and run its own NumPy code.
 
-That code is the file's `inputs`, `reference`, `bound`, `operations` and `trains_on`. Like a plugin,
-the file is only ever imported in a worker. Its FUNCTIONS are run by `functions`, and its SETUPS by
-`steps`.
+A workload file is a user's Python file that lists what to time: FUNCTIONS, or else SETUPS, which
+each return a step to be called repeatedly. The modules `functions` and `steps` run those. This one
+runs the file's `inputs`, `reference` (the trusted answer), `bound` (the error allowed),
+`operations` and `trains_on`. An "operand" is an argument that is a numeric array or a sparse
+matrix.
+
+The file is only ever imported in a worker process, which answers the main process's requests with
+these handlers.
 """
 
 import math
@@ -147,7 +152,7 @@ def make_inputs(state: State, request: messages.MakeInputs) -> list[Operand]:
     """Call the file's `inputs`, and store each array that it returns.
 
     If it returns other arguments too, a pickle comes last. That holds the whole list of arguments,
-    with a Slot in the place of each array.
+    with a Slot in the place of each array, which gives its position among the operands.
     """
     with _failing_with_line_number(state, request.file):
         arguments = draw_inputs(request.file, request.shape, request.keys, request.seed)
@@ -164,11 +169,15 @@ def make_inputs(state: State, request: messages.MakeInputs) -> list[Operand]:
 
 
 def call_in_float64(state: State, request: messages.CallInFloat64) -> Outputs:
-    """Call the file's `reference` or `bound`, and store its outputs."""
+    """Call the file's `reference` or `bound`, and store its outputs.
+
+    Nothing is converted here: the operands are read in the dtypes in which the request has them.
+    """
     arrays = [_read_operand(file) for file in request.operands if not isinstance(file, Pickle)]
     other_arguments = next((file for file in request.operands if isinstance(file, Pickle)), None)
+    # Put the arrays back among the other arguments, as `make_inputs` took them out.
     inputs, _ = split_arguments(Arguments(other_arguments).for_call(arrays))
-    arguments = [*request.arguments, *inputs]
+    arguments = [*request.arguments, *inputs]  # `bound` takes an epsilon before the inputs
     outputs = _call_reference_or_bound(
         state, request.file, request.name, request.keys, arguments, request.keeps_result
     )
@@ -195,7 +204,8 @@ def _call_reference_or_bound(
 ) -> dict[str, Array]:
     """Call the file's function `name`, which is "reference" or "bound", and return its outputs.
 
-    With `keeps_result` they include the whole result, pickled, for a function of `accept`.
+    With `keeps_result` they include the whole result, pickled. That is for a user's `accept`
+    function, which judges results as they were returned.
     """
     with _failing_with_line_number(state, file):
         module = import_workload(file)
@@ -215,7 +225,7 @@ def _call_reference_or_bound(
         raise Failure("error", f"{name} returned no arrays")
     if name == "bound" and not all(map(_is_non_negative, arrays.values())):
         raise Failure("error", "bound returned a negative number or NaN")
-    outputs = arrays | result_metadata(result, [])
+    outputs = arrays | result_metadata(result, changed=[])
     if keeps_result:
         outputs |= pickled_result(result)
     return outputs
@@ -263,7 +273,8 @@ def _in_double_precision(value: Any) -> Any:
 
 
 def _describe_operand(array: Any) -> messages.Form:
-    return messages.Form(array.dtype.name, array.ndim, int(array.size), hasattr(array, "tocsr"))
+    is_sparse = hasattr(array, "tocsr")
+    return messages.Form(array.dtype.name, array.ndim, int(array.size), is_sparse)
 
 
 def describe_batch(state: State, request: messages.DescribeBatch) -> messages.TrainingBatch:

@@ -3,6 +3,10 @@
 Each takes the forward workload's operands and one more, g: a random gradient with respect to the
 result, as a later layer of a network would supply. It returns the result, followed by the gradient
 with respect to each of the forward operands.
+
+A "probe" is an extra input that is made to expose a fault. An "exact" probe has sums that need no
+rounding, so that a lost term shows. A "precision" probe shows lost bits. `dtype.split` means that a
+kernel may round partial sums to a 16-bit ("half") type.
 """
 
 from collections.abc import Sequence
@@ -26,7 +30,8 @@ from harness.workloads.kinds import BuiltInWorkload
 from harness.workloads.values import generate
 
 PROBE_TERMS = 8
-"""The terms that the gradient's bound allows for on a probe, whose sums are exact or short."""
+"""On a probe, the gradient's error bound is that of a sum of this many terms. It can be so tight
+because a probe's sums are exact or short."""
 
 
 def parse_pass(text: str) -> str:
@@ -47,7 +52,7 @@ class Backward(BuiltInWorkload):
         return self.forward.shape_text(shape)
 
     def select_pass(self, case: Case) -> Case:
-        """Return the case with this workload if it has pass=backward.
+        """Return the case with this workload in place of the forward one, if it has pass=backward.
 
         Otherwise drop the key, so that pass=forward has the same name as a case that leaves it out.
         """
@@ -66,6 +71,8 @@ class Backward(BuiltInWorkload):
 
     def elements(self, case: Case, mode: str = EAGER) -> tuple[float, float]:
         inputs, output = self.forward.elements(case)
+        # g, which has the output's size, is a further input. The result and the gradients are
+        # counted twice, to allow for temporaries.
         return inputs + output, 2 * (inputs + output)
 
     def shrunk(self, case: Case, factor: float) -> Case:
@@ -79,7 +86,7 @@ class Backward(BuiltInWorkload):
         forward_inputs = self.forward.inputs(context)
         operands = [operand for operand in forward_inputs if isinstance(operand, Stored)]
         shape = self.result_shape([operand.shape for operand in operands])
-        rng = np.random.default_rng([context.seed, 3])
+        rng = np.random.default_rng([context.seed, 3])  # the 3 gives g a random stream of its own
         g = generate(shape, "normal", context.dtype.storage, rng)
         return [*operands, context.store(g)]
 
@@ -142,16 +149,17 @@ class MatmulBackward(Backward):
             context,
             "precision",
             [full(a_shape), selector(b_shape, axis=-2), full(g_shape)],
-            judged=[0],
+            judged=[0],  # the product
         )
         gradients_probe = self._probe(
             context,
             "precision",
             [selector(a_shape, axis=-2), selector(b_shape), full(g_shape)],
-            judged=[1, 2],
+            judged=[1, 2],  # the two gradients
         )
         if dtype.split:  # no one pattern keeps the partial sums of all three exact in a half type
             return [product_probe, gradients_probe]
+        # `amplitude` is the largest integer entry that keeps sums of this length exact.
         largest = 1 if dtype.is_half else patterns.amplitude(max(context.case.shape))
         shapes = a_shape, b_shape, g_shape
         integers = [patterns.integers(shape, largest, dtype, rng) for shape in shapes]
@@ -177,7 +185,8 @@ class CosineBackward(Backward):
 
     def check(self, context: InputContext, operands: Sequence[Stored]) -> Check:
         x, g = operands
-        return self._with_gradient_check(context, self.forward.check(context, [x]), x, g, None)
+        cosines = self.forward.check(context, [x])
+        return self._with_gradient_check(context, cosines, x, g, terms=None)
 
     def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
         """Return the forward pass's two probes, and an input whose first row is zero.

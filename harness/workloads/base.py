@@ -10,6 +10,12 @@ and says how the outputs are judged. Each kind of workload has a type:
     └── CrossCheckedWorkload    the user's functions, checked against each other
         ├── FileWorkload        those of a workload file
         └── CallableWorkload    those passed to `harness.compare`
+
+A "case" is a workload at one shape, with its parameters, and its "operands" are its input arrays.
+An "adapter" is one framework's plugin. A "contender" is an adapter in one Python environment, under
+a label, and may have several "implementations" of a workload. A "cell" is one case run by one of
+those, with one device, dtype, mode (eager or compiled, say) and thread count. A "task" tells the
+framework's process, the "worker", what to call for a cell.
 """
 
 from __future__ import annotations
@@ -47,6 +53,7 @@ class CheckedInput:
     """Operands to call with, and how to judge the output."""
 
     name: str
+    """The kind of input: "bound" for the timed one, or another such as "exact" or "second"."""
     operands: Sequence[Operand]
     check: Check
     title: str | None = None
@@ -54,7 +61,7 @@ class CheckedInput:
     by_function: Mapping[str, Check] = field(default_factory=dict)
     """Checks that replace `check` for some of the user's functions, by the function's name."""
     calls: float = 1
-    """The work of this input, as a multiple of a timed call's."""
+    """The work of this input, as a multiple of a timed call's, by which its time limit grows."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,7 @@ class Case:
     data: Sequence[Matrix] = ()
     """The matrices of --data. Without them the inputs are generated."""
     queries: Matrix | None = None
+    """The matrix of --queries, for a search. None if the user gave none."""
 
     @property
     def options(self) -> str:
@@ -87,9 +95,9 @@ class Case:
 
     @property
     def is_training(self) -> bool:
-        """Whether it reports the training figures.
+        """Whether the case reports the training figures, such as examples a second.
 
-        Those include a process's start and its memory, so each cell gets a process of its own.
+        Those also include a process's start and its memory, so each cell gets a process of its own.
         """
         return self.workload.training_batch(self) is not None
 
@@ -101,14 +109,17 @@ class InputContext:
     case: Case
     dtype: Dtype
     stem: Callable[[], str]
-    """Returns a new file name each time, without its ending."""
+    """Returns the path for a new file each time, without an extension."""
     seed: int
     functions: Sequence[Function] = ()
-    """Each contender's implementations, run eagerly, in the order of the options."""
+    """Each contender's implementations, run eagerly, for checking them against each other. They are
+    in the order of the options."""
     ask: Ask | None = None
-    """Asks the process in which the caller's function of `accept` can be run."""
+    """Sends a request to the process that can run the user's `accept` function, which judges
+    results."""
 
     def __post_init__(self) -> None:
+        # The number after the seed keeps random streams apart: 0 is for `matrix`, and 1 for checks.
         self.rng = np.random.default_rng([self.seed, 1])
 
     def store(self, array: Array) -> Stored:
@@ -167,7 +178,7 @@ class Workload:
         return self.name
 
     def for_run(self, ask: Ask) -> Workload:
-        """Return this workload, given a process in which one run may load workload files."""
+        """Return the workload to use in one run. `ask` reaches a process that loads its files."""
         return self
 
     def shape_from(self, numbers: Shape) -> Shape:
@@ -183,6 +194,7 @@ class Workload:
         raise NotImplementedError
 
     def shape_text(self, shape: Shape) -> str:
+        """Return a shape as it is written in a case's name."""
         return all_sides(shape)
 
     def complete(self, case: Case) -> Case:
@@ -201,11 +213,14 @@ class Workload:
     def tasks(
         self, case: Case, mode: str, label: str, adapter: Description
     ) -> dict[str | None, Task]:
-        """Return a contender's tasks by implementation. Raise Failure if it has none."""
+        """Return a contender's tasks by implementation. Raise Failure if it has none.
+
+        `label` is the contender's. The key is None for a lone implementation that has no name.
+        """
         raise NotImplementedError
 
     def approximate_tasks(self, case: Case, mode: str, adapter: Description) -> dict[str, Task]:
-        """Return the further tasks that join when --min-recall is given."""
+        """Return the approximate searches, by name, which also run when --min-recall is given."""
         return {}
 
     # What a case costs.
@@ -215,7 +230,10 @@ class Workload:
         return None
 
     def elements(self, case: Case, mode: str = EAGER) -> tuple[float, float]:
-        """Return how many numbers the inputs hold, and how many the output and temporaries."""
+        """Return two counts of elements, from which the memory needed is estimated.
+
+        The first is of the inputs. The second is of the output and the temporaries together.
+        """
         raise NotImplementedError
 
     def training_batch(self, case: Case) -> TrainingBatch | None:
@@ -233,7 +251,10 @@ class Workload:
         raise NotImplementedError
 
     def rotation(self, context: InputContext) -> Stored | None:
-        """Return rows that take the first operand's place in turn, or None if it stays the same."""
+        """Return rows from which successive timed calls take their first operand.
+
+        A search uses this to vary its queries. None means that the operand stays the same.
+        """
         return None
 
     def can_be_judged_alone(self) -> bool:
@@ -243,7 +264,7 @@ class Workload:
     # What results record of the workload.
 
     def subject(self, case: Case, task: Task) -> str | None:
-        """Return a hash of what a cell computes, where its id does not say all of that."""
+        """Return a hash of what a cell computes, or None if the cell's id says all of that."""
         return None
 
     def input_files(self) -> list[InputFile]:
@@ -251,7 +272,7 @@ class Workload:
         return []
 
     def sources(self) -> dict[str, str]:
-        """Return, by title, the code of ours that its cells run beside the adapters'."""
+        """Return, by title, any source code of ours that its cells run besides the adapters'."""
         return {}
 
 

@@ -50,6 +50,10 @@ class Cosine(CosineWorkload, Gram):
     def scale_probe(
         self, context: InputContext, norms: tuple[float, float] | None = None
     ) -> CheckedInput:
+        """Return an input of very short and very long rows, whose cosines need no rounding.
+
+        `norms` is the least and the greatest length of a row. None takes extreme ones.
+        """
         shape, dtype, rng = context.case.shape, context.dtype, context.rng
         signs = context.store(patterns.signed_rows(shape, dtype, rng, norms))
         exact = ProbeCheck(
@@ -62,9 +66,11 @@ class Cosine(CosineWorkload, Gram):
         return CheckedInput("exact", [signs], exact)
 
     def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
+        """Return two extra inputs that expose faults: one for scales, and one for lost bits."""
         shape, dtype, rng = context.case.shape, context.dtype, context.rng
         scale_probe = self.scale_probe(context)
         # Rows with two values that use every bit alternate with rows that hold a lone 1.
+        # In the counts that `sparse_rows` takes, 0 stands for the lone 1.
         rows = context.store(patterns.sparse_rows(shape, np.resize([2, 0], shape[0]), dtype, rng))
         tolerance = partial(bounds.cosine_precision_tolerance, dtype=dtype)
         precision = PrecisionCheck(Product(rows, transform=unit_rows), dtype, rng, tolerance)

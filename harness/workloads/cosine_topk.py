@@ -30,7 +30,9 @@ from harness.workloads.values import rounded
 # The float64 search for the reference takes about ten seconds at this many operations. Past it,
 # only a sample of the queries is checked.
 FULL_FLOPS = 5e11
-PROBED_QUERIES = 128  # how many queries a probe checks, and the smallest such sample
+# A probe is an extra input that is made to expose a fault. This many of its queries are checked,
+# and the sample above is never smaller.
+PROBED_QUERIES = 128
 MOST_CORPUS_QUERIES = 2000  # the most rows of the corpus that stand in for a set of queries
 # The estimate of memory takes a search to hold this many scores at once, or those of
 # QUERY_BLOCK queries if that is more.
@@ -89,6 +91,7 @@ class CosineTopk(CosineWorkload, SearchWorkload):
     parameters = SearchWorkload.parameters | {"k": parse_count, "queries": parse_count}
 
     def complete(self, case: Case) -> Case:
+        """Fill in k and the number of queries. Raise InputError if either exceeds the rows."""
         rows = case.shape[0]
         params = {"k": min(10, rows)} | case.params
         limits = {"k": rows, "queries": rows}
@@ -123,6 +126,8 @@ class CosineTopk(CosineWorkload, SearchWorkload):
         queries = _queries_per_call(case)
         inputs = (rows + queries) * features
         scores = min(queries * rows, max(SCORE_BLOCK, QUERY_BLOCK * rows))
+        # The temporaries allow for a copy of the inputs, and three numbers for each score that is
+        # held and for each neighbour that is returned.
         return inputs, inputs + 3 * scores + 3 * queries * int(case.params["k"])
 
     def shrunk(self, case: Case, factor: float) -> Case:
@@ -202,6 +207,7 @@ class CosineTopk(CosineWorkload, SearchWorkload):
     def scores_check(
         self, context: InputContext, operands: Sequence[Stored], score_error: float
     ) -> CheckedInput:
+        """Return the check of an approximate search's scores, which may be off by `score_error`."""
         check = self._neighbour_check(context, operands, score_error=score_error)
         return CheckedInput("bound", operands, check)
 
@@ -212,10 +218,17 @@ class CosineTopk(CosineWorkload, SearchWorkload):
         half: int | None = None,
         score_error: float | None = None,
     ) -> CheckedInput:
+        """Return the whole query set as an input, with a check that measures recall on it.
+
+        A `half` of 0 or 1 takes only one of two random halves of the set. `score_error` is how far
+        scores may be off beyond rounding, and is None for an exact search.
+        """
         queries = self.query_set(context, context.dtype)
+        # The order depends on the seed alone, so the two halves never overlap.
         order = np.random.default_rng([context.seed, 2]).permutation(len(queries))
         chosen = np.sort(order if half is None else order[half::2])
         recall_operands = [context.store(queries[chosen]), operands[1]]
+        # Recall is measured against the neighbours of the values before they were rounded.
         unrounded = self._unrounded(context, operands)
         if unrounded == list(operands):  # rounding lost nothing
             unrounded = recall_operands
@@ -241,7 +254,10 @@ class CosineTopk(CosineWorkload, SearchWorkload):
         return checked
 
     def rotation(self, context: InputContext) -> Stored | None:
-        """Return the queries that timed calls take in turn, or None if a call has over half."""
+        """Return the query set, from which successive timed calls take different queries.
+
+        Return None if one call takes over half of the set. The calls then all get the same queries.
+        """
         case = context.case
         if case.queries:
             set_size = case.queries.values.shape[0]
@@ -254,6 +270,10 @@ class CosineTopk(CosineWorkload, SearchWorkload):
     def scale_probe(
         self, context: InputContext, norms: tuple[float, float] | None = None
     ) -> CheckedInput:
+        """Return an input of very short and very long rows, whose cosines need no rounding.
+
+        `norms` is the least and the greatest length of a row. None takes extreme ones.
+        """
         case, dtype, rng = context.case, context.dtype, context.rng
         shape, k = case.shape, int(case.params["k"])
 
@@ -261,6 +281,7 @@ class CosineTopk(CosineWorkload, SearchWorkload):
             return bounds.cosine_exact_tolerance(scores, shape[1], dtype)
 
         signs = self._store_with_queries(context, patterns.signed_rows(shape, dtype, rng, norms))
+        # This marks the rows with tiny norms. It is repeated, as the rows are to make the queries.
         small = np.resize(patterns.tiny_row_mask(shape[0]), max(shape[0], _queries_per_call(case)))
         check = NeighbourCheck(signs, k, dtype, rng, PROBED_QUERIES, tolerance, small=small)
         return CheckedInput("exact", signs, check)
@@ -274,7 +295,10 @@ class CosineTopk(CosineWorkload, SearchWorkload):
             return bounds.cosine_precision_tolerance(scores, dtype)
 
         def rows_with(entries: int, count: int) -> Stored:
-            """Store `count` rows of `entries` values that use every bit. 0 gives a lone 1."""
+            """Store `count` rows that are zero but for `entries` values that use every bit.
+
+            If `entries` is 0, each row holds a lone 1 instead.
+            """
             rows = patterns.sparse_rows((count, shape[1]), np.full(count, entries), dtype, rng)
             return context.store(rows)
 
@@ -286,6 +310,7 @@ class CosineTopk(CosineWorkload, SearchWorkload):
         return probes
 
     def long_sums(self, context: InputContext) -> list[Stored]:
+        """Return operands whose sums go wrong if they are accumulated in a 16-bit type."""
         rows = patterns.one_then_tiny_values(context.case.shape, context.dtype)
         return self._store_with_queries(context, patterns.separate_row_groups(rows, context.rng))
 

@@ -2,7 +2,11 @@
 
 A function could be right on one input by luck, so each is checked on the timed input and on a
 second one. The second is the user's if there is one. Otherwise it is invented by moving the first
-one's floats a little. A sample is the list of operands of one call.
+one's floats a little. A sample is the list of operands of one call: its stored arrays, and perhaps
+a pickle of its other arguments.
+
+`accept` is the user's own rule for whether an output is close enough. It is either text, such as
+"cosine=0.99", or a function of two results.
 """
 
 import filecmp
@@ -22,11 +26,12 @@ from harness.wire.tasks import Pickled
 from harness.workloads.base import Ask, Case, CheckedInput, InputContext, Shape, Workload
 from harness.workloads.sending import SentFunction
 
-# The relative change that makes an invented second input. It is far more than float32's allowance,
-# and too little to change an input's nature.
+# The relative change that makes an invented second input. It is far more than the error allowed in
+# float32, and too little to change an input's nature.
 MOVE = 2.0**-10
 TITLES = {"bound": "On the timed input", "second": "On a second input"}
-"""The words that introduce a mismatch, by the name of the checked input."""
+"""The words that introduce a mismatch, by the name of the checked input. The timed one is called
+"bound" in every workload."""
 
 
 def _is_same(first: Operand, second: Operand) -> bool:
@@ -49,7 +54,8 @@ def _have_same_bytes(first: str, second: str) -> bool:
 def _is_usable_second(first: Sample, second: Sample) -> bool:
     """Return whether `second` has other values than `first`, in arrays of the same forms.
 
-    With the same shapes and dtypes, it needs no other kernel.
+    The same form means the same shape and dtype, and dense or sparse alike, so that the function
+    needs no other kernel for it.
     """
 
     def form(operand: Operand) -> object:
@@ -62,9 +68,10 @@ def _is_usable_second(first: Sample, second: Sample) -> bool:
 
 
 def accept_caller(ask: Ask, pickled: Pickled | None, file: str | None) -> Any:
-    """Return a function that has a worker call the user's `accept` on two stored results.
+    """Return a function that has another process call the user's `accept` on two stored results.
 
-    That is the caller's `pickled` function, or if that is None, the ACCEPT of `file`.
+    `ask` sends that process the request. The `accept` is `pickled`, a function that was passed to
+    `harness.compare`, or if that is None, the ACCEPT of the workload file at the path `file`.
     """
 
     def call(got: Stored, expected: Stored) -> bool:
@@ -82,7 +89,7 @@ class CrossCheckedWorkload(Workload):
     file: str | None = None
     """The full path of the workload file that defines it, if one does."""
     keeps_dtypes = False
-    """Whether the inputs are timed in the dtypes that they come in."""
+    """Whether the inputs are timed in the dtypes that they come in, and not cast to the run's."""
     accept_template: str
     """How the user writes an `accept`, for advice in messages. {} stands for its value."""
 
@@ -93,10 +100,11 @@ class CrossCheckedWorkload(Workload):
         self.accept: str | None = None
         """The run's `accept` as text, or the name of its function. None if there is none."""
         self.accept_function: SentFunction | None = None
+        """The run's `accept`, ready to be sent to another process. None unless it is a function."""
 
     @property
     def keeps_results(self) -> bool:
-        """Whether a function of the user's is to see the results as they were returned."""
+        """Whether results must also be kept as they were returned, for an `accept` function."""
         return bool(self.accept_function)
 
     def shape_from(self, numbers: Shape) -> Shape:
@@ -117,7 +125,7 @@ class CrossCheckedWorkload(Workload):
 
     def inputs(self, context: InputContext) -> Sample:
         sample = self._in_timed_dtype(context, self.sample(context, second=False) or [])
-        return write_changes(sample, context.store)
+        return write_changes(sample, context.store)  # a cast is only noted until this writes it
 
     def reference(self, context: InputContext) -> Function | None:
         """Return the function that gives the trusted answer, or None if the user gave none."""
@@ -148,6 +156,7 @@ class CrossCheckedWorkload(Workload):
         is_invented = not _is_usable_second(operands, second)
         if is_invented:
             move = max(MOVE, 4 * context.dtype.eps)  # enough to survive rounding to a half type
+            # Whole numbers may be labels or masks, so they move only if there are no other floats.
             second = perturbed(operands, move, seed=0, whole_numbers=not has_fractions(operands))
         samples = [operands, second] if _is_usable_second(operands, second) else [operands]
         return samples, is_invented

@@ -1,4 +1,11 @@
-"""A workload from a user's Python file. The file itself is only ever run in a worker."""
+"""A workload from a user's Python file. The file itself is only ever run in a worker.
+
+A worker is a child process, which is sent requests. The file lists what to time under FUNCTIONS, or
+under SETUPS if each function returns a step to be called repeatedly. An "entry" is one item of that
+table. Its key names an adapter (a framework's plugin) or a contender (an adapter in one
+environment, under a label). A "case" is the workload at one shape, with values for its KEYS, and a
+"sample" is the stored inputs of one call.
+"""
 
 import hashlib
 import math
@@ -63,7 +70,8 @@ def _as_argument(matrix: Matrix, form: messages.Form | None) -> Any:
 class FileWorkload(CrossCheckedWorkload):
     """The workload that a user's file defines.
 
-    The file's own NumPy code is run through `request`, which asks a process made for that.
+    The file's own NumPy code, such as its `inputs`, is run through `request`, which sends a request
+    to a process made for that and returns the reply.
     """
 
     file: str
@@ -81,6 +89,7 @@ class FileWorkload(CrossCheckedWorkload):
         self.file = str(file.resolve())
         self.name = file.stem
         try:
+            # `described` says what the file defines, so that this process need not import it.
             self.described = self.ask(messages.DescribeFile(self.file))
         except Failure as failure:
             raise InputError(failure.reason) from None
@@ -122,7 +131,7 @@ class FileWorkload(CrossCheckedWorkload):
         return adapter.name in self.described.entries
 
     def warnings(self, names: set[str]) -> list[str]:
-        """Return a warning for each entry of the file whose key is not among `names`."""
+        """Return a warning for each entry whose key is no contender or adapter in `names`."""
         return [
             f"{self.path} has an entry for {key!r}, which names no contender or adapter, so it "
             f"does not run: label a contender with it, as in --frameworks {key}=numpy"
@@ -145,6 +154,7 @@ class FileWorkload(CrossCheckedWorkload):
     ) -> dict[str | None, Task]:
         entries = self.described.entries
         has_steps = self.described.steps
+        # The contender's label is tried first, then its adapter's name, then those that it extends.
         key = next((key for key in (label, *adapter.lineage) if key in entries), None)
         if key is None:
             table = "SETUPS" if has_steps else "FUNCTIONS"
@@ -152,18 +162,19 @@ class FileWorkload(CrossCheckedWorkload):
                 "unsupported",
                 f"the workload's {table} has no entry for {label}, only for {', '.join(entries)}",
             )
-        shape = () if case.data else case.shape
+        shape = () if case.data else case.shape  # with no shape, a worker draws no other inputs
         task_class = StepTask if has_steps else FileTask
         task = task_class(
             key, self.file, shape, self.keys(case), mode=mode, keeps_result=self.keeps_results
         )
-        names: Sequence[str | None] = entries[key] or [None]
+        names: Sequence[str | None] = entries[key] or [None]  # a lone function has no name
         return {name: replace(task, implementation=name) for name in names}
 
     def flops(self, case: Case, mode: str = "eager") -> float | None:
         return self.operations.get(case.text)
 
     def rehearse(self, case: Case) -> None:
+        """Try the file's own code at a case, and record its size. Raise InputError if it fails."""
         if case.data:
             self._take_data(case)
         else:
@@ -218,7 +229,11 @@ class FileWorkload(CrossCheckedWorkload):
     def _call_in_float64(
         self, context: InputContext, name: str, arguments: list[float], sample: Sample
     ) -> Outputs:
-        """Call the file's "reference" or "bound", as `name` says, on a sample."""
+        """Call the file's "reference" or "bound", as `name` says, on a sample.
+
+        `reference` gives the trusted answer, and `bound` the error allowed. `arguments` are passed
+        before the sample's: for `bound`, the dtype's epsilon.
+        """
         keys, stem = self.keys(context.case), context.stem()
         keeps_result = self.keeps_results and name == "reference"
         return self.ask(
@@ -240,7 +255,8 @@ class FileWorkload(CrossCheckedWorkload):
             return super().rule(context)
         if self.described.accept:
             return Rule(self.described.accept)
-        return Rule(f"{FUNCTION}ACCEPT", accept_caller(self.request, None, self.file))
+        # ACCEPT is a function, which the results record as "the function ACCEPT".
+        return Rule(f"{FUNCTION}ACCEPT", accept_caller(self.request, pickled=None, file=self.file))
 
     def default_checks(self, context: InputContext, inputs: Inputs) -> Checks:
         """Return checks against the file's `bound` if it has one, and otherwise cross-checks."""

@@ -37,22 +37,29 @@ class Gram(BuiltInWorkload):
         return product_check(context, operands)
 
     def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
-        """Return a probe whose sums are exact in the dtype, and one that shows lost bits."""
+        """Return two extra inputs that expose faults: one for lost terms, and one for lost bits.
+
+        The first has sums that are exact in the dtype, so that rounding cannot hide a lost term.
+        """
         shape, dtype, rng = context.case.shape, context.dtype, context.rng
-        if dtype.split:
+        if dtype.split:  # partial sums may be rounded to a 16-bit type, so they must stay small
             integers = patterns.sparse_signs(shape, dtype, rng)
         else:
+            # `amplitude` is the largest integer entry that keeps sums of this length exact.
             integers = patterns.integers(shape, patterns.amplitude(shape[1]), dtype, rng)
             integers *= dtype.storage.type(patterns.overflow_safe_scale(shape[1], dtype))
         exact = exact_probe(context, [context.store(integers)])
         del integers  # free it before the next array of this size is made
         # Rows with one value that uses every bit alternate with rows that hold a lone 1.
+        # In the counts that `sparse_rows` takes, 0 stands for the lone 1.
         rows = context.store(patterns.sparse_rows(shape, np.resize([1, 0], shape[0]), dtype, rng))
-        # Each element is one product of positive values, so it is its own magnitude.
+        # The tolerance expects the sum of the terms' absolute values. Each element here is one
+        # product of positive values, so the element itself serves.
         check = PrecisionCheck(Product(rows), dtype, rng, bounds.product_bound(1, dtype).tolerance)
         return [exact, CheckedInput("precision", [rows], check)]
 
     def long_sums(self, context: InputContext) -> list[Stored]:
+        """Return an operand whose sums go wrong if they are accumulated in a 16-bit type."""
         return [context.store(patterns.one_then_tiny_values(context.case.shape, context.dtype))]
 
 

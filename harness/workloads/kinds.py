@@ -1,4 +1,9 @@
-"""The kinds of built-in workload. `base.py` shows how they relate to the users' kinds."""
+"""The kinds of built-in workload. `base.py` shows how they relate to the users' kinds.
+
+An "adapter" is one framework's plugin, with a method for each built-in workload that it supports. A
+"case" is a workload at one shape, and its "operands" are its input arrays. A "probe" is an extra
+input that is made to expose a fault.
+"""
 
 import math
 from collections.abc import Sequence
@@ -35,6 +40,7 @@ class BuiltInWorkload(Workload):
 
     parameters = {"values": parse_values}  # noqa: RUF012
     operand_count = 1
+    """How many matrices --data must supply."""
     conformance: tuple[str, ...] = ()
     """The cases that the `check` command runs. Odd, unequal sides show most faults."""
     gpu_conformance: tuple[str, ...] = ()
@@ -96,10 +102,15 @@ class BuiltInWorkload(Workload):
         return []
 
     def long_sums(self, context: InputContext) -> Sequence[Operand] | None:
-        """Return operands on which a sum in chunks passes `check`, and a running half sum fails."""
+        """Return operands that expose a sum which is accumulated in a 16-bit ("half") type.
+
+        Such a running sum fails `check` on them, and a sum that is taken in chunks passes. None
+        means that the workload has no such operands.
+        """
         return None
 
     def checked_inputs(self, context: InputContext, operands: Sequence[Any]) -> list[CheckedInput]:
+        # The timed input is named "bound", since it is held to the error bound.
         checked = [CheckedInput("bound", operands, self.check(context, operands))]
         checked += self.probes(context, operands)
         long_sums = self.long_sums(context) if context.dtype.is_half else None
@@ -119,7 +130,7 @@ class CosineWorkload(BuiltInWorkload):
     ) -> CheckedInput:
         """Return the first of the probes, which has very short and very long rows.
 
-        `norms` keeps their lengths between a least and a greatest value.
+        `norms` is the least and the greatest length of a row. None takes extreme ones.
         """
         raise NotImplementedError
 
@@ -133,7 +144,10 @@ class SearchWorkload(BuiltInWorkload):
     def scores_check(
         self, context: InputContext, operands: Sequence[Stored], score_error: float
     ) -> CheckedInput:
-        """Return the check of an approximate search's scores for the timed queries."""
+        """Return the check of an approximate search's scores for the timed queries.
+
+        `score_error` is how far the scores may be off beyond rounding.
+        """
         raise NotImplementedError
 
     def recall_check(
@@ -143,8 +157,10 @@ class SearchWorkload(BuiltInWorkload):
         half: int | None = None,
         score_error: float | None = None,
     ) -> CheckedInput:
-        """Return the check that measures recall over the set of queries.
+        """Return the check that measures recall: the share of the true neighbours that are found.
 
-        A `half` of 0 or 1 takes only one of two random halves of the set.
+        It covers all the queries. A `half` of 0 or 1 takes only one of two random halves of them,
+        so that a search can be tuned on one and judged on the other. `score_error` is as in
+        `scores_check`, and is None for an exact search.
         """
         raise NotImplementedError

@@ -1,4 +1,9 @@
-"""Multiplies two matrices: M×K by K×N for the shape MxKxN, and two N×N ones for N."""
+"""Multiplies two matrices: M×K by K×N for the shape MxKxN, and two N×N ones for N.
+
+A "probe" is an extra input that is made to expose a fault. `dtype.split` means that a kernel may
+round partial sums to a 16-bit ("half") type. A "selector" is a matrix of zeros with a single 1 in
+each row or column, so that multiplying by it only picks values out.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -28,6 +33,7 @@ def product_of(operands: Sequence[Any]) -> Product:
 def product_check(context: InputContext, operands: Sequence[Operand]) -> Check:
     """Return the check that holds each element of a product to its rounding error bound."""
     product = product_of(operands)
+    # A sum has shape[1] terms in all. `product.terms` leaves out the zeros of a sparse operand.
     bound = bounds.product_bound(product.terms, context.dtype, context.case.shape[1])
     return BoundCheck(product, context.dtype, context.rng, bound)
 
@@ -40,7 +46,7 @@ def exact_probe(context: InputContext, operands: Sequence[Operand]) -> CheckedIn
 
 
 def precision_probe(context: InputContext, operands: Sequence[Operand]) -> CheckedInput:
-    """Return a probe on operands of which one only selects from the other, so lost bits show."""
+    """Return a probe on operands of which one is a selector, so that lost bits show."""
     tolerance = partial(bounds.precision_probe_tolerance, dtype=context.dtype)
     check = PrecisionCheck(product_of(operands), context.dtype, context.rng, tolerance)
     return CheckedInput("precision", operands, check)
@@ -53,9 +59,11 @@ class Matmul(BuiltInWorkload):
     axes = ("M", "K", "N")
     defaults = ("64", "256", "1000", "1500")
     known_answers = staticmethod(edge_cases.known_answers)
-    # 160x192x224 takes long enough to show a missing wait.
+    # These are the `check` command's cases. 160x192x224 takes long enough to expose an adapter (a
+    # framework's plugin) that does not wait for its result.
     conformance = ("33x70x17", "160x192x224", "9x20x7:batch=3", "33x70x17:pass=backward")
-    # To show one on a GPU takes long sums, which outlast the download, and which cuBLAS splits.
+    # On a GPU that needs long sums, so that the product takes longer than downloading it. cuBLAS
+    # also splits such sums into chunks.
     gpu_conformance = ("128x32768x128",)
     parameters = BuiltInWorkload.parameters | {"batch": parse_count, "pass": parse_pass}
     operand_count = 2
@@ -103,7 +111,8 @@ class Matmul(BuiltInWorkload):
             return
         # Partial sums may be stored in a half type, so they must stay small. One factor is all
         # ones, and the other holds walks: rows in which any stretch adds up to little. Each walk is
-        # a chance to see a lost stretch of terms, so they go in the factor with room for more.
+        # a chance to see a lost stretch of terms, so they are A's rows or B's columns, whichever
+        # are more.
         *batch, k, n = b_shape
         m = a_shape[-2]
         if m >= n:
@@ -136,6 +145,7 @@ class Matmul(BuiltInWorkload):
         ]
 
     def long_sums(self, context: InputContext) -> list[Stored]:
+        """Return operands whose sums go wrong if they are accumulated in a half type."""
         a_shape, b_shape = self.shapes(context.case)
         *batch, k, n = b_shape
         a = patterns.one_then_tiny_values(a_shape, context.dtype)

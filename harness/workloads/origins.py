@@ -1,7 +1,8 @@
 """Where code comes from, and whether a worker can find it by name.
 
 A module is installed (it lies in site-packages), or is the caller's own (the user wrote it), or
-belongs to Python or to the harness. The caller is the process that called `harness.compare`.
+belongs to Python or to the harness. The caller is the process that called `harness.compare`. A
+worker is another process, which must import or be sent the caller's functions in order to run them.
 """
 
 import inspect
@@ -70,6 +71,7 @@ def module_of(owner: Any) -> ModuleType | None:
     if not isinstance(owner, FunctionType):
         return sys.modules.get(owner.__module__)
     module = sys.modules.get(owner.__globals__.get("__name__", ""))
+    # A function made by `exec` may have a module's name in its globals without belonging to it.
     return module if getattr(module, "__dict__", None) is owner.__globals__ else None
 
 

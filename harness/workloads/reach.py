@@ -1,8 +1,9 @@
 """All that one of the caller's functions can reach, and so depends on.
 
-The caller is the user's process that called `harness.compare`. A worker imports the caller's
-modules anew, and would then have them as they are on disk, without whatever the caller has changed
-since. `Reach` finds what a function may read, so that the worker can be made to match.
+The caller is the user's process that called `harness.compare`. A worker is another process, which
+runs the function. It imports the caller's modules anew, and would then have them as they are on
+disk, without whatever the caller has changed since. `Reach` finds what a function may read, so that
+the worker can be made to match.
 
 The search is a loop. Hashing a value with a `Fingerprint` lists the functions, classes and modules
 inside it. Each of those is visited once. A function's bytecode names its globals, which are hashed
@@ -45,7 +46,10 @@ def _code_objects(code: CodeType) -> Iterator[CodeType]:
 
 
 def _names_used(function: FunctionType, *opnames: str) -> list[str]:
-    """Return the names that a function's instructions of these kinds act on, each once."""
+    """Return the names that a function's bytecode uses in instructions such as "LOAD_GLOBAL".
+
+    `opnames` are the kinds of instruction to look at. Each name is listed once.
+    """
     names = []
     for code in _code_objects(function.__code__):
         for instruction in dis.get_instructions(code):
@@ -58,6 +62,7 @@ def _modules_imported_by(function: FunctionType) -> Iterator[ModuleType]:
     """Yield the loaded modules that a function's body may import, each after its packages."""
     # An import may be relative, so each name is tried alone and under each enclosing package.
     package = (function.__globals__.get("__package__") or "").split(".")
+    # Outside any package, `package` is [""], and `all` leaves only the empty prefix.
     prefixes = [package[:count] for count in range(len(package) + 1) if all(package[:count])]
     for name in _names_used(function, "IMPORT_NAME"):
         for prefix in prefixes:
@@ -99,7 +104,8 @@ class Reach:
         self.modules: dict[str, ModuleType] = {}
         """The caller's own modules that were reached, by name."""
         self._packages = {"sys"}
-        """The top-level packages that were reached, whose switches a worker needs."""
+        """The top-level packages that were reached. A worker needs their "switches": settings that
+        no attribute shows, such as PyTorch's default dtype."""
         self._attribute_names: set[str] = set()
         """Every name that the caller's code may use as an attribute."""
         self._owners: list[Any] = []
@@ -123,10 +129,14 @@ class Reach:
                     self._follow(owner, name)
 
     def _unvisited(self) -> list[Any]:
+        """Return the functions, classes and modules that were hashed but are not yet visited."""
         return [code for key, code in self.fingerprint.code.items() if key not in self._visited_ids]
 
     def _visit(self, code: Any) -> None:
-        """Record the module of a module, class or function, and follow what it is sure to use."""
+        """Note which module defines `code`, and follow what `code` is sure to use.
+
+        `code` is a function, a class or a module, and not a code object.
+        """
         self._visited_ids.add(id(code))
         module = module_of(code)
         if isinstance(module, ModuleType):
@@ -161,6 +171,10 @@ class Reach:
     def _follow_globals(
         self, function: FunctionType, module: ModuleType | None, in_library: bool
     ) -> None:
+        """Follow each global variable that a function reads.
+
+        `in_library` is True for an installed library's function, and False for the caller's.
+        """
         for name in _names_used(function, "LOAD_GLOBAL", "LOAD_NAME"):
             if module and name in vars(module):
                 self._follow(module, name, is_named_by_a_library=in_library)
@@ -197,7 +211,7 @@ class Reach:
             self._add_mark(address, function)
 
     def _add_mark(self, address: str, value: Any) -> None:
-        """Record a value's mark, if it is the kind of value that has one."""
+        """Record a value's mark. Only a function, a number, a string or None has one."""
         value_mark = mark_of(value)
         if value_mark:
             self.marks[address] = value_mark
@@ -212,7 +226,10 @@ class Reach:
                     self.state.append(partial(restore, function, name, defaults))
 
     def _follow_library_settings(self, owner: Any, function: FunctionType) -> None:
-        """Follow what a library's function reads from a class or a module of its own package."""
+        """Follow what a library's function reads from a class or a module of its own package.
+
+        `owner` is the value of a global that the function uses, such as `config` in `config.limit`.
+        """
         if not (type(owner) is ModuleType or inspect.isclass(owner)):
             return
         if _top_package(module_of(owner)) != _top_package(module_of(function)):
@@ -227,7 +244,7 @@ class Reach:
         `is_named_by_a_library` says that a library's code uses it, rather than the caller's.
         """
         value = vars(owner)[name]
-        inner = unwrapped(value)
+        inner = unwrapped(value)  # without its decorators
         is_function = isinstance(inner, FunctionType)
         if (id(owner), name) in self._followed or (name.startswith("__") and not is_function):
             return
@@ -243,7 +260,8 @@ class Reach:
                 self._send_or_mark(owner, name, address)
             return
 
-        # A library is followed only through the one module that the caller's code leads into.
+        # The attribute is a library's. Hashing code gets it visited, so to keep the search small,
+        # a library's code leads on only to functions of the module that holds the attribute.
         is_in_same_module = is_function and value_module is owner_module
         is_code = is_function or isinstance(value, ModuleType) or inspect.isclass(value)
         if is_in_same_module or (is_code and not is_named_by_a_library):
@@ -266,6 +284,7 @@ class Reach:
             and is_callers_own(module_of(value))
             and f"{value.__module__}:{value.__qualname__}" != address
         )
+        # Descriptors that have no mark, and lazy modules, are neither sent nor marked.
         is_descriptor = inspect.isclass(owner) and hasattr(type(value), "__get__") and not is_code
         is_lazy_module = isinstance(value, ModuleType) and type(value) is not ModuleType
         if is_code and not is_defined_elsewhere:

@@ -1,5 +1,8 @@
 """Multiplies an M×K matrix that is mostly zeros by a full K×N one, for the shape MxKxN. The
 density is the share that is not zero, and the mode dense stores the zeros too.
+
+A sparse matrix's "pattern" is the positions of its entries. A "probe" is an extra input that is
+made to expose a fault. A "half" type is a 16-bit one.
 """
 
 import math
@@ -51,6 +54,7 @@ class SparseMatmul(BuiltInWorkload):
     operand_count = 2
 
     def complete(self, case: Case) -> Case:
+        """Return the case with its density: 0.01 by default, or that of --data to three digits."""
         if not case.data:
             return replace(case, params={"density": 0.01} | case.params)
         density = max(csr_array(case.data[0].values).nnz, 1) / math.prod(case.shape[:2])
@@ -80,7 +84,7 @@ class SparseMatmul(BuiltInWorkload):
             values = pattern.data
         else:
             count = max(round(m * k * float(case.params["density"])), 1)
-            rng = np.random.default_rng([context.seed, 2])
+            rng = np.random.default_rng([context.seed, 2])  # the 2 gives the pattern its own stream
             flat_indices = rng.choice(m * k, count, replace=False)
             pattern = csr_array((np.ones(count), np.divmod(np.sort(flat_indices), k)), shape=(m, k))
             values = context.matrix(0, (count, 1)).ravel()
@@ -107,6 +111,8 @@ class SparseMatmul(BuiltInWorkload):
         def store_pair(values: Array, dense: Array) -> list[Operand]:
             return [_store_in_pattern(context, pattern, values.ravel()), context.store(dense)]
 
+        # The probe of integers. `largest` keeps the longest sum exact. `scale` is the factor for
+        # each operand that prevents overflow, and here the sparse one takes both.
         terms = int(row_lengths.max())
         largest = patterns.amplitude(terms)
         scale = patterns.overflow_safe_scale(terms, dtype)

@@ -1,7 +1,7 @@
 """Takes one training step of a text classifier: forward pass, loss, gradients and update. The
 shape is the number of texts, then their greatest length in words.
 
-Each model is a workload file in `classifiers`.
+Each model is a file in the folder `classifiers`, written in the form of a user's workload file.
 """
 
 from collections.abc import Sequence
@@ -41,6 +41,7 @@ class Model(FileWorkload):
             raise InputError(f"{self.name}{case.options}: {reason}") from None
 
     def sources(self) -> dict[str, str]:
+        """Return the text of the model's file and of the two shared files, by file name."""
         files = Path(self.file), FOLDER / "steps.py", FOLDER / "texts.py"
         return {file.name: file.read_text("utf-8").strip() for file in files}
 
@@ -54,7 +55,10 @@ class Train(Workload):
     parameters = {"model": parse_model, "vocabulary": parse_count, "width": parse_count}  # noqa: RUF012
 
     def __init__(self, request: Ask | None = None) -> None:
-        """Without `request` no model can be loaded. `for_run` supplies it."""
+        """`request` reaches the process that loads the models' files. `for_run` supplies it.
+
+        The instance in WORKLOAD has none, and so can load no model.
+        """
         self.request = request
         self.models: dict[str, Model] = {}
 
@@ -69,6 +73,7 @@ class Train(Workload):
         return Train(ask)
 
     def shape_from(self, numbers: Shape) -> Shape:
+        """Return the shape. A lone number is the number of texts, which get the default length."""
         return super().shape_from((*numbers, texts.LENGTH) if len(numbers) == 1 else numbers)
 
     def shape_of(self, data: Sequence[Matrix]) -> Shape:

@@ -29,7 +29,10 @@ VALUES: dict[str, Callable[[Size, Generator], Array]] = {
 
 
 def generate(shape: tuple[int, ...], kind: str, storage: np.dtype[Any], rng: Generator) -> Array:
-    """Return an array of the `kind` of VALUES, drawn a block at a time to save memory."""
+    """Return an array of dtype `storage`, filled by the function `VALUES[kind]`.
+
+    It is drawn a block of rows at a time, to save memory.
+    """
     result = np.empty((math.prod(shape[:-1]), shape[-1]), storage)
     for part in blocks(*result.shape):
         result[part] = VALUES[kind]((part.stop - part.start, shape[-1]), rng)
@@ -37,7 +40,11 @@ def generate(shape: tuple[int, ...], kind: str, storage: np.dtype[Any], rng: Gen
 
 
 def rounded(matrix: Any, storage: np.dtype[Any]) -> Array:
-    """Return a dense or SciPy sparse matrix as a dense one of `storage`, with no wider copy."""
+    """Return a dense or SciPy sparse matrix as a dense array of dtype `storage`.
+
+    A sparse one is converted a block of rows at a time, so that it is never dense as a whole in its
+    original dtype.
+    """
     if isinstance(matrix, np.ndarray):
         return matrix.astype(storage, copy=False)
     result = np.empty(matrix.shape, storage)

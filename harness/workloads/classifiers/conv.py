@@ -1,4 +1,9 @@
-"""An embedding, a convolution over three words at a time, and the maximum over each text."""
+"""An embedding, a convolution over three words at a time, and the maximum over each text.
+
+This is a workload file for `train`. `inputs` makes a batch of texts, padded with word 0, and the
+initial weights. Each `in_...` function gets those as its framework's tensors, and returns a
+training step and a function that reads the weights: see `steps`.
+"""
 
 from typing import Any
 
@@ -7,8 +12,8 @@ import numpy as np
 from harness.workloads.classifiers import steps, texts
 from harness.workloads.classifiers.steps import Call, Tensor, Training
 
-SHAPES = [(texts.TEXTS, texts.LENGTH)]
-KEYS = {"vocabulary": texts.VOCABULARY, "width": texts.WIDTH}
+SHAPES = [(texts.TEXTS, texts.LENGTH)]  # the default shape
+KEYS = {"vocabulary": texts.VOCABULARY, "width": texts.WIDTH}  # the parameters' defaults
 # The weights, in the order in which `inputs` returns them.
 NAMES = "table", "filters", "filter_bias", "head", "bias"
 WINDOW = 3  # words
@@ -112,7 +117,7 @@ def in_jax(*arrays: Tensor, compile: Call) -> Training:
 
 
 def trains_on(shape: tuple[int, ...]) -> tuple[int, str]:
-    """Ask for the training figures, and say what one step trains on."""
+    """Return what one step trains on. Defining this makes the harness report texts a second."""
     return shape[0], "texts"
 
 

@@ -1,4 +1,10 @@
-"""An embedding with sparse gradients, and the mean over each text's words."""
+"""An embedding with sparse gradients, and the mean over each text's words.
+
+This is a workload file for `train`. `inputs` makes a batch of texts, padded with word 0, and the
+initial weights. Each `in_...` function gets those as its framework's tensors, and returns a
+training step and a function that reads the weights: see `steps`. `note` adds a remark to the
+report.
+"""
 
 from typing import Any
 
@@ -7,8 +13,8 @@ import numpy as np
 from harness.workloads.classifiers import steps, texts
 from harness.workloads.classifiers.steps import Call, Tensor, Training
 
-SHAPES = [(texts.TEXTS, texts.LENGTH)]
-KEYS = {"vocabulary": texts.VOCABULARY, "width": texts.WIDTH}
+SHAPES = [(texts.TEXTS, texts.LENGTH)]  # the default shape
+KEYS = {"vocabulary": texts.VOCABULARY, "width": texts.WIDTH}  # the parameters' defaults
 # The weights, in the order in which `inputs` returns them.
 NAMES = "table", "head", "bias"
 
@@ -88,7 +94,7 @@ def in_jax(*arrays: Tensor, compile: Call, note: Call) -> Training:
 
 
 def trains_on(shape: tuple[int, ...]) -> tuple[int, str]:
-    """Ask for the training figures, and say what one step trains on."""
+    """Return what one step trains on. Defining this makes the harness report texts a second."""
     return shape[0], "texts"
 
 

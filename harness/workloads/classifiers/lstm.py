@@ -2,6 +2,11 @@
 
 Its gates are in the order input, forget, cell, output. PyTorch's and Paddle's have a second bias,
 which is held at zero here: training both would move their sum twice as fast as Keras's one.
+
+This is a workload file for `train`. `inputs` makes a batch of texts, padded with word 0, and the
+initial weights. Each `in_...` function gets those as its framework's tensors, and returns a
+training step and a function that reads the weights: see `steps`. `note` adds a remark to the
+report.
 """
 
 from typing import Any
@@ -11,8 +16,8 @@ import numpy as np
 from harness.workloads.classifiers import steps, texts
 from harness.workloads.classifiers.steps import Call, Tensor, Training
 
-SHAPES = [(texts.TEXTS, texts.LENGTH)]
-KEYS = {"vocabulary": texts.VOCABULARY, "width": texts.WIDTH}
+SHAPES = [(texts.TEXTS, texts.LENGTH)]  # the default shape
+KEYS = {"vocabulary": texts.VOCABULARY, "width": texts.WIDTH}  # the parameters' defaults
 # The weights, in the order in which `inputs` returns them.
 NAMES = "table", "kernel", "recurrent", "gate_bias", "head", "bias"
 GATES = 4
@@ -53,7 +58,7 @@ def in_torch(*arrays: Tensor, compile: Call) -> Training:
         packed = nn.utils.rnn.pack_padded_sequence(
             lookup(words), lengths, batch_first=True, enforce_sorted=False
         )
-        _, (last, _) = lstm(packed)
+        _, (last, _) = lstm(packed)  # the final hidden state of each layer, and there is one
         return linear(last[0])
 
     def state() -> Any:
@@ -137,7 +142,7 @@ def in_jax(*arrays: Tensor, compile: Call, note: Call) -> Training:
 
 
 def trains_on(shape: tuple[int, ...]) -> tuple[int, str]:
-    """Ask for the training figures, and say what one step trains on."""
+    """Return what one step trains on. Defining this makes the harness report texts a second."""
     return shape[0], "texts"
 
 

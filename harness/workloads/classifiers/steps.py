@@ -1,8 +1,9 @@
 """Each framework's training step: the mean cross-entropy, its gradients, and plain SGD.
 
 The `..._step` functions share their parameters. `model(*texts)` gives the logits, `weights` are the
-tensors to train, and `labels` are the true classes. `compile` comes from the harness, and applies
-the cell's mode to a function. Each returns a function that takes one step and returns the loss.
+tensors to train, and `labels` are the true classes. `compile` comes from the harness. It compiles
+a function in the mode that is being timed, or in eager mode returns it unchanged. Each `..._step`
+returns a function that takes one step and returns the loss.
 """
 
 from collections.abc import Callable, Sequence
@@ -91,7 +92,10 @@ def paddle_step(
 def jax_training(
     model: Call, weights: dict[str, Tensor], texts: Sequence[Tensor], labels: Tensor, compile: Call
 ) -> Training:
-    """Return the step and the weights. JAX keeps no state, so `model` takes them as keywords."""
+    """Return the step, and a function that returns the current weights.
+
+    JAX keeps no state, so `model` takes the weights as keywords.
+    """
     import jax
 
     def loss_of(weights: dict[str, Tensor], labels: Tensor, *texts: Tensor) -> Tensor:

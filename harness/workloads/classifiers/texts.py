@@ -26,7 +26,7 @@ def batch(shape: tuple[int, ...], rng: np.random.Generator, vocabulary: int) -> 
         raise ValueError("it needs a length of 3 words or more, and a vocabulary of 2 or more")
     shortest = max(longest // 8, MIN_LENGTH)
     lengths = rng.integers(shortest, longest + 1, text_count)
-    lengths[0] = longest
+    lengths[0] = longest  # so that at least one text has no padding
 
     frequencies = 1 / np.arange(1, vocabulary)
     probabilities = frequencies / frequencies.sum()
@@ -44,7 +44,7 @@ def table(rng: np.random.Generator, vocabulary: int, width: int) -> Any:
 
 
 def kernel(rng: np.random.Generator, *shape: int) -> Any:
-    """Return a layer's weights, scaled by its number of inputs. The last axis is its outputs."""
+    """Return a layer's weights, divided by √(number of inputs). The last axis is its outputs."""
     input_count = np.prod(shape[:-1])
     return rng.standard_normal(shape) / np.sqrt(input_count)
 

@@ -4,8 +4,9 @@ A cosine does not depend on the vectors' lengths, but its computation does: a no
 squares, which can overflow or underflow, and many libraries put a floor under it. So most pairs
 here are (3, 4) and (4, 3), whose cosine is 24/25 = 0.96, at some extreme scale.
 
-An adapter can give cosines in three ways. The `from_...` functions wrap each as a `Cosines`, so
-that the same pairs can be put to all three.
+An adapter, which is one framework's plugin, can give cosines in three ways. The `from_...`
+functions wrap each as a `Cosines`, so that the same pairs can be put to all three. Their `call` has
+the adapter compute a task on some arrays, and returns the output.
 """
 
 from collections.abc import Callable, Iterator
@@ -33,7 +34,7 @@ Cosines = Callable[[Array, Array], Array]
 Vector = list[float]
 
 PAIRS_PER_CALL = 64  # limits the all-pairs matrix, of which only one diagonal is used
-SCALES_TO_CHECK = 24
+SCALES_TO_CHECK = 24  # how many norms the "every scale" edge case tries
 MIN_DIGITS, MAX_DIGITS = 4, 17  # of a cosine in a report; 17 tell any two float64 values apart
 # Two unit vectors whose cosine is 0.96.
 UNIT_X, UNIT_Y = (0.6, 0.8, 0), (0.8, 0.6, 0)
@@ -67,7 +68,7 @@ def from_search(call: Call) -> Cosines:
     """Get cosines from the adapter's search: each is a query's score in a corpus of one row."""
 
     def score(query: Array, row: Array) -> Array:
-        return call(SearchTask(k=1), query, row).ravel()
+        return call(SearchTask(k=1), query, row).ravel()  # `call` gives the last output: the scores
 
     def cosines(x: Array, y: Array) -> Array:
         one_row_matrices = zip(x[:, None], y[:, None], strict=True)
@@ -81,6 +82,7 @@ def true_cosines(x: Array, y: Array, dtype: Dtype) -> tuple[Array, Array]:
     bound = cosine_bound(x.shape[1], dtype)
     unit_x = unit_rows(x.astype(np.float64))
     unit_y = unit_rows(y.astype(np.float64))
+    # The error allowed in a sum grows with the sum of the absolute values of its terms.
     magnitude = (bound.magnitudes(unit_x) * bound.magnitudes(unit_y)).sum(axis=1)
     return (unit_x * unit_y).sum(axis=1), bound.tolerance(magnitude)
 
@@ -167,7 +169,7 @@ def required_pairs(dtype: Dtype) -> list[Pair]:
 
 
 def optional_pairs(dtype: Dtype) -> list[Pair]:
-    """Return the pairs that only `audit` asks.
+    """Return the pairs that only the `audit` command asks.
 
     An adapter need not get them right, since that would cost every call another pass over the data.
     """
@@ -214,7 +216,10 @@ def _check_every_scale(cosines: Cosines, dtype: Dtype) -> Observed:
 def known_answers(
     make_cosines: Callable[[Call], Cosines], dtype: Dtype, call: Call
 ) -> Iterator[KnownAnswer]:
-    """Yield the edge cases for `check`. `make_cosines` is `from_all_pairs` or `from_search`."""
+    """Yield the edge cases for the `check` command.
+
+    `make_cosines` is `from_all_pairs` or `from_search`.
+    """
     cosines = make_cosines(call)
     for pair in required_pairs(dtype):
         yield KnownAnswer(pair.name, pair.expected, partial(pair.ask, cosines))

@@ -1,4 +1,8 @@
-"""What the edge cases share: their types, and the comparison of an output with the true answer."""
+"""What the edge cases share: their types, and the comparison of an output with the true answer.
+
+An edge case is a small, awkward input whose answer is known. It is put to an adapter, which is one
+framework's plugin, as a task: a description of what to call.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -14,7 +18,7 @@ from harness.wire.tasks import Task
 
 @dataclass(frozen=True)
 class Observed:
-    """What a contender answered to one question, and whether that was right."""
+    """What an adapter answered to one edge case, and whether that was right."""
 
     got: str
     """The answer as a report shows it, such as "0.24" or "3 of 15 elements off"."""
@@ -46,7 +50,7 @@ KnownAnswers = Callable[[Dtype, Call], Iterable[KnownAnswer]]
 
 
 def require_shape(output: Array, shape: tuple[int, ...]) -> Array:
-    """Return `output` unchanged, or raise a mismatch if it does not have this shape."""
+    """Return `output` unchanged, or raise Failure if it does not have this shape."""
     if output.shape != shape:
         raise Failure("mismatch", f"shape {output.shape}, not {shape}")
     return output

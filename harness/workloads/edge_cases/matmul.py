@@ -1,4 +1,8 @@
-"""Products whose answers show the precision really used, and the handling of odd operands."""
+"""Products whose answers show the precision really used, and the handling of odd operands.
+
+An adapter, which is one framework's plugin, is asked for each product through `call`. A "half" type
+is a 16-bit one. TF32 is a GPU's way of multiplying float32 values with only 11 bits of each.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -64,10 +68,11 @@ def precision_products(dtype: Dtype) -> list[KnownProduct]:
     if dtype.is_half:
         # A sum that is kept in a half type stops growing long before 8192.
         ones = np.ones((8, 8192), dtype.storage)
-        # A GPU that may add up the chunks of a sum in the half type gets that method's bound.
+        # `split` means that a GPU may cut a sum into chunks, and add those up in the half type. The
+        # answer then need only be within the error bound of that method.
         bounded_as = dtype if dtype.split else None
         return [KnownProduct("a sum of 8192 ones", ones, ones.T.copy(), "8192", bounded_as)]
-    if dtype.storage.itemsize == 8:
+    if dtype.storage.itemsize == 8:  # float64
         # float32 would round this number to 2²⁵.
         a = np.array([[2.0**25 + 1]])
         return [KnownProduct("2²⁵ + 1 times 1", a, np.ones((1, 1)), "33554433")]
@@ -122,6 +127,6 @@ def shape_products(dtype: Dtype) -> list[KnownProduct]:
 
 
 def known_answers(dtype: Dtype, call: Call) -> Iterator[KnownAnswer]:
-    """Yield the edge cases for `check`."""
+    """Yield the edge cases for the `check` command."""
     for product in precision_products(dtype) + special_products(dtype) + shape_products(dtype):
         yield KnownAnswer(product.name, product.expected, partial(product.ask, call))
