@@ -39,10 +39,10 @@ class TupleCheck:
         return {name: check for name, check in self.checks.items() if check}
 
     def _checked_arrays(self, outputs: Outputs) -> Iterator[tuple[str, Outputs]]:
-        """Yield the name of each array that has a check, and the array as a lone output."""
+        """Yield the name of each array that has a check, and `Outputs` that hold it alone."""
         for name, array in zip(self.checks, outputs.values(), strict=True):
             if self.checks[name]:
-                yield name, {"": array}
+                yield name, {"": array}  # "" is the key for a call that returns a single array
 
     @property
     def method(self) -> str:
@@ -72,7 +72,11 @@ class TupleCheck:
 
 
 def _combine_outcomes(outcomes_by_name: Mapping[str, Outcome]) -> Outcome:
-    """Return the worst array's outcome, with the largest errors and the fewest bits of any."""
+    """Return the worst array's outcome, with each measurement set to its worst over all arrays.
+
+    For the errors that is the largest. For `bits`, the significand bits that were found to be in
+    use, it is the smallest.
+    """
 
     def severity(name: str) -> tuple[bool, bool]:
         outcome = outcomes_by_name[name]
@@ -103,12 +107,14 @@ def cosine_gradient_check(
 ) -> Check:
     """Return the check of the gradient of `x`, where `g` is the gradient of its cosines.
 
-    `terms` is the length of sum that the error bound assumes, and None means the real lengths. A
-    small one gives a tighter bound, for a probe: an input that is made so that its sums are exact,
-    or have few non-zero terms.
+    The error bound grows with the number of terms in each sum, which by default follows from the
+    shape of `x`. A small `terms` replaces that number, and so tightens the bound. That is for a
+    probe: an input that is made so that its sums are exact, or have few non-zero terms.
     """
     row_count, width = x.mapped().shape
-    sum_over_rows = bounds.cosine_bound(terms or 2 * row_count, dtype)  # g and gᵀ give a term each
+    # h is a sum over the rows, to which g and gᵀ each give one term per row.
+    sum_over_rows = bounds.cosine_bound(terms or 2 * row_count, dtype)
+    # Two sums over the columns follow it: u·h and ‖x‖.
     sum_over_columns = bounds.cosine_bound(terms or width, dtype)
     bound = replace(sum_over_rows, relative=sum_over_rows.relative + 2 * sum_over_columns.relative)
     return CosineGradientCheck(Product(g, x), dtype, rng, bound)
@@ -117,12 +123,14 @@ def cosine_gradient_check(
 class CosineGradientCheck(BoundCheck):
     """Checks the gradient of cosine similarity, by the formula in the module's docstring.
 
-    Its `product` is g·x. That is never computed: it holds the two operands, and it has the
-    gradient's shape and about its cost.
+    The base class checks a matrix product, and is given g·x as its `product`. That is never
+    computed: it only holds the two operands, and has the gradient's shape and about its cost.
     """
 
-    max_sampled_rows = 256
-    uses_projection = False  # a projection would be of g·x, not of the gradient
+    max_sampled_rows = 256  # the most rows that are checked, if computing them all costs too much
+    # The base class screens the other rows by multiplying the output by random vectors. That would
+    # compare them with g·x, not with the gradient.
+    uses_projection = False
 
     def expect(self, row_indices: Array) -> Expected:
         """Compute these rows of the true gradient, and the error allowed in each element."""
@@ -131,7 +139,8 @@ class CosineGradientCheck(BoundCheck):
         # Flushing a share s of a row's length to zero moves its unit vector by at most 2s.
         u_flush_error = 2 * subnormal_share(x, self.dtype.tiny)
 
-        # Sum up h = (g + gᵀ)·u and its magnitude, over one block of x's rows at a time.
+        # Sum up h = (g + gᵀ)·u, its magnitude, and how far flushing can move it, over one block of
+        # x's rows at a time. `bound.magnitudes` is `abs`, but enlarges values that may be flushed.
         gradient = np.zeros((len(row_indices), self.width))
         magnitude = np.zeros((len(row_indices), self.width))
         flush_error = np.zeros((len(row_indices), 1))
@@ -144,11 +153,14 @@ class CosineGradientCheck(BoundCheck):
             magnitude += weights @ self.bound.magnitudes(u_block)
             flush_error += weights @ u_flush_error[block, None]
 
-        # Subtract u(u·h). Both arrays are updated in place, to save memory.
-        x_rows = x.rows(row_indices)
-        u = unit_rows(x_rows)
+        # Flushing also moves the row's own u, whose error in u(u·h) is multiplied by up to ‖h‖.
+        # That u appears twice there, so `flush_error` is doubled in the tolerance below.
         magnitude_norms = np.linalg.norm(magnitude, axis=1, keepdims=True)
         flush_error += u_flush_error[row_indices, None] * magnitude_norms
+
+        # Subtract u(u·h). `gradient` and `magnitude` are updated in place, to save memory.
+        x_rows = x.rows(row_indices)
+        u = unit_rows(x_rows)
         gradient -= u * np.vecdot(u, gradient)[:, None]
         magnitude += abs(u) * np.vecdot(abs(u), magnitude)[:, None]
 
@@ -158,6 +170,7 @@ class CosineGradientCheck(BoundCheck):
         norms = np.where(is_zero_row, np.inf, norms)
         tolerance = (self.bound.tolerance(magnitude) + 2 * flush_error) / norms
         tolerance += self.bound.absolute
+        # `fmax` applies this minimum even where the division was ∞ / ∞, and so gave NaN.
         min_tolerance = np.where(is_zero_row, np.inf, 0)
         return Expected(
             row_indices, gradient / norms, np.fmax(tolerance, min_tolerance), magnitude / norms

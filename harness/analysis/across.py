@@ -34,11 +34,13 @@ def run_names(runs: Sequence[Results]) -> list[str]:
 def matched_cells(runs: Sequence[Results]) -> list[Row]:
     """Return rows that put each cell beside its counterparts in the other runs, case by case.
 
-    Machines differ in cores, so counterparts may differ in thread count. If every run used a
-    single thread count, that count is ignored. Otherwise equal counts are matched, and the counts
-    that only one run has are matched with each other, from the highest down.
+    Machines differ in cores, so counterparts may differ in thread count. If no run tried more than
+    one thread count, the counts are ignored. Otherwise equal counts are matched, and the counts
+    that only one run has are matched with each other, from the highest down. For example, runs
+    with 1 and 8 threads and with 1 and 16 give two rows: 1 beside 1, and 8 beside 16.
     """
-    full_key = same_but()  # a key function that ignores none of a cell's settings
+    # `same_but` returns a function that gives a cell's settings, without those that are named.
+    full_key = same_but()
     key_without_threads = same_but("threads")
     runs_with_cell = Counter[Hashable]()
     for run in runs:
@@ -47,7 +49,8 @@ def matched_cells(runs: Sequence[Results]) -> list[Row]:
 
     rows: dict[Hashable, Row] = {}
     for run_index, run in enumerate(runs):
-        # `subject` tells apart users' functions, or their arguments, that have the same key.
+        # `subject` is a hash of a user's function's name and arguments. Cells that differ in it
+        # measure different things, even if their settings are the same.
         groups = grouped(run.cells, lambda cell: (key_without_threads(cell), cell.subject))
         for group_key, cells in groups.items():
             unshared = [cell.threads for cell in cells if runs_with_cell[full_key(cell)] == 1]

@@ -1,5 +1,12 @@
 """What has been measured of one cell so far.
 
+A *cell* is one computation at one size, run by one framework with one set of options. Its output is
+first checked against the *reference*, the trusted answer: on the input that will be timed, and on
+*probes*, which are extra inputs made to expose faults. It is then timed in *rounds*, in each of
+which the cells being compared take one *turn*, or timed sample, each. The checks run in the
+framework's process, the *worker*. Most cells take their turns in a series of fresh *timing
+processes* instead.
+
 A cell is measured in *steps*. Each step is a function that takes a `Measurement` and returns a copy
 with more filled in, or raises Failure. `Measurement.then` runs a series of them.
 """
@@ -23,6 +30,8 @@ from harness.workloads.base import CheckedInput
 
 Step = Callable[["Measurement"], "Measurement"]
 
+SCALE_PROBE_INDEX = 1  # among a cosine's checks, its probe of very short and very long rows
+
 
 @dataclass(frozen=True)
 class Judged:
@@ -41,6 +50,7 @@ class Measurement:
     """All that is known of a cell. A field is None or empty until a step fills it in."""
 
     remote: RemoteCell
+    """The handle through which the cell is run in its worker."""
     failure: Failure | None = None
     """Why the cell gets no time. Once this is set, no further step runs."""
 
@@ -59,6 +69,7 @@ class Measurement:
     projected_s: float | None = None
     """The projected time of a call, for a cell that was skipped as too slow."""
     first: messages.FirstCall | None = None
+    """The outputs of its first call, and what that call cost."""
     judged: Sequence[Judged] = ()
     """The checks so far: the timed input first, then the probes, then the last output."""
     agreement: Agreement | None = None
@@ -79,7 +90,7 @@ class Measurement:
     starts: dict[int, float] = field(default_factory=dict)
     """The seconds that each timing process took to start, by the first round that it served.
 
-    This is empty for a cell that is timed in its worker.
+    They include ending the process before it. This is empty for a cell that is timed in its worker.
     """
     keeps_memory: bool = False
     """Whether its timing processes keep freed memory, which a plain script does not."""
@@ -109,25 +120,31 @@ class Measurement:
         remote = self.remote
         dtype, reference, approximation = remote.key.dtype, remote.reference, remote.approximation
         if approximation:
-            # A search with a setting is tuned on half 0 of the queries, and judged on half 1.
+            # If the search has a setting, its value is chosen on half 0 of the queries, so recall
+            # is judged on half 1. None judges it on all of the queries.
             half = 1 if approximation.values else None
             return [
                 reference.scores_check(dtype, approximation),
                 reference.recall_check(dtype, approximation, half),
             ]
         checks = [
-            self._with_own_check(checked) for checked in reference.checks(dtype, self.split_sums)
+            self._with_specific_check(checked)
+            for checked in reference.checks(dtype, self.split_sums)
         ]
         if self.norm_range:
-            checks[1] = reference.scale_probe(dtype, self.norm_range)  # a cosine's probe of scales
+            checks[SCALE_PROBE_INDEX] = reference.scale_probe(dtype, self.norm_range)
         return checks
 
-    def _with_own_check(self, checked: CheckedInput) -> CheckedInput:
-        """Return the input with the check that is meant for this cell's function, if it has one."""
+    def _with_specific_check(self, checked: CheckedInput) -> CheckedInput:
+        """Return the input with the most specific check that it has for this cell.
+
+        A user's functions are compared with each other beforehand. What that showed of one of them,
+        such as a fault, is carried by a check for that function, or for one mode of it.
+        """
         function = self.remote.planned.function
-        in_any_mode = checked.by_function.get(function)
-        special = checked.by_function.get(mode_key(function, self.remote.key.mode), in_any_mode)
-        return replace(checked, check=special or checked.check)
+        for_mode = checked.by_function.get(mode_key(function, self.remote.key.mode))
+        for_function = checked.by_function.get(function)
+        return replace(checked, check=for_mode or for_function or checked.check)
 
     @property
     def failed_checks(self) -> list[Judged]:
@@ -151,14 +168,16 @@ class Measurement:
 
     @property
     def processes(self) -> list[int]:
-        """The number of the process that took each sample. The first sample's is 1."""
+        """Which timing process took each sample, counting from 1 at the first sample."""
         first_rounds = list(self.starts)
+        # A turn is taken by the latest process, so count the processes started up to its round.
         started_by_then = [bisect(first_rounds, round_number) for round_number in self.turns]
+        # The earliest processes may have no samples left, since turns can be discarded.
         return [count - started_by_then[0] + 1 for count in started_by_then]
 
     @property
     def start_s(self) -> float:
-        """The time that its next timing process can be expected to take to start."""
+        """The expected time to end its timing process and start the next one."""
         return median(self.starts.values())
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from harness.analysis.concerns import GAPS
+from harness.analysis.concerns import GAPS as GAPS_AND_WARNINGS_TITLE
 from harness.analysis.grouping import grouped
 from harness.analysis.ladder import ladders
 from harness.analysis.naming import contender_name
@@ -92,7 +92,7 @@ def _all_sections(run: Results) -> list[Section]:
         Section(
             "Agreement", [accuracy.errors(run), accuracy.distances(run), accuracy.methods(run)]
         ),
-        Section(GAPS, [speed.not_timed(run), setup.warnings(run)]),
+        Section(GAPS_AND_WARNINGS_TITLE, [speed.not_timed(run), setup.warnings(run)]),
         Section(code_title, [], list(_code_listings(run))),
         Section("Set-up", [setup.machine(run), setup.contenders(run), setup.inputs(run)]),
     ]
@@ -130,9 +130,13 @@ def _code_listings(results: Results) -> Iterator[Listing]:
 
 
 def _pitfall_listings(results: Results) -> Iterator[Listing]:
-    """Yield the code of each slow way once, and then the vectorised code that it is set against."""
+    """Yield the code of each pitfall once, and then the vectorised code that it is compared with.
+
+    A pitfall is a slow way to write a computation, as a loop over pairs of rows. A ladder holds the
+    pitfalls and the ordinary, vectorised measurements of one computation at one size and dtype.
+    """
     slow_ways: list[Pitfall] = []
-    vectorised: set[tuple[str, str]] = set()
+    vectorised: set[tuple[str, str]] = set()  # pairs of a contender's label and a workload
     for ladder in ladders(results):
         slow_ways += ladder.pitfalls
         vectorised.update((cell.contender, cell.workload) for cell in ladder.vectorised)

@@ -16,7 +16,7 @@ The life of a worker:
 3. For each cell, `OpenCell` makes the first call and stores its outputs for the parent to check.
    `Probe` and `TimeEndToEnd` make further calls, and `CloseCell` frees the cell (`cells`).
 
-Most cells are timed in other processes, because those checks change what later calls cost
+Most cells are timed in other processes, because the work of step 3 changes what later calls cost
 (`allocator` says why). A timing process runs this same server:
 
 1. It is forked from a template, which has done the imports and has run nothing (`forks`). Where
@@ -35,13 +35,13 @@ The modules:
     Handlers of requests
         startup, forks          load an adapter and its framework; copy the process
         cells, timing           check a cell; time it
-        workload_file, callers  run a workload file's NumPy code; try the caller's functions
+        workload_file, callers  run a workload file's NumPy code; load functions sent by the user
         sources                 reports which code was run
         pitfalls                samples the slow loops of the pitfalls preset
     Programs, each of which is a task made ready to call
         program, programs       the base class, and which subclass runs each kind of task
         search, functions       a nearest-neighbour search; a function of the user's
-        steps, stepper          a step that keeps state, with its timer
+        steps, stepper          time a stateful function, such as a training step
     Measuring
         timer, rotation         the timed loop; its variant that goes through a set of queries
         operands                fresh copies of a cell's inputs

@@ -1,5 +1,9 @@
 """Finding an adapter's class, describing it, and looking up its methods.
 
+An *adapter* is the class through which the harness drives a framework. It has a method for each
+computation. It may also list *implementations*, which are named functions to be timed in place of
+a method, and *approximate searches*, which may miss neighbours that `cosine_topk` finds.
+
 An adapter may subclass another and replace a method, such as `cosine`. Whatever the base class
 built around its own version is then dropped: its named implementations, its approximate searches
 and its `cosine_backward`. Otherwise the base class's code would be timed under the subclass's name.
@@ -26,8 +30,8 @@ from harness.wire.tasks import Approximation
 from harness.worker.user_files import import_file
 
 REPLACEABLE_BUILT_INS = {"sklearn"}
-"""Built-in adapters that give way to an installed plugin of the same name, since such a plugin
-may be older than the built-in adapter."""
+"""Built-in adapters that give way to an installed plugin of the same name. Plugins were free to
+take these names before the built-in adapters existed, and must keep working."""
 
 
 def built_in_names() -> list[str]:
@@ -81,9 +85,10 @@ def _adapter_defined_in(module: ModuleType) -> type[Adapter]:
 
 
 def _added_by_subclasses(cls: type[Adapter], attribute: str) -> dict[str, Any]:
-    """Return all that is defined in subclasses of the class from which `cls` gets `attribute`.
+    """Return the attributes defined between `cls` and the base class that gives it `attribute`.
 
-    It is empty if `cls` defines that attribute itself, or if none of its classes does.
+    For example, if C extends B, B extends A, and only A defines `attribute`, the result for C holds
+    all that B and C define. It is empty if `cls` itself defines `attribute`, or if no class does.
     """
     added: dict[str, Any] = {}
     for ancestor in cls.__mro__:
@@ -145,7 +150,10 @@ def adapter_method(
 
 
 def describe(cls: type[Adapter], variables: dict[str, str]) -> messages.Description:
-    """Describe an adapter without importing its framework. `variables` are for its environment."""
+    """Describe an adapter without importing its framework.
+
+    `variables` are the environment variables that the adapter wants its process to have.
+    """
     methods = [name for name in dir(cls) if callable(getattr(cls, name))]
     searches = _approximate_searches(cls)
     return messages.Description(

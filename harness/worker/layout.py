@@ -25,6 +25,8 @@ MALLOC_HEADER = 8  # each block takes this much more than was asked for
 POOLED_BYTES = 512  # Python's own allocator has a pool for each size of object up to this
 
 SCATTERED_BLOCKS = 16  # how many blocks `scatter_heap` puts in the heap
+MOST_BLOCKS_PER_POOL = 7  # the most objects of one size that it puts in Python's pools
+LARGEST_STUB = 2 * CACHE_LINE  # no stub left by `steer_next_block` is larger than this
 
 
 def empty_at_random_line(shape: tuple[int, ...], dtype: np.dtype[Any], rng: random.Random) -> Array:
@@ -50,27 +52,33 @@ def is_allocated_by_numpy(output: object) -> bool:
 def steer_next_block(size: int, offset: int) -> None:
     """Make malloc's next block of `size` bytes start `offset` bytes past a cache line.
 
-    This allocates such a block, and shrinks it to a stub after which the next block will start at
-    that offset. The stub is never freed. It is done twice, because the first stub may leave too
-    little of a gap in the heap, which sends the next block elsewhere. A block that does not come
-    from the heap cannot be steered.
+    This allocates a block of that size, and shrinks it to a small stub that is never freed. The
+    next block should go right after the stub, so the stub's length decides where it starts.
+
+    It is done twice, because the free gap in which the first stub lies may then be too small for
+    the next block, which would go elsewhere. Nothing is done for a block that is no larger than a
+    stub, or too large to come from the heap.
     """
-    if not (GLIBC and 2 * CACHE_LINE < size < LARGEST_IN_HEAP):
+    if not (GLIBC and LARGEST_STUB < size < LARGEST_IN_HEAP):
         return
     for _ in range(2):
         address = GLIBC.malloc(size)
+        # The extra cache line keeps the stub above malloc's least size, and changes no offset.
         distance_to_next = CACHE_LINE + (offset - address) % CACHE_LINE
         GLIBC.realloc(address, distance_to_next - MALLOC_HEADER)
 
 
 def scatter_heap(rng: random.Random) -> list[bytes]:
-    """Allocate small blocks of random sizes, to shift later objects. They must be kept alive."""
+    """Allocate small blocks of random sizes, so that later objects get other addresses.
+
+    The blocks are returned for the caller to keep, because freeing them would undo that.
+    """
     # The first blocks are too large for Python's pools and too small for mmap, so are in the heap.
-    # Their sizes are drawn on a log scale, between these powers of two.
-    least_bits = POOLED_BYTES.bit_length() - 1
-    most_bits = (LEAST_MAPPED - PAGE).bit_length() - 1
-    blocks = [bytes(int(2 ** rng.uniform(least_bits, most_bits))) for _ in range(SCATTERED_BLOCKS)]
-    # The rest take up to seven places in each of Python's pools.
+    # Their sizes are drawn on a log scale, and stay at least a page below mmap's limit.
+    log_least = math.floor(math.log2(POOLED_BYTES))
+    log_most = math.floor(math.log2(LEAST_MAPPED - PAGE))
+    blocks = [bytes(int(2 ** rng.uniform(log_least, log_most))) for _ in range(SCATTERED_BLOCKS)]
+    # The rest go to Python's pools, whose sizes are 16 bytes apart, so each size picks another.
     for size in range(2, POOLED_BYTES, MALLOC_ALIGNMENT):
-        blocks += [bytes(size) for _ in range(rng.randrange(8))]
+        blocks += [bytes(size) for _ in range(rng.randrange(MOST_BLOCKS_PER_POOL + 1))]
     return blocks

@@ -29,6 +29,8 @@ def load_adapter(state: State, request: messages.LoadAdapter) -> messages.Descri
     here. They take effect only in a process that is started with them.
     """
     if request.variation_seed:
+        # `calibrate` times a framework against itself, in processes that must not be exact twins.
+        # This makes random imports and allocations, and keeps the memory from being freed.
         state.held_blocks.append(vary_process(request.variation_seed))
     cls = find_adapter(request.adapter)
     state.adapter = cls()
@@ -37,7 +39,8 @@ def load_adapter(state: State, request: messages.LoadAdapter) -> messages.Descri
     description = describe(cls, variables)
 
     # A built-in adapter's variables are read by its framework alone, so it is enough to set them
-    # before that is imported. A borrowed process is the user's, and is left as it is.
+    # before that is imported. `borrowed` means that this code is running in the user's own process,
+    # whose environment must not be changed.
     is_built_in = cls.environment.__module__.startswith("frameworks.")
     is_imported = any(module in sys.modules for module in cls.requires)
     if is_built_in and not request.borrowed and not is_imported:

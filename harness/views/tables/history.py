@@ -15,16 +15,18 @@ from harness.views.tables import entries
 
 def steps(history: History) -> Table:
     """Tabulate the steps: the changes in a cell's time that are more than noise."""
-    cell_name = namer(line[0].cell for line in history.lines.values())
+    all_cells = [points[0].cell for points in history.lines.values()]
+    name_cell = namer(all_cells)  # gives a cell just enough of a name to tell it from the others
     rows = []
     for step in history.steps:
         cell = step.after.cell
-        shift = step.after.shift  # the time after the step over the time before it
+        # `shift.ratio` is the new time over the old. `low` and `high` are the ends of its interval.
+        shift = step.after.shift
         assert shift
         row: Row = [
             describe_when(history, step),
             cell.case,
-            entries.cell_label(cell, cell_name),
+            entries.cell_label(cell, name_cell),
             Entry(describe_step(step), shift.ratio, "warn" if shift.ratio > 1 else "good"),
             entries.interval(shift.ratio, shift.low, shift.high),
             causes(history, step),
