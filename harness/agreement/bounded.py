@@ -4,6 +4,10 @@ A workload file is a Python file in which the user defines the functions to time
 returns the absolute error allowed in each element. If it has one, the functions do not vote on
 which is right: every output is simply compared with the *truth*, the output that is trusted, within
 that bound.
+
+The functions are checked on the timed input, and may be checked on a second one. If the user's code
+supplies no second input, the harness may *invent* one by changing the first one's floats a little.
+A mismatch on an invented input is *advisory*: it is only a warning.
 """
 
 from collections.abc import Callable, Sequence
@@ -42,7 +46,7 @@ def checks_from_file_bound(
     else:
         truth = min(runs, key=lambda run: run.input_precision.eps)
         truth_description = f"{truth.name} run in {truth.input_precision.name}"
-    drop_refused_input(inputs, runs, truth)
+    drop_refused_input(inputs, runs, truth)  # removes the second input if it seems to be invalid
 
     checks: list[dict[str | None, ResultCheck]] = []
     for input_index, true_outputs in enumerate(truth.outputs):
@@ -53,7 +57,7 @@ def checks_from_file_bound(
             _allowances_from_bounds(bounds, true_result),
             inputs.dtype,
             f"against {truth_description}, within the file's bound",
-            untestable_outcome(true_result),
+            untestable_outcome(true_result),  # names the outputs that cannot be tested, if any
             remedy=Remedies(
                 expected=truth.outputs, timed_outputs=[], accept_template=accept_template
             ).for_input(input_index),
@@ -77,12 +81,14 @@ def _run_functions(
         return []
     try:
         return run_all(functions, inputs)
-    except Failure:
+    except Failure:  # none ran even on the first input, which says nothing about the second
         return []
 
 
 def _allowances_from_bounds(bounds: Result, truth: Result) -> dict[str, Allowance]:
     """Return an allowance for each output, by broadcasting its bound to the output's shape."""
+    # Stack or split the bounds so that they have the outputs' names. If that cannot be done they
+    # stay as they are, and the loop reports any output that has no fitting bound.
     with suppress(FormMismatch):
         bounds = regroup(bounds, truth)
     allowances: dict[str, Allowance] = {}

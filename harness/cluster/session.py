@@ -33,6 +33,8 @@ RENEW_WAIT_S = 0.01  # a renewal expects no reply, so it hardly waits for one
 class Session:
     """The client's connection to the agent on one machine, which it starts at the first job.
 
+    `progress` is called with a step and a detail to show, such as "sending files" and "40%".
+
     `earlier_loss` is the error that ended this machine's previous session, if it had one. This
     session then begins by waiting for a Dask worker to appear on the same host and cores.
     """
@@ -153,7 +155,11 @@ class Session:
                 self._call(relay.upload, chunk)
 
     def _exchange(self, request: bytes, wait_s: float) -> tuple[bytes, bytes]:
-        """Call `relay.exchange`, and raise ConnectionLost if the agent has ended."""
+        """Send the agent a request, and return its reply and its latest line of progress.
+
+        An empty request only polls. The reply is empty if none comes within `wait_s` seconds. Raise
+        ConnectionLost if the agent has ended.
+        """
         reply, progress_line = self._call(relay.exchange, request, wait_s)
         if reply.startswith(b"ended "):
             raise ConnectionLost(reply.removeprefix(b"ended ").decode(errors="replace"))
@@ -180,7 +186,7 @@ class Session:
         reply: R = reply_adapter(type(job).do).validate_json(payload)
         if isinstance(reply, CaseReply):
             for name in reply.outputs:
-                self._download_output(Path(name).name)
+                self._download_output(Path(name).name)  # the file's name, without any folder
         return reply
 
     def _download_output(self, name: str) -> None:

@@ -85,11 +85,17 @@ def _band(case: Case) -> str:
 def trial(
     framework: str, settings: Settings, rng: random.Random, slowdowns: Sequence[float] = (SLOWDOWN,)
 ) -> Iterator[Comparison]:
-    """Measure each case once, in fresh workers that differ in their imports and allocations."""
+    """Run one trial of a framework, and yield a comparison for each case.
+
+    Each contender gets fresh processes. These import a few random modules and allocate some random
+    blocks, as chosen by `variation_seed`, so that even equal code runs in unequal processes.
+    """
     if framework == ALL or len(settings.devices) > 1 or len(settings.threads) > 1:
         raise InputError("calibrate takes frameworks by name, one device and one thread count")
     spec = parse_contender(framework)
+    # `framework` is [LABEL=]NAME[@PYTHON]. Its label is dropped, as each contender gets its own.
     unlabelled = spec.text.removeprefix(f"{spec.label}=") if spec.labelled else spec.text
+    # By each contender's label, the fraction by which its calls are slowed.
     handicaps = {"first": 0.0, "double": 0.0}
     handicaps |= {f"slowed{slowdown}": slowdown for slowdown in slowdowns}
     overrides = {
@@ -107,14 +113,18 @@ def trial(
             for cell in cells:
                 if cell.status != "ok":
                     raise InputError(f"cannot calibrate {spec.label} on {cell.case}: {cell.reason}")
-            ratios = _first_ratios(cells)
+            ratios = _ratios_by_contender(cells)
             slowed = {handicap: ratios[label] for label, handicap in handicaps.items() if handicap}
             name = planned.case.text if settings.cases else _band(planned.case)
             yield Comparison(spec.label, name, ratios["double"], slowed)
 
 
-def _first_ratios(cells: Sequence[Cell]) -> dict[str, Versus]:
-    """Return each contender's ratio to the baseline, from its first cell that has one."""
+def _ratios_by_contender(cells: Sequence[Cell]) -> dict[str, Versus]:
+    """Return each contender's ratio to the baseline, by its label.
+
+    A contender has one cell (measurement) for each dtype, mode and implementation that it runs. The
+    earliest that has a ratio is used.
+    """
     ratios: dict[str, Versus] = {}
     for cell in cells:
         if cell.versus:

@@ -1,4 +1,13 @@
-"""The pool that holds a run's workers, runs jobs on them side by side, and ends them all."""
+"""The pool that holds a run's workers, runs jobs on them side by side, and ends them all.
+
+A "contender" is a framework under test, and a "worker" is a process that runs one. A "case" is one
+problem to time. A "cell" is one case run by one contender with one choice of device, dtype and so
+on. An "implementation" is one of several ways in which a contender computes a case.
+
+On the CPU, a worker forks a "template" once it has imported its framework. The "timing processes",
+in which cells are timed, are forks of that template. `accept` is a function with which the user
+decides whether a result is close enough to the right one.
+"""
 
 import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -35,7 +44,7 @@ class Pool:
         self.log = log
         self.settings = settings
         self.threads = settings.threads[0]
-        """The thread count of the workers that answer questions which are about no one cell."""
+        """The thread count for workers that do general jobs, such as looking for GPUs."""
         self.call_limit_s = settings.timeout or DEFAULT_TIMEOUT_S
         """The longest that one call may take."""
         self.start_limit_s = max(self.call_limit_s, IMPORT_S)
@@ -45,7 +54,7 @@ class Pool:
         self.helper = HelperProcess()
         """The process that runs the user's `accept` function."""
         self._timed_importers: dict[WorkerKey, Worker] = {}
-        """For each kind of single-cell worker, the one whose import was timed alone."""
+        """The workers that `start_single_cell_workers` started alone, by key without its cell."""
 
         # Work in the process that called `harness.compare`. `placing.py` decides on it by case.
         self.in_caller_reason: str | None = None
@@ -96,8 +105,8 @@ class Pool:
     def __getitem__(self, key: WorkerKey) -> Worker:
         """Return the worker with this key, adding it if it is new."""
         worker = self.workers.setdefault(key, Worker(key, self))
-        # Keys are equal whatever their labels, and a file's label changes once its adapter has
-        # given its name. The worker is to have the latest.
+        # An equal key may carry a newer label: a contender that is given as a .py file is labelled
+        # with the file's name until its adapter has reported its own.
         worker.key = key
         return worker
 
@@ -127,11 +136,12 @@ class Pool:
     def ask_accept(self, request: messages.Request[R]) -> R:
         """Send a request to whichever process can run the user's `accept` function."""
         if self._works_in_caller:
+            # InCaller ignores the time limit.
             return InCaller(physical_cores(), self.callers_threads).ask(request, limit_s=0)
         return self.helper(request)
 
     def side_by_side(self, work: Callable[[T], R], items: Collection[T], most: int) -> list[R]:
-        """Return `work(item)` for each item, running at `most` so many at a time, in threads.
+        """Return `work(item)` for each item, running up to `most` of them at once, in threads.
 
         Never call this while anything is being timed. An error in a thread ends the whole pool.
         """
@@ -166,8 +176,9 @@ class Pool:
     def start_single_cell_workers(self, workers: Sequence[Worker]) -> None:
         """Start workers that each serve one cell, and give them import times that were taken alone.
 
-        Workers whose keys differ only in the cell are of one kind. The first of each kind starts
-        alone. The rest start side by side, which is quicker, and report the first one's time.
+        Each cell of a training case has such a worker. Starting them side by side is quicker, but
+        inflates their import times. So of the workers whose keys differ only in the cell, the first
+        starts alone. The rest start side by side, and report the first one's import time.
         """
         for worker in workers:
             kind = replace(worker.key, cell="")
@@ -206,7 +217,10 @@ class Pool:
                 worker.close()
 
     def clear_device(self, device: str, keep: Collection[Worker] = ()) -> None:
-        """End the workers on a device, except those to `keep`."""
+        """End the workers on a device, except those to `keep`.
+
+        A worker that had been granted the whole of that GPU's memory loses the grant.
+        """
         for key, worker in self.workers.items():
             if key.device == device and worker not in keep:
                 worker.close()
@@ -215,7 +229,8 @@ class Pool:
     def _end_all(self, is_orderly: bool) -> None:
         """End every process, newest first, so that forks end before their templates.
 
-        After an error some may be in the midst of a request, so only an orderly end sends them any.
+        If `is_orderly`, each is first asked to clear away its ended forks. That is skipped after an
+        error, when a process may be in the midst of another request.
         """
         self._has_ended = True  # a process that a thread starts from now on is ended in `adopt`
         for process in reversed(self._processes):

@@ -33,6 +33,8 @@ from harness.wire.errors import WriteFailed
 
 LARGE_BYTES = 2**16
 """An array of at least this size is stored in a file of its own."""
+MARK_LENGTH = 12
+"""How many hexadecimal digits of its hash `mark_of` returns."""
 KEPT: dict[str, Any] = {}
 """In the caller's process: the objects that pickles stand for, by path."""
 
@@ -87,7 +89,12 @@ def new_copy(source: Pickle) -> Any:
 
 
 def deep_copy(nest: Any) -> Any:
-    """Return a deep copy, which shares only the objects that cannot be copied."""
+    """Return a deep copy, which shares only the objects that cannot be copied.
+
+    A "nest" is any value, seen as a tree of tuples, lists and dicts. If it cannot be copied whole,
+    it is copied again with its uncopyable leaves shared. If that exceeds the recursion limit, the
+    nest itself is returned, uncopied.
+    """
 
     # As the memo of `deepcopy`, this makes each object in it count as its own copy.
     shared: dict[int, Any] = {}
@@ -102,6 +109,7 @@ def deep_copy(nest: Any) -> Any:
     with suppress(Exception):
         return copy.deepcopy(nest)
     with suppress(RecursionError):
+        # A `Call` holds one call's arguments. `map_leaves` would take it for a single leaf.
         contents = nest.arguments if isinstance(nest, nests.Call) else nest
         nests.map_leaves(contents, share_if_uncopyable)
         return copy.deepcopy(nest, shared)
@@ -157,8 +165,9 @@ def mark_of(value: Any) -> str | None:
     if inner is None or type(inner) in (bool, int, float, str):
         content: object = inner
     elif inspect.isfunction(inner):
-        # What the caller's own function has cached cannot be sent, and may have been changed since.
-        # A cache that is in use therefore makes the two processes' marks differ.
+        # The entries of a `functools` cache cannot be sent, and the user may have changed the
+        # objects in it. So their number is hashed too, which makes a cache that is in use differ
+        # from a worker's empty one. Installed libraries (site-packages, dist-packages) are exempt.
         has_cache = hasattr(value, "cache_info") and "-packages" not in inner.__code__.co_filename
         cache_size = value.cache_info().currsize if has_cache else False
         content = code_parts(inner.__code__), cache_size
@@ -166,7 +175,7 @@ def mark_of(value: Any) -> str | None:
         content = inner.__name__
     else:
         return None
-    return hashlib.sha256(repr(content).encode(errors="replace")).hexdigest()[:12]
+    return hashlib.sha256(repr(content).encode(errors="replace")).hexdigest()[:MARK_LENGTH]
 
 
 def restore(owner: Any, name: str, value: Any) -> None:

@@ -7,7 +7,8 @@ request's `stem` is how the paths of the output files are to start.
 
 A cell is opened by its first call. It is then "probed" (called on other operands, made to expose a
 fault) and timed from host arrays to host arrays, and at last is closed. The handlers for its timed
-samples are in `timing`.
+samples are in `timing`. The functions of `proofs` raise a Failure if a call's time is not that of
+the work that was asked for, as when its result is on the wrong device.
 """
 
 import gc
@@ -41,6 +42,7 @@ def new_cell(
     """
     source = Operands(program, operands)
     output_sizes = [output.nbytes for output in first_outputs.values() if not output.is_text]
+    # The timer uses the largest output's size to vary the address at which it is allocated.
     output_bytes = max(output_sizes, default=0)
     timer: Timer
     if rotation:
@@ -64,10 +66,10 @@ def resume_cell(state: State, cell_id: str) -> None:
 
 def evaluate(state: State, request: messages.Evaluate) -> Outputs:
     """Call a task once, outside any cell, and store its outputs."""
-    if isinstance(request.task, FunctionTask):
+    if isinstance(request.task, FunctionTask):  # any function of the user's: it gets a new program
         program = new_program(state.adapter, request.task)
     else:
-        # The program is kept, so that it compiles once for each shape and not for each call.
+        # A built-in task's program is kept, so that it compiles once per shape and not per call.
         key = repr(request.task)
         if key not in state.programs:
             state.programs[key] = new_program(state.adapter, request.task)
@@ -82,7 +84,11 @@ def pilot(state: State, request: messages.Pilot) -> list[messages.CallTimes]:
 
 
 def open_cell(state: State, request: messages.OpenCell) -> messages.FirstCall:
-    """Make a cell's first call, store its outputs, and keep the cell for further requests."""
+    """Make a cell's first call, store its outputs, and keep the cell for further requests.
+
+    If `request.steady`, the task is a training step or the like, and a few more steps are run to
+    measure the process's memory.
+    """
     adapter = state.adapter
     on_gpu = adapter.settings.on_gpu
     program = new_program(adapter, request.task)
@@ -130,7 +136,7 @@ def _steady_process_bytes(call: EndToEndCall) -> int | None:
         return None
     for _ in range(STEADY_STEPS):
         call.step()
-    return meters.peak_memory(idle_bytes=0)
+    return meters.peak_memory(idle_bytes=0)  # the whole peak, with nothing subtracted
 
 
 def _release_operands(cell: LiveCell) -> None:
@@ -156,8 +162,8 @@ def time_end_to_end(state: State, request: messages.TimeEndToEnd) -> messages.En
     _release_operands(cell)
     timer, adapter = cell.timer, state.adapter
     on_gpu = adapter.settings.on_gpu
-    # This draws only the addresses of the operands.
-    rng = random.Random(0)
+    rng = random.Random(0)  # chooses where in memory the operands are put, and not their values
+    # Time spent waiting for a core could hide a `wait` that returns early, so the check needs it.
     queued_before = meters.thread_seconds_queued()
 
     host_peak = meters.PeakMemory()

@@ -2,7 +2,8 @@
 
 A "task" says what to call, and in which mode: "eager", or one of the ways of compiling. An
 "adapter" is the class through which the harness drives one framework. The "operands" are a call's
-input arrays. A "cell" is one task on one set of operands.
+input arrays. A "cell" is one task on one set of operands. A "search" is a task that finds the rows
+of a corpus that are nearest to some queries, using an "index" that it builds from the corpus once.
 
 A call goes through these stages:
 
@@ -97,13 +98,13 @@ class Program:
         self.adapter = adapter
         self.task = task
         self.traits = traits or messages.Traits()
-        """What the first call showed of how to call the function, such as changing its inputs."""
+        """What the first call revealed, such as whether the function changes its arguments."""
         self.compile_s = 0.0
         """How long the function's latest compilation took."""
         self.around_call: AbstractContextManager[None] = nullcontext()
         """A context around the call alone, without its upload, for measuring its memory."""
         self.opens_a_cell = False
-        """Whether its first call is a cell's first, and so is to find out the traits."""
+        """Whether it was made to open a cell, in which case its first call fills in `traits`."""
         self.keeps_hosts = False
         """True in a process that only times calls, and so must not free hosts: see `allocator`."""
         self.kept_hosts: list[Array | Csr] = []
@@ -113,7 +114,8 @@ class Program:
         self.function = self.load_function()
 
         self.waits_for_whole_device = hasattr(adapter.wait, "whole_device")
-        """Whether one call of the adapter's `wait` covers every array, whichever it is given."""
+        """Whether one call of the adapter's `wait` covers every array, whichever it is given. The
+        adapter declares that with the decorator `frameworks.whole_device`."""
         self.needs_wait = _needs_wait(adapter)
         must_wait_for_each = self.needs_wait and not self.waits_for_whole_device
         self.wait = self._wait_for_each_array if must_wait_for_each else adapter.wait
@@ -142,13 +144,20 @@ class Program:
     # Operands
 
     def prepare_for(self, operands: messages.Operands) -> messages.Operands:
-        """Get ready for calls on these operands, and return those of them that are arrays."""
-        # `as_it_comes` is true in an audit, which leaves the framework's settings alone.
+        """Get ready for calls on these operands, and return those of them that are arrays.
+
+        Here they all are. For a user's function, one may be a pickle of its other arguments.
+        """
+        # `as_it_comes` asks for the framework's settings to be left alone, as the `audit` command
+        # needs. Passing False does not forbid float64: it restores the user's own setting.
         self.adapter.allow_float64(not self.adapter.settings.as_it_comes)
         return operands
 
     def read(self, operand: Operand, layout: str = "plain") -> Array | Csr:
-        """Read an operand from its file. A dense one lies in memory as `LAYOUTS[layout]` says."""
+        """Read an operand from its file.
+
+        `layout` says how a dense one is to lie in memory, such as "Fortran-order" or "strided".
+        """
         assert not isinstance(operand, Pickle)
         if isinstance(operand, Stored):
             return LAYOUTS[layout](operand.read())
@@ -189,8 +198,9 @@ class Program:
     def bind(self, operands: list[Any], renewal: messages.Renewal = "same") -> Callable[[], Any]:
         """Return the function with its arguments bound.
 
-        `renewal` says whether arguments other than operands are reused or copied. Only a user's
-        function has any, so it is ignored here.
+        `renewal` is for the arguments other than operands. "same" reuses them, "copied" makes deep
+        copies, and "unseen" makes shallow ones, so that a cache keyed by identity misses. Only a
+        user's function has such arguments, so it is ignored here.
         """
         return partial(self.function, *operands)
 
