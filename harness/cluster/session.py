@@ -97,6 +97,8 @@ class Session:
                 self._exchange(b"", RENEW_WAIT_S)
             except ConnectionLost as error:
                 self.lost = error
+            except InputError:  # the session has just been closed, and must still stop its agent
+                return
 
     def _resolve(self, job: Job[R], future: Future[R]) -> None:
         """Run a job, and put its reply or its error in `future`."""
