@@ -4,6 +4,9 @@ Throughout, `got` is the result under test, and `truth` is the one that is taken
 *output*, or `Part`, is one named array of a result. An element's *allowance* is the largest
 absolute difference that it may have. To *align* `got` is to put its values in the truth's order
 (see `alignment.py`). Large outputs are compared a piece at a time, so that memory stays bounded.
+
+A dense part stores all of its elements. The *stored values* of a sparse part are only those that
+are not zero.
 """
 
 import math
@@ -174,7 +177,7 @@ def piece_pairs(got: Part, truth: Part) -> Iterator[PiecePair]:
 def compare(got: Result, truth: Result, allowances: Allowances) -> Comparison:
     """Align `got` with the truth, and compare every element. Texts must always be equal."""
     try:
-        got = regroup(got, truth)
+        got = regroup(got, truth)  # stacks or splits its outputs, to give them the truth's names
     except FormMismatch as error:
         return _form_failure("", error)
     total = Comparison()

@@ -15,6 +15,10 @@ that are as near as the true kth neighbour.
 Besides the timed input, a search is checked on *probes*, which are inputs made to expose one fault.
 The *exact probe* has cosines that need no rounding, and the *precision probe* shows how many
 significand bits the search used. An *ulp* is one unit in the last place of a number.
+
+A failure comes with a likely cause, and with the `Evidence` for that cause. From the weakest to the
+strongest, that is a GUESS, a PATTERN typical of the cause, or a MATCH: the cause was seen directly,
+or repeating the mistake reproduced the output.
 """
 
 from collections.abc import Callable, Sequence
@@ -63,6 +67,7 @@ class ReferenceSearch:
         self.corpus_size, self.width = corpus.mapped().shape
         self.rows = np.zeros((len(query_indices), k), np.int64)
         self.scores = np.full((len(query_indices), k), -np.inf)
+        # `blocks(count, width)` slices `count` rows of `width` elements, to bound the memory used.
         for corpus_block in blocks(self.corpus_size, self.width):
             unit_corpus = unit_rows(corpus.rows(corpus_block))
             for query_block in blocks(len(query_indices), max(len(unit_corpus), self.width)):
@@ -132,8 +137,9 @@ class NeighbourCheck:
         unrounded: The queries and the corpus before they were rounded to `dtype`. Recall is
             measured against these. None means that it is not measured.
         reads_bits: Whether this is a precision probe, whose scores show the bits used.
-        small: A mask of the queries and rows that have a tiny norm, by which a search that adds an
-            epsilon to its norms is recognised. None except in the exact probe.
+        small: A mask of the rows that have a tiny norm, by which a search that adds an epsilon to
+            its norms is recognised. None except in the exact probe. That probe's queries are the
+            corpus's rows in order, repeated if need be, so the one mask serves for queries too.
         score_error: For an approximate search, how far its scores may be off beyond rounding.
             None means that the search is exact.
         recall_queries: Recall is measured on at most this many queries.
@@ -293,7 +299,8 @@ class NeighbourCheck:
             outcome.bits = bits_used(scores, answer.true_cosines, self.dtype, within_tolerance)
         lost_bits_cause = explain_lost_bits(outcome.bits, self.dtype)
         if lost_bits_cause:
-            # A cosine is allowed a few ulp, which could hide lost bits. Demand correct rounding.
+            # The scores have fewer bits than the dtype. The usual tolerance of a few ulp could let
+            # them pass all the same, so they are held to correct rounding instead.
             half_ulp = self.dtype.eps * np.abs(answer.true_cosines) / 2
             answer = replace(answer, tolerance=half_ulp)
             tolerance_used = error_over_tolerance(errors, half_ulp)
@@ -301,6 +308,7 @@ class NeighbourCheck:
         if (tolerance_used > 1).any():
             outcome.failure = self._describe_worst_score(answer, tolerance_used)
             outcome.cause, outcome.evidence = self._diagnose_scores(answer, tolerance_used > 1)
+            # Lost bits are the cause to report, unless a known mistake matches the scores.
             if lost_bits_cause and outcome.evidence < Evidence.MATCH:
                 outcome.cause, outcome.evidence = lost_bits_cause, Evidence.MATCH
         elif missed_neighbour := self._describe_missed_neighbour(answer):
@@ -346,12 +354,12 @@ class NeighbourCheck:
     def _describe_missed_neighbour(self, answer: _Answer) -> str | None:
         """Return the message for a breach of rule 3, or None if there is none."""
         search = self.search
-        # A correct kernel could have scored a true neighbour that it left out as low as this,
-        # and a row that it returned as high as this.
         was_returned = np.isin(self._pair_ids(search.rows), self._pair_ids(answer.rows))
+        # The lowest score that a correct search could give each true neighbour that was left out.
         left_out_lowest = np.where(
             was_returned, -np.inf, search.scores - self.true_neighbour_tolerance
         )
+        # The highest score that it could give each row that was returned.
         returned_highest = answer.true_cosines + answer.tolerance
         gaps = left_out_lowest.max(axis=1) - returned_highest.min(axis=1)
         failing_count = int((gaps > 0).sum())
@@ -374,6 +382,8 @@ class NeighbourCheck:
         without_last_term = self.search.cosines(
             self.query_grid.ravel(), answer.rows.ravel(), lambda vectors: vectors[:, :-1]
         )
+        # Each mistake is a cause, with the scores that it would give. Those of convention are
+        # negated scores, cosine distances and lost signs.
         mistakes = [
             (causes.LAST_TERM_MISSING, without_last_term.reshape(answer.rows.shape)),
             *causes.convention_mistakes(answer.true_cosines, is_cosine=True),

@@ -71,6 +71,7 @@ class Remedies:
     def _find_remedy(self, input_index: int, failed_outputs: Outputs) -> Remedy:
         expected = [read_result(outputs) for outputs in self.expected]
         failed_pairs = []
+        # `expected` may lack this input, such as one that the harness made up and no rule judges.
         if input_index < len(expected):
             failed_pairs.append((read_result(failed_outputs), expected[input_index]))
         all_pairs = list(failed_pairs)

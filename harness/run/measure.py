@@ -1,9 +1,13 @@
 """The measure stage: every cell of a case is checked, then timed in rounds, then compared.
 
-Each cell goes through the steps that are listed below, as `cell.py` explains. A paused worker keeps
-its memory, so the cells of a large case may not all fit at once. They then run in *groups*, one
-after another. One cell, the *baseline*, stays on from each group to the next, so that cells of
-different groups can be compared through their ratios to it.
+A *cell* is one implementation run on one *case*, which is a workload at one shape. It runs in a
+*worker*, a process of its framework. The *reference* makes the case's inputs and checks. In a
+*round*, each cell is timed once. A *step* takes a cell's `Measurement` and returns it with more
+filled in, and `cell.then` runs steps until one fails. The steps are listed below.
+
+A paused worker keeps its memory, so the cells of a large case may not all fit at once. They then
+run in *groups*, one after another. One cell, the *baseline*, stays on from each group to the next,
+so that cells of different groups can be compared through their ratios to it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -33,15 +37,17 @@ START = (checking.require_tf32, phases.skip_if_too_slow, search.tune, checking.m
 # These time nothing, so several cells go through them side by side.
 JUDGE = (
     checking.judge_first,
-    checking.judge_probes,
-    scales.allow_data_range,
-    checking.allow_split_sums,
+    checking.judge_probes,  # extra inputs that are made to expose faults
+    scales.allow_data_range,  # excuses a cosine that fails only at norms beyond the data's
+    checking.allow_split_sums,  # excuses half-precision sums that a library rounds in chunks
     checking.require_right,
     search.require_recall,
 )
 JUDGE_LAST = (checking.judge_last, checking.require_right)
 
 # The same steps in whole sequences, for code that takes one cell through them by itself.
+# `time_phases` times the parts of a call, such as the copies to and from its device.
+# `time_queued` times a GPU's calls when many are queued and waited for only once.
 CHECK = (*START, checking.make_reference, *JUDGE)
 BEFORE_ROUNDS = (*CHECK, phases.time_phases)
 AFTER_ROUNDS = (*JUDGE_LAST, phases.time_queued)
@@ -65,8 +71,10 @@ def measure(
         cell = Measurement(RemoteCell(run, planned_cell, reference), refusal)
         cells[planned_cell.key] = device_memory.plan_gpu_use(cell)
     runnable = [cell for cell in cells.values() if not cell.failure]
-    if not planned.case.is_training:  # whose cells' own workers start group by group
-        # Whether a GPU repays a one-off script rests on the imports, so with one they run alone.
+    # Each cell of a training case has its own worker, which starts only when its group does.
+    if not planned.case.is_training:
+        # In a run with a GPU, import times help to decide whether the GPU is worth using for a
+        # single call. Starting side by side would inflate them, so workers then start one by one.
         run.pool.start(_cpu_workers(runnable), together=not run.gpus)
     cells |= _measure_in_groups(run, planned, runnable, memory, round_numbers)
 
@@ -76,6 +84,7 @@ def measure(
         record(cell, times.get(key), save_outputs(cell, outputs)) for key, cell in cells.items()
     ]
     assign_verdicts_and_ranks(records)
+    # If page faults may have decided the order, cells are also timed with freed memory kept.
     for retimed in time_with_memory_kept(run, timed, round_numbers):
         add_kept_memory_times(records, retimed)
     return records, distances(list(cells.values()))
@@ -90,7 +99,7 @@ def _measure_in_groups(
 ) -> dict[CellKey, Measurement]:
     """Take the waiting cells through all their steps, in groups that fit in `memory` bytes."""
     finished = {}
-    baseline: list[Measurement] = []  # the cell that stays on from the last group, if there is one
+    baseline: list[Measurement] = []  # empty, or the one cell that stays on from the last group
     while baseline or waiting:
         remaining = baseline + waiting
         keys = [cell.remote.key for cell in remaining]
@@ -117,6 +126,7 @@ def _measure_in_groups(
             cell = judged.then(phases.time_queued)
             finished[cell.remote.key] = cell
             cell.remote.close()
+            # A cell that ran out of memory on a shared GPU is tried again with the GPU to itself.
             if retry := device_memory.retry_with_whole_gpu(cell):
                 waiting.append(retry)
     return finished

@@ -1,4 +1,10 @@
-"""The parent's handle on one cell, through which every request about that cell is sent."""
+"""The parent's handle on one cell, through which every request about that cell is sent.
+
+A *cell* is one implementation run on one *case*, which is a workload at one shape. The *parent* is
+the harness's main process, and a *worker* is a process that runs one framework. The cell's *task*
+tells the worker what to call. The case's `Reference` makes the input arrays, or *operands*, and
+the checks. Most cells are checked in their worker, but timed in a series of fresh processes.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -61,12 +67,13 @@ class RemoteCell:
         self.case = planned.case
         self.dtype = DTYPES[key.dtype]
 
-        # Training figures include a process's start and its memory, so no worker is shared.
+        # A training case reports its process's start-up time and memory, so it shares no worker.
         only_cell = self.id if self.case.is_training else ""
-        precision = self.dtype.precision
+        precision = self.dtype.precision  # "tf32" or "strict": whether the framework may use TF32
         worker_key = WorkerKey(planned.spec, key.device, key.threads, precision, only_cell)
         self.worker = run.pool.worker_for(worker_key, key.implementation)
 
+        # The handicap is the share by which the `calibrate` command slows each call on purpose.
         self.task = replace(planned.task, handicap=planned.spec.handicap)
         self.compiles = self.task.mode != EAGER
         self.approximation = approximation_of(self.task)
@@ -131,12 +138,17 @@ class RemoteCell:
 
     def limit_s(self, calls: float) -> float:
         """Return the seconds allowed to a request that makes this many calls."""
-        pool = self.run.pool
         if self.is_step:
             # Any request may have to set the step up again, compile it and take its first steps.
-            calls += FIRST_STEPS + pool.start_limit_s / pool.call_limit_s
-        disk_s = limits.space_needed(self.case, self.key).running / DISK_BYTES_PER_S
-        return calls * (pool.call_limit_s + disk_s) + SLACK_S
+            calls += FIRST_STEPS + self._calls_allowed_for_compiling()
+        array_bytes = limits.space_needed(self.case, self.key).running
+        disk_s = array_bytes / DISK_BYTES_PER_S
+        return calls * (self.run.pool.call_limit_s + disk_s) + SLACK_S
+
+    def _calls_allowed_for_compiling(self) -> float:
+        """Return the time limit for compiling, which is that for an import, counted in calls."""
+        pool = self.run.pool
+        return pool.start_limit_s / pool.call_limit_s
 
     def ask(self, request: messages.Request[R], calls: float = 1) -> R:
         """Send its worker a request, and wait for the reply for `calls` times --timeout."""
@@ -156,20 +168,25 @@ class RemoteCell:
         operands = self.reference.inputs(self.key.dtype)
         self.process = None  # or `ask` would try to open the cell again
         request = messages.OpenCell(self.id, self.task, operands, self.reference.new_stem())
+        # A worker with only this cell makes a few more calls, to measure the process's memory.
         request.steady = self.worker.serves_one_cell
+        # A search varies its queries: its timed calls take them in turn from these rows.
         request.rotation = self.reference.rotation(self.key.dtype)
         calls = 1.0
-        if self.compiles:  # compiling is allowed as long as importing is
-            calls += pool.start_limit_s / pool.call_limit_s
+        if self.compiles:
+            calls += self._calls_allowed_for_compiling()
         try:
             first = self.ask(request, calls)
         except Failure as failure:
             if failure.status == "timeout" and not self.compiles:
+                # The reference may call this function too, uncompiled. Spare it the same wait.
                 self.reference.timed_out[self.planned.function, self.worker] = failure
             raise
         self.process = self.worker.process
 
-        is_timed_in_worker = self.worker.on_gpu or self.approximation or pool.in_caller_reason
+        # The caller's process, the one that called `harness.compare`, may stand in for the worker.
+        runs_in_caller = bool(pool.in_caller_reason)
+        is_timed_in_worker = self.worker.on_gpu or self.approximation or runs_in_caller
         if not self.timing and not is_timed_in_worker:
             self.timing = TimingProcesses(
                 self.worker,

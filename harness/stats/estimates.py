@@ -72,15 +72,16 @@ class Ratio:
 def typical_times(cells: Sequence[Sampled]) -> list[float]:
     """Return a time in seconds for each cell of a case, as if all had run in the same rounds.
 
-    The cell with the most rounds gets the median of its own samples. The others follow, from the
-    most rounds to the fewest. Each gets the time of the earlier cell with which it shared the most
-    rounds, multiplied by their ratio, so that the machine's drift cancels.
+    The cell with the most rounds gets the median of its own samples, or their mean if they are
+    uneven (see `is_uneven`). The others follow, from the most rounds to the fewest. Each gets the
+    time of the earlier cell with which it shared the most rounds, multiplied by their ratio, so
+    that the machine's drift cancels.
     """
     most_rounds_first = sorted(range(len(cells)), key=lambda index: -len(cells[index].rounds))
     times: dict[int, float] = {}
     for index in most_rounds_first:
         cell = cells[index]
-        # This stands only if the cell shared no round with an earlier one.
+        # The loop below replaces this time if the cell shared a round with an earlier one.
         time = fmean(cell.samples_s) if is_uneven(cell.samples_s) else median(cell.samples_s)
         most_shared_rounds = 0
         for earlier_index, earlier_time in times.items():
@@ -253,8 +254,9 @@ def _sign_test_lower_limit(pairs_by_process: Sequence[Pairs]) -> float:
 
     For a candidate median, a process's score is how many more of its ratios lie above the
     candidate than below it. At the true median each score is as likely to be negative as positive,
-    so the scores' sum is at most Z times the root of the sum of their squares. The candidate starts
-    just above zero and rises through the sorted ratios, until that condition first holds.
+    so the scores' sum has a mean of zero, and the root of the sum of their squares estimates its
+    standard deviation. A candidate is rejected as too low if the sum is over Z such deviations. The
+    candidate starts just above zero and rises through the sorted ratios, until it is not rejected.
     """
     ratios_with_process = []
     for process, pairs in enumerate(pairs_by_process):

@@ -1,6 +1,7 @@
 """Drawing tables and statements in a terminal, with Rich.
 
-A *statement* is a conclusion in words, under a short heading called its topic.
+A *statement* is a conclusion in words, under a short heading called its topic. The *tone* of a
+statement, or of an entry in a table, decides its colour.
 """
 
 import sys
@@ -65,8 +66,8 @@ def _draw_statement(statement: Statement, console: Console) -> None:
     separator = "\n" if "\n" in statement.text else " "
     topic = _literal(f"{statement.topic}:{separator}", f"bold {_STYLE_BY_TONE[statement.tone]}")
     text = Text.assemble(topic, _literal(statement.text))
-    # Statements about failures and missing frameworks end in a command, which can be copied whole
-    # only if it is not wrapped.
+    # A statement about a failure ("bad") or a missing framework ("quiet") may end in a command,
+    # which can be copied whole only if it is not wrapped.
     if statement.tone not in ("bad", "quiet"):
         lines = text.wrap(console, max(console.width - _STATEMENT_INDENT, 1))
         text = Text("\n" + " " * _STATEMENT_INDENT).join(lines)

@@ -53,7 +53,9 @@ class CheckedInput:
     """Operands to call with, and how to judge the output."""
 
     name: str
-    """The kind of input: "bound" for the timed one, or another such as "exact" or "second"."""
+    """The kind of input. The timed one is always "bound", after the error bound that a built-in
+    workload holds it to. Others include "exact", whose answer needs no rounding, and "second",
+    which gives the user's functions other values."""
     operands: Sequence[Operand]
     check: Check
     title: str | None = None
@@ -113,7 +115,7 @@ class InputContext:
     seed: int
     functions: Sequence[Function] = ()
     """Each contender's implementations, run eagerly, for checking them against each other. They are
-    in the order of the options."""
+    in the order of the run's contenders."""
     ask: Ask | None = None
     """Sends a request to the process that can run the user's `accept` function, which judges
     results."""
@@ -145,6 +147,7 @@ def parse_count(text: str) -> int:
 
 
 def parse_values(text: str) -> str:
+    """Parse a case's `values=`, which names the distribution that its inputs are drawn from."""
     if text not in VALUES:
         raise ValueError(f"must be one of {', '.join(VALUES)}")
     return text
@@ -207,7 +210,10 @@ class Workload:
     # What each contender runs.
 
     def runs_in(self, adapter: Description) -> bool:
-        """Return whether a run of this workload is a reason for the adapter to take part."""
+        """Return whether this workload has an implementation that is written for the adapter.
+
+        Most adapters join a run without being named only if this holds for one of its workloads.
+        """
         return False
 
     def tasks(
@@ -264,7 +270,10 @@ class Workload:
     # What results record of the workload.
 
     def subject(self, case: Case, task: Task) -> str | None:
-        """Return a hash of what a cell computes, or None if the cell's id says all of that."""
+        """Return a hash of what a cell computes, or None if the cell's id says all of that.
+
+        Cells of two runs are not compared if their hashes differ, even if their ids are equal.
+        """
         return None
 
     def input_files(self) -> list[InputFile]:

@@ -25,6 +25,7 @@ from harness.views.table import Formatter
 _MAX_BASELINES_NAMED = 2
 _MAX_ROUND_TICKS = 10  # about the most ticks on the axis of rounds
 _MIN_RECALL_SPAN = 0.001  # the recall axis reaches at least this far below 100%
+_PERCENT_FORMAT = ".2~%"  # in plotly.js, a percentage with two decimals, less any trailing zeros
 
 
 @dataclass(frozen=True)
@@ -95,13 +96,15 @@ def _chart_by_size(
     mode = "lines+markers" if x_axis.continuous else "markers"
     cells_by_series = grouped(cells, series_name)
     markers = colours.markers(series_cells[0] for series_cells in cells_by_series.values())
-    # Series that differ only in their contender have the same dashes.
+    # A configuration is all that identifies a cell besides its case and contender, such as its
+    # device and mode. Series with the same configuration have the same dashes.
     configuration = same_but("case", "contender")
     configurations = list(dict.fromkeys(configuration(cell) for cell in cells))
 
     traces = []
     interval_ends: list[float] = []
     for index, (name, series_cells) in enumerate(cells_by_series.items()):
+        # On an axis of names, each series is shifted a little, so that markers do not overlap.
         offset = 0 if x_axis.continuous else plot.dodge_offset(index, len(cells_by_series))
         points = []
         for cell in sorted(series_cells, key=lambda cell: x_axis.positions[cell.case]):
@@ -203,13 +206,13 @@ def _recall_chart(
     traces = []
     for cell, recall, marker in zip(cells, recalls, colours.markers(cells), strict=True):
         tooltip = f"{duration(seconds(cell))}, {recall:.2%}"
-        if cell.tuned:
+        if cell.tuned:  # the setting chosen for an approximate search, such as "efSearch=32"
             tooltip = f"{cell.tuned}, {tooltip}"
         traces.append(plot.trace(cell_name(cell), marker, [Point(seconds(cell), recall, tooltip)]))
 
     # The axis runs from the lowest recall found or allowed up to 1, and a tenth more at each end.
     lowest_recall = min(*recalls, min_recall or 1)
     span = max(1 - lowest_recall, _MIN_RECALL_SPAN)
-    y_axis = {"range": [1 - 1.1 * span, 1 + 0.1 * span], "tickformat": ".2~%"}
+    y_axis = {"range": [1 - 1.1 * span, 1 + 0.1 * span], "tickformat": _PERCENT_FORMAT}
     x_axis = plot.log_axis(map(seconds, cells), duration, "time of one call")
     return plot.chart("Recall", traces, x_axis, y_axis)

@@ -11,14 +11,15 @@ VOCABULARY = 30_000
 WIDTH = 64  # of an embedding, and of each hidden layer
 
 CLASSES = 2
-MIN_LENGTH = 3  # words, so that every text fills a window of the convolution
+MIN_LENGTH = 3  # words, so that every text fills a window of the model in conv.py
 
 
 def batch(shape: tuple[int, ...], rng: np.random.Generator, vocabulary: int) -> list[Any]:
     """Return three integer arrays: each text's word ids, its length, and its class.
 
-    `shape` is the number of texts and, optionally, their greatest length. Words are drawn by
-    Zipf's law, and each text is padded to the greatest length with word 0.
+    `shape` is the number of texts and, optionally, their greatest length. Lengths run from an
+    eighth of that, but at least `MIN_LENGTH`, up to all of it. Words are drawn by Zipf's law, and
+    each text is padded to the greatest length with word 0.
     """
     text_count = shape[0]
     longest = shape[1] if len(shape) > 1 else LENGTH
