@@ -6,11 +6,14 @@ from frameworks._adapter import Adapter, Host, Settings, Unsupported
 
 
 class SklearnAdapter(Adapter):
+    """scikit-learn's version of the workloads. `Adapter` describes each attribute and hook."""
+
     name = "sklearn"
     requires = ("sklearn",)
     install = "scikit-learn"
-    joins = "if_named"
-    any_scale = False  # it treats a norm under 10 machine epsilons as zero
+    joins = "if_named"  # it takes part only in a run that asks for it
+    # Its cosine is wrong for very short rows: it treats a norm under 10 machine epsilons as zero.
+    any_scale = False
 
     def setup(self, settings: Settings) -> None:
         if settings.precision == "tf32":
@@ -32,6 +35,7 @@ class SklearnAdapter(Adapter):
         return array
 
     def view_to_device(self, view: Host) -> Any:
+        """Return the view with its strides. `Adapter` refuses views if `to_device` is replaced."""
         return self.to_device(view)
 
     def cosine(self, x: Host) -> Any:

@@ -20,26 +20,28 @@ from frameworks._recipe import TINY, norms_are_safe, query_blocks
 
 
 class TensorFlowAdapter(Adapter):
+    """TensorFlow's version of the workloads. `Adapter` describes each attribute and hook."""
+
     name = "tensorflow"
     requires = ("tensorflow",)
     install = "tensorflow"
-    joins = "always"
-    position = 3
+    joins = "always"  # it takes part in a run that names no frameworks
+    position = 3  # its order among the frameworks of such a run
     modes = ("compiled", "xla")
-    limits_gpu_memory = True
+    limits_gpu_memory = True  # `setup` applies `settings.gpu_memory`
 
     def setup(self, settings: Settings) -> None:
         import tensorflow as tf
 
         self.tf = tf
         self.on_gpu = settings.on_gpu
-        if settings.borrowed:
+        if settings.borrowed:  # this is the user's own process, so its settings are left alone
             return
         tf.config.threading.set_intra_op_parallelism_threads(settings.threads)
-        # This pool runs the operations of a compiled function, and is otherwise one a core.
+        # This pool runs the operations of a compiled function. Its default is a thread per core.
         tf.config.threading.set_inter_op_parallelism_threads(settings.threads)
         tf.config.set_soft_device_placement(False)  # or a missing GPU kernel runs on the CPU
-        if not settings.as_it_comes:
+        if not settings.as_it_comes:  # that setting asks for TensorFlow's default precision
             tf.config.experimental.enable_tensor_float_32_execution(settings.precision == "tf32")
         gpus = tf.config.list_physical_devices("GPU")
         if not settings.on_gpu:
@@ -52,7 +54,7 @@ class TensorFlowAdapter(Adapter):
             # A growing pool takes regions that double in size and that it cannot join. So a worker
             # that has the card to itself takes all of it at once.
             tf.config.experimental.set_memory_growth(gpus[0], not settings.alone)
-        # The worker does nothing else, so the scope is never left.
+        # This is `with tf.device(...)` for the rest of the process, which uses no other device.
         self.scope = tf.device("/GPU:0")
         self.scope.__enter__()
 
@@ -109,10 +111,16 @@ class TensorFlowAdapter(Adapter):
     @gpu_only
     @whole_device
     def wait(self, result: Any) -> None:
-        if self.on_gpu:  # on the CPU an eager call returns when it is done
-            self.tf.raw_ops.SyncDevice()  # the scope's device: sync_devices() visits every one
+        """Wait for all the GPU's work, not just `result`. On the CPU a call returns when done.
+
+        The decorators only mark those two facts, for the code that times calls.
+        """
+        if self.on_gpu:
+            # This waits for the device of `self.scope`. sync_devices() would wait for every device.
+            self.tf.raw_ops.SyncDevice()
 
     def device_of(self, result: Any) -> str:
+        # The device's name ends as in "/device:GPU:0". `setup` always chooses GPU 0.
         kind, number = result.backing_device.split(":")[-2:]
         if result.dtype == self.tf.int32 and self.on_gpu:
             return "gpu:0"  # TensorFlow keeps int32 tensors on the host, whatever computed them
@@ -166,7 +174,10 @@ class TensorFlowAdapter(Adapter):
         return self.with_gradients(self.cosine, g, x)
 
     def with_gradients(self, forward: Callable[..., Any], g: Any, *operands: Any) -> Any:
-        """Return `forward(*operands)`, then each operand's gradient, given the result's, `g`."""
+        """Return `forward(*operands)`, followed by a loss's gradient for each operand.
+
+        `g` is that loss's gradient with respect to the result of `forward`.
+        """
         with self.tf.GradientTape() as tape:
             tape.watch(operands)
             result = forward(*operands)
@@ -182,15 +193,21 @@ class TensorFlowAdapter(Adapter):
         return tf.concat([b.indices for b in best], 0), tf.concat([b.values for b in best], 0)
 
     def unit_rows(self, x: Any) -> Any:
-        """Return each row divided by its norm, at any scale. A zero row stays zero."""
+        """Return each row divided by its norm, at any scale. A zero row stays zero.
+
+        Squares may overflow or underflow, so a row is first divided by its largest magnitude.
+        """
         tf = self.tf
         wide = tf.cast(x, tf.float32) if x.dtype.size < 4 else x
+        # Where the norms are cheap to look at, skip that first division if they are in range.
         if not self.on_gpu and tf.executing_eagerly():
             norms = tf.sqrt(tf.reduce_sum(tf.square(wide), axis=1, keepdims=True))
             if norms_are_safe(np.asarray(norms)):
                 return tf.cast(wide / norms, x.dtype)
-        tiny = tf.constant(TINY[wide.dtype.size], wide.dtype)
+        tiny = tf.constant(TINY[wide.dtype.size], wide.dtype)  # the smallest normal number
         largest = tf.stop_gradient(tf.reduce_max(tf.abs(wide), axis=1, keepdims=True))
+        # A zero row is divided by infinity, which `tiny * np.inf` gives in the right dtype, so that
+        # its gradient is 0. Other divisors are clipped, so that no reciprocal is flushed to zero.
         rows = wide / tf.where(
             largest == 0, tiny * np.inf, tf.clip_by_value(largest, tiny, 1 / tiny)
         )

@@ -14,7 +14,8 @@ The *reference* is a function that the user trusts, and the *truth* is what outp
 *cell* is one function as it is timed with one choice of device, dtype and other settings. A *fault*
 is a failure that every cell of a function gets. A `Runs` holds what one function returned: its
 `outputs` in the widest precision, and its `timed_outputs`. `SINGLE` and `DOUBLE` are float32 and
-float64. Input 0 is the timed input, and input 1, if there is one, has other values.
+float64. Input 0 is the timed input. Input 1, if there is one, has other values: it is the user's,
+or else the harness invents it. A *rule* is the user's own test of an output, given as `accept`.
 
 The functions are taken in the order of their names, so the user's order does not sway the vote.
 """
@@ -69,8 +70,9 @@ class CrossCheck:
         reference: Function | None,
         accept_template: str,
     ) -> None:
-        """Run every function. Raise `Failure` if the reference fails, or if nothing runs at all.
+        """Run the reference and every function.
 
+        Raise `Failure` if the reference fails, or if there is none and every function fails.
         `accept_template` is how this user writes a rule, with {} for the rule, such as "accept={}".
         """
         self.inputs = inputs
@@ -86,8 +88,10 @@ class CrossCheck:
         try:
             self.all_runs = run_all(sorted(functions, key=lambda function: function.name), inputs)
         except Failure:
+            # Every function failed. A reference is still enough to build the checks from.
             if not reference:
                 raise
+        # Input 1 is dropped if the failures on it suggest that it is invalid.
         drop_refused_input(inputs, self.all_runs, self.reference)
 
     def checks(self) -> Checks:
@@ -133,6 +137,10 @@ class CrossCheck:
                 )
 
     def _fail_unrepeatable(self, name: str | None, failure: str) -> None:
+        """Record a fault for an output that changes from call to call.
+
+        `name` is a function's, or `ANY_FUNCTION` (None) for all that have no fault of their own.
+        """
         record_mismatch(
             self.faults,
             name,
@@ -164,7 +172,11 @@ class CrossCheck:
         return any(_depends_on_dtype(runs) for runs in voters)
 
     def _fail_stale(self, voters: Sequence[Runs]) -> None:
-        """Record a fault for each function that wrongly repeats its output for the second input."""
+        """Record a fault for each function that wrongly repeats its output for the second input.
+
+        A *judge* shows that the output should change: it agrees with the function on the first
+        input, and gives mostly other values for the second.
+        """
 
         def agree_on_first_input(judge: Runs, candidate: Runs) -> bool:
             disagreement = self.sameness.disagreement(judge, candidate)
@@ -211,9 +223,9 @@ class CrossCheck:
         return builder.build()
 
     def _remedies(self) -> Remedies:
-        """Return a finder of `accept` rules, with the outputs that such a rule would be tried on.
+        """Return a finder of rules to suggest, with the outputs that a rule would be tried on.
 
-        A rule applies only to the user's own inputs. It holds outputs to the reference's, or else
+        A rule is not applied to an invented input. It holds outputs to the reference's, or else
         to those of the first function in the user's order.
         """
         input_count = len(self.inputs.user_indices)
@@ -241,7 +253,8 @@ def _depends_on_dtype(runs: Runs) -> bool:
     """Return whether a function's timed result is nothing like its result in float64.
 
     That is so if they differ in form or in text, or if most values of some finite output have no
-    digit in common.
+    digit in common. A result has a *part* for each named output, and a part's `sample` is an evenly
+    spaced selection of its numbers.
     """
     try:
         timed = align_result(read_result(runs.timed_outputs[0]), runs.first_result)

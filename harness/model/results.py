@@ -1,6 +1,14 @@
 """The top level of results.json, from which every view of a run is drawn.
 
 The models of its parts are defined in `setup` and `cell`, and can all be imported from here.
+
+A *case* is one computation at one size. A *contender* is a framework in one Python environment, and
+its *adapter* is the harness's plugin for it. A *cell* is one case run one way by one contender.
+Large outputs are compared only on a selection of their values, the *checked rows*.
+
+`compare` times cells. With --preset pitfalls it also times slow loops, which the report ranks as
+the *pitfalls ladder*. `audit` puts questions with known answers to a framework's own functions, and
+to the *safe recipe*: the code that the adapter uses in their place.
 """
 
 # Pydantic copies a mutable default for each instance, so the lists and dicts below are safe.
@@ -84,7 +92,7 @@ class Pitfall(Record):
     device: str
     dtype: str
     name: str
-    code: str
+    code: str  # the slow loop's source
     status: Status
     reason: str | None = None
     pairs: int
@@ -101,7 +109,7 @@ class Pitfall(Record):
     """The median time of a pair in the sample's last quarter."""
     at_least: bool = False
     """Whether the time of a pair was still growing, so that `projected_s` is a lower bound."""
-    note: str | None = None
+    note: str | None = None  # if `at_least`, a remark on how much the time of a pair grew
 
 
 class Finding(Record):
@@ -131,12 +139,12 @@ class Results(Record):
     kind: Literal["compare", "audit"]
     harness: str
     """The version of the harness that wrote these results."""
-    timing: int = 1
+    timing: int = 1  # the default is for files without this field; a new run sets it to TIMING
     """The method by which samples were taken. Times by different methods are not comparable."""
     started: datetime
     wall_s: float = 0.0
     """The time that the run took."""
-    complete: bool = False
+    complete: bool = False  # whether the run finished, with no case left in `pending`
     command: str
     """The command that repeats the run."""
     machine: Machine

@@ -62,6 +62,7 @@ def _generated_case(workload: Workload, shape: str, params: Parameters) -> Case:
     if isinstance(workload, BuiltInWorkload):
         # values=normal is the default, and is dropped so that both spellings are one case.
         params = dict(pair for pair in params.items() if pair != ("values", "normal"))
+    # `complete` fills in the default parameters, and raises InputError if they do not fit.
     return workload.complete(Case(workload, workload.shape_from(numbers), params))
 
 
@@ -132,11 +133,15 @@ def _at_scale_sizes(text: str) -> str:
 
 
 def _pitfalls_texts(settings: Settings) -> list[str]:
-    """Return the cases of --preset pitfalls: the user's shapes or data, or else the preset's."""
+    """Return the cases of --preset pitfalls, which times slow ways to write one workload.
+
+    They are the user's shapes or data, or else the preset's.
+    """
     preset_cases = presets.PRESETS["pitfalls"]
     name, _ = split_case(preset_cases[0])
     if any(split_case(text)[0] != name for text in settings.cases):
         raise InputError(f"--preset pitfalls is about {name}, and takes no other workload")
+    # A CASE that is more than the bare name gives a shape or a parameter.
     specific_cases = [text for text in settings.cases if text != name]
     if specific_cases:
         return specific_cases
@@ -161,7 +166,8 @@ def named_cases(
     for text in texts:
         for case in parse_case(text, data, files, queries):
             workload = case.workload
-            # Only the user's files count: one that ships with the harness has no `path`.
+            # `file` is the resolved path, and `path` is what the user typed. A file that is part
+            # of a built-in workload has no `path`, and does not count.
             file = workload.file if isinstance(workload, FileWorkload) and workload.path else None
             if file_by_workload.setdefault(workload.name, file) != file:
                 raise InputError(f"two workloads are called {workload.name}: rename the file")

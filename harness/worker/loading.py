@@ -1,4 +1,9 @@
-"""Loading a user's function, from a workload file or from the caller of `harness.compare`."""
+"""Loading a user's function, from a workload file or from the caller of `harness.compare`.
+
+The *caller* is the user's process that called `harness.compare`. It sends each function as a
+`Pickled`. There, `function.path` is the pickle's file, `path` lists the folders of the caller's
+modules, and `own_files` gives the file of each module whose state is sent with the function.
+"""
 
 import sys
 from collections.abc import Callable
@@ -19,7 +24,11 @@ keeps its state from call to call, as it would in the caller."""
 
 
 def load_file_function(task: FileTask) -> Callable[..., Any]:
-    """Return the function that a task names in a workload file's FUNCTIONS or SETUPS."""
+    """Return the function that a task names in a workload file's FUNCTIONS or SETUPS.
+
+    `task.entry` is the key for one framework. Its value is a function, or else a dict of several,
+    from which `task.implementation` picks one.
+    """
     entry = function_table(import_workload(task.file))[task.entry]
     function: Callable[..., Any] = entry[task.implementation] if task.implementation else entry
     return function
@@ -31,12 +40,14 @@ def load_callers_function(pickled: Pickled, is_timed: bool = False) -> Callable[
     If it `is_timed`, it gets private copies of the large arrays that it refers to. Otherwise
     those are mapped from their files, and shared with other processes.
     """
-    path = pickled.function.path
+    pickle_file = pickled.function.path
     # When this runs in the caller's own process, KEPT holds the function itself.
-    function: Callable[..., Any] | None = pickles.KEPT.get(path, LOADED_FUNCTIONS.get(path))
+    function: Callable[..., Any] | None = pickles.KEPT.get(
+        pickle_file, LOADED_FUNCTIONS.get(pickle_file)
+    )
     if function is None:
         function = _unpickle_function(pickled, is_timed)
-        LOADED_FUNCTIONS[path] = function
+        LOADED_FUNCTIONS[pickle_file] = function
     for name in pickled.modules:
         with suppress(ImportError):  # unpickling the arguments will say what is missing
             import_module(name)
@@ -50,6 +61,7 @@ def _unpickle_function(pickled: Pickled, is_timed: bool) -> Callable[..., Any]:
         reason = f"plain functions need cloudpickle and Python {version} in its interpreter too"
         raise Failure("unavailable", f"{reason}: a workload file needs neither")
     _add_callers_folders(pickled)
+    # The user may have a package called `frameworks`, as the harness has. Theirs must win.
     prefer_users_frameworks(pickled.path)
 
     # The pickle holds the function, and then calls that restore the state of its modules.

@@ -29,8 +29,9 @@ def titled_arrays(
     arrays = {}
     for title, result in results.items():
         for name, array in unfold(result, to_host).items():
-            # What follows SEPARATOR marks an array that describes another, such as its labels.
-            member_name = name.partition(SEPARATOR)[0]  # empty for the result as a whole
+            # A name is "loss" for a member of the result, and "" for the result as a whole. An
+            # array that describes either has a suffix, as in "loss" + SEPARATOR + "labels".
+            member_name = name.partition(SEPARATOR)[0]
             full_name = f"{title}.{name}" if member_name else title + name
             arrays[full_name] = array
     return arrays

@@ -13,7 +13,7 @@ Size = tuple[int, int]
 
 
 def _cancelling(size: Size, rng: Generator) -> Array:
-    """Return large terms of nearly one size with random signs, whose sums are far smaller."""
+    """Return numbers near 8 or -8 at random, so that the terms of a sum mostly cancel."""
     return np.asarray(rng.choice([-8.0, 8.0], size) + rng.standard_normal(size) / 64)
 
 
@@ -21,7 +21,9 @@ VALUES: dict[str, Callable[[Size, Generator], Array]] = {
     "normal": lambda size, rng: rng.standard_normal(size),
     "uniform": lambda size, rng: rng.random(size),
     "constant": lambda size, rng: np.full(size, 0.1),
+    # About 5% of the values are not zero.
     "sparse": lambda size, rng: rng.standard_normal(size) * (rng.random(size) < 0.05),
+    # Each value has a scale of its own, from 1e-6 to 10.
     "mixed": lambda size, rng: rng.standard_normal(size) * 10 ** rng.uniform(-6, 1, size),
     "cancelling": _cancelling,
 }

@@ -4,6 +4,9 @@ A *case* is one computation at one size, and a *cell* is one case run one way. A
 (`MachineComparison`) compares the machines on one case and dtype, and an *entrant*
 (`MachineResult`) is one machine's cells in it. An entrant is `barred` from the ranking if its
 machine was busy or its output differs from the others'.
+
+On one machine, cells are timed in *rounds* of one sample each, so a ratio can be *paired*: taken
+between samples of the same round. A ratio between machines cannot.
 """
 
 from collections.abc import Sequence
@@ -31,6 +34,7 @@ def fastest_on_each_machine(runs: Sequence[Results]) -> Table:
     best_cells = []
     for race in all_races:
         best_cells += [entrant.best for entrant in race.entrants]
+    # A cell's name leaves out its dtype and thread count. The dtype is shown with the case.
     cell_name = namer(best_cells, dtype=False, threads=False)
     several_dtypes = len({cell.dtype for cell in best_cells}) > 1
 
@@ -60,7 +64,7 @@ def _ratio_to_fastest(entrant: MachineResult, race: MachineComparison) -> Entry:
     fastest = race.ranked[0]
     if entrant is not fastest:
         return number(seconds(entrant.best) / seconds(fastest.best), times)
-    if race.is_clear:
+    if race.is_clear:  # its lead is more than a machine's load or the samples' spread explains
         return Entry("clearly fastest", value=1, tone="good")
     return Entry("1", value=1, tone="quiet")
 
