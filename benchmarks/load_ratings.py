@@ -38,13 +38,15 @@ def write_ratings(path: Path, count: int, shuffle: bool) -> float:
     return float(ratings.sum())
 
 
-def seconds(call: Callable[[], object]) -> float:
+def time_call(call: Callable[[], object]) -> float:
+    """Return the wall time of one call, in seconds."""
     start = time.perf_counter()
     call()
     return time.perf_counter() - start
 
 
 def main() -> int:
+    """Check that the file is read rightly, time both readers, and return the exit status."""
     parser = argparse.ArgumentParser(description="Time the reader against pandas.read_csv.")
     parser.add_argument("--ratings", type=int, default=10_000_000)
     parser.add_argument("--rounds", type=int, default=5)
@@ -59,15 +61,16 @@ def main() -> int:
         print(f"{matrix.summary}; {path.stat().st_size / 1e6:.0f} MB")
         ratios = []
         for _ in range(arguments.rounds):
-            bare = seconds(lambda: pd.read_csv(path))
-            ours = seconds(lambda: read_matrix(path, ReadOptions()))
-            ratios.append(ours / bare)
+            pandas_s = time_call(lambda: pd.read_csv(path))
+            reader_s = time_call(lambda: read_matrix(path, ReadOptions()))
+            ratio = reader_s / pandas_s
+            ratios.append(ratio)
             print(
-                f"pandas.read_csv {bare:.2f} s, read_matrix {ours:.2f} s, ratio {ours / bare:.2f}"
+                f"pandas.read_csv {pandas_s:.2f} s, read_matrix {reader_s:.2f} s, ratio {ratio:.2f}"
             )
-    ratio = statistics.median(ratios)
-    print(f"median ratio {ratio:.2f}; the target is at most {TARGET:g}")
-    return int(ratio > TARGET)
+    median = statistics.median(ratios)
+    print(f"median ratio {median:.2f}; the target is at most {TARGET:g}")
+    return 1 if median > TARGET else 0
 
 
 if __name__ == "__main__":

@@ -10,9 +10,10 @@ import pyarrow as pa
 from harness.data import limits
 from harness.data import names as named
 from harness.data.options import ReadOptions
-from harness.data.records import UNIT, Record, Text, split
+from harness.data.records import DelimitedText, Record, prepare_text
+from harness.data.separators import DOUBLE_COLON
 from harness.data.spelling import (
-    counts,
+    counts_from,
     is_absent,
     is_fraction,
     is_list,
@@ -27,7 +28,7 @@ from harness.wire.errors import InputError
 
 
 def read_table(data: bytes, options: ReadOptions) -> Table:
-    text = split(data, options)
+    text = prepare_text(data, options)
     head = list(islice(text.records(), SAMPLE_ROWS + (options.header or 0)))
     body = [record for record in head if record.line > (options.header or 0)]
     numeric = [record for record in body if any(map(_is_value, record.fields))]
@@ -49,9 +50,11 @@ def read_table(data: bytes, options: ReadOptions) -> Table:
     under = start > 1 and len(head[start - 1].fields) == 1 < len(head[start - 2].fields)
     header = head[start - 1 - bool(under and named.ID.fullmatch(head[start - 1].fields[0]))]
     names = _names(header, rows, width, text) if start and not declared else []
-    place = partial(text.place, rows[0].line)
+    place = partial(text.locate, rows[0].line)
     types = (
-        _rating_types(rows) if text.separator in (",", "\t", UNIT) and not options.decimal else []
+        _rating_types(rows)
+        if text.separator in (",", "\t", DOUBLE_COLON) and not options.decimal
+        else []
     )
     columns = text.columns(rows[0].line, width, length, types)
     if declared and declared[0] != len(columns[0]):
@@ -110,7 +113,7 @@ def _declared_shape(head: list[Record], width: int) -> tuple[int, int] | None:
     return shape
 
 
-def _count_top(head: list[Record], width: int, text: Text) -> int:
+def _count_top(head: list[Record], width: int, text: DelimitedText) -> int:
     """How many records are titles or the header. A faulty row of data is never among them."""
     separator = text.separator
     first = next(
@@ -134,7 +137,7 @@ def _count_top(head: list[Record], width: int, text: Text) -> int:
             return i
         if not is_text(cells[0]) or (labelled and len(cells) > 1 and is_number(cells[1])):
             # A short first row, unless it is the header 0 1 2 that lacks a name for the index.
-            return i + (len(cells) == width - 1 > 1 and counts(cells, 0) and labelled)
+            return i + (len(cells) == width - 1 > 1 and counts_from(cells, 0) and labelled)
     if first and head[first - 1].line + 1 == rows[0].line:
         above = head[first - 1]
         names = _names(above, rows, width, text)
@@ -183,8 +186,8 @@ def _is_numeric_header(rows: list[Record]) -> bool:
         return False
     firsts = [row.fields[0] for row in below]
     if not top[0]:
-        index = _has_labels(below) or (len(firsts) > 1 and counts(firsts, 0))
-        if not all(firsts) or index or counts(top[1:], 0):
+        index = _has_labels(below) or (len(firsts) > 1 and counts_from(firsts, 0))
+        if not all(firsts) or index or counts_from(top[1:], 0):
             return all(firsts)
     corner = int(is_text(top[0]) or (not top[0] and all(map(is_whole, firsts))))
     cells = top[corner:]
@@ -193,15 +196,15 @@ def _is_numeric_header(rows: list[Record]) -> bool:
     body = [cell for row in below[:20] for cell in row.fields[corner : corner + 200]]
     columns = zip(*(row.fields[corner : corner + 200] for row in below), strict=False)
     floats = [all(map(is_fraction, column)) for column in columns]
-    numbered, ids = counts(cells, 0), len(set(cells)) == len(cells) > 1
+    numbered, ids = counts_from(cells, 0), len(set(cells)) == len(cells) > 1
     if (numbered and ids and any(floats)) or (ids and named.ID.fullmatch(top[0])):
         return True
     # No cell below is written as these are, or none is half as large as the largest of them.
     wholes = [int(cell) for cell in body if is_whole(cell) and len(cell) < 19]
     unlike = not wholes or 2 * max(wholes) < max(map(int, cells)) or any(map(is_absent, body))
     rising = ids and all(int(a) < int(b) for a, b in pairwise(cells))
-    years = 1900 <= int(cells[0]) <= 2100 and counts(cells, int(cells[0]))
-    counted = len(cells) > 2 and counts(sorted(cells, key=int), 1)
+    years = 1900 <= int(cells[0]) <= 2100 and counts_from(cells, int(cells[0]))
+    counted = len(cells) > 2 and counts_from(sorted(cells, key=int), 1)
     pivot = corner and (unlike or counted or not _has_labels(below))
     if (numbered and (ids or not corner)) or (ids and pivot and len(body) > 3):
         raise _header_or_row(rows[0])
@@ -210,7 +213,7 @@ def _is_numeric_header(rows: list[Record]) -> bool:
     return False
 
 
-def _names(header: Record, rows: list[Record], width: int, text: Text) -> list[str]:
+def _names(header: Record, rows: list[Record], width: int, text: DelimitedText) -> list[str]:
     cells = header.fields
     if cells[0] == "#" and len(cells) > width:
         cells = cells[1:]
@@ -219,7 +222,7 @@ def _names(header: Record, rows: list[Record], width: int, text: Text) -> list[s
     # R leaves out the name above its row names.
     firsts = [row.fields[0] for row in rows]
     known = text.quoted or named.is_series(cells) or any(map(named.ID.fullmatch, cells))
-    numbers = counts(firsts, 1) or (known and all(map(is_whole, firsts)))
+    numbers = counts_from(firsts, 1) or (known and all(map(is_whole, firsts)))
     numbered = numbers and width > 2 and len(set(firsts)) == len(firsts) > 1
     named_rows = _has_labels(rows) or (numbered and header.line + 1 == rows[0].line)
     return ["", *cells] if len(cells) == width - 1 and named_rows else []

@@ -8,47 +8,64 @@ import numpy as np
 
 from harness.wire.errors import InputError
 
+_CORNER_ROWS = 3
+_CORNER_COLUMNS = 4
+_CORNER_LABEL_LENGTH = 14
+
 
 @dataclass(frozen=True)
 class Contents:
-    """What a reader found, before it is named and perhaps transposed."""
+    """What a reader found, before it is named and perhaps transposed.
+
+    The fields that it shares with `Matrix` mean the same.
+    """
 
     values: Any
     row_labels: Sequence[str] | None = None
     column_labels: Sequence[str] | None = None
-    kind: str = ""
+    entries: str = ""
+    """What the summary calls the entries of a sparse matrix, such as "4 ratings"."""
     notes: Sequence[str] = ()
+    """Remarks for the summary, such as "2 rows dropped"."""
     shape: tuple[int, ...] | None = None
     integers: Any = None
     roles: str = ""
+    """What the summary says of a table's columns, such as "labels from name; ignored: id"."""
 
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
-    """`values` is finite: a 2-D native C-order float ndarray, or a scipy.sparse.csr_array."""
+    """A user's matrix, with what the results record about it."""
 
     values: Any
+    """Finite floats: a 2-D ndarray in C order and native byte order, or a sparse csr_array."""
     row_labels: Sequence[str] | None
+    """A label for each row, or None if the input has none."""
     name: str
     sha256: str
     summary: str
+    """One line that says what was read. Results keep it, so it holds no values or row labels."""
     column_labels: Sequence[str] | None = None
     shape: tuple[int, ...] | None = None
-    """Of an array of no dimensions or of more than two, which a workload file may take."""
+    """The true shape of a scalar, or of an array of over two dimensions, and otherwise None.
+
+    A workload file may take such an array. `values` then holds it reshaped to two dimensions.
+    """
     integers: Any = None
-    """The same values as they were stored, if they were integers."""
+    """The same values as they were stored, if they were integers, and otherwise None."""
 
     def corner(self) -> list[str]:
-        """Its first few values with their labels, for the terminal alone."""
-        some = self.values[:3, :4]
-        rows = [
-            [f"{x:.4g}" for x in row]
-            for row in (some if isinstance(some, np.ndarray) else some.toarray())
-        ]
+        """Return aligned lines that show the top left values and their labels on the terminal."""
+        block = self.values[:_CORNER_ROWS, :_CORNER_COLUMNS]
+        if not isinstance(block, np.ndarray):
+            block = block.toarray()
+        lines = []
         if self.column_labels:
-            rows.insert(0, [quoted(label, 14) for label in self.column_labels[:4]])
-        labels = [quoted(label, 14) for label in (self.row_labels or [])[:3]]
-        lines = [[a, *row] for a, row in zip(([""] * 4 + labels)[-len(rows) :], rows, strict=True)]
+            names = self.column_labels[:_CORNER_COLUMNS]
+            lines.append(["", *(quoted(name, _CORNER_LABEL_LENGTH) for name in names)])
+        for i, row in enumerate(block):
+            label = quoted(self.row_labels[i], _CORNER_LABEL_LENGTH) if self.row_labels else ""
+            lines.append([label, *(f"{value:.4g}" for value in row)])
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         return ["  " + "  ".join(map(str.rjust, line, widths)) for line in lines]
 
@@ -58,32 +75,35 @@ class Matrix:
         if not stored.size:
             return
         index = max(stored.argmax(), stored.argmin(), key=lambda i: abs(stored[i]))
-        if abs(value := float(stored[index])) <= largest:
+        value = float(stored[index])
+        if abs(value) <= largest:
             return
         row, column = position(self.values, int(index))
         raise InputError(
-            f"{self.name}: {value:g} at row {_called(row, self.row_labels)}, column "
-            f"{_called(column, self.column_labels)} is too large for {dtype_name}, which ends at "
-            f"{largest:g}; choose a wider type with --dtypes"
+            f"{self.name}: {value:g} at row {_number_and_label(row, self.row_labels)}, column "
+            f"{_number_and_label(column, self.column_labels)} is too large for {dtype_name}, "
+            f"which ends at {largest:g}; choose a wider type with --dtypes"
         )
 
 
 def stored_values(values: Any) -> Any:
+    """Return a flat view of the values that a dense or CSR matrix stores."""
     return values.reshape(-1) if isinstance(values, np.ndarray) else values.data
 
 
 def position(values: Any, index: int) -> tuple[int, int]:
-    """The row and column of one of the `stored_values`."""
+    """Return the row and column of the value at `index` among the `stored_values`."""
     if isinstance(values, np.ndarray):
         return divmod(index, int(values.shape[1]))
-    return int(np.searchsorted(values.indptr, index, "right")) - 1, int(values.indices[index])
+    row = int(np.searchsorted(values.indptr, index, "right")) - 1
+    return row, int(values.indices[index])
 
 
-def quoted(text: object, most: int = 40) -> str:
-    """Text from a file, made short and harmless enough for a one-line message."""
+def quoted(text: object, max_length: int = 40) -> str:
+    """Quote text from a file, made short and harmless enough for a one-line message."""
     whole = str(text)
-    return repr(whole if len(whole) <= most else whole[:most] + "…")
+    return repr(whole if len(whole) <= max_length else whole[:max_length] + "…")
 
 
-def _called(index: int, labels: Sequence[str] | None) -> str:
+def _number_and_label(index: int, labels: Sequence[str] | None) -> str:
     return f"{index + 1}" if labels is None else f"{index + 1} ({quoted(labels[index])})"

@@ -23,7 +23,7 @@ ASIDE = re.compile(r"(?i)label|class|target|grand total")
 
 
 def is_series(names: Sequence[str]) -> bool:
-    """Such as V1 V2 V3, a b c or 10 25 31, which name the columns of a matrix."""
+    """Return whether names run like V1 V2 V3, a b c or 10 25 31, as a matrix's columns do."""
     if len(names) < 2 or not all(names):
         return False
     return len({name.rstrip(digits) for name in names}) == 1 or (

@@ -11,11 +11,12 @@ _CHOICES = {
     "duplicates": ("last", "mean", "sum"),
 }
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "::": "::"}
+_SEPARATOR_SIGNS = tuple("\t !#$%&*,/:;=@\\^_|~")
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each field is the flag of the same name. None leaves the choice to the file."""
+    """How to read --data. Each field is the flag of that name; None leaves it to the reader."""
 
     layout: str | None = field(
         default=None,
@@ -55,31 +56,50 @@ class ReadOptions:
     )
 
     def __post_init__(self) -> None:
-        for name, choices in _CHOICES.items():
-            if (value := getattr(self, name)) not in (None, *choices):
-                listed = ", ".join(map(repr, choices))
-                raise InputError(f"--{name} takes one of {listed}, not {value!r}")
-        for name in ("header", "labels"):
-            if (value := getattr(self, name)) is not None and (type(value) is not int or value < 0):
-                raise InputError(f"--{name} takes a count, 0 or more, not {value!r}")
-        if self.columns is not None and str(self.columns).count(",") not in (1, 2):
-            raise InputError(f"--columns takes ROW,COLUMN[,VALUE], not {self.columns!r}")
-        if self.columns and (self.layout not in (None, "ratings") or self.labels is not None):
-            raise InputError("--columns reads ratings, and goes with no --labels or other --layout")
-        mark = self.separator
-        if mark not in (None, *_SEPARATOR_NAMES) and not (
-            len(mark or "") == 1 and str(mark) in "\t !#$%&*,/:;=@\\^_|~"
-        ):
-            raise InputError(
-                f"--separator takes a sign such as ';', ::, tab or space, not {mark!r}"
-            )
-        if self.encoding is not None:
-            try:
-                "a".encode(self.encoding)
-            except (LookupError, ValueError):
-                raise InputError(f"--encoding {self.encoding!r} is not a text encoding") from None
+        self._check_choices()
+        self._check_counts()
+        self._check_columns()
+        self._check_separator()
+        self._check_encoding()
 
     @property
     def delimiter(self) -> str | None:
-        """The separator as it stands in the file."""
-        return _SEPARATOR_NAMES.get(self.separator or "", self.separator)
+        """The separator as it stands in the file: a tab character for `tab`, for example."""
+        if self.separator is None:
+            return None
+        return _SEPARATOR_NAMES.get(self.separator, self.separator)
+
+    def _check_choices(self) -> None:
+        for name, choices in _CHOICES.items():
+            value = getattr(self, name)
+            if value is not None and value not in choices:
+                listed = ", ".join(map(repr, choices))
+                raise InputError(f"--{name} takes one of {listed}, not {value!r}")
+
+    def _check_counts(self) -> None:
+        for name in ("header", "labels"):
+            value = getattr(self, name)
+            if value is not None and (type(value) is not int or value < 0):
+                raise InputError(f"--{name} takes a count, 0 or more, not {value!r}")
+
+    def _check_columns(self) -> None:
+        if self.columns is None:
+            return
+        if str(self.columns).count(",") not in (1, 2):
+            raise InputError(f"--columns takes ROW,COLUMN[,VALUE], not {self.columns!r}")
+        if self.layout not in (None, "ratings") or self.labels is not None:
+            raise InputError("--columns reads ratings, and goes with no --labels or other --layout")
+
+    def _check_separator(self) -> None:
+        if self.separator not in (None, *_SEPARATOR_NAMES, *_SEPARATOR_SIGNS):
+            raise InputError(
+                f"--separator takes a sign such as ';', ::, tab or space, not {self.separator!r}"
+            )
+
+    def _check_encoding(self) -> None:
+        if self.encoding is None:
+            return
+        try:
+            "a".encode(self.encoding)
+        except (LookupError, ValueError):
+            raise InputError(f"--encoding {self.encoding!r} is not a text encoding") from None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -23,112 +24,143 @@ DUPLICATES_REMEDY = "--duplicates last, mean or sum settles it"
 _NUMERIC_ID = re.compile(r"-?[0-9]+(\.[0-9]*(e[-+][0-9]{2})?)?")
 
 
-def read_ratings(table: Table, roles: Sequence[int], options: ReadOptions) -> Contents:
-    """`roles` are the columns of the row ids, the column ids and, if there are any, the values."""
+@dataclass(frozen=True)
+class Triples:
+    """The entries of a sparse matrix, as three NumPy arrays of one length."""
+
+    rows: Any
+    columns: Any
+    values: Any
+
+
+def read_ratings(table: Table, sources: Sequence[int], options: ReadOptions) -> Contents:
+    """Build the sparse matrix of a table with one rating in each row.
+
+    `sources` are the table's columns of row ids, column ids and values. If the third is left
+    out, every pair counts as 1.
+    """
+    has_values = len(sources) > 2
     # Arrow works without the GIL, so the three columns are converted at once.
     with ThreadPoolExecutor(2) as pool:
-        ranked = pool.map(partial(_rank, table), roles[:2])
-        values = table.numbers(roles[2:], options)[:, 0] if roles[2:] else np.ones(len(table))
+        ranked = pool.map(partial(_rank_ids, table), sources[:2])
+        values = table.numbers(sources[2:], options)[:, 0] if has_values else np.ones(len(table))
         (rows, row_ids), (columns, column_ids) = ranked
 
-    def repeated(earlier: int, later: int) -> str:
-        dense = (
-            ""
-            if options.layout or options.columns or table.names
-            else ", or --layout dense if these are not ratings"
-        )
-        cause = f"{table.place(later)} rates the same pair as {table.place(earlier)}"
-        return f"{cause}; {DUPLICATES_REMEDY}{dense}"
+    def describe_repeat(earlier: int, later: int) -> str:
+        cause = f"{table.locate(later)} rates the same pair as {table.locate(earlier)}"
+        if options.layout or options.columns or table.names:
+            return f"{cause}; {DUPLICATES_REMEDY}"
+        return f"{cause}; {DUPLICATES_REMEDY}, or --layout dense if these are not ratings"
 
     contents = from_triples(
-        (rows, columns, values),
+        Triples(rows, columns, values),
         (len(row_ids), len(column_ids)),
         options,
-        lambda row: table.describe(row, roles[2]),
-        repeated,
+        describe_missing=lambda row: table.describe_cell(row, sources[2]),
+        describe_repeat=describe_repeat,
     )
-    kind = counted(contents.values.nnz, "rating" if roles[2:] else "pair")
+    entries = counted(contents.values.nnz, "rating" if has_values else "pair")
+    notes = list(contents.notes)
     # One slip among numeric ids changes the order of them all.
-    mixed = any(_is_mixed(ids) for ids in (row_ids, column_ids))
-    notes = [*contents.notes, *["ids of numbers and text, in text order"] * mixed]
-    return Contents(contents.values, row_ids, column_ids, kind, notes)
+    if _mixes_numbers_and_text(row_ids) or _mixes_numbers_and_text(column_ids):
+        notes.append("ids of numbers and text, in text order")
+    return Contents(contents.values, row_ids, column_ids, entries, notes)
 
 
 def from_triples(
-    triples: tuple[Any, Any, Any],
+    triples: Triples,
     shape: tuple[int, int],
     options: ReadOptions,
-    describe: Callable[[int], str],
-    repeated: Callable[[int, int], str],
+    describe_missing: Callable[[int], str],
+    describe_repeat: Callable[[int, int], str],
 ) -> Contents:
-    """The callbacks word the message for a missing value and for a pair given twice."""
-    rows, columns, values = triples
-    values = values.astype(np.promote_types(values.dtype, np.float32), copy=False)
+    """Build a CSR matrix, settling missing values and repeated pairs as the options say.
+
+    The callbacks word the errors. One is given the index of a triple with no value, and the
+    other the indices of two triples for the same pair.
+    """
+    rows, columns = triples.rows, triples.columns
+    values = triples.values.astype(np.promote_types(triples.values.dtype, np.float32), copy=False)
     notes = []
+
     kept = np.isfinite(values)
-    if absent := len(kept) - int(kept.sum()):
+    missing_count = len(kept) - int(kept.sum())
+    if missing_count:
         if options.missing is None:
-            raise InputError(f"{describe(int(kept.argmin()))}; {MISSING_REMEDY}")
+            raise InputError(f"{describe_missing(int(kept.argmin()))}; {MISSING_REMEDY}")
         if options.missing == "drop":
             rows, columns, values = rows[kept], columns[kept], values[kept]
+            notes.append(f"{counted(missing_count, 'missing value')} dropped")
         else:
-            values, kept = np.where(kept, values, 0), np.ones_like(kept)
-        fate = "dropped" if options.missing == "drop" else "set to 0"
-        notes.append(f"{counted(absent, 'missing value')} {fate}")
-    matrix = sparse.csr_array((values, (rows, columns)), shape=shape)
-    if repeats := len(values) - matrix.nnz:
+            values = np.where(kept, values, 0)
+            kept = np.ones_like(kept)
+            notes.append(f"{counted(missing_count, 'missing value')} set to 0")
+
+    matrix = sparse.csr_array((values, (rows, columns)), shape=shape)  # SciPy adds up repeats
+    repeat_count = len(values) - matrix.nnz
+    if repeat_count:
         pairs = rows.astype(np.int64) * shape[1] + columns
-        # Sorted pairs are in the order of the matrix's entries, which now hold the sums.
-        order = np.argsort(pairs, kind="stable")
-        same = np.diff(pairs[order]) == 0
-        lasts = np.flatnonzero(np.append(~same, True))
+        order = np.argsort(pairs, kind="stable")  # the order of the matrix's entries
+        same_as_next = np.diff(pairs[order]) == 0
         if options.duplicates is None:
-            at = int(same.argmax())
-            raise InputError(repeated(*np.flatnonzero(kept)[order[at : at + 2]].tolist()))
+            first = int(same_as_next.argmax())
+            earlier, later = np.flatnonzero(kept)[order[first : first + 2]].tolist()
+            raise InputError(describe_repeat(earlier, later))
+        last_of_pair = np.flatnonzero(np.append(~same_as_next, True))
         if options.duplicates == "last":
-            matrix.data = values[order[lasts]]
+            matrix.data = values[order[last_of_pair]]
         elif not np.isfinite(matrix.data).all():
             raise InputError("repeated values overflow when added; --duplicates last avoids it")
         elif options.duplicates == "mean":
-            matrix.data /= np.diff(lasts, prepend=-1)
-        notes.append(f"{counted(repeats, 'repeat')} merged by {options.duplicates}")
+            matrix.data /= np.diff(last_of_pair, prepend=-1)
+        notes.append(f"{counted(repeat_count, 'repeat')} merged by {options.duplicates}")
     return Contents(matrix, notes=notes)
 
 
-def _rank(table: Table, column: int) -> tuple[Any, list[str]]:
-    """Each row's position among the distinct ids, and those ids in order, spelled as given."""
+def _rank_ids(table: Table, column: int) -> tuple[Any, list[str]]:
+    """Return each row's position among the column's distinct ids, and those ids in order."""
     cells = table.columns[column]
     if pa.types.is_integer(cells.type) and not cells.null_count:
         chunks = [chunk.to_numpy() for chunk in cells.chunks if len(chunk)]
-        top = max(int(chunk.max()) for chunk in chunks)
-        # A table with a slot for every id beats hashing, but huge ids must not size it.
-        if top < len(cells) and min(chunk.min() for chunk in chunks) >= 0:
-            return _rank_small(chunks, top)
+        largest = max(int(chunk.max()) for chunk in chunks)
+        # An array with a slot for every id beats hashing, but huge ids must not size it.
+        if largest < len(cells) and min(chunk.min() for chunk in chunks) >= 0:
+            return _rank_small_integers(chunks, largest)
+
     encoded = pc.dictionary_encode(as_text(cells))
-    # The chunks share one dictionary.
-    spellings = pc.utf8_trim_whitespace(encoded.chunks[-1].dictionary)
+    spellings = pc.utf8_trim_whitespace(encoded.chunks[-1].dictionary)  # the chunks share it
     spellings = pc.replace_substring(spellings, "\u00a0", " ")  # the two look the same
     ids = pc.unique(spellings).sort()
     if ids[0].as_py() == "":
         row = pc.index(pc.utf8_trim_whitespace(as_text(cells)), "").as_py()
-        raise InputError(f"{table.describe(row, column)}: a rating needs both ids; see --columns")
-    if pc.all(pc.match_substring_regex(ids, r"^[0-9]{1,18}$")).as_py():
-        ids = ids.take(pc.sort_indices(ids.cast(pa.int64())))
-    elif all(map(_NUMERIC_ID.fullmatch, ids.to_pylist())):
-        ids = pa.array(sorted(ids.to_pylist(), key=Decimal))
+        raise InputError(
+            f"{table.describe_cell(row, column)}: a rating needs both ids; see --columns"
+        )
+    ids = _sort_if_numeric(ids)
     ranks = pc.index_in(spellings, ids)
     return np.concatenate([ranks.take(chunk.indices) for chunk in encoded.chunks]), ids.to_pylist()
 
 
-def _rank_small(chunks: list[Any], top: int) -> tuple[Any, list[str]]:
-    seen = np.zeros(top + 1, bool)
+def _rank_small_integers(chunks: list[Any], largest: int) -> tuple[Any, list[str]]:
+    """Do the work of `_rank_ids` for ids from 0 to `largest`, with a slot for each."""
+    occurs = np.zeros(largest + 1, bool)
     for chunk in chunks:
-        seen[chunk] = True
-    ranks = np.cumsum(seen, dtype=np.int32) - 1
-    ids = list(map(str, np.flatnonzero(seen).tolist()))
+        occurs[chunk] = True
+    ranks = np.cumsum(occurs, dtype=np.int32) - 1
+    ids = list(map(str, np.flatnonzero(occurs).tolist()))
     return np.concatenate([ranks.take(chunk) for chunk in chunks]), ids
 
 
-def _is_mixed(ids: list[str]) -> bool:
-    """Text order puts numbers first and words last."""
+def _sort_if_numeric(ids: Any) -> Any:
+    """Return an Arrow array of ids in numeric order if all are numbers, and else as it is."""
+    fit_int64 = pc.all(pc.match_substring_regex(ids, r"^[0-9]{1,18}$")).as_py()
+    if fit_int64:
+        return ids.take(pc.sort_indices(ids.cast(pa.int64())))
+    if all(map(_NUMERIC_ID.fullmatch, ids.to_pylist())):
+        return pa.array(sorted(ids.to_pylist(), key=Decimal))
+    return ids
+
+
+def _mixes_numbers_and_text(ids: list[str]) -> bool:
+    """Judge sorted ids by their two ends, since text order puts numbers first and words last."""
     return bool(_NUMERIC_ID.fullmatch(ids[0])) != bool(_NUMERIC_ID.fullmatch(ids[-1]))

@@ -1,12 +1,18 @@
-"""Delimited text, split into fields by the csv module and by Arrow."""
+"""Delimited text, split into records and columns.
+
+A *record* is one row of the file. It is one line, unless a quoted field holds a line break.
+
+Two parsers are used. The csv module copes with comments, padding and ragged rows, and knows the
+line numbers, but is slow. Arrow is fast, but needs every line to have the same form. So Arrow is
+tried first, and its result is thrown away if it shows a sign of anything irregular.
+"""
 
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,32 +22,42 @@ import pyarrow.csv
 
 from harness.data import limits
 from harness.data.options import ReadOptions
-from harness.data.spelling import BARE_LIST, LIST, is_number, is_text
+from harness.data.separators import DOUBLE_COLON, find_separator, voting_lines
+from harness.data.spelling import is_number, is_text
 from harness.data.table import SAMPLE_ROWS
 from harness.model.units import counted
 from harness.wire.errors import InputError
 
-_SEPARATORS = (",", "\t", ";", "::", "|", " ")
-# Both parsers split on a single character, so this one stands in for "::".
-UNIT = "\x1f"
-_WIDEST = 5000  # Arrow's reader takes several kilobytes for each column
+_MOST_ARROW_COLUMNS = 5000  # Arrow's reader takes several kilobytes for each column
+_ARROW_BLOCK_BYTES = 2**23
+_BATCH_CELLS = 2**20  # how many cells are held as Python strings at a time
 
 
 class Record(NamedTuple):
+    """One row of a text file."""
+
     line: int
-    # Without padding, and without the empty fields at the end; `length` counts those too.
+    """The line on which it starts, counted from 1."""
     fields: list[str]
+    """Its fields without padding, and without the empty ones at the end."""
     length: int
+    """The number of its fields, counting the empty ones at the end."""
 
 
 @dataclass(frozen=True)
-class Text:
+class DelimitedText:
+    """UTF-8 text whose separator is known."""
+
     data: bytes
     separator: str
     quoted: bool
+    """Whether a double quote encloses a field, or is a character like any other."""
 
     def records(self, start: int = 1, *, strict: bool = False) -> Iterator[Record]:
-        """The records from line `start` on, without blank ones and comments."""
+        """Yield the records from line `start` on, without blank ones and comments.
+
+        `strict` refuses faulty quoting.
+        """
         reader = csv.reader(
             islice(_lines(self.data), start - 1, None),
             delimiter=self.separator,
@@ -56,177 +72,173 @@ class Text:
                 while fields and not fields[-1].strip():
                     fields.pop()
                 if fields and not self._is_comment(fields):
-                    yield Record(line, fields, len(fields if self.separator == " " else row))
+                    length = len(fields) if self.separator == " " else len(row)
+                    yield Record(line, fields, length)
                 line = start + reader.line_num
         except csv.Error as error:
             raise InputError(f"line {line} has an open quote or a broken field: {error}") from None
 
-    def place(self, start: int, row: int) -> str:
-        return f"line {next(islice(self.records(start), row, None)).line}"
+    def locate(self, start: int, row: int) -> str:
+        """Return "line N" for a row, counted from 0, of the data that begins on line `start`."""
+        record = next(islice(self.records(start), row, None))
+        return f"line {record.line}"
 
     def columns(self, start: int, width: int, length: int, types: Sequence[Any] = ()) -> list[Any]:
-        """Columns of rows that have `width` fields, and at most `length` with empty ones.
+        """Return the records from line `start` on as Arrow columns of strings.
 
-        They hold strings, or the leading ones `types` if every cell there can be read so.
+        Each record must have from `width` to `length` fields. Columns past `width` are dropped if
+        they are empty. The leading columns get the Arrow `types`, if all their cells fit those.
         """
-        columns = (
-            (self._regular_columns(start, width, types) if types else None)
-            or self._regular_columns(start, width, ())
-            or self._any_columns(start, width, length)
-        )
-        while len(columns) > width and not pc.any(_filled(columns[-1])).as_py():
+        columns = None
+        if types:
+            columns = self._parse_with_arrow(start, width, types)
+        if columns is None:
+            columns = self._parse_with_arrow(start, width, ())
+        if columns is None:
+            columns = self._parse_with_csv(start, width, length)
+        while len(columns) > width and not _any_filled(columns[-1]):
             columns.pop()
         return columns
 
     def _is_comment(self, fields: list[str]) -> bool:
         # "#" is also a word of most vocabularies, and "#1" a label: those have numbers after them.
-        sign = fields[0].startswith("#") and is_text(fields[0])
-        if self.separator == " " and len(fields) > 2 and sign:
+        if not (fields[0].startswith("#") and is_text(fields[0])):
+            return False
+        if self.separator == " " and len(fields) > 2:
             return is_text(fields[1]) and is_text(fields[-1])
-        return sign and len(fields) == 1
+        return len(fields) == 1
 
-    def _regular_columns(self, start: int, width: int, types: Sequence[Any]) -> list[Any] | None:
-        """Arrow's reading, if every line is a row of exactly the same form."""
-        if width > _WIDEST:
+    def _parse_with_arrow(self, start: int, width: int, types: Sequence[Any]) -> list[Any] | None:
+        """Return the columns, or None unless every line is a row of exactly the same form."""
+        if width > _MOST_ARROW_COLUMNS:
             return None
         lines = _lines(self.data)
         offset = sum(len(line.encode()) for line in islice(lines, start - 1))
-        names = [str(i) for i in range(width + next(lines).rstrip("\r\n").endswith(self.separator))]
-        quoted = self.quoted and self.data.find(b'"', offset) >= 0
-        if types and (quoted or _has_leading_zeros(self.data)):
-            return None
-        kinds = dict(zip_longest(names, types, fillvalue=pa.string()))
+        ends_with_separator = next(lines).rstrip("\r\n").endswith(self.separator)
+        names = [str(i) for i in range(width + 1 if ends_with_separator else width)]
+        has_quotes = self.quoted and self.data.find(b'"', offset) >= 0
+        if types and (has_quotes or _has_leading_zeros(self.data)):
+            return None  # as a number, the id 007 would lose its spelling
+        column_types = dict(zip_longest(names, types, fillvalue=pa.string()))
         try:
             columns: list[Any] = pyarrow.csv.read_csv(
                 pa.py_buffer(self.data)[offset:],
-                pyarrow.csv.ReadOptions(column_names=names, block_size=2**23),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=_ARROW_BLOCK_BYTES),
                 pyarrow.csv.ParseOptions(
                     delimiter=self.separator,
-                    quote_char=quoted and '"',
-                    newlines_in_values=quoted,
+                    quote_char='"' if has_quotes else False,
+                    newlines_in_values=has_quotes,
                 ),
-                pyarrow.csv.ConvertOptions(column_types=kinds, null_values=[], check_utf8=False),
+                pyarrow.csv.ConvertOptions(
+                    column_types=column_types, null_values=[], check_utf8=False
+                ),
             ).columns
         except pa.ArrowInvalid:
             return None
         if types:
-            return columns
+            return columns  # an irregular line would not have converted to numbers
         # An open quote swallows lines, and Arrow keeps the quotes of a field that has padding.
-        if quoted and any(_holds(column, '\n|\r|^ +"') for column in columns):
+        if has_quotes and any(_any_match(column, '\n|\r|^ +"') for column in columns):
             return None
-        if self.separator == " ":
-            plain = all(pc.all(_filled(column)).as_py() for column in columns[:width])
-            plain = plain and not any(pc.any(_filled(extra)).as_py() for extra in columns[width:])
-        else:
-            plain = not pc.any(pc.ascii_is_space(columns[0])).as_py()
-            plain = plain and pc.min(pc.binary_length(columns[0])).as_py() > 0
-        comments = b"#" in self.data and _holds(columns[0], "^ *#")
-        if comments and width > 1:
-            marked = columns[1].filter(pc.match_substring_regex(columns[0], "^ *#")).to_pylist()
-            comments = not all(is_number(cell.strip()) for cell in marked)
-        return columns if plain and not comments else None
+        if self._may_have_blanks(columns, width) or self._may_have_comments(columns, width):
+            return None
+        return columns
 
-    def _any_columns(self, start: int, width: int, length: int) -> list[Any]:
-        rows = (self._fit(row, width, length) for row in self.records(start, strict=True))
+    def _may_have_blanks(self, columns: list[Any], width: int) -> bool:
+        """Return whether Arrow may have taken a blank row, or a run of spaces, for empty cells."""
+        if self.separator == " ":
+            all_filled = all(pc.all(_filled(column)).as_py() for column in columns[:width])
+            return not all_filled or any(map(_any_filled, columns[width:]))
+        if pc.any(pc.ascii_is_space(columns[0])).as_py():
+            return True
+        return not pc.min(pc.binary_length(columns[0])).as_py()
+
+    def _may_have_comments(self, columns: list[Any], width: int) -> bool:
+        """Return whether one of Arrow's rows starts with # and has no number after that."""
+        if b"#" not in self.data or not _any_match(columns[0], "^ *#"):
+            return False
+        if width == 1:
+            return True
+        second_cells = columns[1].filter(pc.match_substring_regex(columns[0], "^ *#"))
+        return not all(is_number(cell.strip()) for cell in second_cells.to_pylist())
+
+    def _parse_with_csv(self, start: int, width: int, length: int) -> list[Any]:
+        """Return `length` columns, parsed record by record."""
+        rows = (self._pad(record, width, length) for record in self.records(start, strict=True))
         batches = []
-        while batch := list(islice(rows, 1 + 2**20 // length)):
-            flat = pa.array([cell for cells in zip(*batch, strict=True) for cell in cells])
-            batches.append([flat.slice(i * len(batch), len(batch)) for i in range(length)])
+        while batch := list(islice(rows, 1 + _BATCH_CELLS // length)):
+            # The batch becomes one Arrow array, column after column, and each column a slice of it.
+            cells = pa.array(list(chain.from_iterable(zip(*batch, strict=True))))
+            batches.append([cells.slice(i * len(batch), len(batch)) for i in range(length)])
         return [pa.chunked_array(chunks) for chunks in zip(*batches, strict=True)]
 
-    def _fit(self, record: Record, width: int, length: int) -> list[str]:
-        fields, extra = record.fields, len(record.fields) - length
+    def _pad(self, record: Record, width: int, length: int) -> list[str]:
+        """Return exactly `length` fields for a record, or refuse it as ragged."""
+        fields = record.fields
+        surplus = len(fields) - length
         # Some vocabularies have words with spaces in them.
-        if self.separator == " " and extra > 0 and all(map(is_text, fields[: extra + 1])):
-            return [" ".join(fields[: extra + 1]), *fields[extra + 1 :]]
-        if extra > 0 or record.length < width:
+        if self.separator == " " and surplus > 0 and all(map(is_text, fields[: surplus + 1])):
+            return [" ".join(fields[: surplus + 1]), *fields[surplus + 1 :]]
+        if surplus > 0 or record.length < width:
             raise InputError(
                 f"line {record.line} has {counted(len(fields), 'field')} where others have "
                 f"{width}: the row is ragged or the file cut off; or see --header and --separator"
             )
-        return fields + [""] * -extra
+        return fields + [""] * (length - len(fields))
 
 
-def split(data: bytes, options: ReadOptions) -> Text:
-    """Find the separator and whether quotes count."""
-    top = list(islice((line for line in _lines(data) if line.strip()), SAMPLE_ROWS))
-    # A list, which may run over many lines, votes as one long number.
-    head = LIST.sub("0" * 20, data[: 2**18].decode(errors="ignore"))
-    voting = [line for line in re.split("[\r\n]+", head, maxsplit=60)[:60] if line.strip()]
-    lines = [line[:2000] for line in voting[: -1 if len(data) > 2**18 else None] or voting]
-    separator = options.delimiter or _before_lists(lines)
-    separator = separator or (" " if _mixes_gaps(lines) else _vote(lines[::-1]))
-    for line in top:
-        gap = None if separator == " " else separator
-        limits.require_width(len(line.split(gap, limits.MAX_TEXT_COLUMNS)))
+def prepare_text(data: bytes, options: ReadOptions) -> DelimitedText:
+    """Find the separator and whether quotes count, and rewrite what the parsers cannot take."""
+    lines = voting_lines(data)
+    separator = options.delimiter or find_separator(lines)
+    _check_width(data, separator)
     if separator == "::":
-        data, separator = data.replace(b"::", UNIT.encode()), UNIT
-    quoted = options.layout != "vectors" and b'"' in data
-    # In a list of word vectors a quote is a word like any other.
-    if separator == " ":
+        data = data.replace(b"::", DOUBLE_COLON.encode())
+        separator = DOUBLE_COLON
+    elif separator == " ":
         data = data.replace(b"\t", b" ")
-        quoted = quoted and all(re.match(r' *"[^"]+"( |$)', line) for line in lines[-2:])
-    elif separator == "\t":
-        quoted = quoted and not re.search(rb'(?m)^"\t[^"\n]*$', data)
+    quoted = options.layout != "vectors" and _quotes_enclose_fields(data, separator, lines)
     if quoted:
         # This is how pandas writes a missing value in a single column; it is no blank line.
         data = re.sub(rb'\n""(?=[\r\n])', b"\nnan", data)
-    return Text(data, separator, quoted)
+    return DelimitedText(data, separator, quoted)
 
 
-def _before_lists(lines: list[str]) -> str | None:
-    """The one that parts a label from a list of numbers that has a separator of its own."""
-    for separator, inner in ("\t,", ", "):
-        parts = [line.partition(separator) for line in lines[1:] or lines]
-        if parts and all(
-            inner not in label and separator not in rest and BARE_LIST.match(rest)
-            for label, _, rest in parts
-        ):
-            return separator
-    return None
+def _check_width(data: bytes, separator: str) -> None:
+    """Hold the first lines to the limit on columns, before a parser builds their fields."""
+    filled_lines = (line for line in _lines(data) if line.strip())
+    for line in islice(filled_lines, SAMPLE_ROWS):
+        fields = line.split(None if separator == " " else separator, limits.MAX_TEXT_COLUMNS)
+        limits.require_width(len(fields))
 
 
-def _mixes_gaps(lines: list[str]) -> bool:
-    """Whether some numbers are parted by tabs, and others by spaces that group no thousands."""
-    fields = (field.strip() for line in lines for field in line.split("\t") if "\t" in line)
-    return all(re.fullmatch(r"[-+0-9.eE\s]+", line) for line in lines[1:] or lines) and any(
-        re.fullmatch(r"[0-9.]+( +[0-9.]+)+", field) and not is_number(field) for field in fields
-    )
-
-
-def _vote(lines: list[str]) -> str:
-    """Each line votes for the separator that leaves most of its digits in well-formed numbers."""
-    votes: Counter[str] = Counter()
-    for line in lines:
-        scores = {separator: _score(line, separator) for separator in _SEPARATORS}
-        best = max(scores, key=scores.__getitem__)
-        votes[best] += scores[best][0] > 0
-    if not votes.total():  # pairs of names
-        return next((each for each in "\t;|, " if lines and all(each in x for x in lines)), ",")
-    return max(votes, key=votes.__getitem__)
-
-
-def _score(line: str, separator: str) -> tuple[int, int]:
-    line = line.replace("::", UNIT) if separator == "::" else line
-    delimiter = UNIT if separator == "::" else separator
-    # Spaces in a free-text column of another table separate nothing.
-    if separator == " " and (line.count('"') % 2 or re.match(r"[^ ]*[,;:|\t][^ ]*[,;:|\t]", line)):
-        return 0, 0
-    line = line.lstrip('"') if line.count('"') % 2 else line
-    fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    numbers = [field for field in fields if is_number(field.strip())]
-    if separator == " " and len(numbers) == 1 and "," in numbers[0]:
-        return 0, 0  # "Apollo 13,5" is a label and a value.
-    return sum(map(str.isdigit, "".join(numbers))), len(numbers)
+def _quotes_enclose_fields(data: bytes, separator: str, lines: list[str]) -> bool:
+    """Return whether the text has quoted fields. Among word vectors, a quote is just a word."""
+    if b'"' not in data:
+        return False
+    if separator == " ":
+        return all(re.match(r' *"[^"]+"( |$)', line) for line in lines[-2:])
+    if separator == "\t":
+        lone_quote_as_label = re.search(rb'(?m)^"\t[^"\n]*$', data)
+        return not lone_quote_as_label
+    return True
 
 
 def _has_leading_zeros(data: bytes) -> bool:
-    """Whether a field starts like 007 or 0x7. Blocks stay in the cache."""
-    codes, step = np.frombuffer(data, np.uint8), 2**17
-    blocks = (codes[start : start + step + 2] for start in range(0, len(codes), step))
-    return bool(re.match(rb"0\w", data)) or any(
-        ((b[:-2] <= ord(",")) & (b[1:-1] == ord("0")) & (b[2:] >= ord("0"))).any() for b in blocks
-    )
+    """Return whether any field starts like 007 or 0x7."""
+    if re.match(rb"0\w", data):
+        return True
+    codes = np.frombuffer(data, np.uint8)
+    step = 2**17  # blocks of this size stay in the cache
+    for start in range(0, len(codes), step):
+        block = codes[start : start + step + 2]
+        # In ASCII, tabs, line ends and spaces come before the comma, and letters after the digits.
+        after_separator = block[:-2] <= ord(",")
+        is_zero = block[1:-1] == ord("0")
+        before_digit_or_letter = block[2:] >= ord("0")
+        if (after_separator & is_zero & before_digit_or_letter).any():
+            return True
+    return False
 
 
 def _lines(data: bytes) -> Iterator[str]:
@@ -234,8 +246,13 @@ def _lines(data: bytes) -> Iterator[str]:
 
 
 def _filled(column: Any) -> Any:
+    """Return the mask of a column's cells that are not blank."""
     return pc.not_equal(pc.ascii_trim_whitespace(column), "")
 
 
-def _holds(column: Any, pattern: str) -> bool:
+def _any_filled(column: Any) -> bool:
+    return bool(pc.any(_filled(column)).as_py())
+
+
+def _any_match(column: Any, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())

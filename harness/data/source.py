@@ -1,10 +1,9 @@
-"""A file's bytes: loaded, unpacked, decoded, and refused if they are no data at all."""
+"""Loading, unpacking and decoding a file, and refusing one that is no data at all."""
 
 import codecs
 import gzip
 import io
 import re
-from functools import partial
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -14,6 +13,7 @@ from harness.wire.errors import InputError
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _NOT_TEXT = "is binary, or text in another encoding, which --encoding names"
+# How files that are mistaken for data start, and what to say of each.
 _NOT_DATA = {
     rb"(?i)\s*(<!doctype html|<html|<head|<body|<!--)": "is an HTML page; download the raw file",
     rb"\s*<\?xml": "is XML, not a table; save it as CSV",
@@ -27,11 +27,13 @@ _NOT_DATA = {
 
 
 def load(path: Path) -> bytes:
+    """Return the bytes of a file or a named pipe."""
     try:
         limits.require_bytes(path.stat().st_size)
         if not (path.is_file() or path.is_fifo()):
             raise InputError("is a folder or a device, not a file")
         with path.open("rb") as file:
+            # A pipe states no size, so it is read to just past the limit.
             data = file.read() if path.is_file() else file.read(limits.MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}") from None
@@ -40,6 +42,7 @@ def load(path: Path) -> bytes:
 
 
 def unpack(data: bytes) -> bytes:
+    """Decompress a gzip, and return anything else as it is."""
     if not data.startswith(b"\x1f\x8b"):
         return data
     limit = min(limits.MAX_BYTES, max(limits.GZIP_ALLOWANCE, limits.MAX_GZIP_RATIO * len(data)))
@@ -51,6 +54,7 @@ def unpack(data: bytes) -> bytes:
 
 
 def require_data(data: bytes) -> None:
+    """Refuse a file that is empty, or that starts like something other than data."""
     if not re.search(rb"\S", data):
         raise InputError("is empty")
     for signature, cause in _NOT_DATA.items():
@@ -59,12 +63,19 @@ def require_data(data: bytes) -> None:
 
 
 def decode(data: bytes, encoding: str | None) -> bytes:
-    """The text as UTF-8."""
-    # Tables are not prose: judged as prose, a short UTF-8 file can lose to cp1252. With nothing
-    # sampled, the first of these that decodes the whole file wins.
-    detect = partial(from_bytes, steps=1, chunk_size=0, preemptive_behaviour=False)
-    found = data.decode(encoding) if encoding else detect(data, cp_isolation=_ENCODINGS).best()
-    text = str(found or "\0").encode()
+    """Return the text as UTF-8 without a byte-order mark. An `encoding` of None is detected."""
+    decoded: object
+    if encoding:
+        decoded = data.decode(encoding)
+    else:
+        # Tables are not prose: judged as prose, a short UTF-8 file can lose to cp1252. With
+        # nothing sampled, the first of the encodings that decodes the whole file wins.
+        decoded = from_bytes(
+            data, steps=1, chunk_size=0, preemptive_behaviour=False, cp_isolation=_ENCODINGS
+        ).best()
+    if not decoded:
+        raise InputError(_NOT_TEXT)
+    text = str(decoded).encode()
     if b"\0" in text:
         raise InputError(_NOT_TEXT)
     return text.removeprefix(codecs.BOM_UTF8)

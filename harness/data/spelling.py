@@ -1,4 +1,8 @@
-"""Numbers as people write them: decimal commas, grouped thousands, words for no value."""
+"""What a cell of text holds, and the parsing of numbers as people write them.
+
+A *mark* is the decimal mark, "." or ",". Whichever it is, the other one may group thousands, as
+spaces and apostrophes may. A cell is *absent* if it is empty or a word for no finite value.
+"""
 
 import re
 from collections.abc import Sequence
@@ -8,21 +12,31 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_GAPS = " '’\u00a0\u202f\u2009"
-_OTHER = {".": ",", ",": "."}
-# These patterns are run by both Python and Arrow.
-_NUMBER = {
-    mark: rf"[-+−]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other}{_GAPS}][0-9]{{3}})+)"
-    rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
-    for mark, other in _OTHER.items()
-}
-_ABSENT = r"(?i:|[-+]?(?:nan|inf|infinity)|na|n/a|#n/a|<na>|null|none|-|\?)"
-_NO_VALUE = re.compile(_ABSENT)
+_GROUPING_SIGNS = " '’\u00a0\u202f\u2009"
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+def _number_pattern(mark: str) -> str:
+    grouped = rf"[1-9][0-9]{{0,2}}(?:[{_OTHER_MARK[mark]}{_GROUPING_SIGNS}][0-9]{{3}})+"
+    with_whole_part = rf"(?:[0-9]+|{grouped})(?:[{mark}][0-9]*)?"
+    without_whole_part = rf"[{mark}][0-9]+"
+    return rf"[-+−]?(?:{with_whole_part}|{without_whole_part})(?:[eE][-+]?[0-9]+)?"
+
+
+# These three are run by both Python and Arrow, so they keep to the syntax that the two share.
+_NUMBER = {mark: _number_pattern(mark) for mark in ".,"}
 _ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
-_ITEMS = r"\s*(?:np\.\w+\()?[-+]?\.?[0-9](?:[-+0-9.,eE\s]|nan|NaN|np\.\w+\(|\)(?=[,\]]))*+"
-LIST = re.compile(rf"\[\[{_ITEMS}\]\]|[\[{{]{_ITEMS}[\]}}]|\([-+0-9.eE]+(?:, [-+0-9.eE]+)+\)")
+_ABSENT = re.compile(r"(?i:|[-+]?(?:nan|inf|infinity)|na|n/a|#n/a|<na>|null|none|-|\?)")
+
+# Numbers between commas or spaces, each perhaps wrapped as in np.float32(0.1).
+_LIST_ITEMS = r"\s*(?:np\.\w+\()?[-+]?\.?[0-9](?:[-+0-9.,eE\s]|nan|NaN|np\.\w+\(|\)(?=[,\]]))*+"
+LIST = re.compile(
+    rf"\[\[{_LIST_ITEMS}\]\]"  # [[0.1, 0.2]]
+    rf"|[\[{{]{_LIST_ITEMS}[\]}}]"  # [0.1, 0.2] or {0.1, 0.2}
+    r"|\([-+0-9.eE]+(?:, [-+0-9.eE]+)+\)"  # (0.1, 0.2)
+)
 _DECIMAL = r"-?[0-9]+\.[0-9]+(?:[eE][-+]?[0-9]+)?"
-BARE_LIST = re.compile(rf"{_DECIMAL}(?:(?:, ?| ){_DECIMAL})+")
+BARE_LIST = re.compile(rf"{_DECIMAL}(?:(?:, ?| ){_DECIMAL})+")  # 0.1, 0.2 or 0.1 0.2
 _TIME = re.compile(r"[0-9]{8}|[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}")
 _WHOLE_FLOAT = re.compile(r"[0-9]+(\.[0-9]*)?([eE]\+[0-9]+)?")
 
@@ -32,21 +46,22 @@ def is_number(cell: str) -> bool:
 
 
 def is_whole(cell: str) -> bool:
+    """Return whether a cell is digits alone, with no sign or mark."""
     return cell.isascii() and cell.isdigit()
 
 
 def is_fraction(cell: str) -> bool:
-    """A number written as a float, as 3.0 is."""
+    """Return whether a cell is a number written as a float, as 3.0 is."""
     return is_number(cell) and not is_whole(cell.lstrip("+-−"))
 
 
 def is_text(cell: str) -> bool:
-    """Not a number, nor a number with a sign such as % or $, nor a word for no value."""
-    return not (is_number(cell.strip("%$€£¥() \u00a0")) or _NO_VALUE.fullmatch(cell))
+    """Return whether a cell is neither absent nor a number, with or without a sign such as %."""
+    return not (is_number(cell.strip("%$€£¥() \u00a0")) or _ABSENT.fullmatch(cell))
 
 
 def is_absent(cell: str) -> bool:
-    return bool(_NO_VALUE.fullmatch(cell))
+    return bool(_ABSENT.fullmatch(cell))
 
 
 def is_list(cell: str) -> bool:
@@ -54,63 +69,76 @@ def is_list(cell: str) -> bool:
 
 
 def is_time(cell: str) -> bool:
-    """Seconds since 1970, or a date."""
+    """Return whether a cell starts like a date, or like seconds since 1970."""
     return bool(_TIME.match(cell))
 
 
 def is_word(cell: str) -> bool:
-    """Text that is no value in another notation, as TRUE and 1.5 kg are."""
+    """Return whether a cell is text, and no value in another notation, such as TRUE or 1.5 kg."""
     return is_text(cell) and not re.match(r"(?i)(true|false)$|[-+]?[0-9]*[.,][0-9]", cell)
 
 
 def are_ids(cells: Sequence[str], floats: bool = False) -> bool:
-    """`floats` allows 7.0, as numpy.savetxt writes. Among text, 12E4 may be an id by chance."""
+    """Return whether cells are whole numbers or text. `floats` allows 7.0, as savetxt writes."""
+    # Among text, an id such as 12E4 may be a number by chance.
     odd = [cell for cell in cells if is_number(cell) and not is_whole(cell)]
     if floats and all(_WHOLE_FLOAT.fullmatch(cell) and float(cell) % 1 == 0 for cell in odd):
         return True
     return not odd or 10 * len(odd) < sum(map(is_text, cells))
 
 
-def counts(cells: Sequence[str], start: int) -> bool:
+def counts_from(cells: Sequence[str], start: int) -> bool:
+    """Return whether the cells are `start`, `start` + 1, and so on."""
     return list(cells) == [str(n) for n in range(start, start + len(cells))]
 
 
 def proven_mark(column: Any) -> str | None:
-    """The decimal mark, if some cell is a number with one mark and not with the other."""
+    """Return the decimal mark that more cells need in order to be numbers, or None if none do."""
     cells = pc.utf8_trim_whitespace(column)
-    point, comma = (_matches(cells, _NUMBER[mark]) for mark in ".,")
-    points, commas = (
-        pc.sum(pc.and_not(*pair)).as_py() for pair in ((point, comma), (comma, point))
-    )
-    if not (points or commas):
+    fits_point = _matches(cells, _NUMBER["."])
+    fits_comma = _matches(cells, _NUMBER[","])
+    need_point = pc.sum(pc.and_not(fits_point, fits_comma)).as_py()
+    need_comma = pc.sum(pc.and_not(fits_comma, fits_point)).as_py()
+    if not (need_point or need_comma):
         return None
-    return "." if points >= commas else ","
+    return "." if need_point >= need_comma else ","
 
 
-def parse(column: Any, mark: str) -> tuple[Any, int]:
-    """Float64 values, NaN where there is none, and the first row that holds text, or -1."""
+def parse_numbers(column: Any, mark: str) -> tuple[Any, int | None]:
+    """Parse an Arrow column of text as float64, in which an absent cell is not finite.
+
+    Also return the first row that holds something else, or None if there is no such row.
+    """
+    # Arrow's own conversion is fast, and does for most files.
     if mark == "." or not pc.any(pc.match_substring(column, ".")).as_py():
         plain = column if mark == "." else pc.replace_substring(column, ",", ".")
         with suppress(pa.ArrowInvalid):
-            return plain.cast(pa.float64()), -1
+            return plain.cast(pa.float64()), None
         with suppress(pa.ArrowInvalid):
-            return pc.ascii_trim_whitespace(plain).cast(pa.float64()), -1
+            return pc.ascii_trim_whitespace(plain).cast(pa.float64()), None
     cells = pc.utf8_trim_whitespace(column)
     numeric = _matches(cells, _NUMBER[mark])
-    first_text = pc.index(pc.or_(numeric, _matches(cells, _ABSENT)), False).as_py()
-    cells = pc.replace_substring_regex(
-        pc.if_else(numeric, cells, "nan"), f"[{_OTHER[mark]}{_GAPS}]", ""
-    )
-    cells = pc.replace_substring(pc.replace_substring(cells, ",", "."), "−", "-")
+    first_text = _find(pc.or_(numeric, _matches(cells, _ABSENT.pattern)), False)
+    cells = pc.if_else(numeric, cells, "nan")
+    cells = pc.replace_substring_regex(cells, f"[{_OTHER_MARK[mark]}{_GROUPING_SIGNS}]", "")
+    cells = pc.replace_substring(cells, ",", ".")
+    cells = pc.replace_substring(cells, "−", "-")
     return cells.cast(pa.float64()), first_text
 
 
-def first_marked(column: Any, marks: str) -> int:
-    """The first row whose number holds one of `marks`, or -1."""
+def find_marked_number(column: Any, marks: str) -> int | None:
+    """Return the first row whose number holds one of `marks`, or None."""
     cells = pc.utf8_trim_whitespace(column)
     marked = pc.and_(_matches(cells, _ANY_NUMBER.pattern), _matches(cells, f".*[{marks}].*"))
-    return int(pc.index(marked, True).as_py())
+    return _find(marked, True)
 
 
 def _matches(cells: Any, pattern: str) -> Any:
+    """Return the mask of the cells that match a pattern from start to end."""
     return pc.match_substring_regex(cells, f"^(?:{pattern})$")
+
+
+def _find(mask: Any, value: bool) -> int | None:
+    """Return the first row at which an Arrow mask has `value`, or None."""
+    row: int = pc.index(mask, value).as_py()
+    return None if row < 0 else row

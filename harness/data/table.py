@@ -1,4 +1,4 @@
-"""Columns of cells, whatever the format: what they look like, and the numbers in them."""
+"""A table's columns of cells, whatever the file's format was, and the numbers in them."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -18,34 +18,51 @@ from harness.wire.errors import InputError
 
 SAMPLE_ROWS = 100
 _NARROW, _EDGE = 20, 3
+_MOST_NAMES_LISTED = 8
+_EMPTY_CELLS = ("", "NA", "NULL")
+_CELLS_PARSED_AT_ONCE = 2**16
+_MOST_CELLS_IN_ONE_CHUNK = 2**20
 
 
 @dataclass(frozen=True)
 class Table:
+    """The rows of data in a file, as Arrow columns. Rows and columns are counted from 0."""
+
     columns: Sequence[Any]
-    # Where a row is in the file. Worked out only for a message, since it takes a second pass.
-    place: Callable[[int], str]
+    locate: Callable[[int], str]
+    """Says where a row is in the file, as in "line 7". It may take a second pass over the file."""
     names: Sequence[str] = ()
-    # Leading columns that the file itself marks as labels, as a data frame does its index.
-    index: int = 0
+    """The name of each column, or nothing if there is no header."""
+    index_columns: int = 0
+    """How many leading columns the file itself marks as labels, as a data frame does its index."""
     separator: str = ","
     notes: Sequence[str] = ()
+    """Remarks for the summary, such as "1 header line"."""
 
     def __len__(self) -> int:
         return len(self.columns[0])
 
     def name(self, column: int) -> str:
+        """Return a column's name, which is empty if there is no header."""
         return self.names[column] if self.names else ""
 
     def sample(self, column: int, rows: int = SAMPLE_ROWS) -> list[str]:
+        """Return a column's first cells as text, without padding."""
         cells = self.columns[column].slice(0, rows).to_pylist()
         return ["" if cell is None else str(cell).strip() for cell in cells]
 
-    def holds(self, kind: Callable[[str], bool], column: int) -> bool:
-        """Whether the top cells that are filled are all of a kind. Most fail at the first."""
-        for rows in (1, SAMPLE_ROWS):
+    def labels(self, columns: Sequence[int]) -> list[str] | None:
+        """Return each row's cells in some columns, joined by spaces, or None for no columns."""
+        if not columns:
+            return None
+        texts = [as_text(self.columns[i]).to_pylist() for i in columns]
+        return [" ".join(cell.strip(" \t") for cell in row) for row in zip(*texts, strict=True)]
+
+    def holds(self, is_of_kind: Callable[[str], bool], column: int) -> bool:
+        """Return whether a column's first cells have some values, and all are of one kind."""
+        for rows in (1, SAMPLE_ROWS):  # most columns fail at the first cell
             cells = [cell for cell in self.sample(column, rows) if not spelling.is_absent(cell)]
-            if not all(map(kind, cells)):
+            if not all(map(is_of_kind, cells)):
                 return False
         return bool(cells)
 
@@ -56,97 +73,124 @@ class Table:
         return self.holds(spelling.is_time, column)
 
     def is_empty(self, column: int) -> bool:
-        if self.sample(column, 1) not in ([""], ["NA"], ["NULL"]):
+        if not any(cell in _EMPTY_CELLS for cell in self.sample(column, 1)):
             return False
         distinct = pc.unique(as_text(self.columns[column]))
-        return all(cell.as_py().strip() in ("", "NA", "NULL") for cell in distinct)
+        return all(cell.as_py().strip() in _EMPTY_CELLS for cell in distinct)
 
-    def says(self, pattern: re.Pattern[str], column: int) -> bool:
-        """Amid many columns, a name such as `book` is a word whose uses are counted."""
-        if not (self.names and pattern.fullmatch(name := self.names[column])):
+    def is_named(self, pattern: re.Pattern[str], column: int) -> bool:
+        """Return whether a column's name matches, unless it stands amid many columns.
+
+        There, a name such as `book` is a word whose uses are counted.
+        """
+        if not (self.names and pattern.fullmatch(self.names[column])):
             return False
         amid = len(self.columns) > _NARROW and _EDGE < column < len(self.columns) - _EDGE
-        return not amid or name.lower().endswith(("id", "rating"))
+        return not amid or self.names[column].lower().endswith(("id", "rating"))
 
-    def called(self, columns: Sequence[int], between: str = ", ") -> str:
-        names = [self.name(i) or f"column {i + 1}" for i in columns[:8]]
-        shown = (n if n.isprintable() and len(n) <= 40 else quoted(n) for n in names)
-        return between.join(shown) + f" and {len(columns) - 8:,} more" * (len(columns) > 8)
+    def list_names(self, columns: Sequence[int], between: str = ", ") -> str:
+        """Name some columns for a message, as in "age, column 3"."""
+        names = [self.name(i) or f"column {i + 1}" for i in columns[:_MOST_NAMES_LISTED]]
+        shown = [name if name.isprintable() and len(name) <= 40 else quoted(name) for name in names]
+        listed = between.join(shown)
+        if len(columns) > _MOST_NAMES_LISTED:
+            listed += f" and {len(columns) - _MOST_NAMES_LISTED:,} more"
+        return listed
 
-    def handle(self, column: int) -> str:
-        """What --columns takes for it."""
+    def option_word(self, column: int) -> str:
+        """Return what --columns takes for a column: a plain, unique name, or else its position."""
         name = self.name(column)
-        usable = re.fullmatch(r"[^\W\d][\w .-]{0,39}", name) and self.names.count(name) == 1
-        return name if usable else str(column + 1)
+        if re.fullmatch(r"[^\W\d][\w .-]{0,39}", name) and self.names.count(name) == 1:
+            return name
+        return str(column + 1)
 
-    def find(self, handle: str) -> int:
-        """By position, from 1, or else by name."""
-        handle, width = handle.strip(), len(self.columns)
-        if spelling.is_whole(handle) and 0 < int(handle) <= width:
-            return int(handle) - 1
-        if self.names.count(handle) != 1:
-            has = f"{self.called(range(width))}, or " * bool(self.names)
-            raise InputError(f"--columns takes {has}places from 1 to {width}, not {quoted(handle)}")
-        return self.names.index(handle)
+    def find_column(self, word: str) -> int:
+        """Return the column that a word of --columns means: a position from 1, or else a name."""
+        word = word.strip()
+        width = len(self.columns)
+        if spelling.is_whole(word) and 0 < int(word) <= width:
+            return int(word) - 1
+        if self.names.count(word) == 1:
+            return self.names.index(word)
+        choices = f"places from 1 to {width}"
+        if self.names:
+            choices = f"{self.list_names(range(width))}, or {choices}"
+        raise InputError(f"--columns takes {choices}, not {quoted(word)}")
 
-    def describe(self, row: int, column: int) -> str:
+    def describe_cell(self, row: int, column: int) -> str:
+        """Say where a cell is and what it holds, as in "line 7, column 2 is empty"."""
         cell = self.columns[column][row].as_py()
         content = "empty" if cell is None or not str(cell).strip() else quoted(cell)
-        return f"{self.place(row)}, column {column + 1} is {content}"
+        return f"{self.locate(row)}, column {column + 1} is {content}"
 
-    def numbers(self, span: Sequence[int], options: ReadOptions) -> Any:
-        """The columns in `span` as a float array, with NaN for no value."""
-        limits.require_dense((len(self), len(span)))
-        texts = [i for i in span if not is_numeric(self.columns[i].type)]
-        typed = {self.columns[i].type for i in span if is_numeric(self.columns[i].type)}
-        types = [float_type(np.dtype(kind.to_pandas_dtype())) for kind in typed]
-        values = np.empty((len(self), len(span)), np.float64 if texts else np.result_type(*types))
-        mark = options.decimal or self._decimal_mark(texts)
-        # Short columns are parsed many at a time.
-        for part in blocks(len(span), len(self), 1 if typed else 2**16):
-            if is_numeric((parsed := self.columns[span[part.start]]).type):
-                at = -1
-            else:
-                parsed, at = spelling.parse(self._joined(span[part], len(self)), mark)
-            if at >= 0:
-                row, i = at % len(self), span[part][at // len(self)]
-                raise InputError(f"{self.describe(row, i)}, not a number; {self._remedy(row, i)}")
-            values[:, part] = parsed.to_numpy().reshape(-1, len(self)).T
+    def numbers(self, columns: Sequence[int], options: ReadOptions) -> Any:
+        """Return some columns as a 2-D float array, with NaN where a cell has no value."""
+        limits.require_dense((len(self), len(columns)))
+        text_columns = [i for i in columns if not is_numeric(self.columns[i].type)]
+        numeric_types = {self.columns[i].type for i in columns if is_numeric(self.columns[i].type)}
+        float_types = [float_type(np.dtype(kind.to_pandas_dtype())) for kind in numeric_types]
+        dtype = np.float64 if text_columns else np.result_type(*float_types)
+        values = np.empty((len(self), len(columns)), dtype)
+        mark = options.decimal or self._decimal_mark(text_columns)
+        # Short columns are parsed many at a time, if all are text.
+        cells_at_once = 1 if numeric_types else _CELLS_PARSED_AT_ONCE
+        for block in blocks(len(columns), len(self), cells_at_once):
+            parsed = self._parse(columns[block], mark)
+            values[:, block] = parsed.to_numpy().reshape(-1, len(self)).T
         return values
 
-    def _joined(self, columns: Sequence[int], rows: int) -> Any:
-        texts = (as_text(self.columns[i].slice(0, rows)) for i in columns)
-        joined = pa.chunked_array([chunk for text in texts for chunk in text.chunks], pa.string())
-        return pa.chunked_array([joined.combine_chunks()]) if 0 < len(joined) <= 2**20 else joined
+    def _parse(self, columns: Sequence[int], mark: str) -> Any:
+        """Return the numbers of one numeric column, or of some text columns end to end."""
+        if is_numeric(self.columns[columns[0]].type):
+            return self.columns[columns[0]]
+        parsed, first_text = spelling.parse_numbers(self._concatenate(columns, len(self)), mark)
+        if first_text is None:
+            return parsed
+        row = first_text % len(self)
+        column = columns[first_text // len(self)]
+        if spelling.is_number(str(self.columns[column][row].as_py()).strip()):
+            remedy = "one file has one decimal mark, which --decimal names"
+        else:
+            remedy = "correct it, or see --header, --labels and --columns"
+        raise InputError(f"{self.describe_cell(row, column)}, not a number; {remedy}")
 
-    def _decimal_mark(self, texts: list[int]) -> str:
+    def _concatenate(self, columns: Sequence[int], rows: int) -> Any:
+        """Return the first `rows` cells of some columns, end to end, as one column of text."""
+        chunks = []
+        for i in columns:
+            chunks += as_text(self.columns[i].slice(0, rows)).chunks
+        cells = pa.chunked_array(chunks, pa.string())
+        if 0 < len(cells) <= _MOST_CELLS_IN_ONE_CHUNK:
+            return pa.chunked_array([cells.combine_chunks()])
+        return cells
+
+    def _decimal_mark(self, text_columns: list[int]) -> str:
+        """Return the decimal mark of some columns, or ask if their numbers fit either one."""
         # The top rows nearly always tell, and ratings have few distinct values.
         for rows in (SAMPLE_ROWS, len(self)):
-            cells = pc.unique(self._joined(texts, rows))
+            cells = pc.unique(self._concatenate(text_columns, rows))
             if mark := spelling.proven_mark(cells):
                 return mark
-        # Left are numbers such as 1.234. Its point is in doubt only where decimal commas are at
-        # home: between semicolons, or between tabs beside whole numbers.
-        doubt = self.separator == ";" or (
+        # Only numbers such as 1,234 and 1.234 can be left. The point is in doubt only where
+        # decimal commas are usual: between semicolons, or between tabs beside whole numbers.
+        point_in_doubt = self.separator == ";" or (
             self.separator == "\t" and pc.any(pc.utf8_is_digit(cells)).as_py()
         )
-        marks = ".," if doubt else ","
-        if spelling.first_marked(cells, marks) >= 0:
-            for i in texts:
-                if (row := spelling.first_marked(as_text(self.columns[i]), marks)) >= 0:
-                    raise InputError(
-                        f"{self.describe(row, i)}, a fraction or a number in the thousands; "
-                        "--decimal . or --decimal , names the decimal mark"
-                    )
+        doubtful_marks = ".," if point_in_doubt else ","
+        if spelling.find_marked_number(cells, doubtful_marks) is None:
+            return "."
+        for i in text_columns:
+            row = spelling.find_marked_number(as_text(self.columns[i]), doubtful_marks)
+            if row is not None:
+                raise InputError(
+                    f"{self.describe_cell(row, i)}, a fraction or a number in the thousands; "
+                    "--decimal . or --decimal , names the decimal mark"
+                )
         return "."
-
-    def _remedy(self, row: int, column: int) -> str:
-        if spelling.is_number(str(self.columns[column][row].as_py()).strip()):
-            return "one file has one decimal mark, which --decimal names"
-        return "correct it, or see --header, --labels and --columns"
 
 
 def as_text(column: Any) -> Any:
+    """Return an Arrow column as strings, with "" for null."""
     if pa.types.is_nested(column.type):
         column = pa.chunked_array([[str(cell or "") for cell in column.to_pylist()]])
     text = column if column.type == pa.string() else column.cast(pa.string())
@@ -154,4 +198,5 @@ def as_text(column: Any) -> Any:
 
 
 def is_numeric(kind: Any) -> bool:
+    """Return whether an Arrow type is an integer, a float or a boolean."""
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind == pa.bool_())

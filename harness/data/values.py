@@ -18,7 +18,7 @@ MISSING_REMEDY = "--missing zero or --missing drop settles it"
 
 
 def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """The narrowest ordinary float type that holds `dtype`."""
+    """Return the narrowest ordinary float type that holds `dtype`, in native byte order."""
     if dtype.kind == "f" and dtype.itemsize in (2, 4, 8):
         return dtype.newbyteorder("=")
     if dtype.names is None and np.can_cast(dtype, np.float32):
@@ -29,18 +29,24 @@ def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def array_contents(array: Any, options: ReadOptions) -> Contents:
-    """A dense or sparse array as a matrix. The caller's array is never written to."""
-    shape = None if array.ndim in (1, 2) else array.shape
-    if shape is not None and (sparse.issparse(array) or options.missing == "drop"):
-        raise InputError(f"has {array.ndim} dimensions, shape {shape}; a matrix has 2")
+    """Turn a dense or sparse array into a matrix of floats, without writing to the array."""
+    is_sparse = sparse.issparse(array)
+    true_shape = None if array.ndim in (1, 2) else array.shape
+    if true_shape is not None and (is_sparse or options.missing == "drop"):
+        raise InputError(f"has {array.ndim} dimensions, shape {true_shape}; a matrix has 2")
     notes = ["a 1-D array taken as one row"] if array.ndim == 1 else []
     dtype = float_type(array.dtype)
-    (limits.require_sparse if sparse.issparse(array) else limits.require_dense)(array.shape)
-    if array.ndim != 2:
-        rows = array.shape[0] if array.ndim > 2 else 1
-        array = array.reshape(rows, math.prod(array.shape[array.ndim > 2 :]))
+    if is_sparse:
+        limits.require_sparse(array.shape)
+    else:
+        limits.require_dense(array.shape)
+
+    if array.ndim < 2:
+        array = array.reshape(1, math.prod(array.shape))
+    elif array.ndim > 2:
+        array = array.reshape(array.shape[0], math.prod(array.shape[1:]))
     integers = array if type(array) is np.ndarray and array.dtype.kind in "iub" else None
-    if sparse.issparse(array):
+    if is_sparse:
         # Widened first, so that repeated entries of a small integer type cannot wrap around.
         values = sparse.csr_array(array.astype(np.promote_types(dtype, np.float32)))
         values.sum_duplicates()
@@ -48,31 +54,43 @@ def array_contents(array: Any, options: ReadOptions) -> Contents:
         with np.errstate(over="ignore"):
             values = np.ascontiguousarray(np.ma.filled(array.astype(dtype, copy=False), np.nan))
     return settle_missing(
-        Contents(values, notes=notes, shape=shape, integers=integers),
+        Contents(values, notes=notes, shape=true_shape, integers=integers),
         options,
         lambda row, column: f"row {row + 1}, column {column + 1} is {values[row, column]}",
     )
 
 
 def settle_missing(
-    contents: Contents, options: ReadOptions, describe: Callable[[int, int], str]
+    contents: Contents, options: ReadOptions, describe_cell: Callable[[int, int], str]
 ) -> Contents:
-    """Refuse, zero or drop whatever is not finite, as --missing says."""
-    values, labels = contents.values, contents.row_labels
+    """Refuse, zero or drop whatever is not finite, as --missing says.
+
+    `describe_cell` words the refusal, given a row and a column of the matrix.
+    """
+    values = contents.values
     stored = stored_values(values)
     # The extremes show NaN and infinity without a mask as large as the matrix.
     if not stored.size or np.isfinite([stored.min(), stored.max()]).all():
         return contents
-    bad = ~np.isfinite(stored)
+    missing = ~np.isfinite(stored)
     if options.missing is None:
-        raise InputError(f"{describe(*position(values, int(bad.argmax())))}; {MISSING_REMEDY}")
-    note = f"{counted(int(bad.sum()), 'missing value')} set to 0"
+        row, column = position(values, int(missing.argmax()))
+        raise InputError(f"{describe_cell(row, column)}; {MISSING_REMEDY}")
     if options.missing == "drop" and not sparse.issparse(values):
-        kept = np.flatnonzero(~bad.reshape(values.shape).any(axis=1))
-        note = f"{counted(len(values) - len(kept), 'row')} dropped"
-        # Without labels, the numbers of the rows are the only way back to the file.
-        values, labels = values[kept], [labels[i] if labels else str(i + 1) for i in kept.tolist()]
+        return _drop_rows(contents, missing.reshape(values.shape).any(axis=1))
+    values = values.copy()
+    stored_values(values)[missing] = 0
+    note = f"{counted(int(missing.sum()), 'missing value')} set to 0"
+    return replace(contents, values=values, notes=[*contents.notes, note])
+
+
+def _drop_rows(contents: Contents, dropped: Any) -> Contents:
+    """Remove from a dense matrix the rows that a mask selects."""
+    kept = np.flatnonzero(~dropped)
+    if contents.row_labels:
+        labels = [contents.row_labels[i] for i in kept.tolist()]
     else:
-        values = values.copy()
-        stored_values(values)[bad] = 0
-    return replace(contents, values=values, row_labels=labels, notes=[*contents.notes, note])
+        # Without labels, the numbers of the rows are the only way back to the file.
+        labels = [str(i + 1) for i in kept.tolist()]
+    notes = [*contents.notes, f"{counted(int(dropped.sum()), 'row')} dropped"]
+    return replace(contents, values=contents.values[kept], row_labels=labels, notes=notes)

@@ -1,0 +1,118 @@
+"""The matrix in a table of any format: ratings, rows of numbers, or a column of vectors."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from harness.data import names
+from harness.data.archives import choose_key
+from harness.data.list_columns import find_label_column, find_vector_columns, read_vectors
+from harness.data.matrix import Contents
+from harness.data.options import ReadOptions
+from harness.data.ratings import read_ratings
+from harness.data.roles import Roles, decide
+from harness.data.table import Table
+from harness.data.values import settle_missing
+from harness.wire.errors import InputError
+
+
+def interpret(table: Table, options: ReadOptions) -> Contents:
+    """Decide what each column of a table is for, and build its matrix."""
+    vector_columns = find_vector_columns(table, options)
+    if vector_columns:
+        column = vector_columns[choose_key(vector_columns, options.key)]
+        roles = Roles(find_label_column(table, vector_columns.values()), [column])
+        contents = read_vectors(table, column, table.labels(roles.rows), options)
+    else:
+        roles = decide(table, options)
+        if roles.column is None:
+            contents = _read_wide(table, roles, options)
+        else:
+            contents = _read_long(table, roles, options)
+    return replace(contents, roles=roles.describe(table), notes=[*table.notes, *contents.notes])
+
+
+def interpret_arrow(arrow_table: Any, options: ReadOptions) -> Contents:
+    """Build the matrix of an Arrow table, which came from Parquet, JSON Lines or a data frame."""
+    if not arrow_table.num_rows:
+        raise InputError("has no rows")
+    # pandas stores its index after the other columns.
+    stored_index = (arrow_table.schema.pandas_metadata or {}).get("index_columns", [])
+    index = [name for name in stored_index if name in arrow_table.column_names]
+    column_names = index + [name for name in arrow_table.column_names if name not in index]
+    table = Table(
+        [arrow_table[name] for name in column_names],
+        locate=lambda row: f"row {row + 1}",
+        names=column_names,
+        index_columns=0 if _may_be_rating_ids(index, len(column_names)) else len(index),
+    )
+    return interpret(table, options)
+
+
+def _may_be_rating_ids(index: list[str], width: int) -> bool:
+    """Return whether a frame's index may be the ids of ratings, as after set_index(ids)."""
+    if len(index) == 2:
+        return width == 3 or all(map(names.ID.fullmatch, index))
+    return len(index) == 1 and bool(names.THING.fullmatch(index[0]))
+
+
+def _read_long(table: Table, roles: Roles, options: ReadOptions) -> Contents:
+    """Build the sparse matrix of a table with one rating in each row."""
+    assert roles.column is not None
+    contents = read_ratings(table, [*roles.rows, roles.column, *roles.values], options)
+    if options.columns or options.layout:
+        return contents
+    enough_rows = len(table) > (10 if roles.values else 1)
+    if enough_rows and _no_id_repeats(contents, len(table)):
+        raise InputError(
+            "no id repeats, so these are hardly ratings; see --separator and --layout, "
+            f"or add {roles.option(table)}"
+        )
+    if not table.names and len(table.columns) == 3:
+        return replace(contents, notes=[*contents.notes, "if not ratings: --layout dense"])
+    return contents
+
+
+def _no_id_repeats(ratings: Contents, row_count: int) -> bool:
+    """Return whether each id occurs once, in either of the two columns."""
+    if min(ratings.values.shape) < row_count:
+        return False
+    return set(ratings.row_labels or ()).isdisjoint(ratings.column_labels or ())
+
+
+def _read_wide(table: Table, roles: Roles, options: ReadOptions) -> Contents:
+    """Build the dense matrix of a table whose rows are the matrix's rows."""
+    values = table.numbers(roles.values, options)
+    labels = table.labels(roles.rows)
+    if labels:
+        _refuse_totals(table, roles, labels, values)
+        _refuse_header_among_rows(table, labels, values)
+    column_labels = [table.names[i] for i in roles.values] if table.names else None
+    return settle_missing(
+        Contents(values, labels, column_labels),
+        options,
+        lambda row, column: table.describe_cell(row, roles.values[column]),
+    )
+
+
+def _refuse_totals(table: Table, roles: Roles, labels: list[str], values: Any) -> None:
+    """Refuse a last row that sums up the others, as spreadsheets and pivot tables add."""
+    if len(labels) <= 2:
+        return
+    label = labels[-1].lower()
+    is_pandas_margin = label == "all" and table.name(roles.values[-1]).lower() == "all"
+    is_sum = label in ("total", "totals", "sum", "all") and np.allclose(
+        np.nansum(values[:-1], axis=0), values[-1], rtol=1e-3
+    )
+    if label == "grand total" or is_pandas_margin or is_sum:
+        raise InputError(f"{table.locate(len(table) - 1)} holds totals, not data; delete it")
+
+
+def _refuse_header_among_rows(table: Table, labels: list[str], values: Any) -> None:
+    """Refuse a top row such as `userId,,,`, which ends a pandas header of several lines."""
+    for row, label in enumerate(labels[:3]):
+        if names.ID.fullmatch(label) and np.isnan(values[row]).all():
+            location = table.locate(row)
+            line = location.split()[-1]
+            raise InputError(f"{location} is part of the header; add --header {line}")
