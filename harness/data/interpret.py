@@ -11,7 +11,8 @@ from harness.data.list_columns import find_label_column, find_vector_columns, re
 from harness.data.matrix import Contents
 from harness.data.options import ReadOptions
 from harness.data.ratings import read_ratings
-from harness.data.roles import Roles, decide
+from harness.data.reading import Long, Wide
+from harness.data.roles import decide
 from harness.data.table import Table
 from harness.data.values import settle_missing
 from harness.wire.errors import InputError
@@ -19,18 +20,19 @@ from harness.wire.errors import InputError
 
 def interpret(table: Table, options: ReadOptions) -> Contents:
     """Decide what each column of a table is for, and build its matrix."""
+    reading: Long | Wide
     vector_columns = find_vector_columns(table, options)
     if vector_columns:
         column = vector_columns[choose_key(vector_columns, options.key)]
-        roles = Roles(find_label_column(table, vector_columns.values()), [column])
-        contents = read_vectors(table, column, table.labels(roles.rows), options)
+        reading = Wide(find_label_column(table, vector_columns.values()), [column])
+        contents = read_vectors(table, column, table.labels(reading.labels), options)
     else:
-        roles = decide(table, options)
-        if roles.column is None:
-            contents = _read_wide(table, roles, options)
+        reading = decide(table, options)
+        if isinstance(reading, Long):
+            contents = _read_long(table, reading, options)
         else:
-            contents = _read_long(table, roles, options)
-    return replace(contents, roles=roles.describe(table), notes=[*table.notes, *contents.notes])
+            contents = _read_wide(table, reading, options)
+    return replace(contents, roles=reading.describe(table), notes=[*table.notes, *contents.notes])
 
 
 def interpret_arrow(arrow_table: Any, options: ReadOptions) -> Contents:
@@ -54,20 +56,19 @@ def _may_be_rating_ids(index: list[str], width: int) -> bool:
     """Return whether a frame's index may be the ids of ratings, as after set_index(ids)."""
     if len(index) == 2:
         return width == 3 or all(map(names.ID.fullmatch, index))
-    return len(index) == 1 and bool(names.THING.fullmatch(index[0]))
+    return len(index) == 1 and bool(names.USER_OR_ITEM.fullmatch(index[0]))
 
 
-def _read_long(table: Table, roles: Roles, options: ReadOptions) -> Contents:
+def _read_long(table: Table, reading: Long, options: ReadOptions) -> Contents:
     """Build the sparse matrix of a table with one rating in each row."""
-    assert roles.column is not None
-    contents = read_ratings(table, [*roles.rows, roles.column, *roles.values], options)
+    contents = read_ratings(table, reading, options)
     if options.columns or options.layout:
         return contents
-    enough_rows = len(table) > (10 if roles.values else 1)
+    enough_rows = len(table) > (1 if reading.value is None else 10)
     if enough_rows and _no_id_repeats(contents, len(table)):
         raise InputError(
             "no id repeats, so these are hardly ratings; see --separator and --layout, "
-            f"or add {roles.option(table)}"
+            f"or add {reading.option(table)}"
         )
     if not table.names and len(table.columns) == 3:
         return replace(contents, notes=[*contents.notes, "if not ratings: --layout dense"])
@@ -81,27 +82,27 @@ def _no_id_repeats(ratings: Contents, row_count: int) -> bool:
     return set(ratings.row_labels or ()).isdisjoint(ratings.column_labels or ())
 
 
-def _read_wide(table: Table, roles: Roles, options: ReadOptions) -> Contents:
+def _read_wide(table: Table, reading: Wide, options: ReadOptions) -> Contents:
     """Build the dense matrix of a table whose rows are the matrix's rows."""
-    values = table.numbers(roles.values, options)
-    labels = table.labels(roles.rows)
+    values = table.numbers(reading.data, options)
+    labels = table.labels(reading.labels)
     if labels:
-        _refuse_totals(table, roles, labels, values)
+        _refuse_totals(table, reading, labels, values)
         _refuse_header_among_rows(table, labels, values)
-    column_labels = [table.names[i] for i in roles.values] if table.names else None
+    column_labels = [table.names[i] for i in reading.data] if table.names else None
     return settle_missing(
         Contents(values, labels, column_labels),
         options,
-        lambda row, column: table.describe_cell(row, roles.values[column]),
+        lambda row, column: table.describe_cell(row, reading.data[column]),
     )
 
 
-def _refuse_totals(table: Table, roles: Roles, labels: list[str], values: Any) -> None:
+def _refuse_totals(table: Table, reading: Wide, labels: list[str], values: Any) -> None:
     """Refuse a last row that sums up the others, as spreadsheets and pivot tables add."""
     if len(labels) <= 2:
         return
     label = labels[-1].lower()
-    is_pandas_margin = label == "all" and table.name(roles.values[-1]).lower() == "all"
+    is_pandas_margin = label == "all" and table.name(reading.data[-1]).lower() == "all"
     is_sum = label in ("total", "totals", "sum", "all") and np.allclose(
         np.nansum(values[:-1], axis=0), values[-1], rtol=1e-3
     )

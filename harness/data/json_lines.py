@@ -6,11 +6,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.json
 
+from harness.data import limits
 from harness.wire.errors import InputError
 
 _LIST_LINE = re.compile(rb"\s*\[[^\]\n]*,[^\]\n]*\]\s*(\n|$)")
 _OBJECT_START = re.compile(rb'\s*\{\s*"[^"\n]*"\s*:')
+_KEY = re.compile(rb'"([^"]*+)(?<!\\)"\s*+:')
 _BLOCK_BYTES = 2**26
+_KEY_SCAN_BYTES = 2**20
 
 
 def is_json_lines(text: bytes) -> bool:
@@ -21,9 +24,21 @@ def read_json_lines(text: bytes) -> Any:
     """Return an Arrow table with a column for each key. Bare lists go in a column `lists`."""
     if _LIST_LINE.match(text):
         text = re.sub(rb"\[.*\]", rb'{"lists": \g<0>}', text)
+    _check_size(text)
     read_options = pyarrow.json.ReadOptions(block_size=_BLOCK_BYTES)
     table = pyarrow.json.read_json(pa.BufferReader(text), read_options)
     nested_columns = sum(map(pa.types.is_nested, table.schema.types))
     if table.num_rows == 1 and nested_columns > 1:
         raise InputError("is one JSON document; save it as JSON Lines, CSV or .npy")
     return table.flatten()
+
+
+def _check_size(text: bytes) -> None:
+    """Hold the table to the limits before Arrow builds it, with a cell for each row and key."""
+    rows = text.count(b"\n") + (0 if text.endswith(b"\n") else 1)
+    filled = text.count(b":")  # at least the number of values
+    keys: set[bytes] = set()
+    # In blocks, to refuse early and to hold few keys at a time. They overlap by a long key.
+    for start in range(0, len(text), _KEY_SCAN_BYTES):
+        keys.update(_KEY.findall(text, start, start + _KEY_SCAN_BYTES + 1000))
+        limits.require_table(rows, len(keys), filled)

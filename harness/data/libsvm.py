@@ -4,6 +4,7 @@ import io
 import re
 from typing import Any
 
+from harness.data import limits
 from harness.data.extras import import_extra
 
 _START = re.compile(
@@ -22,5 +23,9 @@ def is_libsvm(text: bytes) -> bool:
 def read_libsvm(text: bytes) -> Any:
     """Return the sparse matrix without its labels. Indices count from 1, unless one is 0."""
     datasets = import_extra("sklearn.datasets", "scikit-learn", "in LIBSVM's format")
-    matrix, _labels = datasets.load_svmlight_file(io.BytesIO(text), multilabel=True)
+    try:
+        matrix, _labels = datasets.load_svmlight_file(io.BytesIO(text), multilabel=True)
+    except OverflowError:  # an index that no 32-bit integer holds
+        limits.require_sparse([max(map(int, re.findall(rb"(\d+):", text)))])
+        raise
     return matrix

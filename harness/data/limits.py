@@ -10,6 +10,10 @@ MAX_VALUES = 1_000_000_000
 # An empty row of a sparse matrix still costs an index entry.
 MAX_SPARSE_SIDE = 100_000_000
 MAX_TEXT_COLUMNS = 200_000
+# A small workbook or JSON file can describe a huge table that is nearly all empty cells. A table
+# may have this many cells for each filled one, or the allowance if that is more.
+MAX_CELLS_PER_VALUE = 1000
+CELL_ALLOWANCE = 10_000_000
 # gzip states no trustworthy size. Tables shrink 3 to 50 times, and decompression bombs 1000 times.
 # A gzip may unpack to this many times its size, or to the allowance in bytes if that is more.
 MAX_GZIP_RATIO = 200
@@ -41,3 +45,15 @@ def require_width(width: int) -> None:
     """Refuse a text table of more than MAX_TEXT_COLUMNS."""
     if width > MAX_TEXT_COLUMNS:
         raise InputError(f"is past the limit of {MAX_TEXT_COLUMNS:,} columns of text; use .npy")
+
+
+def require_table(rows: int, columns: int, filled: int) -> None:
+    """Refuse a table that is too large, or large and nearly empty. `filled` counts its values."""
+    require_width(columns)
+    limit = max(CELL_ALLOWANCE, MAX_CELLS_PER_VALUE * filled)
+    if rows * columns > limit:
+        raise InputError(
+            f"{rows:,} rows × {columns:,} columns are past the limit of {limit:,} cells for a "
+            "table so empty; delete any stray cell, or write row id, column id, value on each line"
+        )
+    require_dense((rows, columns))

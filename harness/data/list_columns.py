@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from harness.data import limits, names, spelling
 from harness.data.matrix import Contents, quoted
 from harness.data.options import ReadOptions
-from harness.data.roles import ratings
+from harness.data.roles import may_be_long
 from harness.data.table import Table, as_text, is_numeric
 from harness.data.values import float_type, settle_missing
 from harness.wire.errors import InputError
@@ -27,7 +27,8 @@ def find_vector_columns(table: Table, options: ReadOptions) -> dict[str, int]:
     """
     if options.columns or options.layout == "ratings":
         return {}
-    lists = _list_columns(table)
+    ignored = table.find_columns(options.ignore, "--ignore")
+    lists = [i for i in _list_columns(table) if i not in ignored]
     if lists and not options.key and _other_columns_hold_matrix(table, lists, options):
         return {}
     return {_key(table, i): i for i in lists}
@@ -95,12 +96,12 @@ def _list_columns(table: Table) -> list[int]:
 def _other_columns_hold_matrix(table: Table, lists: list[int], options: ReadOptions) -> bool:
     """Return whether the lists are only an aside. Ask if they stand beside a wider table."""
     numbers = [i for i in range(len(table.columns)) if table.holds(spelling.is_number, i)]
-    features = [i for i in numbers if not table.is_named(names.ID, i)]
+    features = [i for i in numbers if not names.ID.fullmatch(table.name(i))]
     if options.layout == "dense" and len(features) > 1:
         return True
     # Beside ratings, lists of whole numbers are tags or votes.
-    has_ratings = any(table.is_named(names.VALUE, i) for i in numbers) and ratings(table)[0]
-    if has_ratings and not any(_has_floats(table, i) for i in lists):
+    has_value = any(names.VALUE.fullmatch(table.name(i)) for i in numbers)
+    if has_value and not any(_has_floats(table, i) for i in lists) and may_be_long(table):
         return True
     length = max(_sampled_length(table, i) for i in lists)
     if 1 < length < len(features) and not options.layout:

@@ -44,6 +44,9 @@ class ReadOptions:
     labels: int | None = field(
         default=None, metadata={"help": "Number of label columns left of the data; 0 for none."}
     )
+    ignore: str | None = field(
+        default=None, metadata={"help": "Columns to leave out: A,B by name or by position from 1."}
+    )
     missing: str | None = field(
         default=None,
         metadata={"help": "For an empty, NaN or infinite value: zero, or drop its row or rating."},

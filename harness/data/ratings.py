@@ -1,7 +1,8 @@
 """Sparse matrices from (row id, column id, value) triples."""
 
 import re
-from collections.abc import Callable, Sequence
+import unicodedata
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from decimal import Decimal
@@ -15,6 +16,7 @@ from scipy import sparse
 
 from harness.data.matrix import Contents
 from harness.data.options import ReadOptions
+from harness.data.reading import Long
 from harness.data.table import Table, as_text
 from harness.data.values import MISSING_REMEDY
 from harness.model.units import counted
@@ -33,17 +35,16 @@ class Triples:
     values: Any
 
 
-def read_ratings(table: Table, sources: Sequence[int], options: ReadOptions) -> Contents:
-    """Build the sparse matrix of a table with one rating in each row.
-
-    `sources` are the table's columns of row ids, column ids and values. If the third is left
-    out, every pair counts as 1.
-    """
-    has_values = len(sources) > 2
+def read_ratings(table: Table, reading: Long, options: ReadOptions) -> Contents:
+    """Build the sparse matrix of a table with one rating in each row."""
+    has_values = reading.value is not None
     # Arrow works without the GIL, so the three columns are converted at once.
     with ThreadPoolExecutor(2) as pool:
-        ranked = pool.map(partial(_rank_ids, table), sources[:2])
-        values = table.numbers(sources[2:], options)[:, 0] if has_values else np.ones(len(table))
+        ranked = pool.map(partial(_rank_ids, table), [reading.row_id, reading.column_id])
+        if reading.value is None:
+            values = np.ones(len(table))
+        else:
+            values = table.numbers([reading.value], options)[:, 0]
         (rows, row_ids), (columns, column_ids) = ranked
 
     def describe_repeat(earlier: int, later: int) -> str:
@@ -56,7 +57,7 @@ def read_ratings(table: Table, sources: Sequence[int], options: ReadOptions) -> 
         Triples(rows, columns, values),
         (len(row_ids), len(column_ids)),
         options,
-        describe_missing=lambda row: table.describe_cell(row, sources[2]),
+        describe_missing=lambda row: table.describe_cell(row, reading.columns[-1]),
         describe_repeat=describe_repeat,
     )
     entries = counted(contents.values.nnz, "rating" if has_values else "pair")
@@ -64,6 +65,8 @@ def read_ratings(table: Table, sources: Sequence[int], options: ReadOptions) -> 
     # One slip among numeric ids changes the order of them all.
     if _mixes_numbers_and_text(row_ids) or _mixes_numbers_and_text(column_ids):
         notes.append("ids of numbers and text, in text order")
+    if case_variants := _count_case_variants(row_ids) + _count_case_variants(column_ids):
+        notes.append(f"{counted(case_variants, 'id')} kept apart only by letter case")
     return Contents(contents.values, row_ids, column_ids, entries, notes)
 
 
@@ -128,8 +131,7 @@ def _rank_ids(table: Table, column: int) -> tuple[Any, list[str]]:
             return _rank_small_integers(chunks, largest)
 
     encoded = pc.dictionary_encode(as_text(cells))
-    spellings = pc.utf8_trim_whitespace(encoded.chunks[-1].dictionary)  # the chunks share it
-    spellings = pc.replace_substring(spellings, "\u00a0", " ")  # the two look the same
+    spellings = _normalise(encoded.chunks[-1].dictionary)  # the chunks share one dictionary
     ids = pc.unique(spellings).sort()
     if ids[0].as_py() == "":
         row = pc.index(pc.utf8_trim_whitespace(as_text(cells)), "").as_py()
@@ -139,6 +141,15 @@ def _rank_ids(table: Table, column: int) -> tuple[Any, list[str]]:
     ids = _sort_if_numeric(ids)
     ranks = pc.index_in(spellings, ids)
     return np.concatenate([ranks.take(chunk.indices) for chunk in encoded.chunks]), ids.to_pylist()
+
+
+def _normalise(spellings: Any) -> Any:
+    """Give one spelling to ids that look the same, such as é as one character and as two."""
+    spellings = pc.utf8_trim_whitespace(spellings)
+    if pc.all(pc.string_is_ascii(spellings)).as_py():
+        return spellings
+    spellings = pc.replace_substring(spellings, "\u00a0", " ")
+    return pa.array([unicodedata.normalize("NFC", text) for text in spellings.to_pylist()])
 
 
 def _rank_small_integers(chunks: list[Any], largest: int) -> tuple[Any, list[str]]:
@@ -164,3 +175,8 @@ def _sort_if_numeric(ids: Any) -> Any:
 def _mixes_numbers_and_text(ids: list[str]) -> bool:
     """Judge sorted ids by their two ends, since text order puts numbers first and words last."""
     return bool(_NUMERIC_ID.fullmatch(ids[0])) != bool(_NUMERIC_ID.fullmatch(ids[-1]))
+
+
+def _count_case_variants(ids: list[str]) -> int:
+    """Return how many of the distinct ids would be lost if letter case were ignored."""
+    return len(ids) - len(set(map(str.casefold, ids)))

@@ -78,7 +78,8 @@ def read_matrix(
 def from_array(array: Any, name: str, options: ReadOptions, any_rank: bool = False) -> Matrix:
     """Make a Matrix of a NumPy or sparse array, a data frame, or rows of numbers as lists."""
     with _errors_naming(name, "is not a matrix"):
-        if isinstance(array, pd.DataFrame) and (options.columns or _has_more_than_values(array)):
+        names_columns = options.columns or options.ignore
+        if isinstance(array, pd.DataFrame) and (names_columns or _has_more_than_values(array)):
             contents = interpret_arrow(pa.Table.from_pandas(array), options)
         elif sparse.issparse(array):
             contents = _read_array(array, options)
@@ -158,9 +159,9 @@ def _with_note(contents: Contents, note: str) -> Contents:
 
 
 def _read_array(array: Any, options: ReadOptions) -> Contents:
-    """Take an array as the matrix, unless the options say that some columns are ids or labels."""
+    """Take an array as the matrix, unless the options say that some columns are no data."""
     has_id_columns = options.layout not in (None, "dense") or options.labels or options.columns
-    if not has_id_columns or sparse.issparse(array) or array.ndim != 2:
+    if not (has_id_columns or options.ignore) or sparse.issparse(array) or array.ndim != 2:
         return array_contents(array, options)
     native = array.astype(array.dtype.newbyteorder("="))
     columns = [pa.chunked_array([column]) for column in native.T]

@@ -89,6 +89,8 @@ class DelimitedText:
         Each record must have from `width` to `length` fields. Columns past `width` are dropped if
         they are empty. The leading columns get the Arrow `types`, if all their cells fit those.
         """
+        if len(self.data) > limits.MAX_VALUES:  # a shorter text cannot spell out too many cells
+            limits.require_dense((self.data.count(b"\n"), width))
         columns = None
         if types:
             columns = self._parse_with_arrow(start, width, types)
@@ -166,7 +168,11 @@ class DelimitedText:
         """Return `length` columns, parsed record by record."""
         rows = (self._pad(record, width, length) for record in self.records(start, strict=True))
         batches = []
+        row_count = 0
         while batch := list(islice(rows, 1 + _BATCH_CELLS // length)):
+            # Short rows are padded, so the table may be far larger than the text.
+            row_count += len(batch)
+            limits.require_table(row_count, length, filled=len(self.data))
             # The batch becomes one Arrow array, column after column, and each column a slice of it.
             cells = pa.array(list(chain.from_iterable(zip(*batch, strict=True))))
             batches.append([cells.slice(i * len(batch), len(batch)) for i in range(length)])

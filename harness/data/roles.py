@@ -1,266 +1,308 @@
-"""What each column of a table is for. Where more than one reading fits, the user is asked."""
+"""Deciding what each column of a table is for.
+
+A table is *long* if each row is one entry of the matrix: a row id, a column id and perhaps a
+value. Otherwise it is *wide*, and `wide.py` finds its labels and data.
+
+`RULES`, at the end of this file, are tried in order. The first that applies says which long
+readings fit, and whether the wide one fits too. If that makes more than one, the user is asked. If
+no rule applies, the table is wide. `columns.py` defines *repeat*, *cross* and *fixed by*, and
+docs/data-files.md lists the rules in the same order.
+"""
 
 import re
-import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
 
-from harness.data import names as named
+from harness.data import names
+from harness.data.columns import Column, are_series
+from harness.data.id_pairs import (
+    Evidence,
+    Pair,
+    behave_as_ids,
+    best_pairs,
+    candidate_pairs,
+    has_words,
+    is_list_of_names,
+    is_row_key,
+    is_user_and_item,
+    never_repeats,
+    tells_rows_apart,
+)
 from harness.data.options import ReadOptions
-from harness.data.spelling import are_ids, counts_from, is_fraction, is_number, is_text, is_whole
+from harness.data.reading import Long, Wide
 from harness.data.table import Table
+from harness.data.value_column import choose_values, number_columns
+from harness.data.wide import read_as_wide
 from harness.wire.errors import InputError
 
-_COUNTED_ROWS = 10  # a shorter column may count 1, 2, 3 by chance
-_MOST_OFFERED = 6
+_MOST_OFFERED = 8
+_FEW_COLUMNS = 8  # of numbers; a table with more is long only if its names say so
+_MOST_NUMBERS_BESIDE_KEY = 4
+_MANY_ROWS = 100  # in more rows than this, a pair of columns is not distinct by chance
+_STARS = re.compile(r"([0-9]|10)([.,][05]0*)?")  # 0 to 10, in halves
 
 
 @dataclass(frozen=True)
-class Roles:
-    """Any other column is ignored."""
+class Fits:
+    """The readings that fit a table, according to one rule."""
 
-    rows: Sequence[int]
-    """The row id, or the labels."""
-    values: Sequence[int]
-    """The data. Ratings have one, or none if they only say that two things met."""
-    column: int | None = None
-    """The column id of ratings."""
-
-    def describe(self, table: Table) -> str:
-        ratings = self.column is not None
-        parts = {"rows" if ratings else "labels": self.rows}
-        if self.column is not None:
-            parts |= {"columns": [self.column], "values": self.values}
-        said = ", ".join(
-            f"{role} from {table.list_names(own)}" for role, own in parts.items() if own
-        )
-        used = {*self.rows, *self.values, self.column}
-        ignored = table.list_names([i for i in range(len(table.columns)) if i not in used])
-        said += ", 1 for each pair" * (ratings and not self.values)
-        return "; ".join(filter(None, [said, ignored and f"ignored: {ignored}"]))
-
-    def option(self, table: Table) -> str:
-        if self.column is None:
-            return "--layout dense (a table of numbers)"
-        own = ",".join(map(table.option_word, [*self.rows, self.column, *self.values]))
-        values = (
-            f"values from {table.list_names(self.values)}" if self.values else "1 for each pair"
-        )
-        return f"--columns {shlex.quote(own)} ({values})"
+    long: Sequence[Long]
+    wide: bool = False
 
 
-def decide(table: Table, options: ReadOptions) -> Roles:
-    if options.columns:
-        row, column, *value = map(table.find_column, options.columns.split(","))
-        if len({row, column, *value}) < 2 + len(value):
-            raise InputError("--columns names one column twice")
-        return Roles([row], value, column)
-    fits, sure = ([], False) if options.labels is not None else ratings(table)
+def decide(table: Table, options: ReadOptions) -> Long | Wide:
+    """Return the one reading that fits a table, or ask which of several is meant."""
+    columns = _columns_in_use(table, options)
+    fits = _apply_rules(table, columns, options)
     if options.layout == "ratings":
-        first = table.index_columns if options.labels is None else options.labels
-        if first + 2 > len(table.columns):
-            raise InputError("ratings need two columns of ids; see --separator and --layout")
-        by_place = Roles([first], range(len(table.columns))[first + 2 : first + 3], first + 1)
-        fits = fits if sure else [by_place]
-    elif options.layout or not fits:
-        return _dense(table, options)
-    elif not sure:
-        fits = [*fits[:_MOST_OFFERED], Roles([], [])]
-    if len(fits) > 1:
-        offered = "; ".join(each.option(table) for each in fits[: _MOST_OFFERED + 1])
-        raise InputError(
-            f"more than one reading fits, so add one of these: {offered}; or name other columns so"
-        )
-    return fits[0]
-
-
-def _dense(table: Table, options: ReadOptions) -> Roles:
-    first = options.labels
-    if first is None:
-        first = table.index_columns or int(
-            options.layout == "vectors" or _starts_with_labels(table)
-        )
-
-    def is_aside(i: int) -> bool:
-        if table.is_empty(i):  # an item that nobody rated has a name, and then --missing counts
-            return bool(table.names) and not (table.names[i] and options.missing == "zero")
-        return table.is_words(i) or (options.labels is None and _is_named_aside(table, i))
-
-    data = [i for i in range(first, len(table.columns)) if not is_aside(i)]
-    if not data:
-        raise InputError("has no column of numbers; see --separator, --labels and --columns")
-    if options.labels is None and len(data) > 1 and _may_be_ids(table, data):
-        raise InputError(
-            f"{table.list_names(data[:1])} may hold ids or data; "
-            f"--labels {data[0] + 1} leaves it out and --labels {data[0]} keeps it"
-        )
-    ids = (i for i in range(len(table.columns)) if table.is_named(named.ID, i) or table.is_words(i))
-    return Roles(range(first) or [i for i in ids if i not in data][:1], data)
-
-
-def _is_named_aside(table: Table, i: int) -> bool:
-    """Between other columns, a name such as `song` or `class` is a word whose uses are counted."""
-    is_id = table.is_named(named.ID, i) and not re.fullmatch("(?i).+index", table.names[i])
-    word = table.is_named(named.BARE, i) or table.is_named(named.ASIDE, i)
-    if word and 0 < i < len(table.columns) - 1 and all(map(is_whole, table.sample(i + 1))):
-        return False
-    if is_id or word or table.is_named(named.ROW_KEY, i):
-        return are_ids(table.sample(i)) or " total" in table.names[i].lower()
-    return table.is_named(named.TIME, i) and table.is_time(i)
-
-
-def _starts_with_labels(table: Table) -> bool:
-    cells, names = table.sample(0), table.names
-    if len(table.columns) < 2 or table.is_named(named.ID, 0):
-        return len(table.columns) > 1
-    if len(names) > 2 and is_text(names[0]) and all(map(is_whole, names[1:])):  # a pivot table
-        return are_ids(cells) and (not _repeats(cells) or any(map(is_text, cells)))
-    # One slip among numbers is no label column, but a vocabulary may hold words such as 1990.
-    return any(map(is_text, cells)) and (
-        2 * sum(map(is_number, cells)) < len(cells)
-        or (
-            table.separator == " "
-            and not any(map(is_fraction, cells))
-            and all(map(is_fraction, table.sample(1)))
-        )
+        fits = _ratings_only(table, columns, options, fits)
+    if not fits.long:
+        return read_as_wide(table, columns, options)
+    if len(fits.long) == 1 and not fits.wide:
+        return fits.long[0]
+    offers = [reading.option(table) for reading in fits.long[:_MOST_OFFERED]]
+    if fits.wide:
+        offers.append("--layout dense (a table of numbers)")
+    raise InputError(
+        f"more than one reading fits, so add one of these: {'; '.join(offers)}; "
+        "or name other columns so"
     )
 
 
-def _may_be_ids(table: Table, data: Sequence[int]) -> bool:
-    """Whether the first column of data is distinct whole numbers, and unlike the others."""
-    cells, names = table.sample(data[0]), [table.names[i] for i in data if table.names]
-    if len(cells) < 3 or _repeats(cells) or not all(map(is_whole, cells)) or named.is_series(names):
-        return False
-    counted = counts_from(cells, 0) or counts_from(cells, 1)
-    others = [cell for i in data[1:4] for cell in table.sample(i)]
-    unlike = len(data) > 2 and 2 * sum(map(is_whole, others)) < len(others)
-    return (
-        named.is_series(names[1:])
-        or (counted and len(cells) >= _COUNTED_ROWS and not data[0])
-        or (unlike and (counted or not (names or data[0])))
-    )
+def may_be_long(table: Table) -> bool:
+    """Return whether any long reading fits a table, when no option is given."""
+    options = ReadOptions()
+    return bool(_apply_rules(table, _columns_in_use(table, options), options).long)
 
 
-def _repeats(cells: Sequence[object]) -> bool:
-    return len(set(cells)) < len(cells)
+def _columns_in_use(table: Table, options: ReadOptions) -> list[Column]:
+    ignored = table.find_columns(options.ignore, "--ignore")
+    return [Column(table, i) for i in range(len(table.columns)) if i not in ignored]
 
 
-def ratings(table: Table) -> tuple[list[Roles], bool]:
-    """The readings as ratings that fit, and whether a table of numbers is ruled out."""
-    columns = [i for i in range(table.index_columns, len(table.columns)) if not table.is_empty(i)]
-    keys = [
-        i for i in columns if table.is_named(named.ROW_KEY, i) and not _repeats(table.sample(i))
-    ]
-    ids = [
-        i for i in columns if table.is_named(named.ID, i) and are_ids(table.sample(i), floats=True)
-    ]
-    if len(columns) > 3 or len(ids) > 2:
-        columns, ids = ([i for i in some if i not in keys] for some in (columns, ids))
-    if len(columns) < 2:
-        return [], False
-    if not ids and table.names and named.EDGE.fullmatch(table.list_names(columns[:2], ",")):
-        ids = columns[:2] if all(are_ids(table.sample(i)) for i in columns[:2]) else []
-    if found := _by_names(table, columns, ids):
-        return found
-    fits, sure = _by_place(table, columns)
-    if (
-        not fits
-        and len(columns) > 3
-        and any(counts_from(table.sample(columns[0]), n) for n in (0, 1))
-    ):
-        fits, sure = _by_place(table, columns[1:])[0], False
-    if not fits and (rated := [i for i in columns if table.is_named(named.RATING, i)]):
-        ids = [i for i in columns[:8] if i not in rated and are_ids(table.sample(i))]
-        pairs = (p for p in combinations(ids, 2) if any(_repeats(table.sample(i)) for i in p))
-        return [Roles([a], rated[:1], b) for a, b in pairs], False
-    return fits, sure
+def _apply_rules(table: Table, columns: list[Column], options: ReadOptions) -> Fits:
+    candidates = [c for c in columns if c.index >= table.index_columns and not c.is_empty]
+    evidence = Evidence(table, options, candidates)
+    for rule in RULES:
+        if fits := rule(evidence):
+            return fits
+    return Fits([], wide=True)
 
 
-def _by_names(table: Table, columns: list[int], ids: list[int]) -> tuple[list[Roles], bool] | None:
-    rest, sure = [i for i in columns if i not in ids], True
-    others = [table.name(i) for i in rest]
-    if ids == columns[1:2] and are_ids(table.sample(rest[0])) and not named.is_series(others):
-        ids, rest = columns[:2], columns[2:]
-    elif len(ids) == 1 and len(words := list(filter(table.is_words, rest))) == 1:
-        ids = sorted(ids + words)
-        sure = len(columns) < 4 or (_repeats(table.sample(ids[0])) and ids == columns[:2])
-    elif len(things := [i for i in ids if table.is_named(named.THING, i)]) == 2:
-        ids = things
-    elif rest and columns[1] in ids and columns[2:] and table.is_named(named.VALUE, columns[2]):
-        users = table.sample(columns[0])
-        ids, rest = (
-            (columns[:2], columns[2:]) if _repeats(users) and are_ids(users) else (ids, rest)
-        )
-    if len(ids) < 2:
+def _ratings_only(table: Table, columns: list[Column], options: ReadOptions, fits: Fits) -> Fits:
+    """Apply --layout ratings: the first three columns, unless the rules found ids elsewhere."""
+    first = table.index_columns if options.labels is None else options.labels
+    indices = [column.index for column in columns if column.index >= first]
+    if len(indices) < 2:
+        raise InputError("ratings need two columns of ids; see --separator and --layout")
+    by_position = Long(indices[0], indices[1], indices[2] if len(indices) > 2 else None)
+    if not fits.long or by_position in fits.long or (fits.wide and not table.names):
+        return Fits([by_position])
+    return Fits(fits.long)
+
+
+def _options_decide(evidence: Evidence) -> Fits | None:
+    """--columns gives the long reading. --labels, or a --layout other than ratings, means wide."""
+    options = evidence.options
+    if options.columns:
+        chosen = evidence.table.find_columns(options.columns, "--columns")
+        if len(set(chosen)) < len(chosen):
+            raise InputError("--columns names one column twice")
+        return Fits([Long(chosen[0], chosen[1], chosen[2] if len(chosen) > 2 else None)])
+    if options.labels is not None or options.layout in ("dense", "vectors"):
+        return Fits([], wide=True)
+    return None
+
+
+def _named_ids_that_cross(evidence: Evidence) -> Fits | None:
+    """Two columns that are named as ids, and that cross, are the ids."""
+    pairs = [(a, b) for a, b in combinations(evidence.named_ids, 2) if a.crosses(b)]
+    if not pairs:
         return None
-    numbers = [i for i in rest if not table.is_words(i)]
-    times = {i: table.is_named(named.TIME, i) + table.is_time(i) for i in numbers}
-    plain = [i for i in numbers if not times[i]]
-    valued = [i for i in rest if table.is_named(named.VALUE, i)]
-    rated = [i for i in rest if table.is_named(named.RATING, i)]
-    exact = [i for i in rated if i in valued] or [i for i in valued if [i] == plain[:1]]
-    values = [[i] for i in exact or rated or sorted({*valued, *plain[:1]}) * bool(valued) or plain]
-    values = values or [*([i] for i in numbers if times[i] == 1), []]
-    # An id that never repeats may be the table's own key, and a title may be what was rated.
-    spare = [i for i in rest if [i] not in values and not times.get(i)]
-    if len(table) > 2 and not (
-        _repeats(table.sample(ids[0], 10_000)) or "user" in table.name(ids[0]).lower()
-    ):
-        spare = [i for i in spare if i in numbers or table.is_named(named.THING, i)]
+    if evidence.leading_pair in pairs or not evidence.may_count_words:
+        return _readings(evidence, pairs)
+    # `book` and `song` may be two counted words.
+    pairs = list(filter(evidence.seldom_repeats, pairs))
+    return _readings(evidence, pairs, or_wide=len(evidence.table) <= _MANY_ROWS) if pairs else None
+
+
+def _three_columns_without_header(evidence: Evidence) -> Fits | None:
+    """With no header, two ids and a number are ratings, with or without a time after them."""
+    if evidence.table.names or not _is_id_id_value(evidence):
+        return None
+    first, second, value, *time = evidence.columns
+    is_labelled_table = is_list_of_names(first) and not second.holds_words
+    if value.holds_words or (not time and (len(first) < 2 or is_labelled_table)):
+        return None
+    return Fits([Long(first.index, second.index, value.index)])
+
+
+def _ids_after_a_key(evidence: Evidence) -> Fits | None:
+    """A first column that only numbers the rows is set aside, if the others then have ids."""
+    if len(evidence.columns) < 4 or not is_row_key(evidence.columns[0]):
+        return None
+    rest = replace(evidence, columns=evidence.columns[1:])
+    fits = (
+        _named_ids_that_cross(rest)
+        or _named_ids_that_do_not_cross(rest)
+        or _three_columns_with_header(rest)
+        or _other_columns_that_cross(rest)
+    )
+    if fits is None or rest.has_named_value or len(rest.named_ids) > 1:
+        return fits
+    return Fits(fits.long, wide=True)
+
+
+def _named_ids_that_do_not_cross(evidence: Evidence) -> Fits | None:
+    """Two named ids are the ids even if one never repeats, unless that is a wide table's key.
+
+    It may be such a key if the two are no user and item, and other columns could be data.
+    """
+    pairs = [pair for pair in combinations(evidence.named_ids, 2) if tells_rows_apart(pair)]
+    if not pairs:
+        return None
+    pair = best_pairs(evidence, pairs)[0]
+    numbers = number_columns(evidence.columns, pair)
+    names_say_so = evidence.is_edge_list or pair[0].is_named(names.USER) or is_user_and_item(pair)
+    if pair[0].repeats or len(numbers) < 2:
+        return _readings(evidence, pairs, or_wide=evidence.may_count_words and len(numbers) > 1)
+    if names_say_so and len(numbers) <= _MOST_NUMBERS_BESIDE_KEY and not are_series(numbers):
+        return _readings(evidence, pairs, or_wide=evidence.may_count_words)
+    if evidence.has_rating:
+        return _readings(evidence, pairs, or_wide=True)
+    return None
+
+
+def _two_columns(evidence: Evidence) -> Fits | None:
+    """Two columns alone are pairs if the second is words, and may be if they are whole numbers."""
+    if len(evidence.columns) != 2 or not _starts_with_two_ids(evidence):
+        return None
+    first, second = evidence.columns
+    pairs = [Long(first.index, second.index, None)]
+    if second.holds_words:
+        return Fits(pairs)
+    if is_list_of_names(first) or are_series(evidence.columns):
+        return None
+    if (first.repeats or second.repeats) and evidence.seldom_repeats((first, second)):
+        return Fits(pairs, wide=True)
+    return None
+
+
+def _three_columns_with_header(evidence: Evidence) -> Fits | None:
+    """Under a header, id, id and value are ratings if more shows it, and may be if an id recurs."""
+    if not _is_id_id_value(evidence) or not evidence.table.names:
+        return None
+    first, second, value = evidence.columns[:3]
+    pair = first, second
+    is_named = evidence.has_named_value and (second.holds_words or evidence.has_named_id(pair))
+    if value in evidence.named_ids or (is_list_of_names(first) and not is_named):
+        return None
+    if (value.is_named(names.RATING) and first.repeats) or _look_like_ratings(evidence, pair):
+        return _readings(evidence, [pair])
+    if first.recurs or second.recurs:
+        has_hint = second.holds_words or evidence.has_named_value
+        may_fit = has_hint or (
+            evidence.seldom_repeats(pair) and not _is_series_of_counts(evidence, pair)
+        )
     else:
-        unnamed = not all(table.is_named(named.THING, i) for i in ids[1:])
-        spare = [i for i in spare if unnamed and table.is_named(named.THING, i) and i < ids[1]]
-    sure, ids = sure and not spare, sorted({*ids, *(i for i in spare if are_ids(table.sample(i)))})
-    features = named.is_series([table.names[i] for value in values for i in value])
-    if (features or (len(values) > 1 and not sure)) and not _repeats(table.sample(ids[0])):
-        return [], False
-
-    def reading(pair: Sequence[int], value: list[int]) -> Roles:
-        """Users are the rows, unless it is row id, column id, value, which keeps its order."""
-        if [*pair, *value] != [0, 1, 2] or table.is_named(named.RATING, 2):
-            pair = sorted(pair, key=lambda i: "user" not in table.names[i].lower())
-        return Roles(pair[:1], value, pair[1])
-
-    fits = [reading(pair, value) for pair in combinations(ids[:4], 2) for value in values]
-    return fits, sure and sum(map(len, values)) < 2
+        may_fit = value.is_named(names.RATING)
+    return _readings(evidence, [pair], or_wide=True) if may_fit else None
 
 
-def _by_place(table: Table, columns: list[int]) -> tuple[list[Roles], bool]:
-    """Two ids, and then a value."""
-    row, column, *rest = columns
-    if table.is_named(named.ASIDE, row):
-        return [], False
-    users, items = (table.sample(i, 10_000) for i in (row, column))
-    if not all(are_ids(cells[:100], floats=len(users) > 3) for cells in (users, items)):
-        return [], False
-    plain = are_ids(users[:100]) and are_ids(items[:100])
-    numbers = [i for i in rest[:_MOST_OFFERED] if not (table.is_words(i) or table.is_time(i))]
-    fits = [Roles([row], value, column) for value in [[i] for i in numbers] or [[]]]
-    keyed = not _repeats([*zip(users, items, strict=True)])
-    repeats, worded = [_repeats(users), _repeats(items)], all(map(is_text, items[:100]))
-    series = named.is_series([table.names[i] for i in columns if table.names])
-    if not rest:
-        keyed = 3 * len({*zip(users, items, strict=True)}) > 2 * len(users)
-        return fits * (worded or (plain and keyed and any(repeats) and not series)), worded
-    documented = [Roles([row], rest[:1], column)]
-    if plain and len(rest) == 2 and table.is_time(rest[1]):
-        return documented, True
-    if plain and len(rest) == 1 and (worded or table.is_named(named.RATING, rest[0])):
-        names = table.names and not table.is_named(named.VALUE, rest[0])
-        return documented, repeats[1] or not names or table.is_named(named.RATING, rest[0])
-    if plain and len(rest) == 1 and not row:
-        labelled = _starts_with_labels(table) and not any(map(is_text, items))
-        if len(users) < 2 or (labelled and not repeats[0]):
-            return [], False
-        if not table.names or labelled or any(map(is_text, items)):
-            return documented, True
-        cells = table.sample(rest[0])
-        stars = all(re.fullmatch(r"([0-9]|10)([.,][05]0*)?", cell) for cell in cells)
-        many = len(users) > 100 and 2 * max(len(set(users)), len(set(items))) < len(users)
-        likely, whole = keyed and any(repeats), all(map(is_whole, cells))
-        sure = likely and (many or stars) and not (series and whole)
-        return documented * (likely or not (series and whole)), sure
-    crowded = 3 * len(set(users)) <= len(users) and not series
-    likely = keyed and (all(repeats) or (plain and crowded)) and len(rest) < 3
-    return fits * (likely or (plain and repeats[0] and any(map(table.is_time, rest[:4])))), False
+def _other_columns_that_cross(evidence: Evidence) -> Fits | None:
+    """In a table of few columns, any two that behave as ids may be the ids.
+
+    They are, with no question, if one is named as an id, and the value is a rating or the only one.
+    """
+    columns = evidence.columns
+    if len(columns) < 3 or len(number_columns(columns, ())) > _FEW_COLUMNS:
+        return None
+    pairs = [pair for pair in candidate_pairs(evidence) if behave_as_ids(evidence, pair)]
+    if not pairs:
+        return None
+    if evidence.leading_pair in pairs and never_repeats(evidence.leading_pair):
+        pairs = [evidence.leading_pair]
+    first, second = pair = best_pairs(evidence, pairs)[0]
+    numbers = number_columns(columns, pair)
+    varying = [c for c in numbers if not (c.is_fixed_by(first) or c.is_fixed_by(second))]
+    is_only_value = len(varying) == 1 and (evidence.has_named_value or has_words(pair))
+    are_plain_ids = first.repeats and (pair == evidence.leading_pair or evidence.forms_grid(pair))
+    if evidence.has_named_id(pair) and are_plain_ids and (evidence.has_rating or is_only_value):
+        return _readings(evidence, pairs)
+    if len(varying) <= 2 or evidence.has_rating or any(c.holds_times for c in columns):
+        return _readings(evidence, pairs, or_wide=True)
+    return None
+
+
+RULES: Sequence[Callable[[Evidence], Fits | None]] = (
+    _options_decide,
+    _named_ids_that_cross,
+    _three_columns_without_header,
+    _ids_after_a_key,
+    _named_ids_that_do_not_cross,
+    _two_columns,
+    _three_columns_with_header,
+    _other_columns_that_cross,
+)
+
+
+def _readings(evidence: Evidence, pairs: list[Pair], or_wide: bool = False) -> Fits:
+    """Return a reading for each of the best pairs, with each value that it may have."""
+    readings = []
+    for pair in best_pairs(evidence, pairs):
+        for value in choose_values(evidence.columns, pair):
+            readings.append(_users_as_rows(pair, value))
+    # Several columns that may each be the value may also all be data.
+    values = {reading.value for reading in readings} - {None}
+    return Fits(readings, wide=or_wide or len(values) > 1)
+
+
+def _users_as_rows(pair: Pair, value: Column | None) -> Long:
+    """Make users the rows, unless the table is just id, id and a value not called a rating."""
+    first, second = pair
+    keeps_order = (
+        value is not None
+        and [first.index, second.index, value.index] == [0, 1, 2]
+        and not value.is_named(names.RATING, names.QUALIFIED_RATING)
+    )
+    if not keeps_order and second.is_named(names.USER) and not first.is_named(names.USER):
+        first, second = second, first
+    return Long(first.index, second.index, None if value is None else value.index)
+
+
+def _starts_with_two_ids(evidence: Evidence) -> bool:
+    first, second = evidence.columns[:2]
+    if first.is_named(names.CLASS) or second.is_named(names.VALUE, names.QUALIFIED_RATING):
+        return False
+    return first.holds_ids and second.holds_ids
+
+
+def _is_id_id_value(evidence: Evidence) -> bool:
+    """Return whether a table is two possible ids, a third column, and at most a time."""
+    columns = evidence.columns
+    has_form = len(columns) == 3 or (len(columns) == 4 and columns[3].holds_times)
+    return has_form and _starts_with_two_ids(evidence)
+
+
+def _look_like_ratings(evidence: Evidence, pair: Pair) -> bool:
+    """Return whether the first two of three columns repeat as ids do, and more shows that."""
+    first, second, value, *time = evidence.columns
+    if not ((first.recurs or first.crosses(second)) and evidence.seldom_repeats(pair)):
+        return False
+    if time or has_words(pair):
+        return True
+    if evidence.may_count_words or (are_series([second, value]) and value.holds_whole_numbers):
+        return False
+    if evidence.has_named_id(pair):
+        return True
+    if len(value) > _MANY_ROWS and evidence.forms_grid(pair):
+        return True
+    return first.recurs and never_repeats(pair) and all(map(_STARS.fullmatch, value.sample))
+
+
+def _is_series_of_counts(evidence: Evidence, pair: Pair) -> bool:
+    """Return whether three columns are whole numbers named like V1 V2 V3, and form no grid."""
+    _, second, value, *_ = evidence.columns
+    is_series = are_series([second, value]) and value.holds_whole_numbers
+    return is_series and not evidence.forms_grid(pair)

@@ -78,13 +78,21 @@ def is_word(cell: str) -> bool:
     return is_text(cell) and not re.match(r"(?i)(true|false)$|[-+]?[0-9]*[.,][0-9]", cell)
 
 
-def are_ids(cells: Sequence[str], floats: bool = False) -> bool:
-    """Return whether cells are whole numbers or text. `floats` allows 7.0, as savetxt writes."""
+def is_whole_float(cell: str) -> bool:
+    """Return whether a cell is a whole number in any notation: 7, 7.0 or 7.000e+00."""
+    return bool(_WHOLE_FLOAT.fullmatch(cell)) and float(cell) % 1 == 0
+
+
+def are_ids(cells: Sequence[str]) -> bool:
+    """Return whether cells are whole numbers or text."""
+    other_numbers = sum(is_number(cell) and not is_whole(cell) for cell in cells)
     # Among text, an id such as 12E4 may be a number by chance.
-    odd = [cell for cell in cells if is_number(cell) and not is_whole(cell)]
-    if floats and all(_WHOLE_FLOAT.fullmatch(cell) and float(cell) % 1 == 0 for cell in odd):
-        return True
-    return not odd or 10 * len(odd) < sum(map(is_text, cells))
+    return not other_numbers or 10 * other_numbers < sum(map(is_text, cells))
+
+
+def cell_texts(column: Any) -> list[str]:
+    """Return the cells of an Arrow column of any type as text, without padding."""
+    return ["" if cell is None else str(cell).strip() for cell in column.to_pylist()]
 
 
 def counts_from(cells: Sequence[str], start: int) -> bool:

@@ -17,7 +17,6 @@ from harness.wire.arrays import blocks
 from harness.wire.errors import InputError
 
 SAMPLE_ROWS = 100
-_NARROW, _EDGE = 20, 3
 _MOST_NAMES_LISTED = 8
 _EMPTY_CELLS = ("", "NA", "NULL")
 _CELLS_PARSED_AT_ONCE = 2**16
@@ -48,8 +47,7 @@ class Table:
 
     def sample(self, column: int, rows: int = SAMPLE_ROWS) -> list[str]:
         """Return a column's first cells as text, without padding."""
-        cells = self.columns[column].slice(0, rows).to_pylist()
-        return ["" if cell is None else str(cell).strip() for cell in cells]
+        return spelling.cell_texts(self.columns[column].slice(0, rows))
 
     def labels(self, columns: Sequence[int]) -> list[str] | None:
         """Return each row's cells in some columns, joined by spaces, or None for no columns."""
@@ -66,47 +64,35 @@ class Table:
                 return False
         return bool(cells)
 
-    def is_words(self, column: int) -> bool:
-        return self.holds(spelling.is_word, column) and len(self) > 1
-
-    def is_time(self, column: int) -> bool:
-        return self.holds(spelling.is_time, column)
-
     def is_empty(self, column: int) -> bool:
         if not any(cell in _EMPTY_CELLS for cell in self.sample(column, 1)):
             return False
         distinct = pc.unique(as_text(self.columns[column]))
         return all(cell.as_py().strip() in _EMPTY_CELLS for cell in distinct)
 
-    def is_named(self, pattern: re.Pattern[str], column: int) -> bool:
-        """Return whether a column's name matches, unless it stands amid many columns.
-
-        There, a name such as `book` is a word whose uses are counted.
-        """
-        if not (self.names and pattern.fullmatch(self.names[column])):
-            return False
-        amid = len(self.columns) > _NARROW and _EDGE < column < len(self.columns) - _EDGE
-        return not amid or self.names[column].lower().endswith(("id", "rating"))
-
-    def list_names(self, columns: Sequence[int], between: str = ", ") -> str:
+    def list_names(self, columns: Sequence[int]) -> str:
         """Name some columns for a message, as in "age, column 3"."""
         names = [self.name(i) or f"column {i + 1}" for i in columns[:_MOST_NAMES_LISTED]]
         shown = [name if name.isprintable() and len(name) <= 40 else quoted(name) for name in names]
-        listed = between.join(shown)
+        listed = ", ".join(shown)
         if len(columns) > _MOST_NAMES_LISTED:
             listed += f" and {len(columns) - _MOST_NAMES_LISTED:,} more"
         return listed
 
     def option_word(self, column: int) -> str:
-        """Return what --columns takes for a column: a plain, unique name, or else its position."""
+        """Return what an option takes for a column: a plain, unique name, or else its position."""
         name = self.name(column)
         if re.fullmatch(r"[^\W\d][\w .-]{0,39}", name) and self.names.count(name) == 1:
             return name
         return str(column + 1)
 
-    def find_column(self, word: str) -> int:
-        """Return the column that a word of --columns means: a position from 1, or else a name."""
-        word = word.strip()
+    def find_columns(self, words: str | None, option: str) -> list[int]:
+        """Return the columns that an option lists, each by its position from 1 or its name."""
+        if words is None:
+            return []
+        return [self._find_column(word.strip(), option) for word in str(words).split(",")]
+
+    def _find_column(self, word: str, option: str) -> int:
         width = len(self.columns)
         if spelling.is_whole(word) and 0 < int(word) <= width:
             return int(word) - 1
@@ -115,7 +101,7 @@ class Table:
         choices = f"places from 1 to {width}"
         if self.names:
             choices = f"{self.list_names(range(width))}, or {choices}"
-        raise InputError(f"--columns takes {choices}, not {quoted(word)}")
+        raise InputError(f"{option} takes {choices}, not {quoted(word)}")
 
     def describe_cell(self, row: int, column: int) -> str:
         """Say where a cell is and what it holds, as in "line 7, column 2 is empty"."""
@@ -151,7 +137,7 @@ class Table:
         if spelling.is_number(str(self.columns[column][row].as_py()).strip()):
             remedy = "one file has one decimal mark, which --decimal names"
         else:
-            remedy = "correct it, or see --header, --labels and --columns"
+            remedy = "correct it, or see --header, --labels, --ignore and --columns"
         raise InputError(f"{self.describe_cell(row, column)}, not a number; {remedy}")
 
     def _concatenate(self, columns: Sequence[int], rows: int) -> Any:

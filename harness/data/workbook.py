@@ -4,6 +4,7 @@ import csv
 import io
 import warnings
 import zipfile
+from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
@@ -35,13 +36,28 @@ def read_sheet(data: bytes, key: str | None) -> tuple[bytes, str]:
 
 
 def _as_csv(sheet: Any) -> bytes:
-    """Write a sheet as CSV, with every row padded to the longest."""
+    """Write a sheet as CSV, with its rows padded to the longest. The size is checked first."""
     rows = []
     width = 0
-    for row in sheet.values:
+    filled = 0
+    for cells in sheet.values:
+        row = _without_empty_end(cells)
         rows.append(row)
         width = max(width, len(row))
-        limits.require_dense((len(rows), width))
+        filled += len(row) - row.count(None)
+        if row:
+            limits.require_table(len(rows), width, filled)
     text = io.StringIO()
-    csv.writer(text).writerows([*row, *[None] * (width - len(row))] for row in rows)
+    writer = csv.writer(text)
+    for row in rows:
+        # A blank row stays, as a blank line, so that messages give the sheet's row numbers.
+        writer.writerow(row + [None] * (width - len(row)) if row else [])
     return text.getvalue().encode()
+
+
+def _without_empty_end(cells: Sequence[Any]) -> list[Any]:
+    """Return a row without the cells at its end that have a style but no value."""
+    row = list(cells)
+    while row and row[-1] is None:
+        row.pop()
+    return row

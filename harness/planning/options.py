@@ -180,8 +180,9 @@ def parse_options(options: Mapping[str, Any]) -> dict[str, Any]:
     if given.get("cases"):
         parsed["cases"] = [os.fspath(case) for case in given["cases"]]
     if reading := {name: given[name] for name in READING if name in given}:
-        if isinstance(reading.get("columns"), (list, tuple)):
-            reading["columns"] = ",".join(map(str, reading["columns"]))
+        for name in ("columns", "ignore"):
+            if isinstance(reading.get(name), (list, tuple)):
+                reading[name] = ",".join(map(str, reading[name]))
         checked = asdict(ReadOptions(**reading))
         parsed["reading"] = {name: checked[name] for name in reading}
     for name in parsed.keys() & PATHS:  # results get forwarded

@@ -81,7 +81,12 @@ def test_a_path_that_is_no_file(tmp_path, name, cause):
 
 
 @pytest.mark.parametrize(
-    "name", [f.name for f in dataclasses.fields(ReadOptions) if f.name not in ("transpose", "key")]
+    "name",
+    [
+        f.name
+        for f in dataclasses.fields(ReadOptions)
+        if f.name not in ("transpose", "key", "ignore")
+    ],
 )
 def test_a_bad_option_is_named(name):
     with pytest.raises(InputError, match=f"--{name}"):

@@ -6,9 +6,9 @@ import shlex
 import pytest
 
 from harness.wire.errors import InputError
-from tests.data.exports import export
+from tests.data.exports import annotated, attributes, export, late_repeat, word_counts
 
-OFFER = r"--(columns|layout|header|labels|decimal) ('[^']*'|[,.]|[^\s;]+)"
+OFFER = r"--(columns|layout|header|labels|ignore|decimal) ('[^']*'|[,.]|[^\s;]+)"
 
 
 def answers(rows, text, options, depth=3):
@@ -26,15 +26,25 @@ def answers(rows, text, options, depth=3):
     return found
 
 
+def needs_an_option(rows, text, matrix, options):
+    """Check that a table gives its matrix, at once or after advice, and return which it was."""
+    try:
+        assert rows(text, **options) == matrix, text
+    except InputError as error:
+        assert matrix in answers(rows, text, options), f"{error}\n{text}"
+        return True
+    return False
+
+
 def test_the_matrix_or_a_question_and_never_another_matrix(rows):
-    asked, count = 0, 600
-    for seed in range(count):
-        text, matrix, options = export(seed)
-        try:
-            assert rows(text, **options) == matrix, text
-        except InputError as error:
-            assert matrix in answers(rows, text, options), f"{error}\n{text}"
-            asked += 1
+    count = 600
+    asked = sum(needs_an_option(rows, *export(seed)) for seed in range(count))
+    assert asked <= count / 10
+
+
+def test_the_same_where_names_and_first_rows_mislead(rows):
+    count, kinds = 400, (word_counts, annotated, attributes, late_repeat)
+    asked = sum(needs_an_option(rows, *export(seed, kinds)) for seed in range(count))
     assert asked <= count / 10
 
 

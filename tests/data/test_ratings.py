@@ -104,3 +104,16 @@ def test_a_late_row_of_another_form_keeps_its_id_and_value(read, last):
         triples.append((last.split(",")[0], 3, float(last.split(",")[2])))
     assert matrix.values.shape == (15 + bool(last), 9)
     assert all(matrix.values[matrix.row_labels.index(u), i] == v for u, i, v in triples)
+
+
+def test_one_title_in_two_unicode_forms_is_one_item(read):
+    matrix = read("user,title,rating\n1,Caf\u00e9,5\n2,Cafe\u0301,3\n2,Heat,4\n")
+    assert matrix.column_labels == ["Caf\u00e9", "Heat"]
+    assert matrix.values.toarray().tolist() == [[5, 0], [3, 4]]
+    assert "letter case" not in matrix.summary
+
+
+def test_one_title_in_two_letter_cases_is_two_items_and_a_note(read):
+    matrix = read("user,title,rating\n1,Heat,5\n2,HEAT,3\n2,Up,4\n")
+    assert matrix.column_labels == ["HEAT", "Heat", "Up"]
+    assert "1 id kept apart only by letter case" in matrix.summary

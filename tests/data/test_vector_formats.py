@@ -2,10 +2,12 @@
 
 import gzip
 import io
+import json
 import sys
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from harness.data import limits
 from harness.data.options import ReadOptions
@@ -111,3 +113,99 @@ def test_words_sheets_and_queries(read, rows, refusal, tmp_path):
 
 def test_a_list_that_was_shortened_for_printing_is_refused(refusal):
     assert refusal('w,v\na,"[0.1 0.2 ... 0.9]"\nb,"[0.3 0.4 ... 0.8]"\n')
+
+
+def sparse_group(matrix, name="matrix", attributes=None, **datasets):
+    """Return an HDF5 file with a CSR or CSC matrix as a group, and other datasets by path."""
+    import h5py
+
+    with h5py.File(data := io.BytesIO(), "w") as file:
+        group = file.require_group(name)
+        group.update(data=matrix.data, indices=matrix.indices, indptr=matrix.indptr)
+        group.attrs.update(attributes or {})
+        file.update(datasets)
+    return data.getvalue()
+
+
+SQUARE = np.array([[0, 2, 0], [0, 0, 3], [4, 5, 0]])
+
+
+@pytest.mark.parametrize("dense", [X, X.T, SQUARE])
+def test_a_sparse_group_as_10x_genomics_stores_it(read, dense):
+    others = {"matrix/shape": dense.shape, "matrix/barcodes": [b"AC"], "matrix/features/id": [b"g"]}
+    values = read(sparse_group(sparse.csc_array(dense), **others)).values
+    assert isinstance(values, sparse.csr_array)
+    assert values.toarray().tolist() == dense.tolist()
+
+
+@pytest.mark.parametrize("form", ["csr", "csc"])
+def test_a_sparse_group_as_anndata_stores_it(rows, form):
+    attributes = {"encoding-type": f"{form}_matrix", "shape": (3, 4)}
+    others = {"obs/_index": [b"a"], "var/_index": [b"g"], "obsm/X_pca": X}
+    dense = np.hstack([SQUARE, np.zeros((3, 1))])
+    content = sparse_group(sparse.csr_array(dense).asformat(form), "X", attributes, **others)
+    assert rows(content) == dense.tolist()
+    assert rows(content, key="obsm/X_pca") == X.tolist()
+
+
+@pytest.mark.parametrize("form", ["csr", "csc"])
+def test_a_sparse_group_that_does_not_say_its_format(rows, refusal, form):
+    oblong = sparse_group(sparse.csr_array(X).asformat(form), "/", {"shape": X.shape})
+    assert rows(oblong) == X.tolist()
+    square = sparse_group(sparse.csr_array(SQUARE).asformat(form), attributes={"shape": (3, 3)})
+    assert f"--key matrix:{form}" in refusal(square)
+    assert rows(square, key=f"matrix:{form}") == SQUARE.tolist()
+
+
+def test_the_parts_of_a_sparse_group_are_not_offered(refusal):
+    content = sparse_group(sparse.csr_array(X), attributes={"shape": X.shape}, other=X)
+    assert refusal(content).endswith("--key chooses one of 'matrix', 'other'")
+    assert "has no array" in refusal(content, key="matrix/data")
+
+
+@pytest.mark.parametrize(("shape", "cause"), [((2, 2), "damaged"), ((2, 10**9), "past the limit")])
+def test_a_sparse_group_with_a_wrong_shape(refusal, shape, cause):
+    attributes = {"encoding-type": "csr_matrix", "shape": shape}
+    assert cause in refusal(sparse_group(sparse.csr_array(X), attributes=attributes))
+
+
+def sheet(cells, styled=()):
+    """Return a workbook with values, and with cells that have only a style, by address."""
+    import openpyxl
+
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    for address, value in cells.items():
+        book.active[address] = value
+    for address in styled:
+        book.active[address].number_format = "0.0"
+    book.save(data)
+    return data.getvalue()
+
+
+def test_a_far_cell_of_a_workbook_builds_no_table(rows, refusal):
+    cells = {"A1": 1.5, "B1": 2, "A2": 3, "B2": 4}
+    assert "15,000 rows × 16,384 columns are past" in refusal(sheet(cells | {"XFD15000": 1}))
+    assert rows(sheet(cells, styled=["XFD15000"])) == [[1.5, 2], [3, 4]]
+
+
+def test_json_lines_are_measured_before_they_are_parsed(refusal):
+    own_keys = "".join(f'{{"k{n}": 1}}\n' for n in range(5000))
+    assert "5,000 rows × 5,000 columns are past the limit" in refusal(own_keys)
+    wide = json.dumps({f"k{n}": 1 for n in range(limits.MAX_TEXT_COLUMNS + 1)})
+    assert "limit of 200,000 columns" in refusal(wide)
+
+
+def test_json_inside_a_string_adds_no_columns(rows, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_TEXT_COLUMNS", 2)
+    lines = [json.dumps({"text": json.dumps({f"k{n}": n}), "v": [n, 0.5]}) for n in range(3)]
+    assert rows("\n".join(lines)) == [[0, 0.5], [1, 0.5], [2, 0.5]]
+
+
+def test_short_rows_are_not_padded_without_limit(refusal, monkeypatch):
+    monkeypatch.setattr(limits, "CELL_ALLOWANCE", 0)
+    monkeypatch.setattr(limits, "MAX_CELLS_PER_VALUE", 2)
+    assert "past the limit" in refusal(("1.5,2" + "," * 50 + "\n") * 100 + "1.5,2\n" * 1000)
+
+
+def test_a_huge_libsvm_index_names_the_limit(refusal):
+    assert "past the limit" in refusal("1 1:2 9000000000:1\n")

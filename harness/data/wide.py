@@ -1,0 +1,248 @@
+"""Finding the labels and the data of a wide table, whose rows are the matrix's rows.
+
+`RULES`, at the end of this file, are applied in order. Each is given the columns that are still
+taken for data, and returns those that stay so, or asks the user. docs/data-files.md lists them in
+the same order.
+"""
+
+import re
+import shlex
+from collections.abc import Callable, Sequence
+from statistics import median
+
+from harness.data import names, spelling
+from harness.data.columns import FEW_ROWS, Column, are_series, may_count_words
+from harness.data.options import ReadOptions
+from harness.data.reading import Wide
+from harness.data.table import Table
+from harness.wire.errors import InputError
+
+# Columns are on one scale if their medians are within this factor.
+_ONE_SCALE = 10
+_MOST_ANNOTATION_COLUMNS = 8
+_COLUMNS_COMPARED = 20
+_WORDS_THAT_PROVE_ORDER = 7  # so many are in order by chance once in 5,040 times
+
+
+def read_as_wide(table: Table, columns: list[Column], options: ReadOptions) -> Wide:
+    """Return which of `columns` are labels and which are data, or ask."""
+    if options.labels is not None:
+        label_count = options.labels
+    elif table.index_columns:
+        label_count = table.index_columns
+    else:
+        label_count = 1 if options.layout == "vectors" or _starts_with_labels(table, columns) else 0
+    labels = [column for column in columns if column.index < label_count]
+    data = [c for c in columns if c.index >= label_count and not _has_no_numbers(c, options)]
+    if options.labels is None:
+        for rule in RULES:
+            if data:
+                data = rule(data, columns)
+    if not data:
+        raise InputError("has no column of numbers; see --separator, --labels and --columns")
+    if not labels:
+        data_indices = {column.index for column in data}
+        unused = [column for column in columns if column.index not in data_indices]
+        labels = [c for c in unused if c.holds_words or c.is_named(names.ID)][:1]
+    return Wide([column.index for column in labels], [column.index for column in data])
+
+
+def _starts_with_labels(table: Table, columns: list[Column]) -> bool:
+    """Return whether the first column labels the rows, though the file does not mark it so."""
+    if len(columns) < 2 or columns[0].index > 0:
+        return False
+    first, second = columns[:2]
+    has_text = any(map(spelling.is_text, first.sample))
+    if first.is_named(names.ID):
+        return has_text or not (first.is_named(names.WORD) and may_count_words(columns))
+    is_pivot_table = (
+        len(columns) > 2
+        and spelling.is_text(first.name)
+        and all(spelling.is_whole(column.name) for column in columns[1:])
+    )
+    if is_pivot_table:
+        return first.holds_ids and (has_text or not first.repeats)
+    # One slip among numbers is no label column, but a vocabulary may hold words such as 1990.
+    is_mostly_text = 2 * sum(map(spelling.is_number, first.sample)) < len(first.sample)
+    is_vocabulary = (
+        table.separator == " " and first.holds_ids and all(map(spelling.is_fraction, second.sample))
+    )
+    return has_text and (is_mostly_text or is_vocabulary)
+
+
+def _has_no_numbers(column: Column, options: ReadOptions) -> bool:
+    """Return whether a column holds words, or is empty and under a header."""
+    if not column.is_empty:
+        return column.holds_words
+    # An item that nobody rated has a name, and --missing zero keeps it.
+    return bool(column.table.names) and not (column.name and options.missing == "zero")
+
+
+def _drop_times_and_totals(data: list[Column], columns: list[Column]) -> list[Column]:
+    """Times under a name such as `date`, and a spreadsheet's `Grand Total`, are no data."""
+    return [
+        column
+        for column in data
+        if not (
+            column.is_named(names.TOTAL) or (column.is_named(names.TIME) and column.holds_times)
+        )
+    ]
+
+
+def _drop_ids_and_classes(data: list[Column], columns: list[Column]) -> list[Column]:
+    """Whole numbers named like `group_id` or `class` are no data, unless they count that word."""
+    suspects = [column for column in data if _is_named_id_or_class(column) and column.holds_ids]
+    if not suspects:
+        return data
+    if may_count_words(data):
+        dropped = [column for column in suspects if not _counts_its_name(column, data)]
+    elif all(column.holds_whole_numbers for column in data):
+        dropped = [column for column in suspects if not column.is_named(names.NOUN)]
+    else:
+        dropped = suspects
+    return [column for column in data if column not in dropped]
+
+
+def _drop_annotation(data: list[Column], columns: list[Column]) -> list[Column]:
+    """Numbers that stand apart from a block of like columns after them may only annotate the rows.
+
+    They stand apart if a column of words follows them, or if they are on a larger scale. They are
+    annotation if the block is a series such as s1 s2 s3, or if they are a gene's start, end or
+    length. Otherwise the user is asked.
+    """
+    leading = [column for column in columns if column.index < data[0].index]
+    if are_series(data) or not any(map(_names_the_rows, leading)):
+        return data
+    words = [c.index for c in columns if c.holds_words and c.index < data[-1].index]
+    last_words = max(words, default=0)
+    # The longest run of leading columns that stands apart is the one that counts.
+    for count in range(min(len(data) - 1, _MOST_ANNOTATION_COLUMNS), 0, -1):
+        before, block = data[:count], data[count:]
+        stand_apart = [column.index < last_words or _dwarfs(column, block) for column in before]
+        are_positions = all(map(_is_gene_position, before))
+        if are_positions and any(stand_apart) and (count > 1 or _are_alike(block)):
+            return block
+        is_block = block[0].index > last_words and len(block) >= count and _are_alike(block)
+        if is_block and all(stand_apart):
+            if are_series(block):
+                return block
+            raise _annotation_or_data(before, block)
+    return data
+
+
+def _ask_about_first_column(data: list[Column], columns: list[Column]) -> list[Column]:
+    """A first column of distinct whole numbers that is unlike the others may be ids."""
+    first, *others = data
+    if others and len(first) > 2 and not are_series(data) and _may_be_ids(first, others):
+        raise InputError(
+            f"{first.table.list_names([first.index])} may hold ids or data; "
+            f"--labels {first.index + 1} leaves it out and --labels {first.index} keeps it"
+        )
+    return data
+
+
+RULES: Sequence[Callable[[list[Column], list[Column]], list[Column]]] = (
+    _drop_times_and_totals,
+    _drop_ids_and_classes,
+    _drop_annotation,
+    _ask_about_first_column,
+)
+
+
+def _is_named_id_or_class(column: Column) -> bool:
+    if column.is_named(names.ROW_KEY, names.CLASS):
+        return True
+    return column.is_named(names.ID) and not column.name.lower().endswith("index")  # heat index
+
+
+def _counts_its_name(column: Column, data: list[Column]) -> bool:
+    """Return whether, among word counts, a column named like an id or a class is a word. Or ask."""
+    is_first, is_last = column is data[0], column is data[-1]
+    if column.is_named(names.NOUN) and not is_first:
+        return True
+    if not column.is_named(names.WORD) or _is_surely_id(column, is_first):
+        return False
+    if not is_first and column.is_named(names.ID) and column.repeats:
+        return True
+    if column.is_named(names.CLASS) and not (is_first or is_last):
+        return True
+    # A vocabulary is often sorted, and a class or an id is then added before or after it.
+    others = [other.name for other in data if other is not column]
+    if (
+        (is_first or is_last)
+        and len(others) >= _WORDS_THAT_PROVE_ORDER
+        and others == sorted(others)
+    ):
+        return column.name < others[0] if is_first else column.name > others[-1]
+    table = column.table
+    if is_first:
+        leave_out = f"--labels {column.index + 1}"
+    else:
+        leave_out = f"--ignore {shlex.quote(table.option_word(column.index))}"
+    raise InputError(
+        f"{table.list_names([column.index])} may be a counted word or describe the rows; "
+        f"{leave_out} leaves it out and --labels {data[0].index} keeps it"
+    )
+
+
+def _is_surely_id(column: Column, is_first: bool) -> bool:
+    """Return whether a column that is named as an id is too distinct to be a word's counts."""
+    if column.is_named(names.CLASS) or column.repeats:
+        return False
+    if len(column) >= FEW_ROWS or not column.has_low_counts:
+        return True
+    return is_first and (column.is_named(names.ROW_KEY) or column.numbers_the_rows)
+
+
+def _names_the_rows(column: Column) -> bool:
+    """Return whether a column gives nearly every row a name or an id of its own."""
+    is_label = column.holds_words or column.is_named(names.ID)
+    return is_label and not (column.recurs or column.numbers_the_rows or column.holds_times)
+
+
+def _is_gene_position(column: Column) -> bool:
+    return column.is_named(names.GENE_POSITION) and column.holds_whole_numbers
+
+
+def _annotation_or_data(before: list[Column], block: list[Column]) -> InputError:
+    listed = before[0].table.list_names([column.index for column in before])
+    return InputError(
+        f"{listed} may be annotation or data; --labels {block[0].index} leaves that out and "
+        f"--labels {before[0].index} keeps it"
+    )
+
+
+def _may_be_ids(first: Column, others: list[Column]) -> bool:
+    """Return whether a column is distinct whole numbers, and something else suggests ids."""
+    if not all(map(spelling.is_whole, first.sample)) or first.repeats:
+        return False
+    if are_series(others):
+        return True
+    if first.numbers_the_rows and first.index == 0 and len(first) >= FEW_ROWS:
+        return True
+    cells = [cell for column in others[:3] for cell in column.sample]
+    precedes_fractions = len(others) > 1 and 2 * sum(map(spelling.is_whole, cells)) < len(cells)
+    return precedes_fractions and (first.numbers_the_rows or (first.index == 0 and not first.name))
+
+
+def _are_alike(block: list[Column]) -> bool:
+    """Return whether columns are a series, or are three or more on one scale."""
+    if are_series(block):
+        return True
+    sizes = [_median_size(column) for column in block[:_COLUMNS_COMPARED]]
+    return len(block) > 2 and max(sizes) < _ONE_SCALE * min(sizes)
+
+
+def _dwarfs(column: Column, block: list[Column]) -> bool:
+    """Return whether a column is whole numbers on a larger scale than all of a block."""
+    if not column.holds_whole_numbers:
+        return False
+    size = _median_size(column)
+    return all(size > _ONE_SCALE * _median_size(other) for other in block[:_COLUMNS_COMPARED])
+
+
+def _median_size(column: Column) -> float:
+    """Return the median magnitude of a column's numbers, without fractions, and at least 1."""
+    whole_parts = [re.match(r"[-+]?([0-9]+)", cell) for cell in column.sample]
+    sizes = [float(part[1]) for part in whole_parts if part]
+    return max(median(sizes or [1]), 1)
