@@ -3,7 +3,8 @@
 How values *repeat* is always judged over every row, because a sorted file may first repeat an id
 on its last line. Two columns *cross* if each varies within some value of the other, as users and
 the items that they rate do. A column is *fixed by* another if it never varies within one of that
-column's values, as an age is fixed by a user.
+column's values, as an age is fixed by a user. A column *recurs* if a quarter of its rows or more
+repeat an earlier value.
 
 What *kind* of cell a column holds (words, whole numbers, times) is judged from runs of cells spread
 from its first row to its last, which in a short table are all of them. A cell of another kind
@@ -29,7 +30,9 @@ _FEWEST_SAMPLED_ROWS = 20
 _SAMPLED_CELLS = 100_000  # in all, so that a wide table has fewer of its rows sampled
 # One example proves that something repeats or varies, and these first rows usually have one.
 _FIRST_ROWS = 2**16
-_LOW_COUNTS = frozenset(["0", "1", "2", "3", "4", "5"])
+# Counts may be written as floats, as pandas does after filling gaps.
+_ZERO = re.compile(r"0(\.0*(e\+00)?)?")
+_LOW_COUNT = re.compile(r"[0-5](\.0*(e\+00)?)?")
 
 
 class Column:
@@ -89,9 +92,15 @@ class Column:
         return bool(self._filled) and all(map(spelling.is_whole, self._filled))
 
     @cached_property
+    def holds_counts(self) -> bool:
+        """Whether the cells that have a value are whole numbers, written as 7 or as 7.0."""
+        return self.holds_whole_numbers or all(map(spelling.is_whole_float, self._filled))
+
+    @cached_property
     def has_low_counts(self) -> bool:
         """Whether a quarter of the cells or more are 0 to 5, as most words' counts are."""
-        return 4 * sum(cell in _LOW_COUNTS for cell in self.sample) >= len(self.sample)
+        low_cells = set(filter(_LOW_COUNT.fullmatch, self._filled))
+        return 4 * sum(cell in low_cells for cell in self.sample) >= len(self.sample)
 
     @cached_property
     def holds_times(self) -> bool:
@@ -187,9 +196,10 @@ def may_count_words(columns: Sequence[Column]) -> bool:
     numbers = [column for column in columns if not (column.holds_words or column.is_empty)]
     if len(numbers) < 3 or are_series(numbers):
         return False
-    if not all(column.name and column.holds_whole_numbers for column in numbers):
+    if not all(column.name and column.holds_counts for column in numbers):
         return False
     words = [c for c in numbers if c.is_named(names.WORD) and c.has_low_counts]
     if numbers[0] not in words[:1] and not numbers[0].repeats:
         numbers = numbers[1:]
-    return 5 * len(words) >= 4 * len(numbers) and any("0" in column.sample for column in words)
+    has_zero = any(any(map(_ZERO.fullmatch, column.sample)) for column in words)
+    return has_zero and 5 * len(words) >= 4 * len(numbers)

@@ -1,9 +1,8 @@
 """Finding where the data of a text table starts, and what its columns are called.
 
-Above the data there may be titles, and then a header. `RULES`, at the end of this file, are tried
-in order, and the first that applies says how many records are above the data. A faulty row of
-data must never be skipped as if it were a title. docs/data-files.md lists the rules in the same
-order.
+Above the data there may be titles, and then a header. `RULES` are tried in order, and the first
+that applies says how many records are above the data. A faulty row of data must never be skipped
+as if it were a title. docs/data-files.md lists the rules in the same order.
 """
 
 from collections.abc import Callable, Sequence

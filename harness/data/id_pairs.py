@@ -15,7 +15,8 @@ _MOST_ID_CANDIDATES = 8
 _SELDOM_REPEATS = 2 / 3
 # Two columns of small numbers often pass that test by chance, so they must pass this one.
 _HARDLY_EVER_REPEATS = 0.95
-# Among word counts, a name such as `book` is taken for an id only in this many leading columns.
+# Among word counts, a name such as `book` is taken for an id only in this many leading columns,
+# and never after a column that names each row.
 _LEADING_COLUMNS = 3
 
 Pair = tuple[Column, Column]
@@ -43,15 +44,17 @@ class Evidence:
     def named_ids(self) -> list[Column]:
         """The columns whose names say that they hold ids, and whose cells allow it."""
         named = []
+        has_row_names = bool(self.columns) and is_list_of_names(self.columns[0])
+        leading_count = 1 if has_row_names else _LEADING_COLUMNS
         for position, column in enumerate(self.columns):
             if column.is_named(names.TITLE):
                 is_id = column.holds_words
-            elif column.is_named(names.NOUN, names.ROW_KEY) and position >= _LEADING_COLUMNS:
+            elif column.is_named(names.NOUN, names.ROW_KEY) and position >= leading_count:
                 is_id = column.holds_words or not self.may_count_words
+            elif position < 2 and self.is_edge_list:
+                is_id = True
             else:
-                is_id = column.is_named(names.ID, names.ROW_KEY) or (
-                    self.is_edge_list and position < 2
-                )
+                is_id = column.is_named(names.ID, names.ROW_KEY)
             if is_id and column.may_hold_ids:
                 named.append(column)
         return named[:_MOST_ID_CANDIDATES]
@@ -131,7 +134,8 @@ def behave_as_ids(evidence: Evidence, pair: Pair) -> bool:
         return False
     if is_named or evidence.has_named_value or not evidence.table.names:
         return first.recurs or first.crosses(second)
-    return 3 * first.distinct <= len(first) and not first.holds_words
+    has_three_rows_per_id = 3 * first.distinct <= len(first)
+    return has_three_rows_per_id and not first.holds_words
 
 
 def tells_rows_apart(pair: Pair) -> bool:
@@ -144,12 +148,19 @@ def tells_rows_apart(pair: Pair) -> bool:
     return not (first.repeats and second.repeats)
 
 
-def is_row_key(column: Column) -> bool:
-    """Return whether a column tells the rows apart, and is not named as a user or an item."""
-    if column.is_named(names.USER_OR_ITEM):
-        return False
-    is_named = column.is_named(names.ID, names.ROW_KEY)
-    return (is_named and not column.repeats) or column.numbers_the_rows
+def find_row_key(columns: Sequence[Column]) -> Column | None:
+    """Return the column that only numbers the rows of a table of three or more, or None.
+
+    It is never the second: in `userId,Id,rating` that is the item, even if none occurs twice.
+    """
+    if len(columns) < 3:
+        return None
+    first = columns[0]
+    is_named_key = first.is_named(names.ID, names.ROW_KEY) and not first.repeats
+    if (is_named_key or first.numbers_the_rows) and not first.is_named(names.USER_OR_ITEM):
+        return first
+    later_keys = (c for c in columns[2:] if c.is_named(names.ROW_KEY) and not c.repeats)
+    return next(later_keys, None)
 
 
 def is_list_of_names(column: Column) -> bool:

@@ -12,6 +12,7 @@ from harness.wire.errors import InputError
 _LIST_LINE = re.compile(rb"\s*\[[^\]\n]*,[^\]\n]*\]\s*(\n|$)")
 _OBJECT_START = re.compile(rb'\s*\{\s*"[^"\n]*"\s*:')
 _KEY = re.compile(rb'"([^"]*+)(?<!\\)"\s*+:')
+_STRING_OR_NOT_FINITE = re.compile(rb'(?P<string>"(?:[^"\\]|\\.)*+")|NaN|-?Infinity')
 _BLOCK_BYTES = 2**26
 _KEY_SCAN_BYTES = 2**20
 
@@ -25,6 +26,9 @@ def read_json_lines(text: bytes) -> Any:
     if _LIST_LINE.match(text):
         text = re.sub(rb"\[.*\]", rb'{"lists": \g<0>}', text)
     _check_size(text)
+    if b"NaN" in text or b"Infinity" in text:
+        # Python's json module writes these, though they are not JSON. They are missing values.
+        text = _STRING_OR_NOT_FINITE.sub(lambda match: match["string"] or b"null", text)
     read_options = pyarrow.json.ReadOptions(block_size=_BLOCK_BYTES)
     table = pyarrow.json.read_json(pa.BufferReader(text), read_options)
     nested_columns = sum(map(pa.types.is_nested, table.schema.types))

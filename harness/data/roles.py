@@ -3,10 +3,10 @@
 A table is *long* if each row is one entry of the matrix: a row id, a column id and perhaps a
 value. Otherwise it is *wide*, and `wide.py` finds its labels and data.
 
-`RULES`, at the end of this file, are tried in order. The first that applies says which long
-readings fit, and whether the wide one fits too. If that makes more than one, the user is asked. If
-no rule applies, the table is wide. `columns.py` defines *repeat*, *cross* and *fixed by*, and
-docs/data-files.md lists the rules in the same order.
+`RULES` are tried in order. The first that applies says which long readings fit, and whether the
+wide one fits too. If that makes more than one, the user is asked. If no rule applies, the table is
+wide. `columns.py` defines *repeat*, *recur*, *cross* and *fixed by*. docs/data-files.md lists the
+rules in the same order.
 """
 
 import re
@@ -22,9 +22,9 @@ from harness.data.id_pairs import (
     behave_as_ids,
     best_pairs,
     candidate_pairs,
+    find_row_key,
     has_words,
     is_list_of_names,
-    is_row_key,
     is_user_and_item,
     never_repeats,
     tells_rows_apart,
@@ -37,7 +37,8 @@ from harness.data.wide import read_as_wide
 from harness.wire.errors import InputError
 
 _MOST_OFFERED = 8
-_FEW_COLUMNS = 8  # of numbers; a table with more is long only if its names say so
+_FEW_COLUMNS = 8  # a table with more is long only if its names leave no doubt
+# With more columns of numbers than this, a first id that never repeats labels a wide table.
 _MOST_NUMBERS_BESIDE_KEY = 4
 _MANY_ROWS = 100  # in more rows than this, a pair of columns is not distinct by chance
 _STARS = re.compile(r"([0-9]|10)([.,][05]0*)?")  # 0 to 10, in halves
@@ -120,7 +121,8 @@ def _named_ids_that_cross(evidence: Evidence) -> Fits | None:
     pairs = [(a, b) for a, b in combinations(evidence.named_ids, 2) if a.crosses(b)]
     if not pairs:
         return None
-    if evidence.leading_pair in pairs or not evidence.may_count_words:
+    is_narrow = len(evidence.columns) <= _FEW_COLUMNS
+    if (is_narrow and evidence.leading_pair in pairs) or not evidence.may_count_words:
         return _readings(evidence, pairs)
     # `book` and `song` may be two counted words.
     pairs = list(filter(evidence.seldom_repeats, pairs))
@@ -138,16 +140,17 @@ def _three_columns_without_header(evidence: Evidence) -> Fits | None:
     return Fits([Long(first.index, second.index, value.index)])
 
 
-def _ids_after_a_key(evidence: Evidence) -> Fits | None:
-    """A first column that only numbers the rows is set aside, if the others then have ids."""
-    if len(evidence.columns) < 4 or not is_row_key(evidence.columns[0]):
+def _ids_beside_a_key(evidence: Evidence) -> Fits | None:
+    """A column that only numbers the rows is set aside, if the others then have ids."""
+    key = find_row_key(evidence.columns)
+    if key is None:
         return None
-    rest = replace(evidence, columns=evidence.columns[1:])
+    rest = replace(evidence, columns=[column for column in evidence.columns if column is not key])
     fits = (
         _named_ids_that_cross(rest)
         or _named_ids_that_do_not_cross(rest)
         or _three_columns_with_header(rest)
-        or _other_columns_that_cross(rest)
+        or _any_columns_that_act_as_ids(rest)
     )
     if fits is None or rest.has_named_value or len(rest.named_ids) > 1:
         return fits
@@ -210,7 +213,7 @@ def _three_columns_with_header(evidence: Evidence) -> Fits | None:
     return _readings(evidence, [pair], or_wide=True) if may_fit else None
 
 
-def _other_columns_that_cross(evidence: Evidence) -> Fits | None:
+def _any_columns_that_act_as_ids(evidence: Evidence) -> Fits | None:
     """In a table of few columns, any two that behave as ids may be the ids.
 
     They are, with no question, if one is named as an id, and the value is a rating or the only one.
@@ -239,11 +242,11 @@ RULES: Sequence[Callable[[Evidence], Fits | None]] = (
     _options_decide,
     _named_ids_that_cross,
     _three_columns_without_header,
-    _ids_after_a_key,
+    _ids_beside_a_key,
     _named_ids_that_do_not_cross,
     _two_columns,
     _three_columns_with_header,
-    _other_columns_that_cross,
+    _any_columns_that_act_as_ids,
 )
 
 

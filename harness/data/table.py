@@ -122,7 +122,11 @@ class Table:
         cells_at_once = 1 if numeric_types else _CELLS_PARSED_AT_ONCE
         for block in blocks(len(columns), len(self), cells_at_once):
             parsed = self._parse(columns[block], mark)
-            values[:, block] = parsed.to_numpy().reshape(-1, len(self)).T
+            if block.stop - block.start > 1:
+                values[:, block] = parsed.to_numpy().reshape(-1, len(self)).T
+            else:  # a long column's chunks are copied once, straight to their place
+                chunks = [chunk.to_numpy(zero_copy_only=False) for chunk in parsed.chunks]
+                np.concatenate(chunks, out=values[:, block.start], casting="unsafe")
         return values
 
     def _parse(self, columns: Sequence[int], mark: str) -> Any:

@@ -1,8 +1,8 @@
 """Finding the labels and the data of a wide table, whose rows are the matrix's rows.
 
-`RULES`, at the end of this file, are applied in order. Each is given the columns that are still
-taken for data, and returns those that stay so, or asks the user. docs/data-files.md lists them in
-the same order.
+`RULES` are applied in order. Each is given the columns that are still taken for data, and all the
+table's columns. It returns those that stay data, or asks the user. docs/data-files.md lists the
+rules in the same order.
 """
 
 import re
@@ -20,7 +20,7 @@ from harness.wire.errors import InputError
 # Columns are on one scale if their medians are within this factor.
 _ONE_SCALE = 10
 _MOST_ANNOTATION_COLUMNS = 8
-_COLUMNS_COMPARED = 20
+_COLUMNS_COMPARED = 20  # a block's scale is judged from this many of its columns
 _WORDS_THAT_PROVE_ORDER = 7  # so many are in order by chance once in 5,040 times
 
 
@@ -80,13 +80,8 @@ def _has_no_numbers(column: Column, options: ReadOptions) -> bool:
 
 def _drop_times_and_totals(data: list[Column], columns: list[Column]) -> list[Column]:
     """Times under a name such as `date`, and a spreadsheet's `Grand Total`, are no data."""
-    return [
-        column
-        for column in data
-        if not (
-            column.is_named(names.TOTAL) or (column.is_named(names.TIME) and column.holds_times)
-        )
-    ]
+    times = [column for column in data if column.is_named(names.TIME) and column.holds_times]
+    return [column for column in data if column not in times and not column.is_named(names.TOTAL)]
 
 
 def _drop_ids_and_classes(data: list[Column], columns: list[Column]) -> list[Column]:
@@ -94,12 +89,14 @@ def _drop_ids_and_classes(data: list[Column], columns: list[Column]) -> list[Col
     suspects = [column for column in data if _is_named_id_or_class(column) and column.holds_ids]
     if not suspects:
         return data
-    if may_count_words(data):
-        dropped = [column for column in suspects if not _counts_its_name(column, data)]
-    elif all(column.holds_whole_numbers for column in data):
-        dropped = [column for column in suspects if not column.is_named(names.NOUN)]
-    else:
+    if not all(column.holds_whole_numbers for column in data):
         dropped = suspects
+    elif may_count_words(data):
+        dropped = [column for column in suspects if not _counts_its_name(column, data)]
+    else:
+        # A noun such as `user` is an id only if it comes first, and no names label the rows.
+        may_be_label = None if columns[0].holds_words else data[0]
+        dropped = [c for c in suspects if c is may_be_label or not c.is_named(names.NOUN)]
     return [column for column in data if column not in dropped]
 
 
@@ -162,17 +159,14 @@ def _counts_its_name(column: Column, data: list[Column]) -> bool:
         return True
     if not column.is_named(names.WORD) or _is_surely_id(column, is_first):
         return False
-    if not is_first and column.is_named(names.ID) and column.repeats:
+    if column.is_named(names.ID) and column.repeats and column.index > 0 and column.has_low_counts:
         return True
     if column.is_named(names.CLASS) and not (is_first or is_last):
         return True
     # A vocabulary is often sorted, and a class or an id is then added before or after it.
     others = [other.name for other in data if other is not column]
-    if (
-        (is_first or is_last)
-        and len(others) >= _WORDS_THAT_PROVE_ORDER
-        and others == sorted(others)
-    ):
+    is_sorted = len(others) >= _WORDS_THAT_PROVE_ORDER and others == sorted(others)
+    if is_sorted and (is_first or is_last):
         return column.name < others[0] if is_first else column.name > others[-1]
     table = column.table
     if is_first:

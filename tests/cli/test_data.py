@@ -66,6 +66,14 @@ def test_transpose_compares_items(run_compare, ratings):
     assert labels(finished) == ["10", "25", "31"]
 
 
+def test_ignore_leaves_out_a_column(run_compare, tmp_path):
+    file = tmp_path / "table.csv"
+    file.write_text("height,noise,width\n3.0,9.5,4.0\n0.0,8.5,5.0\n")
+    finished = run_compare("gram", "--data", file, "--ignore", "noise", "--save-outputs")
+    assert output(finished).tolist() == [[25, 20], [20, 25]]
+    assert "ignored: noise" in finished.stdout
+
+
 def test_two_operands_in_each_dtype(run_compare, data):
     a, b = np.arange(6).reshape(2, 3), np.asfortranarray(np.arange(12).reshape(3, 4), ">f8")
     dtypes = ("--dtypes", "float16,float32,float64")

@@ -40,6 +40,9 @@ def counted(names, row="doc{n},{counts}"):
         ("user_id,age,movie_id,year,liked", "{u},3{u},{i},19{i},{r}"),
         ("user_id,weight,movie_id,score", "{u},7{u},{i},{r}"),
         ("order_id,user_id,product_id,quantity", "{u}00,{u},{i},{r}"),
+        ("user_id,name,id,score", "{u},Film {i},{n},{r}"),
+        ("id,source,target,weight", "{n},{u},{i},{r}"),
+        ("review_id,reviewer,film,rating", "{n},{u},Film {i},{r}"),
         ("reviewer,movie_id,rating,helpful", "{u},{i},{r},1{n}"),
     ],
 )
@@ -71,6 +74,13 @@ def test_a_counted_word_is_data_whatever_it_is(read, word, position):
     words.insert(position, word)
     matrix = read(counted(",".join(["Blog", *words])))
     assert (matrix.column_labels, matrix.values.tolist()) == (words, COUNTS)
+
+
+@pytest.mark.parametrize("kind", [int, float])
+def test_counted_words_that_name_ids_and_a_rating(rows, kind):
+    words = ["book", "song", "rating", "wall", "pear", "salt"]
+    frame = pd.DataFrame(COUNTS, pd.Index(list("pqrs"), name="doc"), words, dtype=kind)
+    assert rows(frame.to_csv()) == COUNTS
 
 
 def test_a_class_at_the_edge_of_word_counts_is_a_question(rows):

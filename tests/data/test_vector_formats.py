@@ -209,3 +209,11 @@ def test_short_rows_are_not_padded_without_limit(refusal, monkeypatch):
 
 def test_a_huge_libsvm_index_names_the_limit(refusal):
     assert "past the limit" in refusal("1 1:2 9000000000:1\n")
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_nan_in_json_lines_is_a_missing_value(read, refusal, value):
+    text = "\n".join(json.dumps({"word": 'a "NaN"', "x": x, "y": 2}) for x in (1.5, value))
+    assert "row 2, column 2 is empty; --missing" in refusal(text)
+    matrix = read(text, missing="zero")
+    assert (matrix.row_labels[0], matrix.values.tolist()) == ('a "NaN"', [[1.5, 2], [0, 2]])
