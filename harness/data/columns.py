@@ -202,4 +202,6 @@ def may_count_words(columns: Sequence[Column]) -> bool:
     if numbers[0] not in words[:1] and not numbers[0].repeats:
         numbers = numbers[1:]
     has_zero = any(any(map(_ZERO.fullmatch, column.sample)) for column in words)
-    return has_zero and 5 * len(words) >= 4 * len(numbers)
+    # A few documents may use every word, but then several columns must look like counts.
+    may_lack_zero = len(numbers[0]) < FEW_ROWS and len(words) > 5
+    return (has_zero or may_lack_zero) and 5 * len(words) >= 4 * len(numbers)

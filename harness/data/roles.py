@@ -201,6 +201,8 @@ def _three_columns_with_header(evidence: Evidence) -> Fits | None:
     is_named = evidence.has_named_value and (second.holds_words or evidence.has_named_id(pair))
     if value in evidence.named_ids or (is_list_of_names(first) and not is_named):
         return None
+    if are_series([first, value]) and not are_series([first, second, value]):
+        return None  # V1,id,V2 has an id amid its data
     if (value.is_named(names.RATING) and first.repeats) or _look_like_ratings(evidence, pair):
         return _readings(evidence, [pair])
     if first.recurs or second.recurs:

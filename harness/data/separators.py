@@ -82,7 +82,8 @@ def _score(line: str, separator: str) -> tuple[int, int]:
     if separator == " ":
         # Spaces in a free-text column of another table separate nothing.
         starts_with_other_separators = re.match(r"[^ ]*[,;:|\t][^ ]*[,;:|\t]", line)
-        if has_open_quote or starts_with_other_separators:
+        has_other_separators = line.count(";") > 1 or line.count("|") > 1
+        if has_open_quote or starts_with_other_separators or has_other_separators:
             return 0, 0
     if has_open_quote:
         line = line.lstrip('"')

@@ -119,6 +119,8 @@ def _drop_annotation(data: list[Column], columns: list[Column]) -> list[Column]:
         are_positions = all(map(_is_gene_position, before))
         if are_positions and any(stand_apart) and (count > 1 or _are_alike(block)):
             return block
+        if are_positions and any(stand_apart) and len(block) > 2:
+            raise _annotation_or_data(before, block)
         is_block = block[0].index > last_words and len(block) >= count and _are_alike(block)
         if is_block and all(stand_apart):
             if are_series(block):

@@ -112,6 +112,25 @@ def test_what_may_be_annotation_is_a_question(rows):
     assert answers(rows, text, {}) == [COUNTS, [[4, *row] for row in COUNTS]]
 
 
+def test_a_length_before_unlike_samples_is_a_question(rows):
+    text = "gene,length,liver,heart,lung\ng1,4400,2,90,30\ng2,2900,1,70,35\n"
+    assert answers(rows, text, {})[0] == [[2, 90, 30], [1, 70, 35]]
+
+
+def test_a_few_documents_may_use_every_word(rows):
+    text = "wall,pear,class,salt,moon,fox\n1,2,3,1,2,1\n2,1,1,4,1,3\n"
+    assert rows(text) == [[1, 2, 3, 1, 2, 1], [2, 1, 1, 4, 1, 3]]
+
+
+def test_a_number_in_a_comment_does_not_make_space_the_separator(rows):
+    text = "user;date;item;note\na;2024-03-01 10:00;x;top 10\na;2024-03-01 11:00;y;ok\n"
+    assert rows(text) == [[1, 1]]
+
+
+def test_an_id_amid_a_series_makes_no_ratings(rows):
+    assert [[3, 4], [3, 6]] in answers(rows, "V1,id,V2\n3,413,4\n3,593,6\n", {})
+
+
 def test_measurements_on_both_sides_of_words_are_data(rows):
     text = "name,age,sex,height,income,children\nann,31,f,170,52000,1\nbob,45,m,181,48000,2\n"
     assert rows(text) == [[31, 170, 52000, 1], [45, 181, 48000, 2]]
