@@ -207,8 +207,9 @@ def _parse(name: str, value: Any) -> Any:
 
 def _parse_reading(reading: dict[str, Any]) -> dict[str, Any]:
     """Check the options for reading a file, and return just those, without the defaults."""
-    if isinstance(reading.get("columns"), (list, tuple)):
-        reading = reading | {"columns": ",".join(map(str, reading["columns"]))}
+    for name in ("columns", "ignore"):  # from Python, these may be lists
+        if isinstance(reading.get(name), (list, tuple)):
+            reading = reading | {name: ",".join(map(str, reading[name]))}
     checked = asdict(ReadOptions(**reading))
     return {name: checked[name] for name in reading}
 
