@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -37,6 +37,13 @@ class ContenderSpec:
     """The fraction by which `calibrate` slows it on purpose."""
     variation_seed: int = 0
     """The seed with which `calibrate` varies its workers' imports and allocations."""
+    environment: tuple[tuple[str, str | None], ...] = ()
+    """The variables that its processes are started with, by name. None removes one."""
+
+    def with_environment(self, variables: Mapping[str, str | None]) -> "ContenderSpec":
+        """Return this contender with further variables, which replace any of the same names."""
+        merged = {**dict(self.environment), **variables}
+        return replace(self, environment=tuple(sorted(merged.items())))
 
     @property
     def is_file(self) -> bool:

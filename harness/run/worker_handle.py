@@ -269,6 +269,11 @@ class Worker:
         environment.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # as the driver numbers them
         if self.masks_gpus and key.device != EVERY_DEVICE:
             environment |= gpus.mask(key.device)
+        for name, value in key.spec.environment:
+            if value is None:
+                environment.pop(name, None)
+            else:
+                environment[name] = value
         return environment
 
     def _make_load_request(self, cache: str) -> messages.LoadAdapter:
