@@ -12,5 +12,18 @@ from frameworks._adapter import (
     plain,
     whole_device,
 )
+from frameworks._knowledge import Library, Operation, Remedy, Suspect
 
-__all__ = ["Adapter", "Approximate", "Csr", "Settings", "Unsupported", "plain", "whole_device"]
+__all__ = [
+    "Adapter",
+    "Approximate",
+    "Csr",
+    "Library",
+    "Operation",
+    "Remedy",
+    "Settings",
+    "Suspect",
+    "Unsupported",
+    "plain",
+    "whole_device",
+]

@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from frameworks._knowledge import (
+    INSTRUCTION_VARIABLES,
+    Library,
+    Operation,
+    Suspect,
+    library_suspects,
+)
 
 Host = NDArray[Any]
 """A NumPy array in main memory, as opposed to a framework's array on a device."""
@@ -157,6 +165,18 @@ class Adapter:
     """Whether, on a GPU, its library may add up the chunks of a half type's sum in that type."""
     settings = Settings()
 
+    # These are for --explain. So are the last three methods.
+    instruction_variables: tuple[str, ...] = INSTRUCTION_VARIABLES
+    """The environment variables that can hold its kernels to an older instruction set."""
+    copying_operations: tuple[str, ...] = ()
+    """The names, in a profile, of the operations that only copy or convert data."""
+    compiler_functions: tuple[str, ...] = ()
+    """Each as FILE:FUNCTION, the Python functions that run only while it traces or compiles."""
+    thread_setting = "export OMP_NUM_THREADS={} OPENBLAS_NUM_THREADS={} MKL_NUM_THREADS={}"
+    """How a user's program sets its threads, with {} in place of the count."""
+    how_to_compile: Mapping[str, str] = {}
+    """For each of `modes`, the line with which a user compiles a function `f` as `compile` does."""
+
     def environment(self, settings: Settings) -> dict[str, str]:
         """Return variables to set before the framework is imported, beside the thread counts."""
         return {}
@@ -246,3 +266,19 @@ class Adapter:
     def builtin_cosine(self, x: Any, y: Any) -> Any:
         """Return the cosines of matching rows by the framework's own function, with defaults."""
         raise Unsupported("it has no cosine function of its own")
+
+    def known_slowness(self) -> str | None:
+        """Name what is known to slow its products on this machine. It completes "It uses …"."""
+        return None
+
+    def slowness_suspects(self, libraries: Sequence[Library]) -> Iterable[Suspect]:
+        """Return what may slow a call in which these libraries worked, with remedies to race.
+
+        This and `profile_operations` may be called without `setup`, where a user's function has
+        imported the framework by itself.
+        """
+        return library_suspects(libraries, self.instruction_variables)
+
+    def profile_operations(self, make_calls: Callable[[], None]) -> Sequence[Operation]:
+        """Run `make_calls` under the framework's own profiler, and return what that saw."""
+        return []

@@ -19,6 +19,13 @@ class JaxAdapter(Adapter):
     modes = ("compiled",)
     limits_gpu_memory = True
     compiles_state = False
+    compiler_functions = (
+        "partial_eval.py:trace_to_jaxpr",
+        "mlir.py:lower_jaxpr_to_module",
+        "compiler.py:compile_or_get_cached",
+    )
+    thread_setting = "export PJRT_NPROC={}"
+    how_to_compile = {"compiled": "f = jax.jit(f)"}  # noqa: RUF012
 
     def environment(self, settings: Settings) -> dict[str, str]:
         # The share of the card to use. JAX's default of 0.75 holds even without preallocation.

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from frameworks._adapter import Adapter, Csr, Host, Unsupported
+from frameworks._knowledge import known_mkl_slowness
 from frameworks._recipe import SAFE, TINY, norms_are_safe, query_blocks
 
 # The columns in each group of `largest`. For each element, a maximum costs a tenth of what
@@ -18,6 +19,11 @@ class NumpyAdapter(Adapter):
     install = "numpy"
     joins = "always"
     position = 1
+    copying_operations = (
+        *("ndarray.astype", "ndarray.copy", "ndarray.flatten", "ndarray.ravel", "ndarray.reshape"),
+        *("ndarray.tolist", "numpy.array", "numpy.asarray", "numpy.asanyarray"),
+        *("numpy.ascontiguousarray", "numpy.asfortranarray"),
+    )
 
     def version(self) -> str:
         return np.__version__
@@ -27,6 +33,9 @@ class NumpyAdapter(Adapter):
         if build := getattr(np.__config__, "CONFIG", {}).get("Build Dependencies"):
             details["blas"] = "{name} {version}".format(**build["blas"])
         return details
+
+    def known_slowness(self) -> str | None:
+        return known_mkl_slowness(self.details().get("blas", ""))
 
     def sparse_to_device(self, matrix: Csr) -> Any:
         if matrix.data.itemsize < 4:

@@ -1,6 +1,6 @@
 """PaddlePaddle, on the CPU and CUDA."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,16 @@ from frameworks._adapter import (
     memory_of,
     whole_device,
 )
+from frameworks._knowledge import (
+    Library,
+    Operation,
+    Suspect,
+    generic_mkl,
+    generic_mkl_suspect,
+    known_mkl_slowness,
+    set_variable,
+    summed,
+)
 from frameworks._recipe import TINY, norms_are_safe, query_blocks
 
 # How to get the GPU build without bootstrap.py. pip's usual index stops at 2.6.2.
@@ -30,6 +40,8 @@ class PaddleAdapter(Adapter):
     position = 4
     modes = ("compiled",)
     limits_gpu_memory = True
+    copying_operations = ("assign", "cast", "concat", "contiguous")
+    how_to_compile = {"compiled": "f = paddle.jit.to_static(f)"}  # noqa: RUF012
 
     def environment(self, settings: Settings) -> dict[str, str]:
         flags = {}
@@ -143,6 +155,30 @@ class PaddleAdapter(Adapter):
 
     def peak_memory(self) -> int | None:
         return int(self.paddle.device.cuda.max_memory_allocated()) - self.idle_bytes
+
+    def known_slowness(self) -> str | None:
+        return known_mkl_slowness(self.details()["blas"])
+
+    def slowness_suspects(self, libraries: Sequence[Library]) -> Iterable[Suspect]:
+        yield from super().slowness_suspects(libraries)
+        if generic_mkl(libraries):
+            yield generic_mkl_suspect(set_variable("FLAGS_use_onednn", "1"))
+
+    def profile_operations(self, make_calls: Callable[[], None]) -> Sequence[Operation]:
+        from paddle import profiler
+
+        targets = [profiler.ProfilerTarget.CPU]
+        with profiler.Profiler(targets=targets, on_trace_ready=lambda profile: None) as profile:
+            make_calls()
+        events, nodes = [], list(profile.profiler_result.get_data().values())
+        while nodes:
+            node = nodes.pop()
+            if node.type == profiler.TracerEventType.Operator:
+                name = node.name.removesuffix(" dygraph")
+                events.append((name, (node.end_ns - node.start_ns) / 1e9))
+            else:
+                nodes += node.children_node
+        return summed(events)
 
     def builtin_cosine(self, x: Any, y: Any) -> Any:
         return self.paddle.nn.functional.cosine_similarity(x, y)

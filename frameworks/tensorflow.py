@@ -1,7 +1,9 @@
 """TensorFlow, on the CPU and CUDA."""
 
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from frameworks._adapter import (
     gpu_only,
     whole_device,
 )
+from frameworks._knowledge import Operation, summed
 from frameworks._recipe import TINY, norms_are_safe, query_blocks
 
 
@@ -27,6 +30,13 @@ class TensorFlowAdapter(Adapter):
     position = 3
     modes = ("compiled", "xla")
     limits_gpu_memory = True
+    copying_operations = ("Cast", "ConcatV2", "Pack", "StridedSlice", "Transpose")
+    compiler_functions = ("tracing_compilation.py:_create_concrete_function",)
+    thread_setting = "tf.config.threading.set_intra_op_parallelism_threads({})  # before any call"
+    how_to_compile = {  # noqa: RUF012
+        "compiled": "f = tf.function(f)",
+        "xla": "f = tf.function(f, jit_compile=True)",
+    }
 
     def setup(self, settings: Settings) -> None:
         import tensorflow as tf
@@ -142,6 +152,22 @@ class TensorFlowAdapter(Adapter):
 
     def peak_memory(self) -> int | None:
         return int(self.tf.config.experimental.get_memory_info("GPU:0")["peak"]) - self.idle_bytes
+
+    def profile_operations(self, make_calls: Callable[[], None]) -> Sequence[Operation]:
+        import tensorflow as tf
+        from tensorflow.tsl.profiler.protobuf.xplane_pb2 import XSpace
+
+        with tempfile.TemporaryDirectory() as folder:
+            with tf.profiler.experimental.Profile(folder):
+                make_calls()
+            trace = XSpace.FromString(next(Path(folder).rglob("*.xplane.pb")).read_bytes())
+        events = []
+        for plane in trace.planes:
+            for event in (event for line in plane.lines for event in line.events):
+                kind, _, name = plane.event_metadata[event.metadata_id].name.partition(": ")
+                if kind == "EagerLocalExecute":
+                    events.append((name, event.duration_ps / 1e12))
+        return summed(events)
 
     def builtin_cosine(self, x: Any, y: Any) -> Any:
         return -self.tf.keras.losses.cosine_similarity(x, y)  # it is a loss, so it comes negated

@@ -1,7 +1,7 @@
 """PyTorch, on the CPU, CUDA, ROCm and Apple's MPS."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,29 @@ from frameworks._adapter import (
     memory_of,
     whole_device,
 )
+from frameworks._knowledge import (
+    Library,
+    Operation,
+    Remedy,
+    Suspect,
+    generic_mkl,
+    generic_mkl_suspect,
+    known_mkl_slowness,
+)
 from frameworks._recipe import TINY, norms_are_safe, query_blocks
+
+ONEDNN_PRODUCTS = """\
+import torch
+
+usual_matmul = torch.Tensor.__matmul__
+
+def onednn_matmul(a, b):
+    if all(torch.is_tensor(x) and x.layout == torch.strided and x.is_cpu and x.dim() == 2
+           and x.dtype == torch.float32 and not x.requires_grad for x in (a, b)):
+        return torch.nn.functional.linear(a.to_mkldnn(), b.T.to_mkldnn()).to_dense()
+    return usual_matmul(a, b)
+
+torch.Tensor.__matmul__ = onednn_matmul"""
 
 
 class TorchAdapter(Adapter):
@@ -29,6 +51,11 @@ class TorchAdapter(Adapter):
     modes = ("compiled",)
     limits_gpu_memory = True
     splits_half_sums = False  # `setup` forbids it
+    instruction_variables = (*Adapter.instruction_variables, "ATEN_CPU_CAPABILITY")
+    copying_operations = ("aten::copy_", "aten::cat")
+    compiler_functions = ("convert_frame.py:compile_inner",)
+    thread_setting = "torch.set_num_threads({})"
+    how_to_compile = {"compiled": "f = torch.compile(f, dynamic=False)"}  # noqa: RUF012
 
     def environment(self, settings: Settings) -> dict[str, str]:
         return {
@@ -190,6 +217,22 @@ class TorchAdapter(Adapter):
         if self.backend != "cuda":
             return None
         return int(self.torch.cuda.max_memory_allocated()) - self.idle_bytes
+
+    def known_slowness(self) -> str | None:
+        return known_mkl_slowness(self.details()["blas"])
+
+    def slowness_suspects(self, libraries: Sequence[Library]) -> Iterable[Suspect]:
+        yield from super().slowness_suspects(libraries)
+        if generic_mkl(libraries):
+            yield generic_mkl_suspect(Remedy("`@` on oneDNN tensors", code=ONEDNN_PRODUCTS))
+
+    def profile_operations(self, make_calls: Callable[[], None]) -> Sequence[Operation]:
+        import torch
+
+        with torch.autograd.profiler.profile() as profile:
+            make_calls()
+        events = profile.key_averages()
+        return [Operation(e.key, e.count, e.self_cpu_time_total / 1e6) for e in events]
 
     def builtin_cosine(self, x: Any, y: Any) -> Any:
         return self.torch.nn.functional.cosine_similarity(x, y)

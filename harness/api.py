@@ -49,6 +49,7 @@ def compare(
     fail_slower: str | None = None,
     unsure: str | None = None,
     gpu_memory: str | int | None = None,
+    explain: bool = False,
     save_outputs: bool = False,
     name: str | None = None,
     cluster: Any = None,

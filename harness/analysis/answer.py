@@ -1,6 +1,6 @@
 """The statements that open a report, which sum up a run in a few sentences."""
 
-from harness.analysis import concerns
+from harness.analysis import causes, concerns
 from harness.analysis.advice import advice
 from harness.analysis.baseline import baseline_statements
 from harness.analysis.findings import audit
@@ -22,6 +22,8 @@ def decision(results: Results) -> list[Statement]:
         *overall_statements(results),
         *baseline_statements(results),
         *kept_memory_statements(results),
+        *causes.conclusions(results),
+        *causes.known_slowness(results),
     ]
 
 

@@ -113,7 +113,7 @@ def _json_escaped(text: str) -> str:
 
 def metadata_only(results: Results) -> Results:
     """Return a copy without what grows with the cases, which is cheap to send to many machines."""
-    growing = "pending", "cells", "distances", "ways", "gate", "warnings"
+    growing = "pending", "cells", "distances", "ways", "explanations", "gate", "warnings"
     blank: dict[str, Any] = {name: [] for name in growing}
     return results.model_copy(update={**blank, "settings": Settings(), "command": ""})
 

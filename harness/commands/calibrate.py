@@ -103,7 +103,7 @@ def trial(
             contender.spec = replace(contender.spec, handicap=handicaps[contender.spec.label])
         for planned in plan(run):
             with reference_for(run, planned) as reference:
-                cells, _ = measure(run, planned, reference)
+                cells = measure(run, planned, reference).cells
             for cell in cells:
                 if cell.status != "ok":
                     raise InputError(f"cannot calibrate {spec.label} on {cell.case}: {cell.reason}")

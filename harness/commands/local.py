@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness.commands.pitfalls import estimate_sampling_s, measure_pitfalls
 from harness.commands.publish import CaseResults, add_cases, save
+from harness.explain.subjects import explain_case
 from harness.model.results import Results
 from harness.model.units import rough_duration
 from harness.planning import presets
@@ -90,5 +91,7 @@ def pending_results(run: Run, cases: Sequence[PlannedCase], experiment: Experime
 def measure_case(run: Run, case: PlannedCase, folder: Folder) -> CaseResults:
     """Make a case's inputs, and then check and time each of its cells."""
     with reference_for(run, case) as reference:
-        cells, distances = measure(run, case, reference, folder.outputs)
-        return CaseResults(cells, distances, measure_pitfalls(run, case, reference, cells))
+        measured = measure(run, case, reference, folder.outputs)
+        ways = measure_pitfalls(run, case, reference, measured.cells)
+        explanations = explain_case(run, case, measured) if run.settings.explain else []
+        return CaseResults(measured.cells, measured.distances, ways, explanations)

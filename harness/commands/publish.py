@@ -5,10 +5,11 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.model import storage
+from harness.model.explanation import Explanation
 from harness.model.results import Cell, Distance, Pitfall, Results
 from harness.planning.options import quoted
 from harness.run.folder import BENCHMARK, REPORT, Folder
@@ -25,6 +26,7 @@ class CaseResults:
     distances: list[Distance]
     ways: list[Pitfall]
     """The slow ways that --preset pitfalls timed."""
+    explanations: list[Explanation] = field(default_factory=list)
 
     @property
     def case(self) -> str:
@@ -119,11 +121,13 @@ def add_cases(results: Results, measured_cases: Sequence[CaseResults]) -> None:
     results.cells = [new_cells.get(cell.id, cell) for cell in results.cells]
     results.distances = [pair for pair in results.distances if pair.cells[0] not in new_cells]
     results.ways = [way for way in results.ways if way.case not in case_texts]
+    results.explanations = [each for each in results.explanations if each.cell not in new_cells]
     results.gate = [line for line in results.gate if line not in outdated_lines]
     results.warnings = [line for line in results.warnings if line not in outdated_lines]
     for measured, (fired, undecided) in zip(measured_cases, gate_outcomes, strict=True):
         results.distances.extend(measured.distances)
         results.ways.extend(measured.ways)
+        results.explanations.extend(measured.explanations)
         results.gate.extend(fired)
         results.warnings.extend(undecided)
     results.pending = [case for case in results.pending if case not in case_texts]

@@ -24,6 +24,7 @@ from harness.model.cell import (
     Versus,
     seconds,
 )
+from harness.model.explanation import Explanation
 from harness.model.record import Record
 from harness.model.setup import ARGUMENTS, Contender, Gpu, InputFile, Machine, Settings
 from harness.wire.errors import Status
@@ -153,6 +154,8 @@ class Results(Record):
     distances: list[Distance] = []
     ways: list[Pitfall] = []
     """The slow ways of the pitfalls ladder."""
+    explanations: list[Explanation] = []
+    """What --explain found."""
     findings: list[Finding] = []
     """An audit's questions and answers."""
     warnings: list[str] = []

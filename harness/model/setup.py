@@ -72,6 +72,7 @@ class Settings(Record):
     """What the --fail-slower gate does with a cell that it could not decide."""
     gpu_memory: int | None = None
     """The bytes of GPU memory that each worker is held to, or null for no limit."""
+    explain: bool = False
     save_outputs: bool = False
     data: list[str] = []
     """The names of the user's data files or arrays."""
@@ -106,6 +107,8 @@ class Contender(Record):
     """Facts about its build, by name: the BLAS, GPU libraries, Python version and so on."""
     devices: dict[str, str] = {}
     """The hardware's name for each device that the contender can use."""
+    known_slowness: str | None = None
+    """What its adapter knows to slow its products on this machine. It was not observed."""
     problem: str | None = None
     """The reason why it could not run at all, or null if it could. For a missing framework, this
     includes the command that installs it."""

@@ -148,6 +148,7 @@ OPTIONS = {
         _UNSURE, "pass|fail", "What the gate does where it cannot tell. Default: pass."
     ),
     "gpu_memory": Option(_bytes, "SIZE", "Hold each GPU worker to this, such as 2GB."),
+    "explain": Option(bool, None, "Say why a cell is slow, and race what may help.", bool),
     "save_outputs": Option(bool, None, "Keep each cell's output as .npy.", bool),
     "data": Option(list, "FILE", "Your matrix in place of random input. Twice for matmul.", list),
     "queries": Option(str, "FILE", "Held-out queries for cosine_topk, beside --data."),

@@ -49,10 +49,14 @@ class PlannedCell:
     task: Task
     refusal: Failure | None
     """Why it cannot run, if that is known already."""
+    variant_of: "PlannedCell | None" = None
+    """For a cell that `--explain` adds to try a remedy: the cell that it does the work of."""
 
     @property
     def function(self) -> str:
         """The name of what it runs, whatever the device, dtype, mode and thread count."""
+        if self.variant_of:
+            return self.variant_of.function
         return " ".join(name for name in (self.key.contender, self.key.implementation) if name)
 
     def record(self, failure: Failure | None, **measured: Any) -> Cell:

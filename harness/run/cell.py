@@ -126,6 +126,9 @@ class Measurement:
         """Return the input with the check that is meant for this cell's function, if it has one."""
         function = self.remote.planned.function
         in_any_mode = checked.by_function.get(function)
+        if self.remote.planned.variant_of:
+            # A mode's own check is for the output that is itself the truth, which this is not.
+            return replace(checked, check=in_any_mode or checked.check)
         special = checked.by_function.get(mode_key(function, self.remote.key.mode), in_any_mode)
         return replace(checked, check=special or checked.check)
 

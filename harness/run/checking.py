@@ -28,6 +28,7 @@ from harness.wire.errors import Failure
 from harness.workloads.base import CheckedInput
 from harness.workloads.edge_cases.matmul import precision_products
 
+REPRODUCE = "Reproduce with:"
 SAMPLED_VALUES = 2**14  # about this many of an array's values are looked at for subnormals
 MOST_PROBE_CALLS = 30  # however much work a probe is, it counts as at most this many calls
 ADVISORY_NOTE = (
@@ -220,7 +221,7 @@ def _mismatch_reason(cell: Measurement) -> str:
     if first.outcome.remedy:
         sentences.append(f"{first.outcome.remedy}.")
     if not cell.remote.is_callers_function:  # no command line can name such a function
-        sentences.append(f"Reproduce with: {_reproducing_command(cell.remote)}")
+        sentences.append(f"{REPRODUCE} {_reproducing_command(cell.remote)}")
     return " ".join(sentences)
 
 
@@ -234,6 +235,7 @@ def _reproducing_command(remote: RemoteCell) -> str:
         "modes": [remote.task.mode],
         "threads": [key.threads],
         "preset": None,
+        "explain": False,
         "name": None,
         "fail_slower": None,
         "unsure": "pass",

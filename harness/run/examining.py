@@ -87,6 +87,7 @@ def examine(pool: Pool, spec: ContenderSpec, examples: Sequence[Case]) -> Discov
         record.version = build.version
         record.details = build.details
         record.devices = build.devices
+        record.known_slowness = build.known_slowness
         contender.why_no_gpu = build.why_no_gpu
     except Failure as failure:
         if spec.named and failure.status == "unavailable":

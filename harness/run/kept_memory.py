@@ -35,14 +35,15 @@ def time_with_memory_kept(
     `cells` have been timed and found right. Each list holds the cell that was the fastest, and then
     those that might overtake it.
     """
-    if platform.libc_ver()[0] != "glibc":  # no other allocator takes the setting
+    if not can_keep_memory():
         return
     settings = _quick_settings(run.settings)
     in_fresh_processes = [cell for cell in cells if cell.starts]
     for same_dtype in grouped(in_fresh_processes, lambda cell: cell.remote.key.dtype).values():
         timed = zip(typical_times(same_dtype), same_dtype, strict=True)
         (fastest_s, fastest), *others = sorted(timed, key=lambda time_and_cell: time_and_cell[0])
-        rivals = [cell for time_s, cell in others if _may_overtake(cell, time_s, fastest_s)]
+        # A rival is a cell whose page faults could be all that puts it behind the fastest.
+        rivals = [cell for time_s, cell in others if time_s - page_faults_s(cell) < fastest_s]
         if not rivals:
             continue
         group = [
@@ -63,12 +64,16 @@ def _quick_settings(settings: Settings) -> Settings:
     return settings.model_copy(update={"budget": budget, "fail_slower": None})
 
 
-def _may_overtake(cell: Measurement, time_s: float, fastest_s: float) -> bool:
-    """Return whether the cell's page faults could be all that puts it behind the fastest."""
+def can_keep_memory() -> bool:
+    """Return whether the allocator is glibc's, since no other takes the setting."""
+    return platform.libc_ver()[0] == "glibc"
+
+
+def page_faults_s(cell: Measurement) -> float:
+    """Return the most time that the page faults of one call can be taken to cost."""
     faults = cell.page_faults or 0.0
     if faults < LEAST_FAULTS:
-        return False
+        return 0.0
     # Memory that its faults do not account for, at an ordinary page each, came in huge pages.
     huge_page_bytes = max((cell.host_peak_bytes or 0) - faults * PAGE_BYTES, 0)
-    without_faults_s = time_s - faults * FAULT_S - huge_page_bytes / CLEARED_BYTES_PER_S
-    return without_faults_s < fastest_s
+    return faults * FAULT_S + huge_page_bytes / CLEARED_BYTES_PER_S

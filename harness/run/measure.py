@@ -7,6 +7,7 @@ different groups can be compared through their ratios to it.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
@@ -47,13 +48,22 @@ BEFORE_ROUNDS = (*CHECK, phases.time_phases)
 AFTER_ROUNDS = (*JUDGE_LAST, phases.time_queued)
 
 
+@dataclass(frozen=True)
+class MeasuredCase:
+    cells: list[Cell]
+    """Every cell as results store it, with its verdict."""
+    distances: list[Distance]
+    """How far the cells' outputs are from each other."""
+    timed: dict[str, Measurement]
+    """The cells that were timed, by id. They can take further rounds while the reference lasts."""
+    round_numbers: Iterator[int]
+    """The numbers for those rounds."""
+
+
 def measure(
     run: Run, planned: PlannedCase, reference: Reference, outputs: Path | None = None
-) -> tuple[list[Cell], list[Distance]]:
-    """Measure a case. Return its cells, with verdicts, and the distances between their outputs.
-
-    `outputs` is the folder for --save-outputs.
-    """
+) -> MeasuredCase:
+    """Check and time every cell of a case. `outputs` is the folder for --save-outputs."""
     memory = free_memory()
     round_numbers = count()  # shared by all groups, so that a number means one round
 
@@ -78,7 +88,8 @@ def measure(
     assign_verdicts_and_ranks(records)
     for retimed in time_with_memory_kept(run, timed, round_numbers):
         add_kept_memory_times(records, retimed)
-    return records, distances(list(cells.values()))
+    timed_by_id = {cell.remote.id: cell for cell in timed}
+    return MeasuredCase(records, distances(list(cells.values())), timed_by_id, round_numbers)
 
 
 def _measure_in_groups(

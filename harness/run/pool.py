@@ -19,6 +19,7 @@ from harness.run.worker_handle import CallerWorker, Worker, WorkerKey
 from harness.wire import messages
 from harness.wire.errors import Failure
 from harness.wire.messages import R
+from harness.wire.observations import Peaks
 
 DEFAULT_TIMEOUT_S = 120.0
 # An import is allowed at least this long: a short --timeout is meant for calls.
@@ -74,6 +75,9 @@ class Pool:
         """Whether such jobs are running now, which makes an import slower."""
         # Linux ends a worker with the thread that started it, so these last as long as the pool.
         self._executor = ThreadPoolExecutor(self.max_parallel)
+
+        self.peaks: Peaks | None = None
+        """The most that the CPU can do, once `--explain` has measured it."""
 
     def __enter__(self) -> Self:
         return self

@@ -1,7 +1,9 @@
 """The parent's handle on one cell, through which every request about that cell is sent."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from harness.model.dtypes import DTYPES
 from harness.model.key import EAGER
@@ -13,7 +15,7 @@ from harness.run.reference import Reference
 from harness.run.timing import TimingProcesses
 from harness.run.worker_handle import WorkerKey
 from harness.wire import messages
-from harness.wire.arrays import Outputs
+from harness.wire.arrays import Operand, Outputs
 from harness.wire.errors import Failure
 from harness.wire.messages import R
 from harness.wire.tasks import (
@@ -81,6 +83,11 @@ class RemoteCell:
         """The first outputs since it was opened again after a crash. No check has seen them."""
         self.timing: TimingProcesses | None = None
         """The processes that time it, set by `open`. None if it is timed in its worker."""
+
+    @cached_property
+    def operands(self) -> Sequence[Operand]:
+        """The operands that are timed. A remedy of `--explain` may put others in their place."""
+        return self.reference.inputs(self.key.dtype)
 
     @property
     def is_built_in(self) -> bool:
@@ -153,7 +160,7 @@ class RemoteCell:
     def open(self) -> messages.FirstCall:
         """Load the cell into its worker, make its first call, and prepare its timing processes."""
         pool = self.run.pool
-        operands = self.reference.inputs(self.key.dtype)
+        operands = self.operands
         self.process = None  # or `ask` would try to open the cell again
         request = messages.OpenCell(self.id, self.task, operands, self.reference.new_stem())
         request.steady = self.worker.serves_one_cell

@@ -6,8 +6,9 @@ from importlib.resources import files
 
 from harness.analysis.across import run_names
 from harness.analysis.answer import decision, details
+from harness.analysis.causes import WHY
 from harness.model.results import Results
-from harness.views.charts import breakeven, costs, history, pitfalls, speed
+from harness.views.charts import breakeven, causes, costs, history, pitfalls, speed
 from harness.views.charts.plot import Gallery
 from harness.views.descriptions import describe_workloads
 from harness.views.glossary import Glossary
@@ -81,6 +82,7 @@ def _history_galleries(report_opening: Opening, colours: Palette) -> GalleriesBy
 def _run_galleries(run: Results, colours: Palette) -> GalleriesBySection:
     # The keys must match the titles in `sections`.
     builders_by_section = {
+        WHY: [causes.profiles, causes.roofline],
         "CPU or GPU": [breakeven.crossover],
         "Pitfalls": [pitfalls.ladder],
         "Speed": [speed.speed_by_size, speed.recall_by_time, speed.samples],

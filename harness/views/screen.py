@@ -11,11 +11,13 @@ from dataclasses import dataclass, replace
 from rich.console import Console
 
 from harness.analysis.answer import answer, decision
+from harness.analysis.causes import WHY
 from harness.analysis.concerns import reasons
 from harness.analysis.machines import machine_statements
 from harness.analysis.wording import Statement
 from harness.model.results import Results
 from harness.model.units import counted
+from harness.views.causes import show_causes
 from harness.views.sections import main_tables
 from harness.views.table import Table
 from harness.views.tables import machines, speed
@@ -56,6 +58,8 @@ def show(runs: Sequence[Results], console: Console, verbose: bool = False) -> No
         draw(summary.tables, summary.statements, console)
     else:
         _draw_shortened(summary, console)
+    for results in runs:
+        show_causes(results, console)
 
 
 def _cluster_summary(runs: Sequence[Results]) -> _Summary:
@@ -67,10 +71,12 @@ def _run_summary(results: Results, console: Console) -> _Summary:
     brief_table = speed.at_a_glance(results)
     if brief_table.rows and not fits(brief_table, console):
         brief_table = speed.at_a_glance(results, stacked=True)
+    # What --explain found is printed in full after the summary.
+    statements = [statement for statement in answer(results) if statement.see != WHY]
     return _Summary(
         tables=main_tables(results),
         brief_tables=[brief_table],
-        statements=[*answer(results), *reasons(results, failures=False)],
+        statements=[*statements, *reasons(results, failures=False)],
         headlines=decision(results),
     )
 

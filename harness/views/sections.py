@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from harness.analysis.causes import WHY, with_same_answer
 from harness.analysis.concerns import GAPS
 from harness.analysis.grouping import grouped
 from harness.analysis.ladder import ladders
@@ -14,6 +15,7 @@ from harness.views.tables import (
     accuracy,
     audit,
     breakeven,
+    causes,
     costs,
     pitfalls,
     setup,
@@ -76,6 +78,7 @@ def _all_sections(run: Results) -> list[Section]:
     code_title = "Safe recipes" if run.kind == "audit" else "Code"
     return [
         Section("What to use", [training.fastest_modes(run), speed.choices(run)]),
+        Section(WHY, causes.all_tables(run), list(_remedy_listings(run))),
         Section("Findings", audit.findings(run)),
         Section("CPU or GPU", [breakeven.crossover(run), breakeven.speed_up_by_size(run)]),
         Section(
@@ -111,6 +114,14 @@ def main_tables(results: Results) -> list[Table]:
         training.fastest_modes(results),
     ]
     return non_empty(tables)
+
+
+def _remedy_listings(results: Results) -> Iterator[Listing]:
+    """Yield the lines to paste, once for each contender and remedy that helped it."""
+    for first, *_ in with_same_answer(results):
+        if first.best:
+            title = f"To paste, for {first.name}: {first.best.name}"
+            yield Listing(title, first.best.paste, first.cell.contender)
 
 
 def _code_listings(results: Results) -> Iterator[Listing]:

@@ -84,6 +84,7 @@ class Description(Message):
     approximate: dict[str, Approximation]
     """What each approximate search declares, by its name."""
     any_scale: bool
+    how_to_compile: dict[str, str]
     sha256: str
     environment: dict[str, str]
     """The environment variables that the adapter wants, once it has settings."""
@@ -141,6 +142,7 @@ class Build(Message):
     devices: dict[str, str]
     why_no_gpu: str | None
     """The adapter's reason for finding no GPU. None if it has one, or gives no reason."""
+    known_slowness: str | None
 
 
 class DescribeBuild(Request[Build]):

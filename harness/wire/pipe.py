@@ -3,12 +3,12 @@
 import json
 from typing import IO, Any
 
-from harness.wire import arrays, changes, messages, tasks
+from harness.wire import arrays, changes, messages, observations, tasks
 
 MARK = b"\x1eharness "
 CLASS = "\x1eclass"
 """The JSON key under which an object's class is named."""
-CLASSES = vars(arrays) | vars(changes) | vars(messages) | vars(tasks)
+CLASSES = vars(arrays) | vars(changes) | vars(messages) | vars(tasks) | vars(observations)
 """Everything that a message may name as a class, by name."""
 
 

@@ -34,6 +34,8 @@ class Task:
     """Which one to run, where the contender has several."""
     handicap: float = 0.0
     """The share by which `calibrate` slows each call on purpose."""
+    preamble: str = ""
+    """Python to run once in the process first: a remedy that `--explain` is trying."""
 
 
 @dataclass

@@ -1,5 +1,7 @@
 """Which class runs each kind of task."""
 
+from functools import cache
+
 from frameworks import Adapter
 from harness.wire.messages import Traits
 from harness.wire.tasks import FunctionTask, MethodTask, SearchTask, StepTask, Task
@@ -9,8 +11,15 @@ from harness.worker.search import SearchProgram
 from harness.worker.steps import StepProgram
 
 
+@cache
+def _run_once(code: str) -> None:
+    exec(code, {})
+
+
 def new_program(adapter: Adapter, task: Task, traits: Traits | None = None) -> Program:
     """Return the task made ready to call. `traits` are what an earlier first call showed."""
+    if task.preamble:
+        _run_once(task.preamble)
     match task:
         case MethodTask():
             return MethodProgram(adapter, task, traits)

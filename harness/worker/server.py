@@ -7,10 +7,22 @@ import os
 import time
 from typing import IO, Any
 
-from harness.wire import messages
+from harness.wire import messages, observations
 from harness.wire.errors import WriteFailed
 from harness.wire.pipe import as_text, receive, send
-from harness.worker import callers, cells, forks, pitfalls, sources, startup, timing, workload_file
+from harness.worker import (
+    callers,
+    cells,
+    forks,
+    libraries,
+    peaks,
+    pitfalls,
+    profiling,
+    sources,
+    startup,
+    timing,
+    workload_file,
+)
 from harness.worker.failures import as_failure
 from harness.worker.state import State
 
@@ -47,6 +59,10 @@ HANDLERS = dict[type, Any](
         messages.TestRemembering.handled_by(timing.test_remembering),
         messages.TimeQueued.handled_by(timing.time_queued),
         messages.CloseCell.handled_by(cells.close_cell),
+        observations.ReportLibraries.handled_by(libraries.report_libraries),
+        observations.ProfileCall.handled_by(profiling.profile_call),
+        observations.TimeTinyCall.handled_by(profiling.time_tiny_call),
+        observations.MeasurePeaks.handled_by(peaks.measure_peaks),
         messages.ListSlowLoops.handled_by(pitfalls.list_slow_loops),
         messages.SampleSlowLoop.handled_by(pitfalls.sample_slow_loop),
         messages.DescribeFile.handled_by(workload_file.describe_file),

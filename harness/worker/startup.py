@@ -82,4 +82,5 @@ def describe_build(state: State, request: messages.DescribeBuild) -> messages.Bu
     why_no_gpu = None
     if looks_for_gpus and not has_gpu:
         why_no_gpu = as_text(adapter.why_no_gpu() or "")
-    return messages.Build(as_text(adapter.version()), details, device_names, why_no_gpu)
+    version, slowness = as_text(adapter.version()), as_text(adapter.known_slowness() or "")
+    return messages.Build(version, details, device_names, why_no_gpu, slowness or None)

@@ -19,7 +19,7 @@ from harness.planning.plan import plan
 from harness.run.discovery import discover
 from harness.run.process import Process
 from harness.run.reference import Reference
-from harness.wire import messages
+from harness.wire import messages, observations
 from harness.wire.arrays import Stored
 from harness.wire.errors import WriteFailed
 from harness.worker.adapters import find_adapter
@@ -30,7 +30,9 @@ DOUBLE = "inputs = lambda shape, rng: rng.random(shape)\nFUNCTIONS = {'numpy': l
 
 
 def test_every_request_has_a_handler():
-    kinds = [each for each in vars(messages).values() if isinstance(each, type)]
+    kinds = [
+        each for each in (vars(messages) | vars(observations)).values() if isinstance(each, type)
+    ]
     requests = {kind for kind in kinds if issubclass(kind, messages.Request)}
     assert HANDLERS.keys() == {kind for kind in requests if not kind.__subclasses__()}
 

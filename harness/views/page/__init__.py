@@ -4,6 +4,8 @@ import re
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from harness.analysis.causes import WHY
+
 _OPTION = re.compile(r"(?<!\S)(--[a-z][a-z-]*)")
 
 
@@ -24,6 +26,7 @@ _ENVIRONMENT = Environment(
     lstrip_blocks=True,
 )
 _ENVIRONMENT.filters["split_at_options"] = _split_at_options
+_ENVIRONMENT.globals["why"] = WHY
 
 
 def template(name: str) -> Template:

@@ -1,0 +1,247 @@
+"""Saying why cells are slow: what `--explain` found, or without it, what is known to be likely."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from harness.analysis.grouping import grouped, timed
+from harness.analysis.naming import namer
+from harness.analysis.wording import Statement, listed, times
+from harness.model.explanation import LEAST_GAIN, Explanation, Trial
+from harness.model.results import Cell, Results, Versus, seconds
+from harness.model.units import counted, duration, figure, size
+from harness.stats.verdicts import too_busy, versus
+
+WHY = "Why it is slow"
+"""The title of the report's section."""
+LEVEL = 1.1  # a remedied cell that is surely within this factor of the fastest is level with it
+LARGE_GAP = 1.5
+LEAST_SHOWN_SHARE = 0.05
+# In a smaller product the fixed cost of a call, and not its kernel, makes the gap.
+LEAST_KERNEL_OPERATIONS = 1e7
+
+
+@dataclass(frozen=True)
+class Explained:
+    """An explanation, with the cells that it speaks of and their names."""
+
+    explanation: Explanation
+    cell: Cell
+    name: str
+    fastest_name: str | None
+
+    @property
+    def best(self) -> Trial | None:
+        """The remedy that helped most, if any helped."""
+        helpful = [trial for trial in self.explanation.trials if trial.helps]
+        return max(helpful, key=gain, default=None)
+
+
+def gain(trial: Trial) -> float:
+    """Return how many times as fast a confirmed remedy made its cell."""
+    assert trial.confirmed
+    return 1 / trial.confirmed.ratio
+
+
+def _looks_helpful(trial: Trial) -> bool:
+    """Return whether a remedy's gain would be enough, were it sure."""
+    is_unsure = trial.confirmed is not None and trial.confirmed.verdict == "unsure"
+    return is_unsure and gain(trial) >= LEAST_GAIN
+
+
+def explained(results: Results) -> list[Explained]:
+    cells = {cell.id: cell for cell in results.cells}
+    name = namer(timed(results.cells))
+    found = []
+    for explanation in results.explanations:
+        cell = cells[explanation.cell]
+        fastest_name = name(cells[explanation.fastest]) if explanation.fastest else None
+        found.append(Explained(explanation, cell, name(cell), fastest_name))
+    return found
+
+
+def with_same_answer(results: Results) -> list[list[Explained]]:
+    """Group the cases in which one contender has one cause and one remedy, slowest call first."""
+
+    def answer(item: Explained) -> tuple[str, str | None, str | None]:
+        causes = item.explanation.causes
+        return item.name, causes[0].kind if causes else None, item.best.name if item.best else None
+
+    slowest_first = sorted(explained(results), key=lambda item: -seconds(item.cell))
+    return list(grouped(slowest_first, answer).values())
+
+
+def conclusions(results: Results) -> Iterator[Statement]:
+    """Yield what `--explain` concluded, once for each contender and answer."""
+    for group in with_same_answer(results):
+        yield conclusion(group)
+    if results.settings.explain and results.complete and not results.explanations:
+        if any(too_busy(cells) for cells in results.by_case().values()):
+            yield Statement(WHY, "The machine was too busy to tell which cells are slow.", "warn")
+        elif timed(results.cells):
+            text = "Nothing is surely well behind the fastest. To profile one cell, run it alone."
+            yield Statement(WHY, text)
+
+
+def conclusion(group: list[Explained]) -> Statement:
+    """Return the cause and the remedy of a group's first cell, and name the others."""
+    first, *others = group
+    sentences = [*_cause_sentences(first), _remedy_sentence(first)]
+    if others:
+        cases = [
+            f"{item.cell.case} ({times(gain(item.best))})" if item.best else item.cell.case
+            for item in others
+        ]
+        sentences.append(f"The same holds at {listed(cases)}.")
+    text = " ".join(sentence for sentence in sentences if sentence)
+    return Statement(f"{first.name} at {first.cell.case}", text, see=WHY)
+
+
+def _cause_sentences(item: Explained) -> list[str]:
+    causes = item.explanation.causes
+    if not causes:
+        if any(_looks_helpful(trial) for trial in item.explanation.trials):
+            return ["No cause was proved."]
+        if item.fastest_name:
+            return [f"No cause was found for its being slower than {item.fastest_name}."]
+        return ["Nothing was found that slows it."]
+    first, *others = causes
+    return [
+        f"It is slow here because {first.because}.",
+        *(f"Also, {cause.because}." for cause in others),
+    ]
+
+
+def _remedy_sentence(item: Explained) -> str:
+    best, trials = item.best, item.explanation.trials
+    if not best:
+        if unsure := [trial for trial in trials if _looks_helpful(trial)]:
+            return f"With {unsure[0].name} it {trial_outcome(unsure[0])}."
+        if trials:
+            return f"No remedy helped, of {len(trials)} tried."
+        return "No setting is known that would help." if item.explanation.causes else ""
+    text = f"With {best.name} it is {times(gain(best))} as fast"
+    if best.versus_fastest and item.fastest_name:
+        text += _against_fastest(best.versus_fastest, item.fastest_name)
+    return f"{text}." if best.checked else f"{text}. Its answer could not be checked."
+
+
+def _against_fastest(gap: Versus, fastest: str) -> str:
+    """Return the end of a sentence on how a remedied cell stands, claiming only what is sure."""
+    if gap.low >= 1 / LEVEL and gap.high <= LEVEL:
+        return f", and level with {fastest}"
+    if gap.verdict == "slower":
+        return f", but still takes {times(gap.ratio)} as long as {fastest}"
+    if gap.verdict == "faster":
+        return f", and {times(1 / gap.ratio)} as fast as {fastest}"
+    return f", and no longer surely slower than {fastest}"
+
+
+def trial_outcome(trial: Trial) -> str:
+    """Say in a few words what came of a remedy."""
+    if trial.status == "mismatch":
+        return f"it changed the answer. {trial.reason}"
+    if trial.status != "ok":
+        return f"it did not run: {trial.reason}"
+    if trial.helps:
+        return f"{times(gain(trial))} as fast"
+    if trial.confirmed and _looks_helpful(trial):
+        return f"looks {times(gain(trial))} as fast, but that is unsure: {trial.confirmed.doubt}"
+    if trial.confirmed:
+        return f"no clear gain in new rounds ({times(gain(trial))} as fast)"
+    return "not chosen after the first rounds"
+
+
+def libraries_text(explanation: Explanation) -> str:
+    """Name the libraries that did the work. Return "" if none was seen."""
+    texts = []
+    for library in explanation.libraries:
+        facts = [f"{library.instructions} kernels"] if library.instructions else []
+        if library.threads:
+            facts.append(counted(library.threads, "thread"))
+        kernels = f": {', '.join(library.kernels)}" if library.kernels else ""
+        texts.append(f"{library.name} {library.version}{kernels} ({', '.join(facts)})")
+    return "; ".join(texts)
+
+
+def shares_of_time(explanation: Explanation) -> dict[str, float]:
+    """Return the shares that matter from the largest, with what they leave for the work itself."""
+    shares = {k: share for k, share in explanation.shares.items() if share >= LEAST_SHOWN_SHARE}
+    rest = 1 - sum(shares.values())
+    if rest >= LEAST_SHOWN_SHARE:
+        shares["arithmetic and the rest"] = rest
+    return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
+
+def time_text(item: Explained, cores: int) -> str:
+    """Say where a call's time goes, and how many of the machine's `cores` it leaves idle."""
+    shares = shares_of_time(item.explanation)
+    text = ", ".join(f"{what} {share:.0%}" for what, share in shares.items())
+    busy = item.cell.cores_busy
+    if item.cell.device == "cpu" and busy is not None:
+        return f"{text}. It keeps {min(busy, cores):.1f} of {counted(cores, 'core')} busy"
+    return text
+
+
+def limit_text(item: Explained) -> str:
+    """Say how far a cell is from the machine's limit, and which limit that is."""
+    limit, call_s = item.explanation.limit, seconds(item.cell)
+    if not limit:
+        return ""
+    memory = f"moving its {size(limit.bytes)} once at the measured {size(limit.peak_bytes_s)}/s"
+    if limit.operations is None:
+        return f"Its arithmetic is not counted. Just {memory} would take {duration(limit.memory_s)}"
+    if limit.arithmetic_s >= limit.memory_s:
+        rate = figure(limit.peak_flops / 1e9)
+        bound = f"Arithmetic binds it: at the measured peak of {rate} GFLOP/s a call"
+    else:
+        bound = f"Memory binds it: {memory}"
+    least_s = max(limit.arithmetic_s, limit.memory_s)
+    if call_s < least_s:
+        how = "as a call can whose data stay in a cache, or that skips some of the textbook's work"
+        return f"{bound} would take {duration(least_s)}. It beats that, {how}"
+    return f"{bound} would take {duration(least_s)}. It takes {times(call_s / least_s)} that"
+
+
+def known_slowness(results: Results) -> Iterator[Statement]:
+    """Yield one statement if a slowness that an adapter knows of may be behind a large gap."""
+    if results.settings.explain:
+        return
+    known = {each.label: each.known_slowness for each in results.contenders if each.known_slowness}
+    behind = [
+        cell
+        for cells in results.by_case().values()
+        if not too_busy(cells)
+        for cell in _far_behind_in_products(cells)
+        if cell.contender in known
+    ]
+    for slowness, cells in grouped(behind, lambda cell: known[cell.contender]).items():
+        labels = list(dict.fromkeys(cell.contender for cell in cells))
+        uses = "uses" if len(labels) == 1 else "use"
+        text = (
+            f"{listed(labels)} {uses} {slowness}. To see whether that is the cause, and what cures "
+            f"it: {_with_explain(results.command)}"
+        )
+        yield Statement("A likely cause", text, "quiet")
+
+
+def _far_behind_in_products(cells: list[Cell]) -> Iterator[Cell]:
+    """Yield those of a case's CPU cells that are surely far behind in a large dense product."""
+    products = [
+        cell
+        for cell in timed(cells)
+        if cell.device == "cpu"
+        and cell.dtype in ("float32", "float64")
+        and (cell.operations or 0) >= LEAST_KERNEL_OPERATIONS
+        and "density" not in cell.params
+        and not cell.approximate
+    ]
+    for rivals in grouped(products, lambda cell: (cell.dtype, cell.threads)).values():
+        fastest = min(rivals, key=seconds)
+        for cell in rivals:
+            gap = None if cell is fastest else versus(cell, fastest)
+            if gap and gap.verdict == "slower" and gap.ratio >= LARGE_GAP:
+                yield cell
+
+
+def _with_explain(command: str) -> str:
+    return f"{command} --explain"

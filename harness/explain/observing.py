@@ -1,0 +1,80 @@
+"""Observing a cell. Each look at it is taken in a fresh process, so that none colours another."""
+
+from dataclasses import dataclass, field
+
+from harness.run.cell import Measurement
+from harness.run.kept_memory import can_keep_memory, page_faults_s
+from harness.wire.arrays import Stored
+from harness.wire.errors import Failure
+from harness.wire.messages import R, Request
+from harness.wire.observations import (
+    LibraryReport,
+    Profile,
+    ProfileCall,
+    ReportLibraries,
+    TimeTinyCall,
+)
+from harness.wire.tasks import SearchTask, StepTask
+
+NOTABLE_FAULT_SHARE = 0.1
+LONGEST_WITH_FIXED_COST_S = 0.005  # the fixed cost of a longer call is not worth a look
+SMALLEST_CUT_BYTES = 256  # smaller operands are tiny already
+TINY_CALL_LIMIT_S = 10.0
+
+
+@dataclass
+class Observations:
+    """What was seen of a subject. A field is None if that look could not be taken."""
+
+    report: LibraryReport | None = None
+    profile: Profile | None = None
+    tiny_call_s: float | None = None
+    """The time of a call on operands of almost no size."""
+    notes: list[str] = field(default_factory=list)
+
+
+def observe(cell: Measurement, call_s: float) -> Observations:
+    remote, seen = cell.remote, Observations()
+    assert cell.first
+    call = remote.task, cell.first.traits, remote.operands
+    # Compiling or setting up in a new process is given the time that importing is.
+    start_s = remote.run.pool.start_limit_s
+    has_fresh_processes = remote.timing is not None
+
+    has_faults = page_faults_s(cell) > NOTABLE_FAULT_SHARE * call_s
+    profiling = ProfileCall(*call, has_fresh_processes and has_faults and can_keep_memory())
+    try:
+        seen.profile = _ask(cell, profiling, start_s + remote.limit_s(ProfileCall.MOST_CALLS))
+    except Failure as failure:
+        seen.notes.append(f"It could not be profiled: {failure.reason}")
+    if not has_fresh_processes:
+        return seen
+
+    try:
+        seen.report = _ask(cell, ReportLibraries(*call), start_s + remote.limit_s(1))
+    except Failure as failure:
+        seen.notes.append(f"Its libraries could not be asked: {failure.reason}")
+    if call_s < LONGEST_WITH_FIXED_COST_S and _can_be_cut_down(cell):
+        try:
+            seen.tiny_call_s = _ask(cell, TimeTinyCall(*call), TINY_CALL_LIMIT_S)
+        except Failure:  # many functions need operands of certain sizes
+            seen.tiny_call_s = None
+    return seen
+
+
+def _can_be_cut_down(cell: Measurement) -> bool:
+    """Return whether a call on tiny operands would be the same work, only with less data."""
+    remote = cell.remote
+    assert cell.first
+    if remote.compiles or isinstance(remote.task, (SearchTask, StepTask)):
+        return False
+    sizes = [operand.nbytes for operand in remote.operands if isinstance(operand, Stored)]
+    return sum(sizes) >= SMALLEST_CUT_BYTES and not cell.first.traits.changes_arguments
+
+
+def _ask(cell: Measurement, request: Request[R], limit_s: float) -> R:
+    """Ask a fresh process, or the cell's own worker if that is where the cell was timed."""
+    if cell.remote.timing is None:
+        return cell.remote.worker.request(request, limit_s)
+    with cell.remote.worker.fresh_process() as process:
+        return process.ask(request, limit_s)
