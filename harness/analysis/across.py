@@ -1,4 +1,8 @@
-"""The names and rows with which several runs are shown side by side."""
+"""The names and rows with which several runs are shown side by side.
+
+A *cell* is one measurement: one case (a workload at one size) run by one contender (a framework)
+with one device, dtype, mode and thread count.
+"""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -30,10 +34,12 @@ def run_names(runs: Sequence[Results]) -> list[str]:
 def matched_cells(runs: Sequence[Results]) -> list[Row]:
     """Return rows that put each cell beside its counterparts in the other runs, case by case.
 
-    Machines differ in cores, so counterparts may differ in thread count. If every run used a
-    single thread count, that count is ignored. Otherwise equal counts are matched, and the counts
-    that only one run has are matched with each other, from the highest down.
+    Machines differ in cores, so counterparts may differ in thread count. If no run tried more than
+    one thread count, the counts are ignored. Otherwise equal counts are matched, and the counts
+    that only one run has are matched with each other, from the highest down. For example, runs
+    with 1 and 8 threads and with 1 and 16 give two rows: 1 beside 1, and 8 beside 16.
     """
+    # `same_but` returns a function that gives a cell's settings, without those that are named.
     full_key = same_but()
     key_without_threads = same_but("threads")
     runs_with_cell = Counter[Hashable]()
@@ -43,6 +49,8 @@ def matched_cells(runs: Sequence[Results]) -> list[Row]:
 
     rows: dict[Hashable, Row] = {}
     for run_index, run in enumerate(runs):
+        # `subject` is a hash of a user's function's name and arguments. Cells that differ in it
+        # measure different things, even if their settings are the same.
         groups = grouped(run.cells, lambda cell: (key_without_threads(cell), cell.subject))
         for group_key, cells in groups.items():
             unshared = [cell.threads for cell in cells if runs_with_cell[full_key(cell)] == 1]
@@ -59,7 +67,10 @@ def matched_cells(runs: Sequence[Results]) -> list[Row]:
 
 
 def _threads_key(threads: int, unshared: list[int]) -> Hashable:
-    """Return what a thread count is matched by: its rank if it is in `unshared`, or else itself."""
+    """Return what a thread count is matched by: its rank if it is in `unshared`, or else itself.
+
+    `unshared` holds the thread counts at which no other run has this cell, highest first.
+    """
     if threads in unshared:
         return "rank", unshared.index(threads)
     return "count", threads
