@@ -155,6 +155,12 @@ class Adapter:
     """Whether `setup` or `environment` applies `settings.gpu_memory`."""
     splits_half_sums = True
     """Whether, on a GPU, its library may add up the chunks of a half type's sum in that type."""
+    performance_variables: Sequence[str] = ()
+    """Its framework's settings whose values results may show, as names or patterns with *. Results
+    hold only a hash of any other value of --env, since that may be a secret."""
+    reserved_variables: Mapping[str, str] = {}
+    """The variables that --env must not set, each with the option that decides the same thing, such
+    as "--dtypes". One that belongs to "--threads" may be set to the run's thread count."""
     settings = Settings()
 
     def environment(self, settings: Settings) -> dict[str, str]:

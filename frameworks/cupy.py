@@ -1,5 +1,6 @@
 """CuPy, on CUDA."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,11 @@ class CuPyAdapter(Adapter):
     requires = ("cupy",)
     install = "cupy-cuda13x"
     limits_gpu_memory = True
+    performance_variables = ("CUPY_ACCELERATORS",)
+    reserved_variables: Mapping[str, str] = {
+        "CUPY_TF32": "--dtypes",
+        "CUPY_GPU_MEMORY_LIMIT": "--gpu-memory",
+    }
 
     def environment(self, settings: Settings) -> dict[str, str]:
         return {} if settings.as_it_comes else {"CUPY_TF32": str(int(settings.precision == "tf32"))}

@@ -18,6 +18,7 @@ class FaissAdapter(Adapter):
     name = "faiss"
     requires = ("faiss",)
     install = "faiss-cpu"
+    performance_variables = ("FAISS_OPT_LEVEL", "FAISS_DISABLE_CPU_FEATURES")
 
     def setup(self, settings: Settings) -> None:
         if settings.precision == "tf32":

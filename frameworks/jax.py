@@ -1,7 +1,7 @@
 """JAX, on the CPU, CUDA and ROCm."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
@@ -19,6 +19,23 @@ class JaxAdapter(Adapter):
     modes = ("compiled",)
     limits_gpu_memory = True
     compiles_state = False
+    performance_variables = (
+        "XLA_FLAGS",
+        "XLA_PYTHON_CLIENT_*",
+        "JAX_DISABLE_JIT",
+        "JAX_CPU_ENABLE_ASYNC_DISPATCH",
+        "JAX_ENABLE_COMPILATION_CACHE",
+    )
+    reserved_variables: Mapping[str, str] = {
+        "JAX_DEFAULT_MATMUL_PRECISION": "--dtypes",
+        "JAX_ENABLE_X64": "--dtypes",
+        "JAX_PLATFORMS": "--devices",
+        "JAX_PLATFORM_NAME": "--devices",
+        "JAX_DEFAULT_DEVICE": "--devices",
+        "XLA_CLIENT_MEM_FRACTION": "--gpu-memory",
+        "XLA_PYTHON_CLIENT_MEM_FRACTION": "--gpu-memory",
+        "PJRT_NPROC": "--threads",
+    }
 
     def environment(self, settings: Settings) -> dict[str, str]:
         # The share of the card to use. JAX's default of 0.75 holds even without preallocation.
@@ -51,7 +68,8 @@ class JaxAdapter(Adapter):
             self.allow_float64(True)
             precision = "high" if settings.precision == "tf32" else "highest"
             jax.config.update("jax_default_matmul_precision", precision)
-            jax.config.update("jax_bcoo_cusparse_lowering", True)  # or cuSPARSE is never used
+            if "JAX_BCOO_CUSPARSE_LOWERING" not in os.environ:
+                jax.config.update("jax_bcoo_cusparse_lowering", True)  # or cuSPARSE is never used
         # Asking for a device starts JAX's threads, after which the process cannot be forked.
         jax.config.update("jax_default_device", self.device if settings.on_gpu else "cpu")
 

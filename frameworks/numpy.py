@@ -18,6 +18,7 @@ class NumpyAdapter(Adapter):
     install = "numpy"
     joins = "always"
     position = 1
+    performance_variables = ("NPY_*_CPU_FEATURES", "NUMPY_MADVISE_HUGEPAGE")
 
     def version(self) -> str:
         return np.__version__

@@ -1,6 +1,7 @@
 """OpenCL through pyopencl and CLBlast, for AMD and Intel cards."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,10 @@ class OpenCLAdapter(Adapter):
     joins = "if_named"
     masks_gpus = False
     splits_half_sums = False
+    reserved_variables: Mapping[str, str] = {
+        "POCL_MAX_PTHREAD_COUNT": "--threads",
+        "POCL_CPU_MAX_CU_COUNT": "--threads",
+    }
 
     def environment(self, settings: Settings) -> dict[str, str]:
         threads = str(settings.threads)

@@ -1,6 +1,6 @@
 """PaddlePaddle, on the CPU and CUDA."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,24 @@ class PaddleAdapter(Adapter):
     position = 4
     modes = ("compiled",)
     limits_gpu_memory = True
+    performance_variables = (
+        "FLAGS_use_onednn",
+        "FLAGS_use_mkldnn",
+        "FLAGS_use_cinn",
+        "FLAGS_use_autotune",
+        "FLAGS_use_system_allocator",
+        "FLAGS_allocator_strategy",
+        "FLAGS_cudnn_*",
+    )
+    reserved_variables: Mapping[str, str] = {
+        "FLAGS_cublas_allow_tf32": "--dtypes",
+        "FLAGS_cudnn_allow_tf32": "--dtypes",
+        "FLAGS_gemm_use_half_precision_compute_type": "--dtypes",
+        "FLAGS_enable_api_kernel_fallback": "--devices",
+        "FLAGS_selected_gpus": "--devices",
+        "FLAGS_gpu_memory_limit_mb": "--gpu-memory",
+        "FLAGS_paddle_num_threads": "--threads",
+    }
 
     def environment(self, settings: Settings) -> dict[str, str]:
         flags = {}

@@ -11,6 +11,11 @@ class SklearnAdapter(Adapter):
     install = "scikit-learn"
     joins = "if_named"
     any_scale = False  # it treats a norm under 10 machine epsilons as zero
+    performance_variables = (
+        "SKLEARN_ASSUME_FINITE",
+        "SKLEARN_WORKING_MEMORY",
+        "SKLEARN_PAIRWISE_DIST_CHUNK_SIZE",
+    )
 
     def setup(self, settings: Settings) -> None:
         if settings.precision == "tf32":

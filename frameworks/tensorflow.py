@@ -1,7 +1,7 @@
 """TensorFlow, on the CPU and CUDA."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,20 @@ class TensorFlowAdapter(Adapter):
     position = 3
     modes = ("compiled", "xla")
     limits_gpu_memory = True
+    performance_variables = (
+        "TF_ENABLE_ONEDNN_OPTS",
+        "TF_XLA_FLAGS",
+        "XLA_FLAGS",
+        "TF_GPU_ALLOCATOR",
+        "TF_GPU_THREAD_MODE",
+        "TF_CUDNN_*",
+        "TF_DETERMINISTIC_OPS",
+    )
+    reserved_variables: Mapping[str, str] = {
+        "TF_SET_ONEDNN_FPMATH_MODE": "--dtypes",
+        "TF_NUM_INTRAOP_THREADS": "--threads",
+        "TF_NUM_INTEROP_THREADS": "--threads",
+    }
 
     def setup(self, settings: Settings) -> None:
         import tensorflow as tf

@@ -1,7 +1,7 @@
 """PyTorch, on the CPU, CUDA, ROCm and Apple's MPS."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,20 @@ class TorchAdapter(Adapter):
     modes = ("compiled",)
     limits_gpu_memory = True
     splits_half_sums = False  # `setup` forbids it
+    performance_variables = (
+        "ATEN_CPU_CAPABILITY",
+        "THP_MEM_ALLOC_ENABLE",
+        "TORCH_MKLDNN_*",
+        "TORCH_CUDNN_*",
+        "TORCH_BLAS_PREFER_*",
+        "TORCHINDUCTOR_MAX_AUTOTUNE*",
+        "TORCHINDUCTOR_FREEZING",
+        "TORCHINDUCTOR_CPP_WRAPPER",
+        "TORCHINDUCTOR_COMPILE_THREADS",
+        "PYTORCH_*ALLOC_CONF",
+        "PYTORCH_TUNABLEOP_ENABLED",
+    )
+    reserved_variables: Mapping[str, str] = {"PYTORCH_ENABLE_MPS_FALLBACK": "--devices"}
 
     def environment(self, settings: Settings) -> dict[str, str]:
         return {

@@ -38,6 +38,7 @@ def compare(
     dtypes: Names | None = None,
     modes: Names | None = None,
     threads: int | str | Sequence[int] | None = None,
+    env: Mapping[str, Mapping[str, str | int | os.PathLike[str]]] | None = None,
     data: Any = None,
     queries: Any = None,
     min_recall: float | None = None,
@@ -64,6 +65,8 @@ def compare(
 
     `accept` says what is close enough to the first function: "cosine=0.99", "rtol=1e-3,atol=1e-5",
     "top1=0.99", "any", or a function of (got, expected).
+
+    `env` gives environment variables to a contender or a function, by its label or name.
 
     `data` is a file or an array, or a list of two. `reading` takes the options that say how to
     read it, such as `transpose=True`. Without `out`, no files are kept. Bad options raise

@@ -7,6 +7,7 @@ the measuring, on this machine or on a Dask cluster.
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -15,6 +16,7 @@ from harness.commands.publish import publishing, save
 from harness.model.results import Results, Settings
 from harness.planning.experiment import Experiment
 from harness.planning.request import CompareRequest
+from harness.planning.variables import variables_to_resume
 from harness.run import inputs, resume
 from harness.run.context import Progress, silent
 from harness.run.folder import Folder, claim, machine_parts
@@ -50,7 +52,10 @@ def run_comparison(
                 f"{request.out} holds no results to resume: starting anew, "
                 "with the options given now"
             )
-        experiment = _read_experiment(request, _settings(request, folder), announce)
+        settings = _settings(request, folder)
+        if folder.earlier:
+            request = replace(request, env=variables_to_resume(settings.env, request.env))
+        experiment = _read_experiment(request, settings, announce)
         with _executor(request, experiment, folder, progress, announce) as executor:
             runs = executor.prepare()
             for path, results in runs.items():
@@ -92,7 +97,9 @@ def _read_experiment(
     data = inputs.read_data(settings, request.data or settings.data, announce)
     source = settings.queries if request.queries is None else request.queries
     queries = inputs.read_queries(settings, source, announce)
-    return Experiment(settings, data, queries, request.functions, request.accept_function)
+    return Experiment(
+        settings, data, queries, request.functions, request.accept_function, env=request.env
+    )
 
 
 def _executor(

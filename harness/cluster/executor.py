@@ -44,9 +44,10 @@ class DaskExecutor:
         runs = self._plan_runs()
         for path, results in runs.items():
             # Record the options as the client has them, but the threads that the machine took.
-            threads = results.settings.threads
-            results.settings = self.settings.model_copy(update={"threads": threads})
-            results.command = self.experiment.command(self.settings)
+            # Only a machine has the adapters, which say what values of --env may be shown.
+            settings = self.settings.model_copy(update={"env": results.settings.env})
+            results.settings = settings.model_copy(update={"threads": results.settings.threads})
+            results.command = self.experiment.command(settings)
             if results.pending and path not in self.paths.values():
                 why = "its part is unfinished: start a worker with that --name, and --resume"
                 self.pool.left_out.setdefault(path.name, why)

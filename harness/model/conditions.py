@@ -76,15 +76,26 @@ class ContenderFingerprint:
         """The start of the hash of the adapter's source file, or "" if none was recorded."""
         return (self.record.sha256 or "")[:SHORT_HASH]
 
+    @property
+    def variables(self) -> dict[str, str]:
+        """The recorded values of --env, by NAME, or for a plain function's by FUNCTION:NAME."""
+        variables = dict(self.record.environment)
+        for function, environment in self.record.function_environments.items():
+            variables |= {f"{function}:{name}": value for name, value in environment.items()}
+        return variables
+
     def setup(self) -> list[Condition]:
         """Return the conditions that apply to every one of the contender's cells."""
         record, label = self.record, self.record.label
         adapter_row = {"adapter source": self.short_adapter_hash}
+        # An empty row would be taken for a variable that is not set.
+        variable_rows = {f"variable {name}": text or '""' for name, text in self.variables.items()}
         return [
             Condition(f"{label}'s version", record.version, {"version": record.version or ""}),
             Condition(f"{label}'s build", record.details, record.details),
             Condition(f"{label}'s devices", record.devices),
             Condition(f"the hash of {label}'s adapter", record.sha256, adapter_row),
+            Condition(f"{label}'s environment", self.variables, variable_rows),
         ]
 
     def modules(self) -> list[Condition]:

@@ -59,6 +59,9 @@ class Settings(Record):
     modes: list[str] = ["eager"]
     threads: list[int] = []
     """The thread counts to run each contender with."""
+    env: dict[str, dict[str, str]] = {}
+    """The variables of --env, by label and name. A value that is no known performance setting may
+    be a secret, and is replaced by a hash of the form <hash:HEX>."""
     seed: int = 0
     preset: str | None = None
     budget: float | None = None
@@ -100,6 +103,10 @@ class Contender(Record):
     adapter: str
     python: str | None = None
     """The path of its interpreter, or null if that was the harness's own."""
+    environment: dict[str, str] = {}
+    """The variables that --env gave it, with values as in `settings.env`."""
+    function_environments: dict[str, dict[str, str]] = {}
+    """The further variables that --env gave to plain functions, by the function's name."""
     version: str | None = None
     """The framework's version, or null if the contender could not start."""
     details: dict[str, str] = {}

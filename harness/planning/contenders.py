@@ -73,6 +73,8 @@ class DiscoveredContender:
     adapter: Description | None = None
     """What its adapter offers, or None if no worker has described it."""
     why_no_gpu: str | None = None
+    function_environments: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
+    """The further variables of the processes that run a plain function, by the function's name."""
 
     @property
     def modes(self) -> Sequence[str]:

@@ -1,11 +1,12 @@
 """All that says what a run is to measure, in a form that can be sent to another machine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness.data.matrix import Matrix
 from harness.model.results import Settings
 from harness.planning.options import command_line
+from harness.planning.variables import VariablesByLabel
 from harness.workloads.callables import CallableWorkload
 from harness.workloads.sending import SentFunction
 
@@ -21,6 +22,8 @@ class Experiment:
     """The functions that were passed to `harness.compare` in place of cases."""
     accept_function: SentFunction | None = None
     """The function that was passed as `accept`."""
+    env: VariablesByLabel = field(default_factory=dict, repr=False)
+    """The real values of --env, of which settings may hold only a hash."""
 
     @property
     def matrices(self) -> list[Matrix]:

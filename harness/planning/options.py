@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 from harness.data.options import ReadOptions
 from harness.model.accept import FORMS, parse_limits
 from harness.planning.presets import PRESETS
+from harness.planning.variables import parse_variables
 from harness.wire.errors import InputError
 from harness.wire.paths import without_home
 
@@ -139,6 +140,9 @@ OPTIONS = {
     "dtypes": Option(_dtypes, "LIST", "float64, float32, tf32, float16, bfloat16."),
     "modes": Option(_MODES, "LIST", "eager (default), compiled."),
     "threads": Option(_threads, "LIST", "Threads for each contender. Default: the physical cores."),
+    "env": Option(
+        parse_variables, "LABEL:NAME=VALUE", "A variable for one contender. May be repeated.", list
+    ),
     "preset": Option(_PRESET, "NAME", "scale, layers, pitfalls or training."),
     "seed": Option(_seed, "N", "For the inputs. Default: 0.", int),
     "budget": Option(_seconds, "SECONDS", "Most time to sample a cell for.", float),
@@ -241,7 +245,7 @@ def quoted(word: str) -> str:
 def command_line(settings: "Settings", command: str = "compare") -> str:
     """Return the shell command that gives these settings."""
     words = ["python", "-m", "harness", command, *settings.cases]
-    values = settings.model_dump(exclude_defaults=True, exclude={"cases", "data", "reading"})
+    values = settings.model_dump(exclude_defaults=True, exclude={"cases", "data", "reading", "env"})
     if settings.fail_slower is not None:
         values["fail_slower"] = f"{settings.fail_slower * 100:.10g}%"
     if settings.gpu_memory:
@@ -251,6 +255,8 @@ def command_line(settings: "Settings", command: str = "compare") -> str:
         *(("data", path) for path in settings.data),
         *settings.reading.items(),
     ]
+    for label, variables in settings.env.items():
+        pairs += [("env", f"{label}:{name}={value}") for name, value in variables.items()]
     for name, value in pairs:
         words.append(flag(name))
         if isinstance(value, list):

@@ -183,7 +183,8 @@ def _plan_cells(
         for name, task in tasks.items():
             implementation = name if len(tasks) > 1 else None
             key = CellKey(case.text, spec.label, device, dtype, mode, threads, implementation)
-            yield PlannedCell(key, case, spec, task, contender.refusal(device) or failure)
+            cell_spec = spec.with_environment(contender.function_environments.get(name or "", {}))
+            yield PlannedCell(key, case, cell_spec, task, contender.refusal(device) or failure)
 
 
 def contender_tasks(

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from harness.planning.options import parse_options
+from harness.planning.variables import VariablesByLabel
 from harness.wire.errors import InputError
 from harness.workloads.callables import CallableWorkload
 from harness.workloads.sending import SentFunction
@@ -30,6 +31,8 @@ class CompareRequest:
     """The functions that were passed to `harness.compare` in place of cases."""
     accept_function: SentFunction | None = None
     """The function that was passed as `accept`."""
+    env: VariablesByLabel = field(default_factory=dict, repr=False)
+    """The real values of --env. They may be secrets, so they are kept out of `options`."""
 
     @classmethod
     def parse(cls, given: Mapping[str, Any], out: Path | None, resume: bool) -> Self:
@@ -41,7 +44,9 @@ class CompareRequest:
             "queries": None if queries is None else _name(queries, "<queries>"),
             "cluster": None if cluster is None else _address(cluster),
         }
-        return cls(parse_options({**given, **names}), data, queries, cluster, out, resume)
+        options = parse_options({**given, **names})
+        env = options.pop("env", {})
+        return cls(options, data, queries, cluster, out, resume, env=env)
 
 
 def _name(source: Any, if_array: str) -> str:

@@ -240,6 +240,8 @@ def _reproducing_command(remote: RemoteCell) -> str:
     }
     if remote.case.workload.can_be_judged_alone():
         changes["frameworks"] = [remote.planned.spec.text]
+        records = {contender.spec.label: contender.record for contender in remote.run.contenders}
+        changes["env"] = {key.contender: records[key.contender].environment}
     else:
         changes["frameworks"] = settings.frameworks
     if not remote.is_search:

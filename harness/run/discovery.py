@@ -15,9 +15,11 @@ from harness.planning.experiment import Experiment
 from harness.run import machine
 from harness.run.choosing import choose_contenders, plugin_names, settle_contenders
 from harness.run.context import Progress, Run, silent
+from harness.run.environments import assign_variables
 from harness.run.examining import examine_best_build
 from harness.run.folder import Folder, temporary_folder
 from harness.run.gpu_notes import SpareAdapter, explain_gpus, find_spare_adapters
+from harness.run.placing import leave_state_to_variables
 from harness.run.pool import Pool
 from harness.run.process import HelperProcess
 from harness.wire.errors import InputError
@@ -60,11 +62,17 @@ def discover(
             scratch = stack.enter_context(temporary_folder())
             pool = stack.enter_context(Pool(scratch, None, settings))
         specs = choose_contenders(pool, [case.workload for case in examples], variation_seed)
+        function_names = experiment.functions.function_names if experiment.functions else []
+        environments = assign_variables(pool, specs, function_names, experiment.env)
+        specs, settings.env = environments.specs, environments.recorded
+        if experiment.functions and experiment.env:
+            leave_state_to_variables(experiment.functions)
         progress(f"starting {listed((spec.label for spec in specs), MOST_LABELS_SHOWN)}")
         # Looking for unused GPUs starts workers, so it is done only for a report or an error.
         explains_gpus = pool.may_use_gpus and bool(folder or settings.devices)
         examined, spares = _examine_all(pool, specs, examples, with_spares=explains_gpus)
         contenders = settle_contenders(pool, examined)
+        environments.record_in(contenders)
 
         this_machine = machine.describe()
         warnings: list[str] = []

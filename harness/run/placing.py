@@ -6,12 +6,14 @@ function that judges their results, reach a worker as pickles, which does not al
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from harness.planning.plan import PlannedCell
 from harness.run.context import Run
+from harness.run.process import HELPER_LIMIT_S, Process
 from harness.run.worker_handle import WorkerKey
 from harness.wire.errors import Failure
-from harness.wire.messages import TryFunction
+from harness.wire.messages import FindUnchangedState, TryFunction
 from harness.wire.tasks import CallableTask
 from harness.workloads.base import Case
 from harness.workloads.callables import CallableWorkload
@@ -38,6 +40,22 @@ def choose_process(run: Run, case: Case, cells: Sequence[PlannedCell]) -> None:
         )
 
 
+def leave_state_to_variables(workload: CallableWorkload) -> None:
+    """Have the workers restore only those values of the caller's modules that the caller changed.
+
+    A module may read a variable of --env as it is imported. Restoring the caller's value, which was
+    read without that variable, would undo it.
+    """
+    if workload.outbox.problem:
+        return
+    with Process() as process:
+        for functions in workload.functions.values():
+            for function in functions.values():
+                with suppress(Failure):  # `choose_process` will find that it cannot be sent
+                    request = FindUnchangedState(function.pickled)
+                    function.skipped_state = process.ask(request, HELPER_LIMIT_S)
+
+
 def _try_in_workers(
     run: Run, workload: CallableWorkload, case: Case, cells: Sequence[PlannedCell]
 ) -> str | None:
@@ -48,7 +66,8 @@ def _try_in_workers(
     first_cells = {cell.function: cell for cell in reversed(cells) if not cell.spec.interpreter}
     for cell in first_cells.values():
         assert isinstance(cell.task, CallableTask)
-        key = WorkerKey(cell.spec, cell.key.device, cell.key.threads)
+        # The worker is compared with the caller, which does not have the cell's variables.
+        key = WorkerKey(replace(cell.spec, environment=()), cell.key.device, cell.key.threads)
         worker = run.pool.worker_for(key, cell.key.implementation)
         with suppress(Failure):  # its cells will say why
             if problem := worker.request(TryFunction(cell.task.pickled, arguments)):

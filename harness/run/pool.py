@@ -40,6 +40,8 @@ class Pool:
         """The longest that one call may take."""
         self.start_limit_s = max(self.call_limit_s, IMPORT_S)
         """The longest that an import may take."""
+        self.hidden_values: dict[str, str] = {}
+        """The values of --env that may be secrets, each with the hash to show in its place."""
 
         self.workers: dict[WorkerKey, Worker] = {}
         self.helper = HelperProcess()

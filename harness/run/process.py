@@ -90,10 +90,20 @@ def _spawn(python: str | None, environment: Mapping[str, str] | None) -> subproc
 class Log:
     """A worker's part of the run's log, which its forks share. With no path, nothing is kept."""
 
-    def __init__(self, path: Path | None = None, title: str = "") -> None:
+    def __init__(
+        self, path: Path | None = None, title: str = "", hidden: Mapping[str, str] | None = None
+    ) -> None:
         self.path = path
         self.title = title
+        self.hidden = hidden or {}
+        """The secrets that the worker may repeat, each with the text to show in its place."""
         self.bytes_left = LOG_BYTES
+
+    def without_secrets(self, printed: bytes) -> bytes:
+        """Return what the worker printed or reported, with each of `hidden` replaced."""
+        for secret in sorted(self.hidden, key=len, reverse=True):  # one may contain another
+            printed = printed.replace(secret.encode(), self.hidden[secret].encode())
+        return printed
 
     def write(self, chunk: bytes) -> None:
         """Append to the log, under a heading the first time, until LOG_BYTES are used up."""
@@ -225,6 +235,7 @@ class Process:
         assert self.popen.stderr
         with self.popen.stderr as stream:
             while chunk := os.read(stream.fileno(), READ_BYTES):
+                chunk = self.log.without_secrets(chunk)
                 self.printed_tail = (self.printed_tail + chunk)[-TAIL_BYTES:]
                 self.log.write(chunk)
 
@@ -246,6 +257,8 @@ class Process:
         reply = self._next_reply(limit_s)
         self._set_paused(True)  # idle BLAS threads spin, and would slow whoever is timed next
         self.cpu_s = reply.cpu_s
+        if reply.reason and self.log.hidden:
+            reply.reason = self.log.without_secrets(reply.reason.encode()).decode()
         return unwrap_reply(reply)
 
     def _next_reply(self, limit_s: float) -> Reply:

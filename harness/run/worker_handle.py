@@ -60,6 +60,7 @@ class WorkerPool(Protocol):
     log: Path | None
     settings: Settings
     start_limit_s: float
+    hidden_values: dict[str, str]
     cards: dict[str, gpus.Card]
     is_side_by_side: bool
     in_caller_reason: str | None
@@ -247,7 +248,8 @@ class Worker:
         self._environment = self._base_environment() | adapter_variables
         self._load_request = self._make_load_request(cache)
         self.close()
-        self._log = Log(self.pool.log, f"{self.key.spec.label} on {self.key.device}")
+        title = f"{self.key.spec.label} on {self.key.device}"
+        self._log = Log(self.pool.log, title, self.pool.hidden_values)
         self.process = self._spawn()
         self.description = self.process.ask(self._load_request, self.pool.start_limit_s)
         self.masks_gpus = self.description.masks_gpus
@@ -295,6 +297,7 @@ class Worker:
             cache=cache,
             alone=self.has_whole_gpu,
             variation_seed=key.spec.variation_seed,
+            contender_variables=[name for name, _ in key.spec.environment],
         )
 
 
@@ -311,6 +314,12 @@ class CallerWorker(Worker):
         if key.spec.python:
             reason = f"{self.pool.in_caller_reason}, so no other interpreter can run it"
             raise Failure("unavailable", reason)
+        if key.spec.environment:
+            raise Failure(
+                "error",
+                "it can run only in your own process, where it cannot have variables of its own, "
+                f"because {self.pool.in_caller_reason}",
+            )
         self.process = InCaller(key.threads, self.pool.callers_threads)
         load_request = messages.LoadAdapter(
             key.spec.location,

@@ -85,6 +85,8 @@ class Description(Message):
     """What each approximate search declares, by its name."""
     any_scale: bool
     sha256: str
+    performance_variables: list[str]
+    reserved_variables: dict[str, str]
     environment: dict[str, str]
     """The environment variables that the adapter wants, once it has settings."""
 
@@ -109,6 +111,8 @@ class LoadAdapter(Request[Description]):
     """Whether the process is the user's own, whose settings are to be left alone."""
     variation_seed: int = 0
     """For `calibrate`: the seed of some imports and allocations that make this process its own."""
+    contender_variables: Sequence[str] = ()
+    """The names of the contender's own variables, which the adapter's must not replace."""
 
 
 class ImportFramework(Request[float]):
@@ -168,6 +172,15 @@ class OwnCode(Message):
 
 class ReadOwnCode(Request[OwnCode]):
     """Report the user's own code that the worker has loaded."""
+
+
+class FindUnchangedState(Request[list[int]]):
+    """Find the values in a function's state that a new import of their modules gives anyway.
+
+    The reply has their positions in that state. Nothing is restored.
+    """
+
+    pickled: Pickled
 
 
 class TryFunction(Request[str | None]):

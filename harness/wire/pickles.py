@@ -15,6 +15,7 @@ import copy
 import errno
 import hashlib
 import inspect
+import os
 import pickle
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -113,6 +114,14 @@ def call_by_name(module: str, name: str, /, *arguments: Any, **keywords: Any) ->
     attrgetter(name)(import_module(module))(*arguments, **keywords)
 
 
+def call_unless_overridden(
+    variable: str, callers_value: str | None, call: Callable[[], Any]
+) -> None:
+    """Make a call that sets a switch, unless this process has its own value of its variable."""
+    if os.environ.get(variable) in (None, callers_value):
+        call()
+
+
 def with_gradient(rebuild: Callable[..., Any], arguments: tuple[Any, ...], gradient: Any) -> Any:
     """Unpickle a tensor as `rebuild(*arguments)`, and give it back its gradient."""
     tensor = rebuild(*arguments)
@@ -174,6 +183,12 @@ def restore(owner: Any, name: str, value: Any) -> None:
 
     An attribute that is equal already is left alone, since other code may hold that very object.
     """
+    if not has_value(owner, name, value):
+        setattr(owner, name, value)
+
+
+def has_value(owner: Any, name: str, value: Any) -> bool:
+    """Return whether an attribute is there, and pickles just as `value` does."""
     import cloudpickle
 
     def digest(item: Any) -> bytes:
@@ -182,6 +197,5 @@ def restore(owner: Any, name: str, value: Any) -> None:
         return sha256.digest()
 
     with suppress(Exception):  # it is not there, or is something that cannot be pickled
-        if digest(getattr(owner, name)) == digest(value):
-            return
-    setattr(owner, name, value)
+        return digest(getattr(owner, name)) == digest(value)
+    return False

@@ -108,6 +108,9 @@ class Pickled:
     """The installed modules that the arguments' classes come from."""
     tracked: Sequence[int] = ()
     """The positions of the operands whose gradients the framework is to record."""
+    skipped_state: Sequence[int] = ()
+    """The positions of the calls after the function that are not to be made. Each would restore a
+    value that the caller has not changed, and that a variable of --env may have."""
 
 
 @dataclass

@@ -10,7 +10,7 @@ import importlib.util
 import inspect
 import pkgutil
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module, metadata
 from numbers import Integral
 from pathlib import Path
@@ -148,6 +148,8 @@ def describe(cls: type[Adapter], variables: dict[str, str]) -> messages.Descript
     """Describe an adapter without importing its framework. `variables` are for its environment."""
     methods = [name for name in dir(cls) if callable(getattr(cls, name))]
     searches = _approximate_searches(cls)
+    # ("MY_*") is a string for want of a comma, and its last character would match every name.
+    patterns: Sequence[str] = cls.performance_variables
     return messages.Description(
         name=cls.name,
         lineage=[vars(ancestor)["name"] for ancestor in cls.__mro__ if "name" in vars(ancestor)],
@@ -164,6 +166,8 @@ def describe(cls: type[Adapter], variables: dict[str, str]) -> messages.Descript
         approximate={name: _describe_search(search) for name, search in searches.items()},
         any_scale=cls.any_scale,
         sha256=hashlib.sha256(Path(inspect.getfile(cls)).read_bytes()).hexdigest(),
+        performance_variables=[patterns] if isinstance(patterns, str) else list(patterns),
+        reserved_variables=dict(cls.reserved_variables),
         environment={name: str(value) for name, value in variables.items()},
     )
 

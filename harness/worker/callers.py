@@ -11,7 +11,7 @@ import numpy as np
 from harness.wire import messages, pickles
 from harness.wire.errors import Failure
 from harness.worker.failures import in_one_line
-from harness.worker.loading import load_callers_function
+from harness.worker.loading import load_callers_function, read_function_and_state
 from harness.worker.state import State
 from harness.worker.user_files import import_workload
 
@@ -39,6 +39,16 @@ def try_function(state: State, request: messages.TryFunction) -> str | None:
             if _mark_in(import_module(module_name), name) != callers_mark:
                 return f"{module_name}.{name} is not what a new import makes it"
     return None
+
+
+def find_unchanged_state(state: State, request: messages.FindUnchangedState) -> list[int]:
+    """Return the positions of the calls that would restore a value which this process has too."""
+    _, *calls = read_function_and_state(request.pickled, is_timed=False)
+    return [
+        position
+        for position, call in enumerate(calls)
+        if call.func is pickles.restore and pickles.has_value(*call.args)
+    ]
 
 
 def _mark_in(module: ModuleType, dotted_name: str) -> str | None:

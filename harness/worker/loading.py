@@ -1,7 +1,7 @@
 """Loading a user's function, from a workload file or from the caller of `harness.compare`."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
@@ -49,16 +49,20 @@ def _unpickle_function(pickled: Pickled, is_timed: bool) -> Callable[..., Any]:
         version = ".".join(map(str, pickled.python))
         reason = f"plain functions need cloudpickle and Python {version} in its interpreter too"
         raise Failure("unavailable", f"{reason}: a workload file needs neither")
-    _add_callers_folders(pickled)
-    prefer_users_frameworks(pickled.path)
-
-    # The pickle holds the function, and then calls that restore the state of its modules.
-    objects = pickles.read_objects(pickled.function, is_timed)
+    objects = read_function_and_state(pickled, is_timed)
     function: Callable[..., Any] = next(objects)
     if all(_is_imported_from(name, file) for name, file in pickled.own_files.items()):
-        for restore_state in objects:
-            restore_state()
+        for position, restore_state in enumerate(objects):
+            if position not in pickled.skipped_state:
+                restore_state()
     return function
+
+
+def read_function_and_state(pickled: Pickled, is_timed: bool) -> Iterator[Any]:
+    """Return an iterator over the function, and then the calls that restore its modules' state."""
+    _add_callers_folders(pickled)
+    prefer_users_frameworks(pickled.path)
+    return pickles.read_objects(pickled.function, is_timed)
 
 
 def _add_callers_folders(pickled: Pickled) -> None:

@@ -32,6 +32,7 @@ HANDLERS = dict[type, Any](
         messages.LocateAdapter.handled_by(locate_adapter),
         messages.ReadOwnCode.handled_by(sources.read_own_code),
         messages.TryFunction.handled_by(callers.try_function),
+        messages.FindUnchangedState.handled_by(callers.find_unchanged_state),
         messages.CallAccept.handled_by(callers.call_accept),
         messages.ListModules.handled_by(sources.list_modules),
         messages.Evaluate.handled_by(cells.evaluate),

@@ -12,6 +12,7 @@ from harness.wire import messages
 from harness.wire.errors import Failure
 from harness.wire.pipe import as_text
 from harness.worker.adapters import built_in_names, describe, find_adapter
+from harness.worker.preloading import require_preloaded
 from harness.worker.state import State
 from harness.worker.variation import vary_process
 
@@ -28,12 +29,15 @@ def load_adapter(state: State, request: messages.LoadAdapter) -> messages.Descri
     The reply's `environment` holds the variables that the adapter wants and that could not be set
     here. They take effect only in a process that is started with them.
     """
+    if "LD_PRELOAD" in request.contender_variables:
+        require_preloaded()
     if request.variation_seed:
         state.held_blocks.append(vary_process(request.variation_seed))
     cls = find_adapter(request.adapter)
     state.adapter = cls()
     state.adapter.settings = _settings_in(request)
-    variables = state.adapter.environment(state.adapter.settings) or {}
+    wanted = state.adapter.environment(state.adapter.settings) or {}
+    variables = {name: wanted[name] for name in wanted if name not in request.contender_variables}
     description = describe(cls, variables)
 
     # A built-in adapter's variables are read by its framework alone, so it is enough to set them
@@ -47,9 +51,9 @@ def load_adapter(state: State, request: messages.LoadAdapter) -> messages.Descri
 
 
 def _settings_in(request: messages.LoadAdapter) -> Settings:
-    """Return the adapter's settings, which are all of the request's fields but two."""
+    """Return the adapter's settings, which are all of the request's fields but three."""
     fields = dict(vars(request))
-    del fields["adapter"], fields["variation_seed"]
+    del fields["adapter"], fields["variation_seed"], fields["contender_variables"]
     return Settings(**fields)
 
 

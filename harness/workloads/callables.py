@@ -150,6 +150,11 @@ class CallableWorkload(CrossCheckedWorkload):
         return arguments
 
     @property
+    def function_names(self) -> list[str]:
+        """The names of the functions of every entry."""
+        return [name for _, name in self.identities]
+
+    @property
     def dtype(self) -> str | None:
         """The least precise float dtype among the first case's arrays. None if there is none."""
         dtypes = [
@@ -192,10 +197,11 @@ class CallableWorkload(CrossCheckedWorkload):
         options = settings.model_dump(exclude_defaults=True)
         if settings.fail_slower is not None:
             options["fail_slower"] = f"{settings.fail_slower * 100:g}%"
-        names: list[str] = []
-        for functions in self.functions.values():
-            names.extend(functions)
-        words = [*names, "...", *(f"{key}={value!r}" for key, value in options.items())]
+        words = [
+            *self.function_names,
+            "...",
+            *(f"{key}={value!r}" for key, value in options.items()),
+        ]
         return f"harness.compare({', '.join(words)})"
 
     def tasks(

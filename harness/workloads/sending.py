@@ -140,6 +140,8 @@ class SentFunction:
         self.name = name
         self.digest = reach.fingerprint.hash.hexdigest()
         """A hash of the function and of all that it can reach."""
+        self.skipped_state: list[int] = []
+        """The positions in the function's state of the calls that a worker is not to make."""
         pickle = outbox.put(f"the function {name}", [function, *reach.state], reach)
         own_files = {}
         for module_name, module in reach.modules.items():
@@ -164,4 +166,5 @@ class SentFunction:
             function=outbox.located(self._without_paths.function),
             path=outbox.search_path,
             prefix=outbox.prefix,
+            skipped_state=tuple(self.skipped_state),
         )

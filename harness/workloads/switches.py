@@ -4,11 +4,12 @@ No attribute of a module shows these, so each is read through the library's own 
 then repeats the call that sets it.
 """
 
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from harness.wire.pickles import call_by_name
+from harness.wire.pickles import call_by_name, call_unless_overridden
 
 TORCH_DEVICES = "cpu", "cuda"
 PANDAS_OPTIONS = "compute.use_bottleneck", "compute.use_numexpr", "mode.string_storage"
@@ -21,6 +22,8 @@ class Setter(NamedTuple):
     function: str
     arguments: list[Any]
     keywords: dict[str, Any]
+    variable: str | None = None
+    """The environment variable that also sets the switch, and wins if --env gives it."""
 
 
 def _decimal_setters(decimal: Any) -> list[Setter]:
@@ -28,7 +31,8 @@ def _decimal_setters(decimal: Any) -> list[Setter]:
 
 
 def _jax_setters(jax: Any) -> list[Setter]:
-    return [Setter("config.update", ["jax_enable_x64", jax.config.jax_enable_x64], {})]
+    arguments = ["jax_enable_x64", jax.config.jax_enable_x64]
+    return [Setter("config.update", arguments, {}, "JAX_ENABLE_X64")]
 
 
 def _numpy_setters(numpy: Any) -> list[Setter]:
@@ -43,7 +47,10 @@ def _pandas_setters(pandas: Any) -> list[Setter]:
 
 
 def _sklearn_setters(sklearn: Any) -> list[Setter]:
-    return [Setter("set_config", [], sklearn.get_config())]
+    return [
+        Setter("set_config", [], {key: value}, f"SKLEARN_{key.upper()}")
+        for key, value in sklearn.get_config().items()
+    ]
 
 
 def _sys_setters(sys: Any) -> list[Setter]:
@@ -78,7 +85,12 @@ SWITCHES: dict[str, Callable[[Any], list[Setter]]] = {
 
 def switch_calls(package: str, module: Any) -> list[Callable[[], Any]]:
     """Return calls, fit for pickling, that set a package's switches as they are in `module`."""
-    return [
-        partial(call_by_name, package, setter.function, *setter.arguments, **setter.keywords)
-        for setter in SWITCHES[package](module)
-    ]
+    calls: list[Callable[[], Any]] = []
+    for setter in SWITCHES[package](module):
+        call = partial(call_by_name, package, setter.function, *setter.arguments, **setter.keywords)
+        if setter.variable:
+            call = partial(
+                call_unless_overridden, setter.variable, os.getenv(setter.variable), call
+            )
+        calls.append(call)
+    return calls

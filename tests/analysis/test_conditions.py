@@ -69,3 +69,15 @@ def test_a_new_condition_of_a_contender_reaches_every_comparison(runs, monkeypat
     assert "torch's interpreter is new/python" in machines_to_leave_out({"a": old, "b": new})["b"]
     assert setup_changes(old, new) == [Change("torch interpreter", "old/python", "new/python")]
     assert unchanged_cells(old, new) == {new.cells[0].id}
+
+
+def test_a_contender_whose_variables_changed_is_no_control(runs):
+    old, new = runs
+    new.contenders[1].environment = {"MKL_CBWR": ""}
+    new.contenders[1].function_environments = {"f": {"A": "<hash:01>"}}
+    assert differences(old, new) == ["torch's environment"]
+    assert setup_changes(old, new) == [
+        Change("torch variable MKL_CBWR", "none", '""'),
+        Change("torch variable f:A", "none", "<hash:01>"),
+    ]
+    assert unchanged_cells(old, new) == {new.cells[0].id}

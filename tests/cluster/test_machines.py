@@ -228,3 +228,20 @@ def test_without_a_cluster_dask_is_not_imported(python_path):
     subprocess.run(
         [sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": python_path}, check=True
     )
+
+
+def test_variables_reach_every_machine_and_no_secret_comes_back(pair, run_compare, plugin):
+    body = """
+    performance_variables = ("TILE",)
+    def matmul(self, a, b):
+        assert (os.environ["TILE"], os.environ["HIDDEN"][::-1]) == ("64", "2retnuh")
+        return a @ b
+    """
+    words = "--env", "own:TILE=64", "--env", "own:HIDDEN=hunter2", "--cluster", pair.file
+    run = run_compare("matmul:8", *words, frameworks=[plugin("own", body)])
+    assert run.status == 0, run.stdout + run.stderr
+    for name in ("left", "right"):
+        results = harness.load(run.out / name)
+        assert "--env own:TILE=64 --env 'own:HIDDEN=<hash:" in results.command
+        assert results.settings.env == {"own": results.contenders[0].environment}
+    assert not any(b"hunter2" in file.read_bytes() for file in run.out.rglob("*.*"))

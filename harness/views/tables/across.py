@@ -7,6 +7,7 @@ from harness.analysis.across import matched_cells, run_names
 from harness.analysis.changes import input_facts, machine_facts
 from harness.analysis.naming import namer
 from harness.analysis.wording import times
+from harness.model.conditions import ContenderFingerprint
 from harness.model.results import Cell, Results
 from harness.model.units import counted, duration
 from harness.stats.verdicts import waited_for_a_core
@@ -86,4 +87,8 @@ def setups(runs: Sequence[Results]) -> Table:
 def _setup_facts(run: Results) -> dict[str, str]:
     threads = ", ".join(str(count) for count in run.settings.threads)
     versions = {contender.label: contender.version or "" for contender in run.contenders}
-    return {**machine_facts(run), "threads": threads, **versions, **input_facts(run)}
+    variables = {}
+    for contender in run.contenders:
+        for name, value in ContenderFingerprint(contender).variables.items():
+            variables[f"{contender.label} {name}"] = value or '""'
+    return {**machine_facts(run), "threads": threads, **versions, **variables, **input_facts(run)}

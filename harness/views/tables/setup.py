@@ -3,6 +3,7 @@
 from harness.analysis.changes import machine_facts
 from harness.analysis.grouping import reportable_cells
 from harness.analysis.naming import namer
+from harness.model.conditions import ContenderFingerprint
 from harness.model.results import Results
 from harness.model.units import duration
 from harness.views.table import Entry, Row, Table, make_table
@@ -20,7 +21,7 @@ def machine(results: Results) -> Table:
 
 
 def contenders(results: Results) -> Table:
-    """Tabulate the version, devices and build of each contender that was able to run."""
+    """Tabulate the version, devices, build and variables of each contender that was able to run."""
     rows = []
     for contender in results.contenders:
         if contender.problem:
@@ -28,6 +29,7 @@ def contenders(results: Results) -> Table:
         devices = []
         for device, model in contender.devices.items():
             devices.append(f"{device}: {model}" if model else device)
+        variables = ContenderFingerprint(contender).variables
         row: Row = [
             Entry(contender.label, colour_key=contender.label),
             contender.adapter if contender.adapter != contender.label else None,
@@ -35,9 +37,10 @@ def contenders(results: Results) -> Table:
             "\n".join(devices),
             "\n".join(f"{key}: {text}" for key, text in contender.details.items()),
             contender.python,
+            "\n".join(f"{name}={value}" for name, value in variables.items()),
         ]
         rows.append(row)
-    columns = ["contender", "adapter", "version", "devices", "build", "interpreter"]
+    columns = ["contender", "adapter", "version", "devices", "build", "interpreter", "variables"]
     return make_table("Versions", columns, rows)
 
 
