@@ -26,6 +26,8 @@ def setup_changes(old: Results, new: Results) -> list[Change]:
     in_both = _installed_contenders(old) & _installed_contenders(new)
     old_rows = _setup_rows(old_fingerprint, detailed=in_both)
     new_rows = _setup_rows(new_fingerprint, detailed=in_both)
+    if old_fingerprint.rounded_memory() == new_fingerprint.rounded_memory():
+        del old_rows["memory"], new_rows["memory"]
     for change in _module_changes(old_fingerprint, new_fingerprint):
         old_rows[change.what] = change.old
         new_rows[change.what] = change.new

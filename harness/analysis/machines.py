@@ -2,7 +2,7 @@
 
 A *race* compares the machines on one case and dtype. Each machine is an *entrant*, with the cells
 of its latest run that timed the case. Runs meet in a race only if they did the same work: with the
-same timing method, inputs and helper modules.
+same timing method, inputs, helper modules, --min-recall and --accept.
 
 An entrant is *barred* from the ranking if its machine was busy, or if its output is not that of a
 majority of the machines. Outputs are compared by their sketches, which only a cluster records.
@@ -299,7 +299,10 @@ def _count_wins(all_races: Sequence[MachineComparison]) -> str:
     """Say how many races each machine clearly wins, of those that rank two machines or more."""
     contested = [race for race in all_races if race.lead is not None]
     if not contested:
-        return "No case was ranked on two machines, with the same files and timing method."
+        return (
+            "No case was ranked on two machines, with the same files, timing method, "
+            "--min-recall and --accept."
+        )
     wins = Counter(race.ranked[0].machine for race in contested if race.is_clear)
     top_winners = wins.most_common(MOST_WINNERS)
     parts = [f"{machine} is clearly the fastest in {count}" for machine, count in top_winners]

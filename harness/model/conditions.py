@@ -21,6 +21,7 @@ from harness.model.results import ARGUMENTS, Contender, Gpu, InputFile, Results
 from harness.model.units import size
 
 SHORT_HASH = 12  # how many digits of a hash the reports show
+SEARCH = "cosine_topk"  # the only workload that --min-recall applies to
 
 
 @dataclass(frozen=True)
@@ -88,12 +89,13 @@ class ContenderFingerprint:
         """Return the conditions that apply to every one of the contender's cells."""
         record, label = self.record, self.record.label
         adapter_row = {"adapter source": self.short_adapter_hash}
+        device_rows = {f"device {device}": name for device, name in record.devices.items() if name}
         # An empty row would be taken for a variable that is not set.
         variable_rows = {f"variable {name}": text or '""' for name, text in self.variables.items()}
         return [
             Condition(f"{label}'s version", record.version, {"version": record.version or ""}),
             Condition(f"{label}'s build", record.details, record.details),
-            Condition(f"{label}'s devices", record.devices),
+            Condition(f"{label}'s devices", record.devices, device_rows),
             Condition(f"the hash of {label}'s adapter", record.sha256, adapter_row),
             Condition(f"{label}'s environment", self.variables, variable_rows),
         ]
@@ -129,13 +131,16 @@ class Fingerprint:
         gpu_names = tuple(gpu.name for gpu in machine.gpus)
         return machine.name, machine.cpu, machine.cores, gpu_names
 
+    def rounded_memory(self) -> str:
+        """Return the machine's memory in whole GiB, as it differs a little from boot to boot."""
+        return f"{self._results.machine.memory_bytes / 2**30:.0f} GiB"
+
     def platform(self) -> list[Condition]:
         """Return the conditions that all contenders share: the machine and the harness."""
         results, machine = self._results, self._results.machine
         gpus = [gpu.model_dump() for gpu in machine.gpus]
         gpu_rows = {gpu.device: gpu_facts(gpu) for gpu in machine.gpus}
-        # The memory is rounded because it differs a little from one boot to the next.
-        memory = f"{machine.memory_bytes / 2**30:.0f} GiB"
+        memory = self.rounded_memory()
         return [
             Condition("the machine's system", machine.system, {"system": machine.system}),
             Condition("the machine's cpu", machine.cpu, {"CPU": machine.cpu}),
@@ -166,10 +171,18 @@ class Fingerprint:
     def inputs(self) -> list[Condition]:
         """Return a condition for each data file and workload file, and for the arguments."""
         conditions = []
+        data_count = sum(file.shape is not None for file in self._results.inputs)
         for number, file in enumerate(self._results.inputs, start=1):
             name = f"the hash of input {number} ({file.name})"
-            label = ARGUMENTS if file.name == ARGUMENTS else f"file {file.name}"
-            conditions.append(Condition(name, file.sha256, {label: file.sha256[:SHORT_HASH]}))
+            short_hash = file.sha256[:SHORT_HASH]
+            if file.shape is not None and data_count > 1:
+                # The data's order matters, and files in different folders may share a name.
+                row = {f"input {number}": f"{file.name} {short_hash}"}
+            elif file.name == ARGUMENTS:
+                row = {ARGUMENTS: short_hash}
+            else:
+                row = {f"file {file.name}": short_hash}
+            conditions.append(Condition(name, file.sha256, row))
         return conditions
 
     def user_modules(self) -> dict[str, str]:
@@ -180,9 +193,16 @@ class Fingerprint:
         return {name: text for name, text in sources.items() if name.startswith("module ")}
 
     def work(self, workload: str) -> Hashable:
-        """Return a key that runs share if they timed a workload alike, and on the same inputs."""
+        """Return a key that runs share if they timed a workload alike, and on the same inputs.
+
+        They must also have asked as much of its answers, by --min-recall or --accept.
+        """
+        settings = self._results.settings
+        is_users_own = self._workload_file_hash(workload) is not None
+        min_recall = settings.min_recall if workload == SEARCH else None
+        accept = settings.accept if is_users_own else None
         hashes = tuple(file.sha256 for file in inputs_for_workload(self._results, workload))
-        return self._results.timing, hashes
+        return self._results.timing, hashes, min_recall, accept
 
     def required_within_a_run(self) -> dict[str, object]:
         """Return, by name, the values that all parts of one run must share.

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.analysis.changes import Change, setup_changes, unchanged_cells
+from harness.analysis.machines import races
 from harness.cluster.kinds import machines_to_leave_out
 from harness.model.conditions import Condition, ContenderFingerprint, Fingerprint, changed_modules
 from harness.model.results import InputFile, Machine
@@ -30,6 +31,15 @@ def test_a_reboot_that_moves_the_memory_a_little_does_not_end_a_run(runs):
     old, new = runs
     new.machine.memory_bytes += 4096
     assert differences(old, new) == []
+
+
+def test_diff_overlooks_what_a_reboot_does_to_the_memory(runs):
+    old, new = runs
+    old.machine.memory_bytes, new.machine.memory_bytes = 8_344_000_000, 8_356_000_000
+    assert Fingerprint(old).platform_rows() != Fingerprint(new).platform_rows()
+    assert setup_changes(old, new) == []
+    new.machine.memory_bytes *= 2
+    assert [change.what for change in setup_changes(old, new)] == ["memory"]
 
 
 def test_an_upgraded_machine_is_the_same_host_but_cannot_go_on_with_a_run(runs):
@@ -81,3 +91,48 @@ def test_a_contender_whose_variables_changed_is_no_control(runs):
         Change("torch variable f:A", "none", "<hash:01>"),
     ]
     assert unchanged_cells(old, new) == {new.cells[0].id}
+
+
+@pytest.mark.parametrize(
+    "before, after, changed",
+    [
+        (["x.csv 1", "x.csv 2"], ["x.csv 3", "x.csv 2"], ["input 1"]),
+        (["a.csv 1", "b.csv 2"], ["b.csv 2", "a.csv 1"], ["input 1", "input 2"]),
+        (["x.csv 1"], ["x.csv 2"], ["file x.csv"]),
+    ],
+    ids=["one name twice", "swapped", "alone"],
+)
+def test_diff_tells_inputs_apart_by_their_order(runs, before, after, changed):
+    for results, files in zip(runs, (before, after), strict=True):
+        results.inputs = [
+            InputFile(name=name, sha256=digest, shape=[2, 2])
+            for name, digest in map(str.split, files)
+        ]
+    assert [change.what for change in setup_changes(*runs)] == changed
+
+
+def test_diff_sees_another_gpu_that_only_a_contender_knows_of(runs):
+    old, new = runs
+    old.contenders[1].devices = {"cpu": "", "gpu:0": "Radeon RX 6600"}
+    new.contenders[1].devices = {"cpu": "", "gpu:0": "Arc A770"}
+    assert setup_changes(old, new) == [Change("torch device gpu:0", "Radeon RX 6600", "Arc A770")]
+    assert unchanged_cells(old, new) == {new.cells[0].id}
+
+
+@pytest.mark.parametrize(
+    "workload, option, values, entrants",
+    [
+        ("cosine_topk", "min_recall", (0.5, 0.99), [1, 1]),
+        ("cosine_topk", "min_recall", (0.5, None), [1, 1]),
+        ("cosine_topk", "min_recall", (0.5, 0.5), [2]),
+        ("matmul", "min_recall", (0.5, None), [2]),
+        ("mine", "accept", ("any", None), [1, 1]),
+        ("matmul", "accept", ("any", None), [2]),
+    ],
+)
+def test_machines_race_only_if_as_much_was_asked_of_them(workload, option, values, entrants):
+    runs = [run([cell("numpy", 0.01, workload=workload)], cpu=cpu) for cpu in ("one", "other")]
+    for results, value in zip(runs, values, strict=True):
+        results.inputs = [InputFile(name="mine.py", sha256="1")]
+        setattr(results.settings, option, value)
+    assert [len(race.entrants) for race in races(runs)] == entrants
