@@ -97,7 +97,8 @@ def test_resuming_asks_for_a_hashed_value_and_errors_do_not_repeat_it(
     def matmul(self, a, b):
         if not os.path.exists({str(flag)!r}):
             raise ValueError("bad " + os.environ["HIDDEN"])
-        assert (os.environ["HIDDEN"], os.environ["MALLOC_ARENA_MAX"]) == ({SECRET[::-1]!r}[::-1], "3")
+        assert os.environ["HIDDEN"][::-1] == {SECRET[::-1]!r}  # reversed, as results quote this
+        assert os.environ["MALLOC_ARENA_MAX"] == "3"
         return a @ b + 1
     """
     options = {"frameworks": ["numpy", f"b={plugin('flaky', body)}"], "out": tmp_path / "out"}
