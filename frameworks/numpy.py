@@ -24,6 +24,7 @@ class NumpyAdapter(Adapter):
         *("ndarray.tolist", "numpy.array", "numpy.asarray", "numpy.asanyarray"),
         *("numpy.ascontiguousarray", "numpy.asfortranarray"),
     )
+    performance_variables = ("NPY_*_CPU_FEATURES", "NUMPY_MADVISE_HUGEPAGE")
 
     def version(self) -> str:
         return np.__version__

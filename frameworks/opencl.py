@@ -1,6 +1,7 @@
 """OpenCL through pyopencl and CLBlast, for AMD and Intel cards."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -76,6 +77,10 @@ class OpenCLAdapter(Adapter):
     joins = "if_named"  # it takes part only in runs that ask for it
     masks_gpus = False  # its GPUs are not those of CUDA_VISIBLE_DEVICES
     splits_half_sums = False  # half_gemm keeps the whole sum in a float
+    reserved_variables: Mapping[str, str] = {
+        "POCL_MAX_PTHREAD_COUNT": "--threads",
+        "POCL_CPU_MAX_CU_COUNT": "--threads",
+    }
 
     def environment(self, settings: Settings) -> dict[str, str]:
         """Return the variables that limit the threads of PoCL, an OpenCL driver for CPUs."""

@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,20 @@ class TensorFlowAdapter(Adapter):
     how_to_compile = {  # noqa: RUF012
         "compiled": "f = tf.function(f)",
         "xla": "f = tf.function(f, jit_compile=True)",
+    }
+    performance_variables = (
+        "TF_ENABLE_ONEDNN_OPTS",
+        "TF_XLA_FLAGS",
+        "XLA_FLAGS",
+        "TF_GPU_ALLOCATOR",
+        "TF_GPU_THREAD_MODE",
+        "TF_CUDNN_*",
+        "TF_DETERMINISTIC_OPS",
+    )
+    reserved_variables: Mapping[str, str] = {
+        "TF_SET_ONEDNN_FPMATH_MODE": "--dtypes",
+        "TF_NUM_INTRAOP_THREADS": "--threads",
+        "TF_NUM_INTEROP_THREADS": "--threads",
     }
 
     def setup(self, settings: Settings) -> None:

@@ -1,7 +1,7 @@
 """PyTorch, on the CPU, CUDA, ROCm and Apple's MPS."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,20 @@ class TorchAdapter(Adapter):
     compiler_functions = ("convert_frame.py:compile_inner",)
     thread_setting = "torch.set_num_threads({})"
     how_to_compile = {"compiled": "f = torch.compile(f, dynamic=False)"}  # noqa: RUF012
+    performance_variables = (
+        "ATEN_CPU_CAPABILITY",
+        "THP_MEM_ALLOC_ENABLE",
+        "TORCH_MKLDNN_*",
+        "TORCH_CUDNN_*",
+        "TORCH_BLAS_PREFER_*",
+        "TORCHINDUCTOR_MAX_AUTOTUNE*",
+        "TORCHINDUCTOR_FREEZING",
+        "TORCHINDUCTOR_CPP_WRAPPER",
+        "TORCHINDUCTOR_COMPILE_THREADS",
+        "PYTORCH_*ALLOC_CONF",
+        "PYTORCH_TUNABLEOP_ENABLED",
+    )
+    reserved_variables: Mapping[str, str] = {"PYTORCH_ENABLE_MPS_FALLBACK": "--devices"}
 
     def environment(self, settings: Settings) -> dict[str, str]:
         return {

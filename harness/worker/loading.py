@@ -6,7 +6,7 @@ modules, and `own_files` gives the file of each module whose state is sent with 
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
@@ -60,17 +60,20 @@ def _unpickle_function(pickled: Pickled, is_timed: bool) -> Callable[..., Any]:
         version = ".".join(map(str, pickled.python))
         reason = f"plain functions need cloudpickle and Python {version} in its interpreter too"
         raise Failure("unavailable", f"{reason}: a workload file needs neither")
-    _add_callers_folders(pickled)
-    # The user may have a package called `frameworks`, as the harness has. Theirs must win.
-    prefer_users_frameworks(pickled.path)
-
-    # The pickle holds the function, and then calls that restore the state of its modules.
-    objects = pickles.read_objects(pickled.function, is_timed)
+    objects = read_function_and_state(pickled, is_timed)
     function: Callable[..., Any] = next(objects)
     if all(_is_imported_from(name, file) for name, file in pickled.own_files.items()):
-        for restore_state in objects:
-            restore_state()
+        for position, restore_state in enumerate(objects):
+            if position not in pickled.skipped_state:
+                restore_state()
     return function
+
+
+def read_function_and_state(pickled: Pickled, is_timed: bool) -> Iterator[Any]:
+    """Return an iterator over the function, and then the calls that restore its modules' state."""
+    _add_callers_folders(pickled)
+    prefer_users_frameworks(pickled.path)
+    return pickles.read_objects(pickled.function, is_timed)
 
 
 def _add_callers_folders(pickled: Pickled) -> None:
