@@ -14,6 +14,11 @@ class SklearnAdapter(Adapter):
     joins = "if_named"  # it takes part only in a run that asks for it
     # Its cosine is wrong for very short rows: it treats a norm under 10 machine epsilons as zero.
     any_scale = False
+    performance_variables = (
+        "SKLEARN_ASSUME_FINITE",
+        "SKLEARN_WORKING_MEMORY",
+        "SKLEARN_PAIRWISE_DIST_CHUNK_SIZE",
+    )
 
     def setup(self, settings: Settings) -> None:
         if settings.precision == "tf32":

@@ -59,6 +59,9 @@ class Settings(Record):
     modes: list[str] = ["eager"]
     threads: list[int] = []
     """The thread counts to run each contender with."""
+    env: dict[str, dict[str, str]] = {}
+    """The variables of --env, by label and name. A value that is no known performance setting may
+    be a secret, and is replaced by a hash of the form <hash:HEX>."""
     seed: int = 0
     preset: str | None = None
     budget: float | None = None
@@ -72,6 +75,7 @@ class Settings(Record):
     """What the --fail-slower gate does with a cell that it could not decide."""
     gpu_memory: int | None = None
     """The bytes of GPU memory that each worker is held to, or null for no limit."""
+    explain: bool = False
     save_outputs: bool = False
     data: list[str] = []
     """The names of the user's data files or arrays."""
@@ -100,12 +104,18 @@ class Contender(Record):
     adapter: str
     python: str | None = None
     """The path of its interpreter, or null if that was the harness's own."""
+    environment: dict[str, str] = {}
+    """The variables that --env gave it, with values as in `settings.env`."""
+    function_environments: dict[str, dict[str, str]] = {}
+    """The further variables that --env gave to plain functions, by the function's name."""
     version: str | None = None
     """The framework's version, or null if the contender could not start."""
     details: dict[str, str] = {}
     """Facts about its build, by name: the BLAS, GPU libraries, Python version and so on."""
     devices: dict[str, str] = {}
     """The hardware's name for each device that the contender can use."""
+    known_slowness: str | None = None
+    """What its adapter knows to slow its products on this machine. It was not observed."""
     problem: str | None = None
     """The reason why it could not run at all, or null if it could. For a missing framework, this
     includes the command that installs it."""

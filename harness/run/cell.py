@@ -144,6 +144,8 @@ class Measurement:
         function = self.remote.planned.function
         for_mode = checked.by_function.get(mode_key(function, self.remote.key.mode))
         for_function = checked.by_function.get(function)
+        if self.remote.planned.variant_of:
+            for_mode = None  # that is for an output that is itself the truth, unlike a remedy's
         return replace(checked, check=for_mode or for_function or checked.check)
 
     @property

@@ -84,7 +84,10 @@ class Description(Message):
     approximate: dict[str, Approximation]
     """What each approximate search declares, by its name."""
     any_scale: bool
+    how_to_compile: dict[str, str]
     sha256: str
+    performance_variables: list[str]
+    reserved_variables: dict[str, str]
     environment: dict[str, str]
     """The environment variables that the adapter wants, once it has settings."""
 
@@ -109,6 +112,8 @@ class LoadAdapter(Request[Description]):
     """Whether the process is the user's own, whose settings are to be left alone."""
     variation_seed: int = 0
     """For `calibrate`: the seed of some imports and allocations that make this process its own."""
+    contender_variables: Sequence[str] = ()
+    """The names of the contender's own variables, which the adapter's must not replace."""
 
 
 class ImportFramework(Request[float]):
@@ -141,6 +146,7 @@ class Build(Message):
     devices: dict[str, str]
     why_no_gpu: str | None
     """The adapter's reason for finding no GPU. None if it has one, or gives no reason."""
+    known_slowness: str | None
 
 
 class DescribeBuild(Request[Build]):
@@ -168,6 +174,15 @@ class OwnCode(Message):
 
 class ReadOwnCode(Request[OwnCode]):
     """Report the user's own code that the worker has loaded."""
+
+
+class FindUnchangedState(Request[list[int]]):
+    """Find the values in a function's state that a new import of their modules gives anyway.
+
+    The reply has their positions in that state. Nothing is restored.
+    """
+
+    pickled: Pickled
 
 
 class TryFunction(Request[str | None]):

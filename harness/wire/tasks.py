@@ -34,6 +34,8 @@ class Task:
     """Which one to run, where the contender has several."""
     handicap: float = 0.0
     """The share by which `calibrate` slows each call on purpose."""
+    preamble: str = ""
+    """Python to run once in the process first: a remedy that `--explain` is trying."""
 
 
 @dataclass
@@ -108,6 +110,9 @@ class Pickled:
     """The installed modules that the arguments' classes come from."""
     tracked: Sequence[int] = ()
     """The positions of the operands whose gradients the framework is to record."""
+    skipped_state: Sequence[int] = ()
+    """The positions of the calls after the function that are not to be made. Each would restore a
+    value that the caller has not changed, and that a variable of --env may have."""
 
 
 @dataclass
