@@ -17,6 +17,23 @@ from tests import forked
 from tests.calm.sitecustomize import idle_cores
 
 ROOT = Path(__file__).parent.parent
+# The tests under these paths get the marker `quick`. They need no browser and no cluster, and few
+# import a framework other than NumPy.
+QUICK_PATHS = (
+    *("analysis/", "data/", "planning/", "stats/", "workloads/edge_cases/", "test_api.py"),
+    *("agreement/test_neighbours", "agreement/test_outcome", "agreement/test_values"),
+    *(
+        "check/",
+        "cli/test_diff",
+        "cli/test_report",
+        "explain/test_reports",
+        "frameworks/test_numpy",
+    ),
+    *("release/test_python", "release/test_saved_results", "release/test_workload_files"),
+    *("run/test_folder", "run/test_limits", "run/test_machine", "run/test_rounds"),
+    *("run/test_structure", "views/test_escapes", "views/test_schema", "views/test_text"),
+    *("worker/test_layout", "worker/test_meters", "worker/test_proofs", "workloads/test_inputs"),
+)
 PLUGIN_IMPORTS = """\
 import os, signal, sys, time
 import numpy as np
@@ -35,6 +52,14 @@ def pytest_configure():
     """A shell starts a background job with Ctrl-C ignored, which our commands would inherit."""
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        is_listed = item.nodeid.removeprefix("tests/").startswith(QUICK_PATHS)
+        if is_listed and not item.get_closest_marker("thorough"):
+            item.add_marker("quick")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -13,8 +13,8 @@ START = """
 import os, numpy as np
 from unittest.mock import Mock, patch
 from frameworks import Csr, Settings
-from harness.worker.adapters import find
-adapter = find({name!r})()
+from harness.worker.adapters import find_adapter
+adapter = find_adapter({name!r})()
 adapter.setup(Settings())
 adapter.settings = Settings(device="gpu:0")
 ones = np.ones((8, 8), "f4")

@@ -87,7 +87,7 @@ def test_a_script_gives_its_arguments_the_same_hashes_every_time(require, python
     require("torch")
     script = """
 import dataclasses, pandas, torch
-from harness.workloads.arguments import taken_apart
+from harness.workloads.arguments import separate_arrays
 from harness.workloads.reach import Reach
 
 @dataclasses.dataclass
@@ -97,7 +97,7 @@ class Options:
 torch.manual_seed(0)
 table = pandas.DataFrame({"word": ["a", "b"], "count": [1, 2]})
 given = Options(set("abcdef")), torch.nn.Linear(2, 2), table
-found, _, _ = taken_apart(given, {}, ["numpy", "torch"])
+found, _, _ = separate_arrays(given, {}, ["numpy", "torch"])
 print(found.form_hash, found.value_hash, Reach([lambda: given]).fingerprint.hash.hexdigest())
 """
     printed = {

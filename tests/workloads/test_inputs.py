@@ -46,13 +46,13 @@ def test_inputs_follow_from_the_seed_and_each_dtype_rounds_the_same_numbers(refe
 )
 def test_every_probe_has_the_timed_shapes(reference, text, shapes, flops):
     asked = reference(text)
-    assert {question.name for question in asked["float16"]} == {
+    assert {question.name for question in asked.checks("float16")} == {
         "bound",
         "exact",
         "precision",
         "long sums",
     }
-    for question in asked["float16"]:
+    for question in asked.checks("float16"):
         assert [operand.mapped().shape for operand in question.operands] == shapes
     assert asked.case.workload.flops(asked.case) == flops
 
@@ -85,7 +85,7 @@ def test_a_users_sparse_matrix_stays_sparse(reference):
     matrix = sparse.eye_array(100_000, format="csr")  # 40 GB if it were made dense
     asked = reference("sparse_matmul", matrix, np.ones((100_000, 2)))
     assert asked.case.params == {"density": 1e-5}
-    assert peak_bytes(lambda: asked["float32"]) < 1e8
+    assert peak_bytes(lambda: asked.checks("float32")) < 1e8
 
 
 @pytest.mark.parametrize("text", ["matmul:40000x4x40000", "cosine:40000x4", "matmul:5000x4000x2"])
