@@ -79,6 +79,11 @@ class Column:
         return self.table.is_empty(self.index)
 
     @cached_property
+    def is_mostly_absent(self) -> bool:
+        """Whether over half of the cells are empty, or say NA or the like."""
+        return 2 * sum(map(spelling.is_absent, self.sample)) > len(self.sample)
+
+    @cached_property
     def holds_words(self) -> bool:
         """Whether the cells are words. Titles may have a 1984 among them, as a small minority."""
         if len(self) < 2 or self.holds_whole_numbers:

@@ -64,6 +64,7 @@ class Head:
         return self.records[i].line + 1 == self.records[i + 1].line
 
     def _has_values(self, record: Record) -> bool:
+        """Return whether a record holds a number or a list, and is no comment or sentence."""
         cells = record.fields
         if cells[0].startswith("#") and any(map(is_text, cells[1:])):
             return False
@@ -186,6 +187,7 @@ def _line_of_whole_numbers(head: Head) -> int | None:
     If they only look like a header, as years or a pivot table's ids do, the user is asked.
     """
     top, *below = head.rows
+    # The corner is the cell above the rows' labels, if they have any. It names no data.
     corner = top.fields[0]
     has_corner = is_text(corner) or (not corner and all(is_whole(row.fields[0]) for row in below))
     start = 1 if has_corner else 0
@@ -199,13 +201,13 @@ def _line_of_whole_numbers(head: Head) -> int | None:
     if are_distinct and (names.ID.fullmatch(corner) or (counts_from_zero and any(is_float_column))):
         return _count_with_header(head)
 
+    if counts_from_zero and (are_distinct or not has_corner):
+        raise _header_or_row(top)
+    if not are_distinct:
+        return None
     numbers = list(map(int, cells))
-    may_be_header = counts_from_zero and (are_distinct or not has_corner)
-    if are_distinct and has_corner:
-        may_be_header |= _may_be_pivot_ids(numbers, body, has_labels(below))
-    if are_distinct:
-        may_be_header |= _may_be_rising_names(numbers, body, all(is_float_column))
-    if may_be_header:
+    may_be_pivot_table = has_corner and _may_be_pivot_ids(numbers, body, has_labels(below))
+    if may_be_pivot_table or _may_be_rising_names(numbers, body, all(is_float_column)):
         raise _header_or_row(top)
     return None
 

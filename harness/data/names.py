@@ -31,7 +31,9 @@ QUALIFIED_RATING = re.compile(r"(?i).+rating")  # Book-Rating, avg_rating
 VALUE = re.compile(r"(?i)rating|stars|score|value|weight|count|plays|overall|grade|tf_?idf")
 TIME = re.compile(r"(?i)(.*[-_ .])?(time(stamp)?|date(time)?|day|ts|at)")
 CLASS = re.compile(r"(?i)label|class|target")
-# What tables of genes say about each one before its counts.
+# The column that names the rows of a table of genes: gene, Geneid, EntrezGeneID, transcript_id.
+GENE = re.compile(r"(?i)(entrez|ensembl)?[-_ .]?(gene|transcript)[-_ .]?(id|name|symbol)?")
+# What tables of genes say about each one beside its counts.
 GENE_POSITION = re.compile(r"(?i)((gene|chrom)[-_ .]?)?(start|end|length)|pos(ition)?")
 TOTAL = re.compile(r"(?i)grand total")
 # A word as a tokeniser leaves it: apple, don't, 1990.

@@ -40,6 +40,8 @@ _MOST_OFFERED = 8
 _FEW_COLUMNS = 8  # a table with more is long only if its names leave no doubt
 # With more columns of numbers than this, a first id that never repeats labels a wide table.
 _MOST_NUMBERS_BESIDE_KEY = 4
+# With more columns that could each be the value, weak signs of ids are put down to chance.
+_MOST_DOUBTFUL_VALUES = 2
 _MANY_ROWS = 100  # in more rows than this, a pair of columns is not distinct by chance
 _STARS = re.compile(r"([0-9]|10)([.,][05]0*)?")  # 0 to 10, in halves
 
@@ -50,6 +52,7 @@ class Fits:
 
     long: Sequence[Long]
     wide: bool = False
+    """Whether the table may be a table of numbers, instead of or as well as any in `long`."""
 
 
 def decide(table: Table, options: ReadOptions) -> Long | Wide:
@@ -83,6 +86,7 @@ def _columns_in_use(table: Table, options: ReadOptions) -> list[Column]:
 
 
 def _apply_rules(table: Table, columns: list[Column], options: ReadOptions) -> Fits:
+    """Return what the first rule that applies says, or the wide reading if none does."""
     candidates = [c for c in columns if c.index >= table.index_columns and not c.is_empty]
     evidence = Evidence(table, options, candidates)
     for rule in RULES:
@@ -124,9 +128,11 @@ def _named_ids_that_cross(evidence: Evidence) -> Fits | None:
     is_narrow = len(evidence.columns) <= _FEW_COLUMNS
     if (is_narrow and evidence.leading_pair in pairs) or not evidence.may_count_words:
         return _readings(evidence, pairs)
-    # `book` and `song` may be two counted words.
+    # `book` and `song` may be two counted words, but then their pair repeats in a long file.
     pairs = list(filter(evidence.seldom_repeats, pairs))
-    return _readings(evidence, pairs, or_wide=len(evidence.table) <= _MANY_ROWS) if pairs else None
+    if not pairs:
+        return None
+    return _readings(evidence, pairs, or_wide=len(evidence.table) <= _MANY_ROWS)
 
 
 def _three_columns_without_header(evidence: Evidence) -> Fits | None:
@@ -134,8 +140,11 @@ def _three_columns_without_header(evidence: Evidence) -> Fits | None:
     if evidence.table.names or not _is_id_id_value(evidence):
         return None
     first, second, value, *time = evidence.columns
+    if value.holds_words:
+        return None
+    is_single_row = len(first) < 2
     is_labelled_table = is_list_of_names(first) and not second.holds_words
-    if value.holds_words or (not time and (len(first) < 2 or is_labelled_table)):
+    if not time and (is_single_row or is_labelled_table):
         return None
     return Fits([Long(first.index, second.index, value.index)])
 
@@ -151,9 +160,11 @@ def _ids_beside_a_key(evidence: Evidence) -> Fits | None:
         or _named_ids_that_do_not_cross(rest)
         or _three_columns_with_header(rest)
         or _any_columns_that_act_as_ids(rest)
+        or _one_rating_per_user(rest)
     )
     if fits is None or rest.has_named_value or len(rest.named_ids) > 1:
         return fits
+    # No names back the long reading, and a table of numbers has a key just as often.
     return Fits(fits.long, wide=True)
 
 
@@ -205,14 +216,9 @@ def _three_columns_with_header(evidence: Evidence) -> Fits | None:
         return None  # V1,id,V2 has an id amid its data
     if (value.is_named(names.RATING) and first.repeats) or _look_like_ratings(evidence, pair):
         return _readings(evidence, [pair])
-    if first.recurs or second.recurs:
-        has_hint = second.holds_words or evidence.has_named_value
-        may_fit = has_hint or (
-            evidence.seldom_repeats(pair) and not _is_series_of_counts(evidence, pair)
-        )
-    else:
-        may_fit = value.is_named(names.RATING)
-    return _readings(evidence, [pair], or_wide=True) if may_fit else None
+    if _may_be_ratings(evidence, pair):
+        return _readings(evidence, [pair], or_wide=True)
+    return None
 
 
 def _any_columns_that_act_as_ids(evidence: Evidence) -> Fits | None:
@@ -228,15 +234,39 @@ def _any_columns_that_act_as_ids(evidence: Evidence) -> Fits | None:
         return None
     if evidence.leading_pair in pairs and never_repeats(evidence.leading_pair):
         pairs = [evidence.leading_pair]
-    first, second = pair = best_pairs(evidence, pairs)[0]
+    pair = best_pairs(evidence, pairs)[0]
+    first, second = pair
     numbers = number_columns(columns, pair)
     varying = [c for c in numbers if not (c.is_fixed_by(first) or c.is_fixed_by(second))]
     is_only_value = len(varying) == 1 and (evidence.has_named_value or has_words(pair))
     are_plain_ids = first.repeats and (pair == evidence.leading_pair or evidence.forms_grid(pair))
     if evidence.has_named_id(pair) and are_plain_ids and (evidence.has_rating or is_only_value):
         return _readings(evidence, pairs)
-    if len(varying) <= 2 or evidence.has_rating or any(c.holds_times for c in columns):
+    has_times = any(column.holds_times for column in columns)
+    if len(varying) <= _MOST_DOUBTFUL_VALUES or evidence.has_rating or has_times:
         return _readings(evidence, pairs, or_wide=True)
+    return None
+
+
+def _one_rating_per_user(evidence: Evidence) -> Fits | None:
+    """The first two columns may be the ids if only the second recurs, and a name hints at it.
+
+    The hint is that the second is named as an item, or that the first is named as a user and the
+    only number as a value. Without one, nothing tells the table from `city,country,population`.
+    """
+    if len(evidence.columns) < 3 or evidence.may_count_words or not _starts_with_two_ids(evidence):
+        return None
+    pair = evidence.leading_pair
+    first, second = pair
+    numbers = number_columns(evidence.columns, pair)
+    if not 1 <= len(numbers) <= _MOST_DOUBTFUL_VALUES or are_series(numbers):
+        return None
+    names_item = second in evidence.named_ids and second.is_named(names.USER_OR_ITEM)
+    names_user_and_value = (
+        first.is_named(names.USER) and len(numbers) == 1 and evidence.has_named_value
+    )
+    if (names_item or names_user_and_value) and second.recurs and not first.recurs:
+        return _readings(evidence, [pair], or_wide=True)
     return None
 
 
@@ -249,6 +279,7 @@ RULES: Sequence[Callable[[Evidence], Fits | None]] = (
     _two_columns,
     _three_columns_with_header,
     _any_columns_that_act_as_ids,
+    _one_rating_per_user,
 )
 
 
@@ -277,6 +308,7 @@ def _users_as_rows(pair: Pair, value: Column | None) -> Long:
 
 
 def _starts_with_two_ids(evidence: Evidence) -> bool:
+    """Return whether the first two columns could be ids, and no name says otherwise."""
     first, second = evidence.columns[:2]
     if first.is_named(names.CLASS) or second.is_named(names.VALUE, names.QUALIFIED_RATING):
         return False
@@ -304,6 +336,16 @@ def _look_like_ratings(evidence: Evidence, pair: Pair) -> bool:
     if len(value) > _MANY_ROWS and evidence.forms_grid(pair):
         return True
     return first.recurs and never_repeats(pair) and all(map(_STARS.fullmatch, value.sample))
+
+
+def _may_be_ratings(evidence: Evidence, pair: Pair) -> bool:
+    """Return whether three columns that do not look like ratings are still worth a question."""
+    first, second, value = evidence.columns[:3]
+    if not (first.recurs or second.recurs):
+        return value.is_named(names.RATING)
+    if second.holds_words or evidence.has_named_value:
+        return True
+    return evidence.seldom_repeats(pair) and not _is_series_of_counts(evidence, pair)
 
 
 def _is_series_of_counts(evidence: Evidence, pair: Pair) -> bool:

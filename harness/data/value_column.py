@@ -21,14 +21,15 @@ def choose_values(columns: Sequence[Column], ids: Sequence[Column]) -> Sequence[
         return ratings
     numbers = number_columns(columns, ids)
     candidates = [column for column in numbers if not _is_surely_attribute(column, ids)]
-    if len(candidates) == 1 and _may_be_attribute(candidates[0], ids):
+    if len(candidates) == 1 and _is_doubtful_value(candidates[0], ids):
         return [candidates[0], None]
     if candidates:
         return _choose_by_name(candidates)
     # A graph's weights may well be fixed by their source.
     if named := [column for column in numbers if column.is_named(names.VALUE)]:
         return named
-    return [*(c for c in columns if c not in ids and _may_be_no_time(c)), None]
+    doubtful_times = [c for c in columns if c not in ids and _is_doubtful_time(c)]
+    return [*doubtful_times, None]
 
 
 def number_columns(columns: Sequence[Column], ids: Sequence[Column]) -> list[Column]:
@@ -67,15 +68,22 @@ def _is_surely_attribute(column: Column, ids: Sequence[Column]) -> bool:
     return max(agreeing_rows, default=0) >= _ROWS_THAT_PROVE_ATTRIBUTE and column.distinct > 1
 
 
-def _may_be_attribute(column: Column, ids: Sequence[Column]) -> bool:
-    """Return whether a column is fixed by an id that recurs, and has no name of a value."""
+def _is_doubtful_value(column: Column, ids: Sequence[Column]) -> bool:
+    """Return whether the only column of numbers may be no value, and its name does not settle it.
+
+    It is in doubt if most pairs lack it, or if it may be an attribute: an id that recurs fixes it,
+    or no id repeats, so that nothing could show whether one does.
+    """
     if column.is_named(names.VALUE, names.QUALIFIED_RATING):
         return False
+    if column.is_mostly_absent:
+        return True
+    no_id_repeats = not any(id_column.repeats for id_column in ids)
     is_fixed = any(column.is_fixed_by(id_column) and id_column.recurs for id_column in ids)
-    return is_fixed and column.distinct > 1
+    return (is_fixed or no_id_repeats) and column.distinct > 1
 
 
-def _may_be_no_time(column: Column) -> bool:
+def _is_doubtful_time(column: Column) -> bool:
     """Return whether numbers are a time by their name alone, or by their length alone."""
     if column.holds_words or column.is_named(names.ID, names.ROW_KEY):
         return False

@@ -110,22 +110,39 @@ def _drop_annotation(data: list[Column], columns: list[Column]) -> list[Column]:
     leading = [column for column in columns if column.index < data[0].index]
     if are_series(data) or not any(map(_names_the_rows, leading)):
         return data
-    words = [c.index for c in columns if c.holds_words and c.index < data[-1].index]
-    last_words = max(words, default=0)
+    word_indices = [c.index for c in columns if c.holds_words and c.index < data[-1].index]
+    last_word_index = max(word_indices, default=0)
     # The longest run of leading columns that stands apart is the one that counts.
     for count in range(min(len(data) - 1, _MOST_ANNOTATION_COLUMNS), 0, -1):
         before, block = data[:count], data[count:]
-        stand_apart = [column.index < last_words or _dwarfs(column, block) for column in before]
+        stand_apart = [c.index < last_word_index or _dwarfs(c, block) for c in before]
         are_positions = all(map(_is_gene_position, before))
-        if are_positions and any(stand_apart) and (count > 1 or _are_alike(block)):
-            return block
-        if are_positions and any(stand_apart) and len(block) > 2:
-            raise _annotation_or_data(before, block)
-        is_block = block[0].index > last_words and len(block) >= count and _are_alike(block)
-        if is_block and all(stand_apart):
+        if are_positions and any(stand_apart):
+            if count > 1 or _are_alike(block):
+                return block
+            if len(block) > 2:
+                raise _annotation_or_data(before, block)
+        is_block = block[0].index > last_word_index and len(block) >= count
+        # Samples differ in scale with how deeply each was sequenced.
+        may_be_samples = _lists_genes(columns) and len(block) > 2
+        if is_block and all(stand_apart) and (may_be_samples or _are_alike(block)):
             if are_series(block):
                 return block
             raise _annotation_or_data(before, block)
+    return data
+
+
+def _ask_about_gene_positions(data: list[Column], columns: list[Column]) -> list[Column]:
+    """A start, end or length anywhere else may be annotation too, in a table of genes.
+
+    Such a table names its rows as genes, or its other columns are a series such as s1 s2 s3.
+    """
+    positions = [column for column in data if _is_gene_position(column)]
+    others = [column for column in data if column not in positions]
+    if not positions or len(others) < 2 or may_count_words(data):
+        return data
+    if _lists_genes(columns) or are_series(others):
+        raise _ignore_or_keep(positions, data, "annotation or data")
     return data
 
 
@@ -144,14 +161,16 @@ RULES: Sequence[Callable[[list[Column], list[Column]], list[Column]]] = (
     _drop_times_and_totals,
     _drop_ids_and_classes,
     _drop_annotation,
+    _ask_about_gene_positions,
     _ask_about_first_column,
 )
 
 
 def _is_named_id_or_class(column: Column) -> bool:
+    """Return whether a name is an id's or a class's. One such as `heat index` is a measurement."""
     if column.is_named(names.ROW_KEY, names.CLASS):
         return True
-    return column.is_named(names.ID) and not column.name.lower().endswith("index")  # heat index
+    return column.is_named(names.ID) and not column.name.lower().endswith("index")
 
 
 def _counts_its_name(column: Column, data: list[Column]) -> bool:
@@ -159,7 +178,7 @@ def _counts_its_name(column: Column, data: list[Column]) -> bool:
     is_first, is_last = column is data[0], column is data[-1]
     if column.is_named(names.NOUN) and not is_first:
         return True
-    if not column.is_named(names.WORD) or _is_surely_id(column, is_first):
+    if not column.is_named(names.WORD) or _is_surely_id(column):
         return False
     if column.is_named(names.ID) and column.repeats and column.index > 0 and column.has_low_counts:
         return True
@@ -170,30 +189,42 @@ def _counts_its_name(column: Column, data: list[Column]) -> bool:
     is_sorted = len(others) >= _WORDS_THAT_PROVE_ORDER and others == sorted(others)
     if is_sorted and (is_first or is_last):
         return column.name < others[0] if is_first else column.name > others[-1]
-    table = column.table
-    if is_first:
-        leave_out = f"--labels {column.index + 1}"
+    raise _ignore_or_keep([column], data, "a counted word or describe the rows")
+
+
+def _ignore_or_keep(doubtful: list[Column], data: list[Column], readings: str) -> InputError:
+    """Return the question whether the `doubtful` columns, which are among `data`, stay data."""
+    table = data[0].table
+    indices = [column.index for column in doubtful]
+    if doubtful == data[:1]:
+        leave_out = f"--labels {indices[0] + 1}"
     else:
-        leave_out = f"--ignore {shlex.quote(table.option_word(column.index))}"
-    raise InputError(
-        f"{table.list_names([column.index])} may be a counted word or describe the rows; "
+        leave_out = f"--ignore {shlex.quote(','.join(map(table.option_word, indices)))}"
+    return InputError(
+        f"{table.list_names(indices)} may be {readings}; "
         f"{leave_out} leaves it out and --labels {data[0].index} keeps it"
     )
 
 
-def _is_surely_id(column: Column, is_first: bool) -> bool:
+def _is_surely_id(column: Column) -> bool:
     """Return whether a column that is named as an id is too distinct to be a word's counts."""
     if column.is_named(names.CLASS) or column.repeats:
         return False
     if len(column) >= FEW_ROWS or not column.has_low_counts:
         return True
-    return is_first and (column.is_named(names.ROW_KEY) or column.numbers_the_rows)
+    # A few low counts may be distinct by chance, so they are ids only where no labels precede them.
+    return column.index == 0 and (column.is_named(names.ROW_KEY) or column.numbers_the_rows)
 
 
 def _names_the_rows(column: Column) -> bool:
     """Return whether a column gives nearly every row a name or an id of its own."""
     is_label = column.holds_words or column.is_named(names.ID)
     return is_label and not (column.recurs or column.numbers_the_rows or column.holds_times)
+
+
+def _lists_genes(columns: list[Column]) -> bool:
+    """Return whether a column with a name like `gene` or `transcript_id` labels the rows."""
+    return any(column.is_named(names.GENE) and not column.recurs for column in columns)
 
 
 def _is_gene_position(column: Column) -> bool:
