@@ -20,6 +20,8 @@ NOUN = re.compile(rf"(?i){_USERS_AND_ITEMS}")
 # A column of words that can stand in for an id.
 TITLE = re.compile(rf"(?i)title|({_USERS_AND_ITEMS})[-_ .]?(name|title)")
 USER = re.compile(r"(?i).*user.*|uid")
+# Whoever rates, buys or clicks. Their ids give the matrix its rows.
+PERSON = re.compile(r"(?i).*(user|customer|visitor|reviewer).*|uid")
 USER_OR_ITEM = re.compile(rf"(?i)({_USERS_AND_ITEMS}|isbn|asin|title).*|[ui]id")
 # The first two names of an edge list, joined by a comma.
 EDGE = re.compile(

@@ -302,7 +302,7 @@ def _users_as_rows(pair: Pair, value: Column | None) -> Long:
         and [first.index, second.index, value.index] == [0, 1, 2]
         and not value.is_named(names.RATING, names.QUALIFIED_RATING)
     )
-    if not keeps_order and second.is_named(names.USER) and not first.is_named(names.USER):
+    if not keeps_order and second.is_named(names.PERSON) and not first.is_named(names.PERSON):
         first, second = second, first
     return Long(first.index, second.index, None if value is None else value.index)
 

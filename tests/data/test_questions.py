@@ -87,3 +87,9 @@ def test_what_may_annotate_genes_is_a_question(rows, header, row):
 
 def test_a_length_among_measurements_is_data(read):
     assert read(genes("box,width,depth,mass,length", "b{n},{s},{n}200")).values.shape == (4, 4)
+
+
+@pytest.mark.parametrize("person", ["CustomerID", "visitorid", "reviewerID"])
+def test_customers_are_the_rows_as_users_are(rows, person):
+    text = f"product_id,{person},rating\n7,1,5\n8,1,3\n9,1,2\n7,2,4\n"
+    assert rows(text) == [[5, 3, 2], [4, 0, 0]]
