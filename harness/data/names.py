@@ -20,6 +20,8 @@ NOUN = re.compile(rf"(?i){_USERS_AND_ITEMS}")
 # A column of words that can stand in for an id.
 TITLE = re.compile(rf"(?i)title|({_USERS_AND_ITEMS})[-_ .]?(name|title)")
 USER = re.compile(r"(?i).*user.*|uid")
+# Whoever rates, buys or clicks. Their ids give the matrix its rows.
+PERSON = re.compile(r"(?i).*(user|customer|visitor|reviewer).*|uid")
 USER_OR_ITEM = re.compile(rf"(?i)({_USERS_AND_ITEMS}|isbn|asin|title).*|[ui]id")
 # The first two names of an edge list, joined by a comma.
 EDGE = re.compile(
@@ -31,7 +33,9 @@ QUALIFIED_RATING = re.compile(r"(?i).+rating")  # Book-Rating, avg_rating
 VALUE = re.compile(r"(?i)rating|stars|score|value|weight|count|plays|overall|grade|tf_?idf")
 TIME = re.compile(r"(?i)(.*[-_ .])?(time(stamp)?|date(time)?|day|ts|at)")
 CLASS = re.compile(r"(?i)label|class|target")
-# What tables of genes say about each one before its counts.
+# The column that names the rows of a table of genes: gene, Geneid, EntrezGeneID, transcript_id.
+GENE = re.compile(r"(?i)(entrez|ensembl)?[-_ .]?(gene|transcript)[-_ .]?(id|name|symbol)?")
+# What tables of genes say about each one beside its counts.
 GENE_POSITION = re.compile(r"(?i)((gene|chrom)[-_ .]?)?(start|end|length)|pos(ition)?")
 TOTAL = re.compile(r"(?i)grand total")
 # A word as a tokeniser leaves it: apple, don't, 1990.
