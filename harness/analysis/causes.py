@@ -13,7 +13,7 @@ from harness.stats.verdicts import too_busy, versus
 
 WHY = "Why it is slow"
 """The title of the report's section."""
-LEVEL = 1.1  # a remedied cell that is surely within this factor of the fastest is level with it
+LEVEL = 1.1  # two times within this factor of each other are called level
 LARGE_GAP = 1.5
 LEAST_SHOWN_SHARE = 0.05
 # In a smaller product the fixed cost of a call, and not its kernel, makes the gap.
@@ -86,12 +86,17 @@ def conclusion(group: list[Explained]) -> Statement:
     """Return the cause and the remedy of a group's first cell, and name the others."""
     first, *others = group
     sentences = [*_cause_sentences(first), _remedy_sentence(first)]
-    if others:
-        cases = [
-            f"{item.cell.case} ({times(gain(item.best))})" if item.best else item.cell.case
-            for item in others
-        ]
-        sentences.append(f"The same holds at {listed(cases)}.")
+    if others and first.best:
+        gains = [f"{item.cell.case} ({times(gain(item.best))})" for item in others if item.best]
+        sentences.append(f"It helps at {listed(gains)} too.")
+    elif others:
+        cases = listed(item.cell.case for item in others)
+        has_cause = bool(first.explanation.causes)
+        sentences.append(
+            f"The cause is the same at {cases}."
+            if has_cause
+            else f"No cause was found at {cases} either."
+        )
     text = " ".join(sentence for sentence in sentences if sentence)
     return Statement(f"{first.name} at {first.cell.case}", text, see=WHY)
 
@@ -99,8 +104,8 @@ def conclusion(group: list[Explained]) -> Statement:
 def _cause_sentences(item: Explained) -> list[str]:
     causes = item.explanation.causes
     if not causes:
-        if any(_looks_helpful(trial) for trial in item.explanation.trials):
-            return ["No cause was proved."]
+        if suspicions := listed(trial.suspicion for trial in item.explanation.trials):
+            return [f"No cause was proved. It was suspected that {suspicions}."]
         if item.fastest_name:
             return [f"No cause was found for its being slower than {item.fastest_name}."]
         return ["Nothing was found that slows it."]
@@ -148,7 +153,11 @@ def trial_outcome(trial: Trial) -> str:
         return f"looks {times(gain(trial))} as fast, but that is unsure: {trial.confirmed.doubt}"
     if trial.confirmed:
         return f"no clear gain in new rounds ({times(gain(trial))} as fast)"
-    return "not chosen after the first rounds"
+    return (
+        f"{times(1 / trial.first_ratio)} as fast in a first try, so not chosen"
+        if trial.first_ratio
+        else "it was not timed"
+    )
 
 
 def libraries_text(explanation: Explanation) -> str:
@@ -196,6 +205,8 @@ def limit_text(item: Explained) -> str:
     else:
         bound = f"Memory binds it: {memory}"
     least_s = max(limit.arithmetic_s, limit.memory_s)
+    if 1 / LEVEL <= call_s / least_s <= LEVEL:
+        return f"{bound} would take {duration(least_s)}. It is at that limit"
     if call_s < least_s:
         how = "as a call can whose data stay in a cache, or that skips some of the textbook's work"
         return f"{bound} would take {duration(least_s)}. It beats that, {how}"

@@ -82,7 +82,13 @@ class Race:
         if limits.count_fitting(cell.remote.case, keys, free_memory()) < len(keys):
             cell = replace(cell, failure=Failure("skipped", "there is no memory to race it in"))
         cell = cell.then(*BEFORE_ROUNDS)
-        trial = Trial(name=remedy.name, cause=suspect.kind, paste=remedy.paste, status="ok")
+        trial = Trial(
+            name=remedy.name,
+            cause=suspect.kind,
+            suspicion=suspect.because,
+            paste=remedy.paste,
+            status="ok",
+        )
         trial.checked = bool(cell.agreement and cell.agreement.checks)
         return Entry(suspect, remedy, cell, trial)
 

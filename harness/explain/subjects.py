@@ -6,7 +6,14 @@ from dataclasses import asdict
 from harness.explain.limits import limit_of
 from harness.explain.observing import observe
 from harness.explain.racing import Entry, Race
-from harness.explain.suspects import Subject, Suspect, fixed_cost, suspects_of, time_shares
+from harness.explain.suspects import (
+    Subject,
+    Suspect,
+    fixed_cost,
+    more_arithmetic,
+    suspects_of,
+    time_shares,
+)
 from harness.model.explanation import Cause, Cost, Explanation, Library
 from harness.model.results import Cell, seconds
 from harness.planning.plan import PlannedCase
@@ -91,8 +98,9 @@ def _explain(run: Run, measured: MeasuredCase, record: Cell, fastest: Cell | Non
         entries = Race(run, cell, rival, measured.round_numbers).hold(suspects)
     explanation.trials = [entry.trial for entry in entries]
     explanation.causes = _causes(suspects, entries)
-    if not explanation.causes and (suspect := fixed_cost(subject)):
-        explanation.causes = _causes([suspect], [])
+    if not explanation.causes:
+        last_resort = fixed_cost(subject) or more_arithmetic(record, fastest, explanation.limit)
+        explanation.causes = _causes([last_resort] if last_resort else [], [])
     return explanation
 
 

@@ -15,6 +15,7 @@ import numpy as np
 from harness.analysis.wording import listed
 from harness.explain.observing import Observations
 from harness.explain.remedies import Remedy
+from harness.model.explanation import Limit
 from harness.model.results import KEPT_BYTES, Cell, seconds
 from harness.model.units import duration
 from harness.run.cell import Measurement
@@ -29,6 +30,8 @@ LEAST_SUBNORMAL_SHARE = 0.001
 LONGEST_CALL_TO_UNTHREAD_S = 0.001
 ONE_CORE = 1.05  # a cell that keeps more cores busy hands work to other threads
 FUSED_OPERATIONS = 4  # from so many on, compiling may join them into one
+BEYOND_THE_PEAK = 1.3  # a tuned kernel may beat the measured peak, but not by this factor
+PEAK_DTYPES = ("float32", "float64")  # a processor may have faster units for the others
 ALLOCATORS = ("jemalloc", "tcmalloc_minimal", "tcmalloc", "mimalloc")
 FEWER_COLLECTIONS = "import gc\ngc.set_threshold(1_000_000)"
 
@@ -293,3 +296,24 @@ def fixed_cost(subject: Subject) -> Suspect | None:
         f"one with almost no data still takes {duration(tiny_call_s)}"
     )
     return Suspect("fixed cost", because, share=share)
+
+
+def more_arithmetic(record: Cell, fastest: Cell | None, limit: Limit | None) -> Suspect | None:
+    """Return the suspect that the fastest cell does less arithmetic, as a symmetric product can.
+
+    That shows when it is quicker than the textbook's operations would allow at the CPU's peak rate,
+    and the subject is not.
+    """
+    if not (fastest and limit and fastest.device == "cpu" and record.dtype in PEAK_DTYPES):
+        return None
+    if not seconds(fastest) * BEYOND_THE_PEAK <= limit.arithmetic_s:
+        return None
+    if seconds(record) * BEYOND_THE_PEAK <= limit.arithmetic_s:
+        return None
+    because = (
+        f"{fastest.contender} skips arithmetic: all of the textbook's would take "
+        f"{duration(limit.arithmetic_s)} at this CPU's peak rate, and it takes "
+        f"{duration(seconds(fastest))}"
+    )
+    share = min((limit.arithmetic_s - seconds(fastest)) / seconds(record), 1.0)
+    return Suspect("more arithmetic", because, share=share)

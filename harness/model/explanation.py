@@ -74,6 +74,8 @@ class Trial(Record):
     """It completes "With …"."""
     cause: str
     """The `kind` of the cause that it was tried for."""
+    suspicion: str
+    """What was seen that suggested it. It is a cause only if it is among the `causes`."""
     paste: str
     """The lines that apply it."""
     status: Status

@@ -8,7 +8,7 @@ from frameworks._knowledge import library_suspects
 from harness.analysis import causes
 from harness.explain.observing import Observations
 from harness.explain.subjects import choose_subjects
-from harness.explain.suspects import Subject, suspects_of, time_shares
+from harness.explain.suspects import Subject, more_arithmetic, suspects_of, time_shares
 from harness.model.explanation import Cause, Explanation, Limit, Trial
 from harness.model.results import Versus
 from harness.run.cell import Measurement
@@ -66,7 +66,9 @@ def gap(ratio, verdict, width=1.03):
 
 def explained_run(confirmed, versus_fastest=None, **fields):
     run = results([cell("numpy", 1e-3), cell("paddle", 4e-3)])
-    trial = Trial(name="X=5", cause="k", paste="export X=5", status="ok", checked=True)
+    trial = Trial(
+        name="X=5", cause="k", suspicion="it lags", paste="export X=5", status="ok", checked=True
+    )
     trial.first_ratio, trial.confirmed, trial.versus_fastest = 0.1, confirmed, versus_fastest
     found = [Cause(kind="k", because="it dawdles", share=0.7)] if trial.helps else []
     slow, fastest = run.cells[1].id, run.cells[0].id
@@ -82,7 +84,7 @@ def explained_run(confirmed, versus_fastest=None, **fields):
         (gap(0.25, "faster"), gap(1.01, "tie"), "it is 4.00× as fast, and level with numpy."),
         (gap(0.5, "faster"), gap(2, "slower"), "but still takes 2.00× as long as numpy."),
         (gap(0.25, "faster"), gap(1.1, "unsure", 1.3), "and no longer surely slower than numpy."),
-        (gap(0.98, "tie"), None, "slower than numpy. No remedy helped, of 1 tried."),
+        (gap(0.98, "tie"), None, "suspected that it lags. No remedy helped, of 1 tried."),
         (gap(0.5, "unsure"), None, "as fast, but that is unsure: the machine was busy."),
     ],
 )
@@ -154,3 +156,13 @@ def test_a_suspect_is_a_cause_by_itself_only_with_a_large_measured_share(
     found = suspects_of(Subject(timed, record, observed, time_shares(timed, record, observed)))
     assert [each.kind for each in found if each.share is not None] == measured
     assert [each.kind for each in found if each.share is None] == to_prove
+
+
+@pytest.mark.parametrize(
+    ("fastest_s", "subject_s", "is_cause"), [(0.5, 1.0, True), (0.9, 1.5, False), (0.3, 0.6, False)]
+)
+def test_only_a_rival_that_beats_the_peak_is_said_to_skip_arithmetic(
+    fastest_s, subject_s, is_cause
+):
+    limit = Limit(peak_flops=1e11, peak_bytes_s=1e10, operations=1e11, bytes=8)
+    assert bool(more_arithmetic(cell("b", subject_s), cell("a", fastest_s), limit)) == is_cause
