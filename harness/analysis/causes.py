@@ -91,12 +91,10 @@ def conclusion(group: list[Explained]) -> Statement:
         sentences.append(f"It helps at {listed(gains)} too.")
     elif others:
         cases = listed(item.cell.case for item in others)
-        has_cause = bool(first.explanation.causes)
-        sentences.append(
-            f"The cause is the same at {cases}."
-            if has_cause
-            else f"No cause was found at {cases} either."
-        )
+        if first.explanation.causes:
+            sentences.append(f"The cause is the same at {cases}.")
+        else:
+            sentences.append(f"No cause was found at {cases} either.")
     text = " ".join(sentence for sentence in sentences if sentence)
     return Statement(f"{first.name} at {first.cell.case}", text, see=WHY)
 
@@ -144,7 +142,7 @@ def _against_fastest(gap: Versus, fastest: str) -> str:
 def trial_outcome(trial: Trial) -> str:
     """Say in a few words what came of a remedy."""
     if trial.status == "mismatch":
-        return f"it changed the answer. {trial.reason}"
+        return "it changed the answer"
     if trial.status != "ok":
         return f"it did not run: {trial.reason}"
     if trial.helps:
@@ -153,11 +151,9 @@ def trial_outcome(trial: Trial) -> str:
         return f"looks {times(gain(trial))} as fast, but that is unsure: {trial.confirmed.doubt}"
     if trial.confirmed:
         return f"no clear gain in new rounds ({times(gain(trial))} as fast)"
-    return (
-        f"{times(1 / trial.first_ratio)} as fast in a first try, so not chosen"
-        if trial.first_ratio
-        else "it was not timed"
-    )
+    if trial.first_ratio:
+        return f"{times(1 / trial.first_ratio)} as fast in a first try, and not chosen"
+    return "it was not timed"
 
 
 def libraries_text(explanation: Explanation) -> str:

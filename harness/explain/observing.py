@@ -18,7 +18,6 @@ from harness.wire.tasks import SearchTask, StepTask
 
 NOTABLE_FAULT_SHARE = 0.1
 LONGEST_WITH_FIXED_COST_S = 0.005  # the fixed cost of a longer call is not worth a look
-SMALLEST_CUT_BYTES = 256  # smaller operands are tiny already
 TINY_CALL_LIMIT_S = 10.0
 
 
@@ -68,8 +67,8 @@ def _can_be_cut_down(cell: Measurement) -> bool:
     assert cell.first
     if remote.compiles or isinstance(remote.task, (SearchTask, StepTask)):
         return False
-    sizes = [operand.nbytes for operand in remote.operands if isinstance(operand, Stored)]
-    return sum(sizes) >= SMALLEST_CUT_BYTES and not cell.first.traits.changes_arguments
+    has_arrays = any(isinstance(operand, Stored) and operand.shape for operand in remote.operands)
+    return has_arrays and not cell.first.traits.changes_arguments
 
 
 def _ask(cell: Measurement, request: Request[R], limit_s: float) -> R:

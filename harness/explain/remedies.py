@@ -7,7 +7,7 @@ from harness.planning.options import quoted
 from harness.planning.plan import PlannedCell
 from harness.run.cell import Measurement
 from harness.run.remote_cell import RemoteCell
-from harness.wire.arrays import Array, Operand, Stored
+from harness.wire.arrays import Array, Operand, Stored, store_operand
 
 
 @dataclass(frozen=True)
@@ -64,4 +64,4 @@ def _converted(operand: Operand, remedy: Remedy, stem: str) -> Operand:
         return operand
     original = operand.read()
     converted = remedy.convert(original)
-    return operand if converted is original else Stored.write(f"{stem}.npy", converted)
+    return operand if converted is original else store_operand(converted, stem)

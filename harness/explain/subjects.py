@@ -9,7 +9,6 @@ from harness.explain.racing import Entry, Race
 from harness.explain.suspects import (
     Subject,
     Suspect,
-    fixed_cost,
     more_arithmetic,
     suspects_of,
     time_shares,
@@ -98,9 +97,8 @@ def _explain(run: Run, measured: MeasuredCase, record: Cell, fastest: Cell | Non
         entries = Race(run, cell, rival, measured.round_numbers).hold(suspects)
     explanation.trials = [entry.trial for entry in entries]
     explanation.causes = _causes(suspects, entries)
-    if not explanation.causes:
-        last_resort = fixed_cost(subject) or more_arithmetic(record, fastest, explanation.limit)
-        explanation.causes = _causes([last_resort] if last_resort else [], [])
+    if not explanation.causes and (suspect := more_arithmetic(record, fastest, explanation.limit)):
+        explanation.causes = _causes([suspect], [])
     return explanation
 
 

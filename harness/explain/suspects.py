@@ -6,6 +6,7 @@ it.
 """
 
 import ctypes.util
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -33,6 +34,7 @@ FUSED_OPERATIONS = 4  # from so many on, compiling may join them into one
 BEYOND_THE_PEAK = 1.3  # a tuned kernel may beat the measured peak, but not by this factor
 PEAK_DTYPES = ("float32", "float64")  # a processor may have faster units for the others
 ALLOCATORS = ("jemalloc", "tcmalloc_minimal", "tcmalloc", "mimalloc")
+COLUMN = re.compile(r"\[\s*(:|\.\.\.)\s*,")  # as in x[:, 0] or x[..., 0]
 FEWER_COLLECTIONS = "import gc\ngc.set_threshold(1_000_000)"
 
 
@@ -73,7 +75,8 @@ def time_shares(cell: Measurement, record: Cell, seen: Observations) -> dict[str
         shares["waiting"] = max(1 - record.cores_busy - (cell.core_wait_share or 0.0), 0.0)
     if profile:
         shares["compiling"] = profile.compiling
-        shares["copies"] = min(sum(cost.share for cost in profile.copies), 1.0)
+        # The collector runs inside whatever makes objects, so its time is taken out of theirs.
+        shares["copies"] = min(sum(cost.share for cost in profile.copies), 1 - collector)
         if profile.page_faults is not None:
             shares["page faults"] = profile.page_faults
         if profile.loop and profile.compiling < LARGE_SHARE:  # a compiler has loops of its own
@@ -119,6 +122,20 @@ def _waiting(subject: Subject) -> Iterator[Suspect]:
         yield Suspect("waiting", because, share=share)
 
 
+def _fixed_cost(subject: Subject) -> Iterator[Suspect]:
+    share, tiny_call_s = subject.shares.get("fixed cost", 0.0), subject.seen.tiny_call_s
+    if tiny_call_s is None or share < MOST_OF_THE_TIME:
+        return
+    # A loop, a wait or a compiler that takes no notice of the operands is the better name for it.
+    others = [subject.shares.get(name, 0.0) for name in ("Python loop", "waiting", "compiling")]
+    if max(others) < MOST_OF_THE_TIME:
+        because = (
+            "most of its time is the fixed cost of a call: "
+            f"one with almost no data takes {duration(tiny_call_s)}"
+        )
+        yield Suspect("fixed cost", because, share=share)
+
+
 def _page_faults(subject: Subject) -> Iterator[Suspect]:
     """The share is from one quick try, so here too a remedy has to prove it."""
     if subject.shares.get("page faults", 0.0) < WORTH_TRYING:
@@ -145,6 +162,21 @@ def _strides(subject: Subject) -> Iterator[Suspect]:
         advice = "x = np.ascontiguousarray(x)  # once, for each argument; in PyTorch x.contiguous()"
         remedy = Remedy("contiguous arguments", advice, convert=_contiguous)
         yield Suspect("strided operands", "an argument is not contiguous in memory", [remedy])
+
+
+def _columns(subject: Subject) -> Iterator[Suspect]:
+    """A column of a matrix that is stored by rows is strided too, though the argument is not."""
+    lines = subject.seen.profile.lines if subject.seen.profile else []
+    costly = [line for line in lines if line.share >= LARGE_SHARE and COLUMN.search(line.text)]
+    if costly and any(len(array.shape) > 1 and not array.strides for array in subject.arrays):
+        advice = "x = np.asfortranarray(x)  # once, for each matrix"
+        remedy = Remedy("matrices stored by columns", advice, convert=_by_columns)
+        because = f"{costly[0].name} takes columns of a matrix that is stored by rows"
+        yield Suspect("strided operands", because, [remedy])
+
+
+def _by_columns(array: Array) -> Array:
+    return np.asfortranarray(array) if array.ndim > 1 else array
 
 
 def _contiguous(array: Array) -> Array:
@@ -245,7 +277,7 @@ def _many_operations(subject: Subject) -> Iterator[Suspect]:
     count = sum(cost.count for cost in profile.operations)
     if count >= FUSED_OPERATIONS or not profile.operations:
         remedies = [Remedy(f"the mode {m}", _how_to_compile(subject, m), mode=m) for m in modes]
-        because = "it starts its operations one by one, and each goes through memory"
+        because = "it runs its operations one by one, where a compiler can join them"
         yield Suspect("separate operations", because, remedies)
 
 
@@ -265,8 +297,10 @@ RULES = (
     _collector,
     _copies,
     _waiting,
+    _fixed_cost,
     _page_faults,
     _strides,
+    _columns,
     _subnormals,
     _dtypes,
     _threads,
@@ -284,18 +318,6 @@ def suspects_of(subject: Subject) -> list[Suspect]:
             new_remedies = [remedy for remedy in suspect.remedies if remedy not in known.remedies]
             by_reason[suspect.because] = replace(known, remedies=[*known.remedies, *new_remedies])
     return list(by_reason.values())
-
-
-def fixed_cost(subject: Subject) -> Suspect | None:
-    """Return the fixed cost of a call, if that is most of it. Other causes may be part of it."""
-    share, tiny_call_s = subject.shares.get("fixed cost", 0.0), subject.seen.tiny_call_s
-    if tiny_call_s is None or share < MOST_OF_THE_TIME:
-        return None
-    because = (
-        "most of its time is the fixed cost of a call: "
-        f"one with almost no data still takes {duration(tiny_call_s)}"
-    )
-    return Suspect("fixed cost", because, share=share)
 
 
 def more_arithmetic(record: Cell, fastest: Cell | None, limit: Limit | None) -> Suspect | None:

@@ -19,13 +19,14 @@ def remedies(results: Results) -> Table:
     for item in causes.explained(results):
         for trial in item.explanation.trials:
             outcome = Entry(causes.trial_outcome(trial), tone="good" if trial.helps else "plain")
-            rows.append([item.cell.case, item.name, trial.cause, trial.name, outcome])
+            detail = trial.reason if trial.status == "mismatch" else None
+            rows.append([item.cell.case, item.name, trial.cause, trial.name, outcome, detail])
     note = (
         "Each remedy's answer was checked first. Short rounds then chose the best for each "
         "suspect, and the gain is from new rounds after that choice."
     )
     return make_table(
-        "Remedies", ["case", "cell", "suspect", "with", "outcome"], rows, note, grouped=True
+        "Remedies", ["case", "cell", "suspect", "with", "outcome", "how"], rows, note, grouped=True
     )
 
 
