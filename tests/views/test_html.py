@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from harness.model import storage
+from harness.model.explanation import Cost, Explanation, Limit
 from harness.model.results import Contender
 from harness.model.units import duration
 from harness.views import html
@@ -128,3 +129,17 @@ def test_a_run_with_nothing_timed_still_has_a_report(cells):
 def test_bars_from_too_few_rounds_are_not_passed_off_as_intervals(count, admitted):
     page = html.render([run([cell("a", size, size, count=count) for size in (16, 64)])])
     assert ("Under 8 rounds" in page) == admitted
+
+
+def test_an_explanation_is_drawn_with_its_lines_and_its_roofline(visit):
+    results = run([cell("numpy", 4e-3)])
+    line = Cost(name="mine.py:3", count=1, share=0.75, text="y = <b>x</b> @ x")
+    limit = Limit(peak_flops=1e11, peak_bytes_s=1e10, operations=1e8, bytes=10**6)
+    results.explanations = [
+        Explanation(cell=results.cells[0].id, fastest=None, lines=[line], limit=limit)
+    ]
+    page = visit(html.render([results]))
+    assert "3: y = <b>x</b> @ x" in drawn(page, "Where a call's time goes").text_content()
+    roofline = plotted(drawn(page, "Roofline"))
+    assert roofline["numpy"] == [pytest.approx(25, rel=0.01)]
+    assert max(roofline["the machine's limit"]) == 100

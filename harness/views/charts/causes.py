@@ -1,22 +1,23 @@
 """The charts of what `--explain` found: the costly lines, and the roofline."""
 
-from harness.analysis.causes import Explained, explained, shares_of_time
+from harness.analysis.causes import Explained, explained, shares_of_time, with_same_answer
 from harness.analysis.grouping import grouped
 from harness.model.explanation import Cost, Limit
 from harness.model.results import Results, seconds
 from harness.model.units import figure
 from harness.views.charts import plot
 from harness.views.charts.plot import Gallery, Point, Spec
-from harness.views.palette import Palette
+from harness.views.palette import Marker, Palette
 
 _LONGEST_LABEL = 44
-_ROOF_COLOUR = "#888"
+_BAR_SHARE = 0.11  # of the chart's height
+_ROOF_MARKER = Marker("#888", "circle")
 
 
 def profiles(results: Results, colours: Palette) -> Gallery:
-    """Chart where each explained cell's time goes: by line, by operation and by kind of cost."""
+    """Chart where the time goes, by line, operation and kind of cost, once for each answer."""
     sets = {}
-    for item in explained(results):
+    for item, *_ in with_same_answer(results):
         (marker,) = colours.markers([item.cell])
         shares_by_title = {
             "By line": _labelled(item.explanation.lines),
@@ -43,12 +44,11 @@ def _bars(title: str, shares: dict[str, float], colour: str) -> Spec:
     bars = {
         "type": "bar",
         "orientation": "h",
-        "name": "share of the time",
-        "showlegend": False,
         "x": list(shares.values()),
         "y": list(range(len(shares))),
         "hovertext": [plot.escape(f"{label}: {share:.0%}") for label, share in shares.items()],
         "hoverinfo": "text",
+        "width": min(_BAR_SHARE * len(shares), 0.7),  # in rows, of which each is as tall as fits
         "marker": {"color": colour},
     }
     x_axis = {"range": [0, 1], "tickformat": ".0%", "title": plot.axis_title("share of the time")}
@@ -95,14 +95,8 @@ def _roofline_chart(items: list[Explained], colours: Palette) -> Spec:
     intensities = [ridge, *(point.x for point in points)]
     roof_x = [min(intensities) / 4, ridge, max(intensities) * 2]
     roof_y = [min(x * limit.peak_bytes_s, limit.peak_flops) / 1e9 for x in roof_x]
-    roof = {
-        "name": "the machine's limit",
-        "mode": "lines",
-        "x": roof_x,
-        "y": roof_y,
-        "hoverinfo": "skip",
-        "line": {"color": _ROOF_COLOUR, "width": 2},
-    }
+    corners = [Point(x, y, f"{figure(y)} GFLOP/s") for x, y in zip(roof_x, roof_y, strict=True)]
+    roof = plot.trace("the machine's limit", _ROOF_MARKER, corners, mode="lines")
     x_axis = plot.log_axis(roof_x, figure, "operations for each byte of operands and result")
     y_axis = plot.log_axis([*roof_y, *(point.y for point in points)], figure, "GFLOP/s")
     return plot.chart("Speed against the machine's limit", [*traces, roof], x_axis, y_axis)
