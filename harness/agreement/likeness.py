@@ -7,7 +7,8 @@ the source of an `accept` function that does the same. That is a function which 
 the harness, to say whether two results are close enough.
 
 A *result* is a dict of named arrays, called *parts*. A lone array's name is "", and a nested one is
-named by its path, such as `grads.w`.
+named by its path, such as `grads.w`. A part may have *labels* for its rows, as from a pandas index.
+Every comparison here ignores them.
 """
 
 from collections.abc import Callable, Sequence
@@ -60,7 +61,8 @@ IGNORE_ORDER = Normaliser(
 def find_likeness(pairs: Sequence[ResultPair], scale: float) -> Likeness | None:
     """Return the one respect in which every pair differs, or None if there is none.
 
-    `scale` is a size that is small among the expected values. It sets the absolute tolerance.
+    The absolute tolerance is `RTOL` times `scale`, which is about the typical absolute value in the
+    expected part whose values are smallest.
     """
     results: list[Result] = []
     for pair in pairs:
@@ -89,9 +91,11 @@ def find_likeness(pairs: Sequence[ResultPair], scale: float) -> Likeness | None:
         # Sorting each column alone would also pass values that have moved to another row.
         if not _agree_with_rows_sorted(pairs, names, tolerances):
             return None
-        normaliser = IGNORE_SHAPE  # once the rows are sorted, only their labels are left to ignore
+        # The suggested function will sort the rows itself, and then need only drop their labels.
+        normaliser = IGNORE_SHAPE
         description = "only the order of the rows differs"
 
+    # A lambda is offered only if each result is one dense array, or one small container of them.
     is_nested = any("." in name for name in names)
     if is_nested or not all(part.is_of_simple_result for part in parts):
         return Likeness(description, accept_source=None)

@@ -12,8 +12,9 @@ are three kinds of probe, and this module has a section for each:
 
 With *split sums* (`dtype.split`), a kernel may round partial sums to the half-precision type, so
 an exact probe must keep them small enough for that type. An *accumulator* is the type in which a
-kernel keeps its sums, and an *ulp* is one unit in the last place of a number. docs/agreement.md
-describes each probe.
+kernel keeps its sums, and an *ulp* is one unit in the last place of a number. A dtype's
+`storage_bits` are the bits of its significand, counting the implicit one, and its `tiny` is its
+smallest normal number. docs/agreement.md describes each probe.
 """
 
 import math
@@ -35,6 +36,8 @@ EDGE_TERMS = 16
 WINDOW_STARTS = 2**16 + 1  # the number of different rows that `_random_rows` can make
 SHARED_COLUMNS = 4  # `sparse_rows` puts all its values in this many columns
 # The sizes of the tiny values in the long-sums probe, as multiples of the root of half an ulp.
+# With the scales 1/2, 1/4 and 1/8, it takes 4, 16 and 64 products to add up to one product at the
+# scale 1. The scales 3/8, 3/16 and 3/32 are three quarters of those.
 TINY_VALUE_SCALES = (1, 1 / 4, 3 / 16, 1 / 2, 1 / 8, 3 / 8, 3 / 32)
 
 
@@ -96,12 +99,15 @@ def exact_factor(shape: Shape, dtype: Dtype, rng: np.random.Generator, axis: int
     if not dtype.is_half:
         return operand
 
-    half = max(terms - EDGE_TERMS + 1, 0) // 2
+    # Adding 1 rounds up, so that the tail never has more than EDGE_TERMS terms.
+    rising_count = max(terms - EDGE_TERMS + 1, 0) // 2
     # These are views, so writing to them changes `operand`.
-    rising, falling, tail = np.split(np.moveaxis(operand, axis, 0), [half, 2 * half])
+    rising, falling, tail = np.split(
+        np.moveaxis(operand, axis, 0), [rising_count, 2 * rising_count]
+    )
     mirrored = falling[::-1]
     is_left_operand = axis == -1
-    for block in blocks(half, operand.size // terms):
+    for block in blocks(rising_count, operand.size // terms):
         rising[block] = np.abs(rising[block])
         # Only one of the two operands is negated, so that the terms change sign.
         mirrored[block] = rising[block] if is_left_operand else -rising[block]
@@ -151,10 +157,10 @@ def sparse_signs(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> Array:
 def signed_rows(
     shape: Shape, dtype: Dtype, rng: np.random.Generator, norms: tuple[float, float] | None = None
 ) -> Array:
-    """Return rows that each have 4ʲ entries of ±1, scaled by a power of two, and zeros elsewhere.
+    """Return rows of ±1 and 0, each scaled by a power of two.
 
-    Their norms are powers of two, so their cosines are exact. The rows cycle through three numbers
-    of entries and four scales.
+    The number of non-zero entries in a row is a power of four. Its norm is therefore a power of
+    two, and the cosines are exact. The rows cycle through three numbers of entries and four scales.
 
     If `norms` is None, some scales are tiny and some huge. Otherwise the rows' norms span that
     (smallest, largest) range, and exceed it by at most a factor of two.
@@ -162,7 +168,8 @@ def signed_rows(
     row_count, width = shape
     # The most entries that fit in a row and can still be counted exactly, as a power of four.
     exact_bits = dtype.storage_bits if dtype.split else EXACT_SUM_BITS
-    max_entries = 4 ** (min(width.bit_length() - 1, exact_bits) // 2)
+    log2_width = width.bit_length() - 1  # rounded down
+    max_entries = 4 ** (min(log2_width, exact_bits) // 2)
     entry_cycle = [max_entries, max(max_entries // 4, 1), min(max_entries, 4)]
     entry_counts = _cycle(entry_cycle, row_count)
     if norms:
@@ -170,8 +177,8 @@ def signed_rows(
     else:
         exponents = _extreme_exponents(row_count, max_entries, dtype)
 
-    # Every row has an entry in the last column. Its other entries are consecutive, from a random
-    # start, and wrap around among the other columns.
+    # Every row has an entry in the last column, so every cosine changes if its last term is lost.
+    # A row's other entries are consecutive from a random start, and wrap around the other columns.
     operand = integers(shape, 1, dtype, rng)
     other_columns = np.arange(width - 1, dtype=np.int32)
     period = max(width - 1, 1)
@@ -189,7 +196,9 @@ def _extreme_exponents(row_count: int, max_entries: int, dtype: Dtype) -> Array:
     The scales are far enough from 1 to expose an epsilon of 1e-12 in the norm, which is the usual
     default. They are near enough to 1 for the squares neither to underflow nor to overflow.
     """
-    wanted = 11 * dtype.accumulator.itemsize  # 44 with float32 sums, and 2⁻⁴⁴ is under 1e-12
+    # The wanted scale is 2⁻⁴⁴ if sums are kept in float32, and 2⁻⁸⁸ in float64. Both are under
+    # 1e-12. The dtype's range may not allow that much.
+    wanted = 11 * dtype.accumulator.itemsize
     before_underflow = int(-math.log2(dtype.tiny)) // 2
     before_overflow = max(int(math.log2(dtype.largest / max_entries)) // 2, 0)
     down = min(wanted, before_underflow)
@@ -226,7 +235,9 @@ def full_significands(shape: Shape, dtype: Dtype, rng: np.random.Generator) -> A
     """Return random values between 1 and 2 whose last significand bit is set."""
 
     def draw_values(count: int) -> Array:
-        odd_integers = 2 * rng.integers(0, 2 ** (dtype.storage_bits - 2), count) + 1
+        # The values between 1 and 2 are 1 + n·eps, for n below 2**fraction_bits. Half have odd n.
+        fraction_bits = dtype.storage_bits - 1
+        odd_integers = 2 * rng.integers(0, 2 ** (fraction_bits - 1), count) + 1
         return np.asarray(1 + odd_integers * dtype.eps).astype(dtype.storage)
 
     return _random_rows(shape, rng, draw_values)
@@ -274,7 +285,7 @@ def one_then_tiny_values(shape: Shape, dtype: Dtype) -> Array:
 
     The product of two tiny values is at most half an ulp of 1, so a half-precision running sum
     drops every one. The rows cycle through `TINY_VALUE_SCALES`, so that some of them also catch a
-    sum that takes 4, 16 or 64 terms in a step.
+    kernel that adds up 4, 16 or 64 terms accurately before it adds them to such a running sum.
     """
     root_of_half_ulp = 2.0 ** math.floor(-dtype.storage_bits / 2)
     row_scales = np.resize(TINY_VALUE_SCALES, (*shape[:-1], 1))

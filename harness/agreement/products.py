@@ -143,24 +143,25 @@ class Product:
             result[tile.rows, tile.columns] = tile.left @ tile.right.T
         return result
 
-    def rows_and_magnitudes(self, row_indices: Array, size: Transform) -> tuple[Array, Array]:
-        """Compute these rows of left·right and of size(left)·size(right), in one pass.
+    def rows_and_magnitudes(self, row_indices: Array, absolute: Transform) -> tuple[Array, Array]:
+        """Compute these rows of left·right and of |left|·|right|, in one pass.
 
-        With `np.abs` as `size`, the second is |A|·|B|, which an error bound is a multiple of. Where
-        `size` returns its argument itself for both operands, the second product is skipped.
+        An error bound is a multiple of the second product. `absolute` gives the absolute values of
+        a block. It may return a block that has no negative values as it is, without a copy. If it
+        does so for both operands, the two products are equal and only one is computed.
         """
         result = np.empty((len(row_indices), self.shape[-1]))
         magnitudes = np.empty((len(row_indices), self.shape[-1]))
         for tile in self._tiles(row_indices):
             if tile.columns.start == 0:  # the following tiles of these rows have the same `left`
-                left_sizes = _apply_to_values(size, tile.left)
-            right_sizes = left_sizes if tile.right is tile.left else size(tile.right)
+                abs_left = _apply_to_values(absolute, tile.left)
+            abs_right = abs_left if tile.right is tile.left else absolute(tile.right)
             values = tile.left @ tile.right.T
             result[tile.rows, tile.columns] = values
-            if left_sizes is tile.left and right_sizes is tile.right:
+            if abs_left is tile.left and abs_right is tile.right:
                 magnitudes[tile.rows, tile.columns] = values
             else:
-                magnitudes[tile.rows, tile.columns] = left_sizes @ right_sizes.T
+                magnitudes[tile.rows, tile.columns] = abs_left @ abs_right.T
         return result, magnitudes
 
     def project(self, vectors: Array) -> Array:
@@ -200,10 +201,12 @@ class Product:
         width, sum_length = rights[0].shape
         for matrix, rows in self._row_blocks(row_indices, height):
             left = self._prepare(lefts[matrix][row_indices[rows] % height])
-            if self.right is None and left.shape[0] == height:
+            has_every_row = left.shape[0] == height
+            if self.right is None and has_every_row:
                 # NumPy does half the work when it multiplies an array by its own transpose.
                 yield _Tile(rows, slice(0, width), left, left)
                 continue
+            # Aim for a tile at least twice as wide as it is tall, reading no more than `BLOCK`.
             wanted_columns = max(2 * left.shape[0], MIN_COLUMNS_AT_ONCE)
             elements_at_once = min(max(READ_AT_ONCE, wanted_columns * self.terms), BLOCK)
             for columns in blocks(width, sum_length, elements_at_once):

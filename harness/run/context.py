@@ -42,16 +42,19 @@ class Run(Discovery):
 
         If the run has functions of the user's, their sources and hashes are added too.
         """
-        records = {record.label: record for record in results.contenders}
+        records_by_label = {record.label: record for record in results.contenders}
         # A cross-checked workload is made of the user's functions, checked against each other.
         has_user_code = any(isinstance(case.workload, CrossCheckedWorkload) for case in self.cases)
         for worker in list(self.pool.workers.values()):
-            record = records.get(worker.key.spec.label)
+            contender_label = worker.key.spec.label
+            record = records_by_label.get(contender_label)
             if not (worker.running and record):
                 continue
             with suppress(Failure):
-                # This maps names to versions or hashes. One that is already recorded is kept.
-                record.modules = worker.request(messages.ListModules()) | record.modules
+                # An installed package's name maps to its version, and any other module's name to a
+                # hash of its source.
+                loaded_modules = worker.request(messages.ListModules())
+                record.modules = loaded_modules | record.modules  # earlier entries are kept
                 if has_user_code:
                     code = worker.request(messages.ReadOwnCode())
                     results.sources |= code.sources

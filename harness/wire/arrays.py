@@ -5,7 +5,9 @@ compared a block at a time, so that no second copy is needed. This code also run
 that time a function, where one more large allocation can change how the allocator treats it.
 
 An *operand* is one input of a call, and its *outputs* are the arrays in its result. To *map* a file
-is to open it as a memory map, which reads only the parts that are used.
+is to open it as a memory map, which reads only the parts that are used. A `Change` rounds an
+input's floats to another dtype or alters them slightly. It is applied as the file is read, so that
+a variant of an input needs no file of its own.
 """
 
 from __future__ import annotations
@@ -195,8 +197,8 @@ class StoredCsr:
 class Pickle:
     """A file of pickled Python objects.
 
-    As the last of a call's operands, it holds the `nests.Call` that says which argument each of the
-    other operands belongs in.
+    As the last of a call's operands, it holds the call's arguments, with a placeholder wherever one
+    of the other operands belongs (see `Call` in nests.py).
     """
 
     path: str
@@ -243,7 +245,7 @@ def store(arrays: dict[str, Array], stem: str) -> Outputs:
 
 
 def is_float(dtype: np.dtype[Any]) -> bool:
-    """Return whether a dtype is real or complex floating point. NumPy leaves out bfloat16."""
+    """Return whether a dtype is real or complex floating point, counting bfloat16."""
     return dtype.kind in "fc" or dtype.name == "bfloat16"
 
 

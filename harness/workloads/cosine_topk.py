@@ -38,6 +38,7 @@ MOST_CORPUS_QUERIES = 2000  # the most rows of the corpus that stand in for a se
 # QUERY_BLOCK queries if that is more.
 SCORE_BLOCK = 2**23
 QUERY_BLOCK = 128
+HALVES_STREAM = 2  # joins the seed, to give the halving of the queries its own random stream
 
 
 def _queries_per_call(case: Case) -> int:
@@ -81,17 +82,24 @@ class CosineTopk(CosineWorkload, SearchWorkload):
     The query set is all the queries that there are: the user's, or else a sample of the corpus. One
     call may search for only some of them. Recall is the share of the true neighbours that a search
     finds, and is measured over the set.
+
+    `case.queries` is the user's matrix of queries, or None. `case.params["queries"]` is the number
+    of queries in one call.
     """
 
     name = "cosine_topk"
     axes = ("ROWS", "FEATURES")
     defaults = ("20000x384",)
+    # The `check` command runs these two: awkward inputs whose answers are known, and a small case.
     known_answers = staticmethod(partial(edge_cases.known_answers, edge_cases.from_search))
     conformance = ("150x24:k=5,queries=40",)
     parameters = SearchWorkload.parameters | {"k": parse_count, "queries": parse_count}
 
     def complete(self, case: Case) -> Case:
-        """Fill in k and the number of queries. Raise InputError if either exceeds the rows."""
+        """Fill in k, and the number of queries per call if the user gave a matrix of them.
+
+        Raise InputError if either asks for more rows than there are.
+        """
         rows = case.shape[0]
         params = {"k": min(10, rows)} | case.params
         limits = {"k": rows, "queries": rows}
@@ -108,6 +116,7 @@ class CosineTopk(CosineWorkload, SearchWorkload):
         return {SearchTask.INDEX_METHOD, SearchTask.SEARCH_METHOD} <= set(adapter.methods)
 
     def task(self, params: Parameters, mode: str = EAGER) -> SearchTask:
+        """Return the exact search to run. For a case's `params`, `complete` has already set k."""
         queries_per_call = int(params["queries"]) if "queries" in params else None
         return SearchTask(int(params.get("k", 1)), queries_per_call, mode=mode)
 
@@ -189,6 +198,8 @@ class CosineTopk(CosineWorkload, SearchWorkload):
         corpus_slack = 2 * subnormal_share(operands[1], dtype.tiny)
 
         def tolerance(search: ReferenceSearch, queries: Array, rows: Array, scores: Array) -> Array:
+            """Return the error allowed for each pair of indices (`queries[i]`, `rows[i]`)."""
+            # The bound is a multiple of the dot product of the unit vectors' absolute values.
             magnitude = search.cosines(queries, rows, bound.magnitudes)
             flushed = query_slack[queries] + corpus_slack[rows]
             return np.asarray(bound.tolerance(magnitude) + flushed)
@@ -209,7 +220,7 @@ class CosineTopk(CosineWorkload, SearchWorkload):
     ) -> CheckedInput:
         """Return the check of an approximate search's scores, which may be off by `score_error`."""
         check = self._neighbour_check(context, operands, score_error=score_error)
-        return CheckedInput("bound", operands, check)
+        return CheckedInput("bound", operands, check)  # the timed input always has this name
 
     def recall_check(
         self,
@@ -220,12 +231,13 @@ class CosineTopk(CosineWorkload, SearchWorkload):
     ) -> CheckedInput:
         """Return the whole query set as an input, with a check that measures recall on it.
 
-        A `half` of 0 or 1 takes only one of two random halves of the set. `score_error` is how far
-        scores may be off beyond rounding, and is None for an exact search.
+        A `half` of 0 or 1 takes only one of two random halves of the set, so that an approximate
+        search can be tuned on one and judged on the other. `score_error` is how far scores may be
+        off beyond rounding, and is None for an exact search.
         """
         queries = self.query_set(context, context.dtype)
         # The order depends on the seed alone, so the two halves never overlap.
-        order = np.random.default_rng([context.seed, 2]).permutation(len(queries))
+        order = np.random.default_rng([context.seed, HALVES_STREAM]).permutation(len(queries))
         chosen = np.sort(order if half is None else order[half::2])
         recall_operands = [context.store(queries[chosen]), operands[1]]
         # Recall is measured against the neighbours of the values before they were rounded.
@@ -241,6 +253,7 @@ class CosineTopk(CosineWorkload, SearchWorkload):
             score_error=score_error,
             recall_queries=len(chosen),
         )
+        # This input is as much work as this many timed calls, and its time limit grows to match.
         calls = len(chosen) / _queries_per_call(context.case)
         title = "Wrong among the other queries"
         return CheckedInput("recall", recall_operands, check, title, calls=calls)
@@ -261,7 +274,9 @@ class CosineTopk(CosineWorkload, SearchWorkload):
         case = context.case
         if case.queries:
             set_size = case.queries.values.shape[0]
-        else:  # the fewest rows that `query_set` can return
+        else:
+            # This is a lower bound. `query_set` takes every nth row with n rounded up, which can
+            # leave as few as half of MOST_CORPUS_QUERIES.
             set_size = min(case.shape[0], MOST_CORPUS_QUERIES // 2)
         if 2 * _queries_per_call(case) > set_size:
             return None
@@ -280,11 +295,13 @@ class CosineTopk(CosineWorkload, SearchWorkload):
         def tolerance(search: ReferenceSearch, queries: Array, rows: Array, scores: Array) -> Array:
             return bounds.cosine_exact_tolerance(scores, shape[1], dtype)
 
-        signs = self._store_with_queries(context, patterns.signed_rows(shape, dtype, rng, norms))
-        # This marks the rows with tiny norms. It is repeated, as the rows are to make the queries.
-        small = np.resize(patterns.tiny_row_mask(shape[0]), max(shape[0], _queries_per_call(case)))
-        check = NeighbourCheck(signs, k, dtype, rng, PROBED_QUERIES, tolerance, small=small)
-        return CheckedInput("exact", signs, check)
+        operands = self._store_with_queries(context, patterns.signed_rows(shape, dtype, rng, norms))
+        # If only the tiny rows' scores are wrong, the check blames an epsilon added to the norms.
+        # The queries repeat the corpus's rows if they outnumber them, so the mask repeats too.
+        mask_length = max(shape[0], _queries_per_call(case))
+        is_tiny = np.resize(patterns.tiny_row_mask(shape[0]), mask_length)
+        check = NeighbourCheck(operands, k, dtype, rng, PROBED_QUERIES, tolerance, small=is_tiny)
+        return CheckedInput("exact", operands, check)
 
     def probes(self, context: InputContext, operands: Sequence[Stored]) -> list[CheckedInput]:
         """Return the scale probe, and probes of whether the queries' and corpus's bits are used."""
@@ -303,6 +320,9 @@ class CosineTopk(CosineWorkload, SearchWorkload):
             return context.store(rows)
 
         probes = [self.scale_probe(context)]
+        # One operand's rows have two such values, since normalising would turn a single one into 1.
+        # The other's have a lone 1, which picks a normalised value out as the score. `reads_bits`
+        # makes the check count the significand bits in the scores.
         for in_queries, in_corpus in ((2, 0), (0, 2)):
             pair = [rows_with(in_queries, _queries_per_call(case)), rows_with(in_corpus, shape[0])]
             check = NeighbourCheck(pair, k, dtype, rng, PROBED_QUERIES, tolerance, reads_bits=True)

@@ -19,19 +19,20 @@ class Gram(BuiltInWorkload):
 
     name = "gram"
     axes = ("ROWS", "FEATURES")
-    defaults: tuple[str, ...] = ("1500:values=uniform",)
-    conformance: tuple[str, ...] = ("37x50",)
+    defaults: tuple[str, ...] = ("1500:values=uniform",)  # `values` names a random distribution
+    conformance: tuple[str, ...] = ("37x50",)  # the cases that the `check` command runs
 
     def flops(self, case: Case, mode: str = "eager") -> float:
         rows, features = case.shape
         return 2.0 * rows * rows * features
 
     def elements(self, case: Case, mode: str = "eager") -> tuple[float, float]:
+        """Return the element counts of the input and of the output, for an estimate of memory."""
         rows, features = case.shape
         return rows * features, rows * rows
 
     def inputs(self, context: InputContext) -> list[Stored]:
-        return [context.store(context.matrix(0, context.case.shape))]
+        return [context.store(context.matrix(position=0, shape=context.case.shape))]
 
     def check(self, context: InputContext, operands: Sequence[Stored]) -> Check:
         return product_check(context, operands)
@@ -42,7 +43,8 @@ class Gram(BuiltInWorkload):
         The first has sums that are exact in the dtype, so that rounding cannot hide a lost term.
         """
         shape, dtype, rng = context.case.shape, context.dtype, context.rng
-        if dtype.split:  # partial sums may be rounded to a 16-bit type, so they must stay small
+        if dtype.split:
+            # The library may sum in chunks and round each to a 16-bit type, so sums must be small.
             integers = patterns.sparse_signs(shape, dtype, rng)
         else:
             # `amplitude` is the largest integer entry that keeps sums of this length exact.
@@ -53,9 +55,10 @@ class Gram(BuiltInWorkload):
         # Rows with one value that uses every bit alternate with rows that hold a lone 1.
         # In the counts that `sparse_rows` takes, 0 stands for the lone 1.
         rows = context.store(patterns.sparse_rows(shape, np.resize([1, 0], shape[0]), dtype, rng))
-        # The tolerance expects the sum of the terms' absolute values. Each element here is one
-        # product of positive values, so the element itself serves.
-        check = PrecisionCheck(Product(rows), dtype, rng, bounds.product_bound(1, dtype).tolerance)
+        # Each element of the product has at most one non-zero term, which is positive. So the true
+        # element, which the check passes to `tolerance`, is also the |A|·|Aᵀ| that it expects.
+        bound = bounds.product_bound(terms=1, dtype=dtype)
+        check = PrecisionCheck(Product(rows), dtype, rng, bound.tolerance)
         return [exact, CheckedInput("precision", [rows], check)]
 
     def long_sums(self, context: InputContext) -> list[Stored]:

@@ -18,7 +18,8 @@ KEYS = {"vocabulary": texts.VOCABULARY}  # the parameters' defaults
 
 
 def inputs(shape: tuple[int, ...], rng: np.random.Generator, vocabulary: int) -> Any:
-    table = 0.1 * texts.table(rng, vocabulary, texts.CLASSES)  # each word's weight for each class
+    # Each word's weight for each class, drawn with a standard deviation of 0.1.
+    table = 0.1 * texts.table(rng, vocabulary, texts.CLASSES)
     bias = texts.bias(rng, texts.CLASSES)
     words, lengths, labels = texts.batch(shape, rng, vocabulary)
     return words, lengths, labels, table, bias
@@ -45,16 +46,17 @@ def in_keras(*arrays: Tensor, compile: Call) -> Training:
     import tensorflow as tf
 
     words, _, labels, table, bias = arrays
-    # A sparse matrix of how often each text has each word: counted on the CPU, then moved.
+    # A sparse matrix of how often each text has each word. It is counted on the CPU.
     with tf.device("/CPU:0"):
         counts = tf.sparse.bincount(
             tf.ragged.boolean_mask(words, words > 0), minlength=len(table), axis=-1
         )
+    # Outside that block, `tf.identity` and `tf.cast` put their results on the default device.
     counts = tf.SparseTensor(
         tf.identity(counts.indices), tf.cast(counts.values, table.dtype), (len(words), len(table))
     )
     dense = tf.keras.layers.Dense(texts.CLASSES, dtype=table.dtype.name)
-    steps.keras_layer(dense, [counts.shape], table, bias)
+    steps.keras_layer(dense, [counts.shape], table, bias)  # builds it and loads the weights
     weights = {"table": dense.kernel.value, "bias": dense.bias.value}
     step = steps.keras_step(dense, dense.weights, [counts], labels, compile)
     return step, lambda: weights
@@ -70,6 +72,8 @@ def in_paddle(*arrays: Tensor, compile: Call, note: Call) -> Training:
             "Paddle's compiled embedding has a dense gradient, so each step updates the whole table"
         )
     paddle.set_default_dtype(table.dtype)
+    # `paddle_layer` copies values into a layer's parameters. An Embedding has no bias, so one is
+    # added to it, and then filled.
     lookup = steps.paddle_layer(paddle.nn.Embedding(*table.shape, sparse=True), weight=table)
     lookup.bias = lookup.create_parameter(bias.shape, is_bias=True)
     steps.paddle_layer(lookup, bias=bias)
