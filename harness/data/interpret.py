@@ -17,6 +17,10 @@ from harness.data.table import Table
 from harness.data.values import settle_missing
 from harness.wire.errors import InputError
 
+# In a table of up to this many rows, ids that never repeat do not rule out ratings.
+_FEW_RATINGS = 10
+_ROWS_SEARCHED_FOR_HEADER = 3
+
 
 def interpret(table: Table, options: ReadOptions) -> Contents:
     """Decide what each column of a table is for, and build its matrix."""
@@ -53,30 +57,41 @@ def interpret_arrow(arrow_table: Any, options: ReadOptions) -> Contents:
 
 
 def _may_be_rating_ids(index: list[str], width: int) -> bool:
-    """Return whether a frame's index may be the ids of ratings, as after set_index(ids)."""
+    """Return whether a frame's index may be the ids of ratings, as after set_index(ids).
+
+    `width` counts all the columns, the index among them. An index of two may be the ids if just
+    one column is left for the values, or if both are named as ids. An index of one has to be named
+    as a user or an item.
+    """
     if len(index) == 2:
         return width == 3 or all(map(names.ID.fullmatch, index))
     return len(index) == 1 and bool(names.USER_OR_ITEM.fullmatch(index[0]))
 
 
 def _read_long(table: Table, reading: Long, options: ReadOptions) -> Contents:
-    """Build the sparse matrix of a table with one rating in each row."""
+    """Build the sparse matrix of a table with one rating in each row.
+
+    If no option said that the table holds ratings, that was a guess, which is checked here.
+    """
     contents = read_ratings(table, reading, options)
     if options.columns or options.layout:
         return contents
-    enough_rows = len(table) > (1 if reading.value is None else 10)
-    if enough_rows and _no_id_repeats(contents, len(table)):
+    most_rows_unchecked = 1 if reading.value is None else _FEW_RATINGS
+    if len(table) > most_rows_unchecked and _no_id_repeats(contents, len(table)):
         raise InputError(
             "no id repeats, so these are hardly ratings; see --separator and --layout, "
             f"or add {reading.option(table)}"
         )
+    # Three columns without a header could as well be a narrow dense matrix.
     if not table.names and len(table.columns) == 3:
         return replace(contents, notes=[*contents.notes, "if not ratings: --layout dense"])
     return contents
 
 
 def _no_id_repeats(ratings: Contents, row_count: int) -> bool:
-    """Return whether each id occurs once, in either of the two columns."""
+    """Return whether no id occurs twice, within a column of ids or across the two."""
+    # The matrix has a row or a column for each distinct id. Fewer than the table's rows means that
+    # some id repeats.
     if min(ratings.values.shape) < row_count:
         return False
     return set(ratings.row_labels or ()).isdisjoint(ratings.column_labels or ())
@@ -112,7 +127,7 @@ def _refuse_totals(table: Table, reading: Wide, labels: list[str], values: Any) 
 
 def _refuse_header_among_rows(table: Table, labels: list[str], values: Any) -> None:
     """Refuse a top row such as `userId,,,`, which ends a pandas header of several lines."""
-    for row, label in enumerate(labels[:3]):
+    for row, label in enumerate(labels[:_ROWS_SEARCHED_FOR_HEADER]):
         if names.ID.fullmatch(label) and np.isnan(values[row]).all():
             location = table.locate(row)
             line = location.split()[-1]

@@ -15,6 +15,7 @@ _KEY = re.compile(rb'"([^"]*+)(?<!\\)"\s*+:')
 _STRING_OR_NOT_FINITE = re.compile(rb'(?P<string>"(?:[^"\\]|\\.)*+")|NaN|-?Infinity')
 _BLOCK_BYTES = 2**26
 _KEY_SCAN_BYTES = 2**20
+_KEY_SCAN_OVERLAP_BYTES = 1000
 
 
 def is_json_lines(text: bytes) -> bool:
@@ -38,11 +39,13 @@ def read_json_lines(text: bytes) -> Any:
 
 
 def _check_size(text: bytes) -> None:
-    """Hold the table to the limits before Arrow builds it, with a cell for each row and key."""
+    """Refuse a table that would be too large, before Arrow gives it a cell per row and key."""
     rows = text.count(b"\n") + (0 if text.endswith(b"\n") else 1)
-    filled = text.count(b":")  # at least the number of values
+    most_values = text.count(b":")  # each value follows a colon, and strings may hold more
     keys: set[bytes] = set()
-    # In blocks, to refuse early and to hold few keys at a time. They overlap by a long key.
+    # Scan in blocks, to refuse a file with too many keys before all of them are in memory.
+    # The blocks overlap, so that a key that lies across a boundary is still found.
     for start in range(0, len(text), _KEY_SCAN_BYTES):
-        keys.update(_KEY.findall(text, start, start + _KEY_SCAN_BYTES + 1000))
-        limits.require_table(rows, len(keys), filled)
+        stop = start + _KEY_SCAN_BYTES + _KEY_SCAN_OVERLAP_BYTES
+        keys.update(_KEY.findall(text, start, stop))
+        limits.require_table(rows, len(keys), most_values)

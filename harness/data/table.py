@@ -18,6 +18,8 @@ from harness.wire.errors import InputError
 
 SAMPLE_ROWS = 100
 _MOST_NAMES_LISTED = 8
+# A name that can be typed in an option: up to 40 characters, no comma, and no digit first.
+_PLAIN_NAME = re.compile(r"[^\W\d][\w .-]{0,39}")
 _EMPTY_CELLS = ("", "NA", "NULL")
 _CELLS_PARSED_AT_ONCE = 2**16
 _MOST_CELLS_IN_ONE_CHUNK = 2**20
@@ -65,7 +67,9 @@ class Table:
         return bool(cells)
 
     def is_empty(self, column: int) -> bool:
-        if not any(cell in _EMPTY_CELLS for cell in self.sample(column, 1)):
+        """Return whether a column has cells, and every one is blank, NA or NULL."""
+        top = self.sample(column, 1)  # the first cell usually saves a pass over the column
+        if not top or top[0] not in _EMPTY_CELLS:
             return False
         distinct = pc.unique(as_text(self.columns[column]))
         return all(cell.as_py().strip() in _EMPTY_CELLS for cell in distinct)
@@ -82,7 +86,7 @@ class Table:
     def option_word(self, column: int) -> str:
         """Return what an option takes for a column: a plain, unique name, or else its position."""
         name = self.name(column)
-        if re.fullmatch(r"[^\W\d][\w .-]{0,39}", name) and self.names.count(name) == 1:
+        if _PLAIN_NAME.fullmatch(name) and self.names.count(name) == 1:
             return name
         return str(column + 1)
 
@@ -117,11 +121,12 @@ class Table:
         float_types = [float_type(np.dtype(kind.to_pandas_dtype())) for kind in numeric_types]
         dtype = np.float64 if text_columns else np.result_type(*float_types)
         values = np.empty((len(self), len(columns)), dtype)
-        mark = options.decimal or self._decimal_mark(text_columns)
-        # Short columns are parsed many at a time, if all are text.
+        decimal_mark = options.decimal or self._decimal_mark(text_columns)
+        # Each block is a slice of `columns`, and has at least one. Short columns are parsed many
+        # at a time if all are text. Otherwise a limit of 1 cell gives each column its own block.
         cells_at_once = 1 if numeric_types else _CELLS_PARSED_AT_ONCE
         for block in blocks(len(columns), len(self), cells_at_once):
-            parsed = self._parse(columns[block], mark)
+            parsed = self._parse(columns[block], decimal_mark)
             if block.stop - block.start > 1:
                 values[:, block] = parsed.to_numpy().reshape(-1, len(self)).T
             else:  # a long column's chunks are copied once, straight to their place
@@ -129,15 +134,16 @@ class Table:
                 np.concatenate(chunks, out=values[:, block.start], casting="unsafe")
         return values
 
-    def _parse(self, columns: Sequence[int], mark: str) -> Any:
+    def _parse(self, columns: Sequence[int], decimal_mark: str) -> Any:
         """Return the numbers of one numeric column, or of some text columns end to end."""
         if is_numeric(self.columns[columns[0]].type):
             return self.columns[columns[0]]
-        parsed, first_text = spelling.parse_numbers(self._concatenate(columns, len(self)), mark)
-        if first_text is None:
+        cells = self._concatenate(columns, len(self))
+        parsed, non_number_index = spelling.parse_numbers(cells, decimal_mark)
+        if non_number_index is None:
             return parsed
-        row = first_text % len(self)
-        column = columns[first_text // len(self)]
+        row = non_number_index % len(self)
+        column = columns[non_number_index // len(self)]
         if spelling.is_number(str(self.columns[column][row].as_py()).strip()):
             remedy = "one file has one decimal mark, which --decimal names"
         else:
@@ -155,14 +161,19 @@ class Table:
         return cells
 
     def _decimal_mark(self, text_columns: list[int]) -> str:
-        """Return the decimal mark of some columns, or ask if their numbers fit either one."""
-        # The top rows nearly always tell, and ratings have few distinct values.
+        """Return the decimal mark of some columns, which is "." or ",".
+
+        Raise an InputError that asks for --decimal if their numbers could be read with either.
+        """
+        # The top rows nearly always tell. Failing that, look at all the distinct cells, which are
+        # few in a column of ratings.
         for rows in (SAMPLE_ROWS, len(self)):
             cells = pc.unique(self._concatenate(text_columns, rows))
             if mark := spelling.proven_mark(cells):
                 return mark
-        # Only numbers such as 1,234 and 1.234 can be left. The point is in doubt only where
-        # decimal commas are usual: between semicolons, or between tabs beside whole numbers.
+        # `cells` now covers every row, and any number in it with a mark is like 1,234 or 1.234.
+        # A comma is then always in doubt. A point is in doubt only where decimal commas are usual:
+        # between semicolons, or between tabs beside whole numbers.
         point_in_doubt = self.separator == ";" or (
             self.separator == "\t" and pc.any(pc.utf8_is_digit(cells)).as_py()
         )

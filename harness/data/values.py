@@ -29,7 +29,12 @@ def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def array_contents(array: Any, options: ReadOptions) -> Contents:
-    """Turn a dense or sparse array into a matrix of floats, without writing to the array."""
+    """Turn a dense or sparse array into a matrix of floats, without writing to the array.
+
+    An array of over two dimensions is flattened to a row for each index of its first axis. The
+    result keeps the true shape of such an array, or of a scalar, for a workload file to restore.
+    Such an array is refused if it is sparse, or under --missing drop, which would change its shape.
+    """
     is_sparse = sparse.issparse(array)
     true_shape = None if array.ndim in (1, 2) else array.shape
     if true_shape is not None and (is_sparse or options.missing == "drop"):
@@ -45,6 +50,7 @@ def array_contents(array: Any, options: ReadOptions) -> Contents:
         array = array.reshape(1, math.prod(array.shape))
     elif array.ndim > 2:
         array = array.reshape(array.shape[0], math.prod(array.shape[1:]))
+    # A workload file may take integers, such as token ids, as they were stored.
     integers = array if type(array) is np.ndarray and array.dtype.kind in "iub" else None
     if is_sparse:
         # Widened first, so that repeated entries of a small integer type cannot wrap around.
@@ -65,7 +71,8 @@ def settle_missing(
 ) -> Contents:
     """Refuse, zero or drop whatever is not finite, as --missing says.
 
-    `describe_cell` words the refusal, given a row and a column of the matrix.
+    `describe_cell` words the refusal, given a row and a column of the matrix. Only a dense
+    matrix loses rows to "drop". In a sparse one the missing entries are set to 0 instead.
     """
     values = contents.values
     stored = stored_values(values)

@@ -2,6 +2,7 @@
 
 A call can be no quicker than its arithmetic at the CPU's peak rate, nor than moving its operands
 and its result once at the memory's peak bandwidth. The longer of those two times is its limit.
+A *cell* is one timed combination of a case, a contender and its settings.
 """
 
 import os
@@ -18,10 +19,12 @@ BLAS_PREFIXES = ("OPENBLAS_", "MKL_", "BLIS_", "NPY_")
 
 
 def limit_of(cell: Measurement) -> Limit:
-    """Return the limit of a cell on the CPU. A half type is given the peak of float32."""
-    remote, peaks = cell.remote, _peaks(cell.remote.run)
-    assert cell.first
-    arrays = values_in([*remote.operands, *cell.first.outputs.values()])
+    """Return the limit of a cell on the CPU. Every dtype but float64 is given float32's peak."""
+    remote = cell.remote  # the handle through which the cell is run in its worker
+    peaks = _peaks(remote.run)
+    first_call = cell.first
+    assert first_call
+    arrays = values_in([*remote.operands, *first_call.outputs.values()])
     is_double = remote.key.dtype == "float64"
     return Limit(
         peak_flops=peaks.float64_flops if is_double else peaks.float32_flops,

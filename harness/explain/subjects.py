@@ -1,4 +1,10 @@
-"""Choosing the cells of a case that need explaining, and explaining each."""
+"""Choosing the cells of a case that need explaining, and explaining each.
+
+A *cell* is one timed combination of a case, a contender and its settings. It has two forms here: a
+`Cell` is its record in the results, and a `Measurement` can run it again. A *suspect* is something
+that may make it slow. A suspect becomes a *cause* if its share of the time was measured, or if one
+of its remedies makes the cell faster.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -22,6 +28,7 @@ from harness.stats.verdicts import too_busy, versus
 from harness.wire.errors import Failure
 
 WELL_BEHIND = 1.25
+"""A cell is well behind another if it takes at least this many times as long."""
 
 
 def explain_case(run: Run, planned: PlannedCase, measured: MeasuredCase) -> list[Explanation]:
@@ -56,14 +63,16 @@ def choose_subjects(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Cell | None]]
 
 
 def _is_well_behind(cell: Cell, fastest: Cell) -> bool:
+    """Return whether a cell is much slower, with the ratio's whole 99% interval above 1."""
     gap = versus(cell, fastest)
     return gap.ratio >= WELL_BEHIND and gap.low > 1
 
 
 def _explain(run: Run, measured: MeasuredCase, record: Cell, fastest: Cell | None) -> Explanation:
-    cell = measured.timed[record.id]
-    seen = observe(cell, seconds(record))
-    subject = Subject(cell, record, seen, time_shares(cell, record, seen))
+    """Observe one cell, time the remedies for whatever is suspected, and name the causes."""
+    measurement = measured.timed[record.id]
+    seen = observe(measurement, seconds(record))
+    subject = Subject(measurement, record, seen, time_shares(measurement, record, seen))
     suspects = suspects_of(subject)
     explanation = Explanation(
         cell=record.id,
@@ -79,7 +88,7 @@ def _explain(run: Run, measured: MeasuredCase, record: Cell, fastest: Cell | Non
 
     if record.device == "cpu":
         try:
-            explanation.limit = limit_of(cell)
+            explanation.limit = limit_of(measurement)
         except Failure as failure:
             explanation.notes.append(
                 f"The machine's limits could not be measured: {failure.reason}"
@@ -88,17 +97,21 @@ def _explain(run: Run, measured: MeasuredCase, record: Cell, fastest: Cell | Non
         explanation.notes.append("Libraries and limits are observed only on the CPU")
 
     entries = []
-    if record.in_caller:
+    if record.in_caller:  # it could not be sent to a worker
         explanation.notes.append(
             "No remedy was raced and no library was asked, since it runs only in your own process"
         )
     else:
         rival = measured.timed[fastest.id] if fastest else None
-        entries = Race(run, cell, rival, measured.round_numbers).hold(suspects)
+        race = Race(run, measurement, rival, measured.round_numbers)
+        entries = race.hold(suspects)  # one entry for each remedy, with how it did
     explanation.trials = [entry.trial for entry in entries]
     explanation.causes = _causes(suspects, entries)
-    if not explanation.causes and (suspect := more_arithmetic(record, fastest, explanation.limit)):
-        explanation.causes = _causes([suspect], [])
+    if not explanation.causes:
+        # The last resort is that the fastest cell skips arithmetic which this one does.
+        suspect = more_arithmetic(record, fastest, explanation.limit)
+        if suspect:
+            explanation.causes = _causes([suspect], [])
     return explanation
 
 

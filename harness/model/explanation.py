@@ -1,4 +1,10 @@
-"""What `--explain` found out about a cell, as results.json stores it."""
+"""What `--explain` found out about a cell, as results.json stores it.
+
+A *cell* is one timed combination of a case, a contender and its settings. A *remedy* is a change
+that may make it faster. To *race* remedies is to time them against the unchanged cell in *rounds*,
+in each of which every one is timed once. A few short rounds choose the best remedy for each
+suspected cause, and new rounds then confirm its gain.
+"""
 
 # Pydantic copies a mutable default for each instance, so the lists and dicts below are safe.
 # ruff: noqa: RUF012
@@ -108,6 +114,7 @@ class Explanation(Record):
     """From the one that accounts for most."""
     trials: list[Trial] = []
     libraries: list[Library] = []
+    # The keys are kinds of cost, such as "compiling", "copies" and "Python loop".
     shares: dict[str, float] = {}
     """The part of a call's time that goes to each of several things. They may overlap."""
     lines: list[Cost] = []

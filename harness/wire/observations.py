@@ -1,4 +1,8 @@
-"""The requests by which `--explain` observes a cell, and their replies."""
+"""The requests by which `--explain` observes a cell, and their replies.
+
+A *cell* is one timed combination of a case, a contender and its settings. A *suspect* is something
+that may make a cell slow, and a *remedy* is a change that may make it faster.
+"""
 
 from collections.abc import Sequence
 
@@ -33,9 +37,11 @@ class AdapterSuspect(Message):
 
 
 class LibraryReport(Message):
+    """The numerical libraries that did a call's work."""
+
     libraries: list[LibraryUse]
     suspects: list[AdapterSuspect]
-    """What the adapters make of those libraries."""
+    """What the adapters suspect of slowing the call, given those libraries."""
     thread_setting: str
     """How the framework's threads are set, with {} in place of the count."""
 
@@ -61,12 +67,18 @@ class Cost(Message):
 
 
 class Loop(Message):
-    """The line of Python that ran most often in a call."""
+    """A line of Python that ran often enough in one call to be in a loop.
+
+    It is the most frequent such line of the user's code, or failing that of any code.
+    """
 
     place: str
+    """The line as FILE:LINE, or as FUNCTION:LINE if its code has no file."""
     count: int
+    """How often the line ran in the call."""
     share: float
-    """The part of the call's time that went into short steps of Python, wherever they were."""
+    """The part of the call's time that went into interpreting Python, on this line or any other.
+    It leaves out the steps that were long enough to be a library's work."""
 
 
 class Profile(Message):
@@ -78,15 +90,19 @@ class Profile(Message):
     copies: list[Cost]
     """Those of the operations that only copy or convert data."""
     compiling: float
+    """The share that was spent in a framework's compiler, though the call was warmed up."""
     loop: Loop | None
+    """The call's Python loop, or None if no line ran often enough."""
     page_faults: float | None
-    """The share that is saved by keeping freed memory. None if that was not tried."""
+    """The share lost to page faults, measured as the time saved when malloc keeps freed memory
+    for reuse. It is None if that was not tried."""
 
 
 class ProfileCall(Request[Profile]):
     """Warm a task up, and then run it under several profilers in turn."""
 
-    MOST_CALLS = 100  # a profiler can slow a Python loop many times over
+    # The time limit allows for this many calls: a profiler can slow a Python loop many times over.
+    MOST_CALLS = 100
     task: Task
     traits: Traits
     operands: Operands

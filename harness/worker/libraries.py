@@ -33,12 +33,14 @@ from harness.worker.state import State
 MOST_KERNELS = 4
 MOST_PRINTED_BYTES = 2**22
 SILENT_LIBRARIES = {"openblas": "OpenBLAS", "blis": "BLIS"}
-"""Their names, by threadpoolctl's."""
+"""The name to show for each library that prints no report, by threadpoolctl's name for it."""
 
 
 def report_libraries(state: State, request: ReportLibraries) -> LibraryReport:
+    """Make one call, and return the libraries that ran in it and what may have slowed them."""
     os.environ.update(MKL_VERBOSE="1", ONEDNN_VERBOSE="1")
-    classes = built_in_classes()
+    # These are imported before the user's code, which may have its own `frameworks` module.
+    adapter_classes = built_in_classes()
     code_before: dict[str, int] = {}
 
     def load_and_call() -> None:
@@ -49,7 +51,7 @@ def report_libraries(state: State, request: ReportLibraries) -> LibraryReport:
     printed = _printed_by(load_and_call)
     libraries = [*mkl_in(printed), *onednn_in(printed), *_silent_libraries(code_before)]
     suspects = []
-    for adapter in adapters_in_use(state.adapter, classes):
+    for adapter in adapters_in_use(state.adapter, adapter_classes):
         suspects += [_as_sent(suspect) for suspect in adapter.slowness_suspects(libraries)]
     sent = [LibraryUse(**asdict(library)) for library in libraries]
     return LibraryReport(sent, suspects, state.adapter.thread_setting)
@@ -87,11 +89,13 @@ def mkl_in(printed: str) -> list[Library]:
         return []
     year, minor, update, processors = heading.groups()
     # Such as "… Advanced Vector Extensions 2 (Intel(R) AVX2) enabled processors".
+    # Where MKL names no instruction set, it is reported as GENERIC.
     named_set = re.search(r"\(Intel\(R\) ([\w.-]+)\)", processors)
     instructions = named_set[1] if named_set else GENERIC
     threads = max(int(count) for _, count in calls)
     kernels = _most_used([kernel for kernel, _ in calls])
-    return [Library("MKL", f"{year}.{update or minor}", instructions, threads, kernels)]
+    version = f"{year}.{update or minor}"  # "2020.0 Update 1" is version 2020.1
+    return [Library("MKL", version, instructions, threads, kernels)]
 
 
 def onednn_in(printed: str) -> list[Library]:
@@ -136,8 +140,10 @@ def _resident_code() -> dict[str, int]:
     with suppress(OSError):
         for line in Path("/proc/self/smaps").read_text(errors="replace").splitlines():
             fields = line.split(maxsplit=5)
-            if not fields[0].endswith(":"):  # the heading of a mapping
-                file = fields[5] if len(fields) == 6 and "x" in fields[1] else None
-            elif fields[0] == "Rss:" and file:
+            if not fields[0].endswith(":"):
+                # A mapping's heading: address, permissions, offset, device, inode and any path.
+                has_path, is_executable = len(fields) == 6, "x" in fields[1]
+                file = fields[5] if has_path and is_executable else None
+            elif fields[0] == "Rss:" and file:  # the mapping's resident size, as in "Rss: 48 kB"
                 touched[file] += int(fields[1])
     return touched
