@@ -8,6 +8,8 @@ from numbers import Number
 from pathlib import Path
 from typing import Any, Literal, overload
 
+import numpy as np
+
 from harness.by_machine import ByMachine
 from harness.comparison import run_comparison
 from harness.model.results import Results
@@ -122,7 +124,7 @@ def _with_python_numbers(options: Mapping[str, Any]) -> dict[str, Any]:
     """Turn NumPy's numbers, such as a loop over `np.arange` gives, into Python's."""
     converted = dict(options)
     for name, value in options.items():
-        if hasattr(value, "tolist") and name not in ("data", "queries"):
+        if isinstance(value, (np.generic, np.ndarray)) and name not in ("data", "queries"):
             converted[name] = value.tolist()
     return converted
 

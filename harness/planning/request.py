@@ -58,6 +58,8 @@ def _name(source: Any, if_array: str) -> str:
 
 def _address(cluster: Any) -> str:
     """Return an address or a scheduler file as it is, and for a Client its scheduler's address."""
+    if cluster == "":  # as from a shell variable that is not set
+        raise InputError("--cluster takes HOST:PORT or a scheduler file, and was given nothing")
     if isinstance(cluster, (str, os.PathLike)):
         return os.fspath(cluster)
     is_open_client = hasattr(cluster, "run") and getattr(cluster, "scheduler", None)

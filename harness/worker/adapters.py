@@ -30,8 +30,8 @@ from harness.wire.tasks import Approximation
 from harness.worker.user_files import import_file
 
 REPLACEABLE_BUILT_INS = {"sklearn"}
-"""Built-in adapters that give way to an installed plugin of the same name. Plugins were free to
-take these names before the built-in adapters existed, and must keep working."""
+"""Built-in adapters that give way to an installed plugin of the same name. docs/compare.md
+promises that."""
 
 
 def built_in_names() -> list[str]:

@@ -97,6 +97,8 @@ def _is_simple(result: Any) -> bool:
     """Return whether a result is one dense array, or one small tuple, list or dict of those."""
     if _converts_to_dense_array(result):
         return True
+    if isinstance(result, dict) and all(isinstance(k, str) and k.isdecimal() for k in result):
+        return False  # its arrays get the names of a tuple's, so code written for it would be wrong
     members = list(result.values()) if isinstance(result, dict) else result
     if not isinstance(members, (list, tuple)) or len(members) > MAX_RECORD_LENGTH:
         return False

@@ -68,7 +68,7 @@ def describe_file(state: State, request: messages.DescribeFile) -> messages.Work
         raise Failure("error", "it must define inputs(shape, rng)")
     entries = _read_entries(module)
     shapes = _read_shapes(module)
-    for name in ("reference", "bound"):
+    for name in ("reference", "bound", "trains_on"):
         if hasattr(module, name) and not callable(getattr(module, name)):
             raise Failure("error", f"its {name} must be a function")
     accept = getattr(module, "ACCEPT", None)
@@ -81,7 +81,7 @@ def describe_file(state: State, request: messages.DescribeFile) -> messages.Work
         keys=_read_keys(module),
         has_reference=hasattr(module, "reference"),
         has_bound=hasattr(module, "bound"),
-        has_trains_on=_defines_steps(module) and callable(getattr(module, "trains_on", None)),
+        has_trains_on=_defines_steps(module) and hasattr(module, "trains_on"),
         accept=accept if isinstance(accept, str) else None,
         has_accept_function=callable(accept),
     )

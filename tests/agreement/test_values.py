@@ -16,8 +16,8 @@ import scipy.sparse as sp
 
 from harness.agreement.result_parts import read_result
 from harness.agreement.sameness import SAME_FUNCTION_RTOL, find_difference
-from harness.wire.arrays import store
-from harness.worker.values import unfold
+from harness.wire.arrays import IS_SIMPLE, store
+from harness.worker.values import result_metadata, unfold
 
 Pair = namedtuple("Pair", "left right")
 WORDS = {f"w{n}": n for n in range(900)}
@@ -164,3 +164,8 @@ def test_singletons_whose_names_begin_alike_differ():
 
     first, second = (unfold(Singleton(name)) for name in ("MISSING", "MISTAKE"))
     assert [array.tolist() for array in first.values()] != [a.tolist() for a in second.values()]
+
+
+def test_a_dict_of_years_is_not_given_a_rule_that_was_written_for_a_tuple():
+    results = {"2023": np.ones(3)}, {"year": np.ones(3)}, (np.ones(3),)
+    assert [bool(result_metadata(each, [])[IS_SIMPLE]) for each in results] == [False, True, True]

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import harness
+from frameworks import Adapter
 from harness.model.key import Axis, CellKey, same_but
 from harness.model.results import Cell, Settings
 from harness.planning.experiment import Experiment
@@ -23,6 +24,7 @@ from harness.wire import messages, observations
 from harness.wire.arrays import Stored
 from harness.wire.errors import WriteFailed
 from harness.worker.adapters import find_adapter
+from harness.worker.knowledge import built_in_classes
 from harness.worker.server import HANDLERS
 from tests.views.constructed import cell
 
@@ -106,3 +108,14 @@ def test_a_local_run_imports_nothing_of_the_cluster(python_path):
 def test_each_package_of_tensors_names_an_adapter_that_requires_it():
     for package, adapter in tomllib.loads(TENSOR_PACKAGES.read_text("utf-8")).items():
         assert package in find_adapter(adapter).requires
+
+
+def test_each_adapter_with_tensors_of_its_own_is_in_that_table():
+    listed = tomllib.loads(TENSOR_PACKAGES.read_text("utf-8")).values()
+    uploading = {cls.name for cls in built_in_classes() if cls.to_device is not Adapter.to_device}
+    assert uploading - {*listed} == {"python"}  # whose matrices are lists
+
+
+def test_an_empty_address_is_not_taken_for_no_cluster():
+    with pytest.raises(harness.InputError, match="was given nothing"):
+        harness.compare("gram:4", frameworks="numpy", cluster="")

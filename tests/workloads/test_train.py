@@ -179,6 +179,12 @@ def test_a_bad_trains_on_is_refused(tmp_path, returned):
         harness.compare(f"{file}:5x3", frameworks="numpy")
 
 
+def test_a_trains_on_that_is_no_function_is_refused(tmp_path):
+    (file := tmp_path / "mine.py").write_text(f"{TRAINER}trains_on = 32, 'images'")
+    with pytest.raises(harness.InputError, match="its trains_on must be a function"):
+        harness.compare(f"{file}:5x3", frameworks="numpy")
+
+
 def test_a_copy_of_a_shipped_model_keeps_its_figures(require, tmp_path):
     require("torch")
     (copy := tmp_path / "mine.py").write_text((FOLDER / "bow.py").read_text("utf-8"), "utf-8")
