@@ -116,6 +116,12 @@ def amplitudes_near(scale: float) -> tuple:
     return (np.random.default_rng(0).uniform(1, 2, 100_000) * scale,)
 
 
+def power_iteration(matrix, vector):
+    for _ in range(200):
+        vector = matrix @ vector
+    return vector
+
+
 def first_column_total(table):
     return table[:, 0].sum()
 
@@ -335,6 +341,7 @@ PLANTS = {
 }
 HEALTHY = {
     "float32_product": Program(product, lambda: square_matrices(1000)),
+    "power_iteration": Program(power_iteration, lambda: (normal(400, 400) / 20, normal(400))),
     "sort": Program(sort, lambda: (normal(500_000),)),
     "fft": Program(spectra, lambda: (normal(128, 4096),)),
     "sum": Program(total, lambda: (normal(4_000_000),)),

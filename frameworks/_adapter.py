@@ -180,6 +180,14 @@ class Adapter:
     """Each as FILE:FUNCTION, the Python functions that run only while it traces or compiles."""
     thread_setting = "export OMP_NUM_THREADS={} OPENBLAS_NUM_THREADS={} MKL_NUM_THREADS={}"
     """How a user's program sets its threads, with {} in place of the count."""
+    how_to_convert: Mapping[str, str] = {
+        "rows": "x = np.ascontiguousarray(x)",
+        "columns": "x = np.asfortranarray(x)",
+        "normal": "x = np.where(abs(x) < np.finfo(x.dtype).tiny, 0, x)",
+        "dtype": "x = x.astype(np.{})",
+    }
+    """The lines that store an argument `x` by rows or columns, zero its subnormal numbers, or cast
+    it. These are for the NumPy array that a framework's own is made from."""
     how_to_compile: Mapping[str, str] = {}
     """For each of `modes`, the line with which a user compiles a function `f` as `compile` does."""
 

@@ -41,6 +41,7 @@ class PaddleAdapter(Adapter):
     modes = ("compiled",)
     limits_gpu_memory = True
     copying_operations = ("assign", "cast", "concat", "contiguous")
+    how_to_convert = {"rows": "x = x.contiguous()", "dtype": "x = x.astype('{}')"}  # noqa: RUF012
     how_to_compile = {"compiled": "f = paddle.jit.to_static(f)"}  # noqa: RUF012
     performance_variables = (
         "FLAGS_use_onednn",

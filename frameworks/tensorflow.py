@@ -35,6 +35,7 @@ class TensorFlowAdapter(Adapter):
     copying_operations = ("Cast", "ConcatV2", "Pack", "StridedSlice", "Transpose")
     compiler_functions = ("tracing_compilation.py:_create_concrete_function",)
     thread_setting = "tf.config.threading.set_intra_op_parallelism_threads({})  # before any call"
+    how_to_convert = {"dtype": "x = tf.cast(x, tf.{})"}  # noqa: RUF012
     how_to_compile = {  # noqa: RUF012
         "compiled": "f = tf.function(f)",
         "xla": "f = tf.function(f, jit_compile=True)",

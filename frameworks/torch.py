@@ -55,6 +55,12 @@ class TorchAdapter(Adapter):
     copying_operations = ("aten::copy_", "aten::cat")
     compiler_functions = ("convert_frame.py:compile_inner",)
     thread_setting = "torch.set_num_threads({})"
+    how_to_convert = {  # noqa: RUF012
+        "rows": "x = x.contiguous()",
+        "columns": "x = x.T.contiguous().T",
+        "normal": "x = x.masked_fill(x.abs() < torch.finfo(x.dtype).tiny, 0)",
+        "dtype": "x = x.to(torch.{})",
+    }
     how_to_compile = {"compiled": "f = torch.compile(f, dynamic=False)"}  # noqa: RUF012
     performance_variables = (
         "ATEN_CPU_CAPABILITY",

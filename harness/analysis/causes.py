@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from harness.analysis.grouping import grouped, timed
 from harness.analysis.naming import namer
 from harness.analysis.wording import Statement, listed, times
-from harness.model.explanation import LEAST_GAIN, Explanation, Trial
+from harness.model.explanation import Explanation, Trial
 from harness.model.results import Cell, Results, Versus, seconds
 from harness.model.units import counted, duration, figure, size
 from harness.stats.verdicts import too_busy, versus
@@ -40,12 +40,6 @@ def gain(trial: Trial) -> float:
     """Return how many times as fast a confirmed remedy made its cell."""
     assert trial.confirmed
     return 1 / trial.confirmed.ratio
-
-
-def _looks_helpful(trial: Trial) -> bool:
-    """Return whether a remedy's gain would be enough, were it sure."""
-    is_unsure = trial.confirmed is not None and trial.confirmed.verdict == "unsure"
-    return is_unsure and gain(trial) >= LEAST_GAIN
 
 
 def explained(results: Results) -> list[Explained]:
@@ -102,8 +96,8 @@ def conclusion(group: list[Explained]) -> Statement:
 def _cause_sentences(item: Explained) -> list[str]:
     causes = item.explanation.causes
     if not causes:
-        if suspicions := listed(trial.suspicion for trial in item.explanation.trials):
-            return [f"No cause was proved. It was suspected that {suspicions}."]
+        if suspicions := dict.fromkeys(trial.suspicion for trial in item.explanation.trials):
+            return [f"No cause was proved. It was suspected that {'; and that '.join(suspicions)}."]
         if item.fastest_name:
             return [f"No cause was found for its being slower than {item.fastest_name}."]
         return ["Nothing was found that slows it."]
@@ -117,8 +111,9 @@ def _cause_sentences(item: Explained) -> list[str]:
 def _remedy_sentence(item: Explained) -> str:
     best, trials = item.best, item.explanation.trials
     if not best:
-        if unsure := [trial for trial in trials if _looks_helpful(trial)]:
-            return f"With {unsure[0].name} it {trial_outcome(unsure[0])}."
+        if unsure := [trial for trial in trials if trial.is_unsure_gain]:
+            looks = f"it looks {times(gain(unsure[0]))} as fast"
+            return f"With {unsure[0].name} {looks}, but that is unsure."
         if trials:
             return f"No remedy helped, of {len(trials)} tried."
         return "No setting is known that would help." if item.explanation.causes else ""
@@ -147,8 +142,8 @@ def trial_outcome(trial: Trial) -> str:
         return f"it did not run: {trial.reason}"
     if trial.helps:
         return f"{times(gain(trial))} as fast"
-    if trial.confirmed and _looks_helpful(trial):
-        return f"looks {times(gain(trial))} as fast, but that is unsure: {trial.confirmed.doubt}"
+    if trial.confirmed and trial.is_unsure_gain:
+        return f"unsure ({trial.confirmed.doubt})"
     if trial.confirmed:
         return f"no clear gain in new rounds ({times(gain(trial))} as fast)"
     if trial.first_ratio:
@@ -162,7 +157,10 @@ def libraries_text(explanation: Explanation) -> str:
     for library in explanation.libraries:
         facts = [f"{library.instructions} kernels"] if library.instructions else []
         if library.threads:
-            facts.append(counted(library.threads, "thread"))
+            # A library that reports no kernels has told only how it is set up, and not what it
+            # used.
+            threads = counted(library.threads, "thread")
+            facts.append(threads if library.kernels else f"set up for {threads}")
         kernels = f": {', '.join(library.kernels)}" if library.kernels else ""
         texts.append(f"{library.name} {library.version}{kernels} ({', '.join(facts)})")
     return "; ".join(texts)

@@ -7,6 +7,7 @@ A *cell* is one timed combination of a case, a contender and its settings.
 
 import os
 
+from harness.explain.observing import LITTLE_DATA_BYTES, has_only_dense_data
 from harness.model.explanation import Limit
 from harness.run.cell import Measurement
 from harness.run.context import Run
@@ -18,19 +19,24 @@ from harness.wire.observations import MeasurePeaks, Peaks
 BLAS_PREFIXES = ("OPENBLAS_", "MKL_", "BLIS_", "NPY_")
 
 
-def limit_of(cell: Measurement) -> Limit:
-    """Return the limit of a cell on the CPU. Every dtype but float64 is given float32's peak."""
-    remote = cell.remote  # the handle through which the cell is run in its worker
+def limit_of(cell: Measurement) -> Limit | None:
+    """Return the limit of a cell on the CPU. A half type is given the peak of float32.
+
+    Return None if neither its operations nor its data can be counted.
+    """
+    remote = cell.remote
+    assert cell.first
+    arrays = values_in([*remote.operands, *cell.first.outputs.values()])
+    data_bytes = sum(array.nbytes for array in arrays if not array.is_text)
+    if not remote.flops and (data_bytes < LITTLE_DATA_BYTES or not has_only_dense_data(cell)):
+        return None
     peaks = _peaks(remote.run)
-    first_call = cell.first
-    assert first_call
-    arrays = values_in([*remote.operands, *first_call.outputs.values()])
     is_double = remote.key.dtype == "float64"
     return Limit(
         peak_flops=peaks.float64_flops if is_double else peaks.float32_flops,
         peak_bytes_s=peaks.memory_bytes_s,
         operations=remote.flops,
-        bytes=sum(array.nbytes for array in arrays if not array.is_text),
+        bytes=data_bytes,
     )
 
 

@@ -1,10 +1,11 @@
 """Observing a cell. Each look at it is taken in a fresh process, so that none colours another."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from harness.run.cell import Measurement
 from harness.run.kept_memory import can_keep_memory, page_faults_s
-from harness.wire.arrays import Stored
+from harness.wire.arrays import Pickle, Stored, StoredCsr
 from harness.wire.errors import Failure
 from harness.wire.messages import R, Request
 from harness.wire.observations import (
@@ -18,6 +19,7 @@ from harness.wire.tasks import SearchTask, StepTask
 
 NOTABLE_FAULT_SHARE = 0.1
 LONGEST_WITH_FIXED_COST_S = 0.005  # the fixed cost of a longer call is not worth a look
+LITTLE_DATA_BYTES = 4096
 TINY_CALL_LIMIT_S = 10.0
 
 
@@ -68,7 +70,19 @@ def _can_be_cut_down(cell: Measurement) -> bool:
     if remote.compiles or isinstance(remote.task, (SearchTask, StepTask)):
         return False
     has_arrays = any(isinstance(operand, Stored) and operand.shape for operand in remote.operands)
-    return has_arrays and not cell.first.traits.changes_arguments
+    return has_arrays and has_only_dense_data(cell) and not cell.first.traits.changes_arguments
+
+
+def has_only_dense_data(cell: Measurement) -> bool:
+    """Return whether the arguments hold no data to speak of outside their dense arrays."""
+    for operand in cell.remote.operands:
+        if isinstance(operand, StoredCsr):
+            return False
+        if isinstance(operand, Pickle):
+            file = Path(operand.path)
+            if operand.buffers or not file.exists() or file.stat().st_size > LITTLE_DATA_BYTES:
+                return False
+    return True
 
 
 def _ask(cell: Measurement, request: Request[R], limit_s: float) -> R:

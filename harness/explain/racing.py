@@ -9,6 +9,8 @@ new processes, and only that result is reported as their gain.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from harness.explain.remedies import Remedy, with_remedy
 from harness.explain.suspects import Suspect
 from harness.model.explanation import Trial
@@ -67,6 +69,10 @@ class Race:
                 self._time_briefly(right)
             if chosen := _best_for_each_suspect(entries):
                 self._confirm(chosen)
+            # A moment's load can leave a large gain unsure. It gets one more try, and the last
+            # counts.
+            if unsure := [entry for entry in chosen if entry.trial.is_unsure_gain]:
+                self._confirm(unsure)
         finally:
             self._close(entries)
         for entry in entries:
@@ -81,7 +87,7 @@ class Race:
         keys = [other.remote.key for other in [*others, cell] if not other.failure]
         if limits.count_fitting(cell.remote.case, keys, free_memory()) < len(keys):
             cell = replace(cell, failure=Failure("skipped", "there is no memory to race it in"))
-        cell = cell.then(*BEFORE_ROUNDS)
+        cell = cell.then(*BEFORE_ROUNDS, self._require_same_integers)
         trial = Trial(
             name=remedy.name,
             cause=suspect.kind,
@@ -91,6 +97,18 @@ class Race:
         )
         trial.checked = bool(cell.agreement and cell.agreement.checks)
         return Entry(suspect, remedy, cell, trial)
+
+    def _require_same_integers(self, cell: Measurement) -> Measurement:
+        """The usual check lets floats round, but a remedy may not make an exact answer inexact."""
+        assert self.subject.first and cell.first
+        for name, exact in self.subject.first.outputs.items():
+            remedied = cell.first.outputs.get(name)
+            if remedied and exact.dtype.kind in "iu" and remedied.dtype.kind == "f":
+                with np.errstate(invalid="ignore"):
+                    as_integers = remedied.read().astype(exact.dtype)
+                if not np.array_equal(as_integers, exact.read()):
+                    raise Failure("mismatch", "its floats cannot hold the exact integers")
+        return cell
 
     def _time_briefly(self, entries: Sequence[Entry]) -> None:
         records = self._rounds([self.subject], entries, CHOOSING_BUDGET_S)

@@ -20,6 +20,7 @@ from harness.explain.suspects import (
     time_shares,
 )
 from harness.model.explanation import Cause, Cost, Explanation, Library
+from harness.model.key import DENSE
 from harness.model.results import Cell, seconds
 from harness.planning.plan import PlannedCase
 from harness.run.context import Run
@@ -48,7 +49,7 @@ def choose_subjects(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Cell | None]]
     Times from a busy machine are left alone, and so are approximate searches, which do other work.
     """
     timed = [cell for cell in cells if cell.status == "ok" and not cell.approximate]
-    if len(timed) > 1 and too_busy(cells):
+    if too_busy(cells):
         return
     for cell in timed:
         same_dtype = [other for other in timed if other.dtype == cell.dtype]
@@ -57,6 +58,8 @@ def choose_subjects(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Cell | None]]
             continue
         # That a CPU is behind a GPU needs no explaining. The reverse does.
         rivals = [other for other in same_dtype if other.device in ("cpu", cell.device)]
+        # Nor does it that a product which multiplies every zero is behind a sparse one.
+        rivals = [other for other in rivals if cell.mode != DENSE or other.mode == DENSE]
         fastest = min(rivals, key=seconds)
         if fastest is not cell and _is_well_behind(cell, fastest):
             yield cell, fastest

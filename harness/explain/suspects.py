@@ -159,24 +159,32 @@ def _installed_allocators() -> dict[str, str]:
 
 def _strides(subject: Subject) -> Iterator[Suspect]:
     if any(array.strides for array in subject.arrays):
-        advice = "x = np.ascontiguousarray(x)  # once, for each argument; in PyTorch x.contiguous()"
-        remedy = Remedy("contiguous arguments", advice, convert=_contiguous)
-        yield Suspect("strided operands", "an argument is not contiguous in memory", [remedy])
+        advice = _how_to_convert(subject, "rows")
+        remedy = Remedy("arguments stored row after row", advice, convert=_contiguous)
+        because = "an argument is not stored row after row, without gaps"
+        yield Suspect("strided operands", because, [remedy])
 
 
 def _columns(subject: Subject) -> Iterator[Suspect]:
     """A column of a matrix that is stored by rows is strided too, though the argument is not."""
     lines = subject.seen.profile.lines if subject.seen.profile else []
     costly = [line for line in lines if line.share >= LARGE_SHARE and COLUMN.search(line.text)]
-    if costly and any(len(array.shape) > 1 and not array.strides for array in subject.arrays):
-        advice = "x = np.asfortranarray(x)  # once, for each matrix"
+    if costly and any(len(array.shape) == 2 and not array.strides for array in subject.arrays):
+        advice = _how_to_convert(subject, "columns", "matrix")
         remedy = Remedy("matrices stored by columns", advice, convert=_by_columns)
         because = f"{costly[0].name} takes columns of a matrix that is stored by rows"
         yield Suspect("strided operands", because, [remedy])
 
 
 def _by_columns(array: Array) -> Array:
-    return np.asfortranarray(array) if array.ndim > 1 else array
+    return np.asfortranarray(array) if array.ndim == 2 else array
+
+
+def _how_to_convert(subject: Subject, change: str, which: str = "argument") -> str:
+    """Return the adapter's line that makes this change, with a comment on where it goes."""
+    description = subject.cell.remote.worker.description
+    assert description
+    return f"{description.how_to_convert[change]}  # once, for each {which}"
 
 
 def _contiguous(array: Array) -> Array:
@@ -186,9 +194,9 @@ def _contiguous(array: Array) -> Array:
 def _subnormals(subject: Subject) -> Iterator[Suspect]:
     share = subject.record.subnormal_share or 0.0
     if share >= LEAST_SUBNORMAL_SHARE:
-        advice = "x[abs(x) < np.finfo(x.dtype).tiny] = 0  # once, for each argument"
+        advice = _how_to_convert(subject, "normal")
         remedy = Remedy("subnormal numbers set to 0", advice, convert=_without_subnormals)
-        because = f"{share:.0%} of an array is subnormal numbers, which this processor is slow at"
+        because = f"{share:.0%} of an array is subnormal numbers"
         yield Suspect("subnormal numbers", because, [remedy])
 
 
@@ -221,9 +229,11 @@ def _dtypes(subject: Subject) -> Iterator[Suspect]:
 
 def _cast(subject: Subject, sources: Sequence[np.dtype[np.generic]], target: str) -> Remedy:
     """Return the remedy of keeping the arguments that have the dtypes `sources` in `target`."""
-    remedy = Remedy(
-        f"arguments in {target}", f"x = x.astype(np.{target})  # once, for each of them"
-    )
+    which = f"argument in {listed(dtype.name for dtype in sources if dtype.name != target)}"
+    advice = _how_to_convert(subject, "dtype", which).replace("{}", target)
+    if sources[0].kind in "iu":
+        advice += ". The result is then floats, and exact only below 2**53"
+    remedy = Remedy(f"arguments in {target}", advice)
     if isinstance(subject.cell.remote.case.workload, BuiltInWorkload):
         return replace(remedy, dtype=target)  # its checks insist on the cell's own dtype
     return replace(remedy, convert=partial(_astype, sources, target))
@@ -276,7 +286,9 @@ def _many_operations(subject: Subject) -> Iterator[Suspect]:
         return
     count = sum(cost.count for cost in profile.operations)
     if count >= FUSED_OPERATIONS or not profile.operations:
-        remedies = [Remedy(f"the mode {m}", _how_to_compile(subject, m), mode=m) for m in modes]
+        remedies = [
+            Remedy(f"compiling (--modes {m})", _how_to_compile(subject, m), mode=m) for m in modes
+        ]
         because = "it runs its operations one by one, where a compiler can join them"
         yield Suspect("separate operations", because, remedies)
 
@@ -333,8 +345,8 @@ def more_arithmetic(record: Cell, fastest: Cell | None, limit: Limit | None) -> 
     if seconds(record) * BEYOND_THE_PEAK <= limit.arithmetic_s:
         return None
     because = (
-        f"{fastest.contender} skips arithmetic: all of the textbook's would take "
-        f"{duration(limit.arithmetic_s)} at this CPU's peak rate, and it takes "
+        "the fastest cell skips some arithmetic: all of the textbook's would take "
+        f"{duration(limit.arithmetic_s)} at this CPU's peak rate, and that cell takes "
         f"{duration(seconds(fastest))}"
     )
     share = min((limit.arithmetic_s - seconds(fastest)) / seconds(record), 1.0)

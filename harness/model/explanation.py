@@ -97,6 +97,14 @@ class Trial(Record):
     """Its time over that of the fastest cell, from those new rounds."""
 
     @property
+    def is_unsure_gain(self) -> bool:
+        """Whether its gain in the new rounds would be enough, were it sure."""
+        confirmed = self.confirmed
+        if confirmed is None:
+            return False
+        return confirmed.verdict == "unsure" and confirmed.ratio * LEAST_GAIN <= 1
+
+    @property
     def helps(self) -> bool:
         confirmed = self.confirmed
         if confirmed is None:

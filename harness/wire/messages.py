@@ -85,6 +85,7 @@ class Description(Message):
     """What each approximate search declares, by its name."""
     any_scale: bool
     how_to_compile: dict[str, str]
+    how_to_convert: dict[str, str]
     sha256: str
     performance_variables: list[str]
     reserved_variables: dict[str, str]

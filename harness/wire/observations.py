@@ -110,7 +110,7 @@ class ProfileCall(Request[Profile]):
     """Whether to end by timing it with freed memory kept, which lasts as long as the process."""
 
 
-class TimeTinyCall(Request[float]):
+class TimeTinyCall(Request[float | None]):
     """The reply is the seconds of a call on operands that are cut down to almost nothing."""
 
     task: Task

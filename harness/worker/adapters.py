@@ -173,6 +173,7 @@ def describe(cls: type[Adapter], variables: dict[str, str]) -> messages.Descript
         implementations={name: list(table) for name, table in _implementations(cls).items()},
         approximate={name: _describe_search(search) for name, search in searches.items()},
         any_scale=cls.any_scale,
+        how_to_convert={**Adapter.how_to_convert, **cls.how_to_convert},
         how_to_compile=dict(cls.how_to_compile),
         sha256=hashlib.sha256(Path(inspect.getfile(cls)).read_bytes()).hexdigest(),
         performance_variables=[patterns] if isinstance(patterns, str) else list(patterns),

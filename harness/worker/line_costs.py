@@ -21,6 +21,8 @@ from harness.worker.timer import Timer
 LEAST_SHARE = 0.01  # of a call's time, for a line or an operation to be listed
 # A step of Python that takes longer than this is a library's work, and no cost of looping.
 LONGEST_PYTHON_STEP_S = 5e-5
+# A shorter step may be a small product, so no more than this of each line is put down to Python.
+MOST_PYTHON_S_A_LINE = 3e-6
 # A line that runs this often in a call is in a loop. A library's own helpers are called hundreds of
 # times by code that has none, so its lines need a higher count.
 LOOP_COUNT = 100
@@ -46,7 +48,7 @@ def is_users_code(code: CodeType) -> bool:
 
 def _place(file: str, function: str, line: int) -> str:
     """Name a line by its file, or by its function if that was pickled and so has no file."""
-    return f"{function if file.startswith('<') else Path(file).name}:{line}"
+    return f"{function} line {line}" if file.startswith("<") else f"{Path(file).name}:{line}"
 
 
 def line_costs(codes: Sequence[CodeType], task: Task, timer: Timer, calls: int) -> list[Cost]:
@@ -101,6 +103,25 @@ def _quotable_text(task: Task, code: CodeType, line: int, codes: Sequence[CodeTy
     return "".join(source.splitlines()[offset : offset + 1]).strip()
 
 
+def count_lines(call: Callable[[], Any]) -> int:
+    """Make a call, and return how many lines of Python it ran, in any module."""
+    count = 0
+
+    def trace(frame: FrameType, event: str, argument: object) -> Callable[..., Any]:
+        nonlocal count
+        if event == "line":
+            count += 1
+        return trace
+
+    earlier_trace = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        call()
+    finally:
+        sys.settrace(earlier_trace)
+    return count
+
+
 def python_loop(timer: Timer, call_s: float) -> Loop | None:
     """Return the line that runs most often in a call, if that is often enough to be a loop.
 
@@ -140,5 +161,6 @@ def python_loop(timer: Timer, call_s: float) -> Loop | None:
     if not in_loops:
         return None
     (code, line), count = in_loops[0]
-    share = max(1 - long_steps_s / call_s, 0.0)
+    python_s = min(call_s - long_steps_s, sum(counts.values()) * MOST_PYTHON_S_A_LINE)
+    share = max(python_s / call_s, 0.0)
     return Loop(_place(code.co_filename, code.co_name, line), count, share)

@@ -25,7 +25,13 @@ from harness.wire.tasks import FunctionTask
 from harness.worker import allocator
 from harness.worker.cells import new_cell
 from harness.worker.knowledge import adapters_in_use, built_in_classes
-from harness.worker.line_costs import LEAST_SHARE, is_users_code, line_costs, python_loop
+from harness.worker.line_costs import (
+    LEAST_SHARE,
+    count_lines,
+    is_users_code,
+    line_costs,
+    python_loop,
+)
 from harness.worker.program import clock
 from harness.worker.programs import new_program
 from harness.worker.state import State
@@ -35,6 +41,7 @@ PROFILED_S = 0.05  # each profiler sees about this much of the calls, or else on
 MOST_PROFILED_CALLS = 50
 MOST_COSTS = 6
 TINY_SIDE = 2
+MOST_OVERHEAD_S_A_LINE = 2e-5  # for each line of Python that a call runs, a library's included
 
 
 def profile_call(state: State, request: ProfileCall) -> Profile:
@@ -48,7 +55,10 @@ def profile_call(state: State, request: ProfileCall) -> Profile:
     adapters = adapters_in_use(state.adapter, classes)
 
     functions = cProfile.Profile()
-    profiled_s = functions.runcall(timer.run, calls)
+    profiled_s = 0.0
+    for _ in range(calls):
+        timer.bound_call()  # it loads new arguments if the last call changed them, unprofiled
+        profiled_s += functions.runcall(timer.run, 1)
     entries = functions.getstats()
     c_functions = _costs(_c_functions(entries), calls, profiled_s)
     operations = _framework_operations(adapters, timer, calls)
@@ -137,8 +147,11 @@ def _page_fault_share(timer: Timer, calls: int) -> float:
     return max(1 - _median_call_s(timer, calls) / usual_s, 0.0)
 
 
-def time_tiny_call(state: State, request: TimeTinyCall) -> float:
-    """Return the seconds of a call that has almost no data, which is its fixed cost."""
+def time_tiny_call(state: State, request: TimeTinyCall) -> float | None:
+    """Return the seconds of a call that has almost no data, which is its fixed cost.
+
+    Return None if it is too long to be only that: the function then has data of its own.
+    """
     program = new_program(state.adapter, request.task, request.traits)
     hosts = [program.read(file) for file in program.prepare_for(request.operands)]
     for position, host in enumerate(hosts):
@@ -157,4 +170,5 @@ def time_tiny_call(state: State, request: TimeTinyCall) -> float:
     times, until = [], clock() + PROFILED_S
     while clock() < until:
         times.append(time_one_call())
-    return median(times)
+    is_overhead = median(times) <= max(count_lines(call), 1) * MOST_OVERHEAD_S_A_LINE
+    return median(times) if is_overhead else None

@@ -6,12 +6,16 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import harness
 from harness.views import html, markdown
+from harness.wire.messages import Traits
+from harness.worker import line_costs
 
 QUICK = {"explain": True, "budget": 0.02}
 RNG = np.random.default_rng(0)
@@ -39,7 +43,7 @@ def squares(x):
 def test_a_loop_is_counted_and_its_line_is_quoted():
     explanation, results = explanation_of(squares, RNG.random(3000))
     line = squares.__code__.co_firstlineno + 3
-    (body,) = [cost for cost in explanation.lines if cost.name.endswith(f":{line}")]
+    (body,) = [cost for cost in explanation.lines if cost.name.endswith(str(line))]
     assert (body.text, body.count) == ("out[row] = x[row] * x[row]", 3000)
     assert "Python loop" in explanation.shares
     assert explanation.limit.bytes == pytest.approx(2 * 3000 * 8, abs=8)  # with a note of its type
@@ -52,7 +56,7 @@ def test_a_helper_is_named_but_not_quoted():
         return np.sort(x) if "hunter2" else x
 
     explanation, results = explanation_of(lambda x: helper(x), RNG.random(20_000))
-    assert {cost.name.partition(":")[0]: cost.text for cost in explanation.lines} == {
+    assert {cost.name.split()[0]: cost.text for cost in explanation.lines} == {
         "<lambda>": "lambda x: helper(x)",
         "helper": "",
     }
@@ -71,12 +75,51 @@ def test_a_remedy_is_checked_confirmed_and_given_to_paste():
 
 
 def test_a_remedy_that_changes_the_answer_is_never_recommended():
-    whole = RNG.integers(2**40, 2**41, (150, 150))  # the product wraps round, as no float does
+    whole = RNG.integers(0, 2**27, (150, 150))  # the sums need 60 bits, and float64 has 53
     explanation, results = explanation_of(lambda a: a @ a, whole)
     trial = trial_for(explanation, "slow dtype")
     assert (trial.status, trial.confirmed) == ("mismatch", None)
     assert "slow dtype" not in [cause.kind for cause in explanation.causes]
     assert "To paste" not in str(results) and "changed the answer" in str(results)
+
+
+def test_work_on_data_of_its_own_is_no_fixed_cost():
+    explanation, _ = explanation_of(lambda p: np.sin(np.arange(60_000) * p[0]).sum(), RNG.random(2))
+    assert "fixed cost" not in explanation.shares and explanation.limit is None
+
+
+def test_the_work_inside_a_loop_is_not_put_down_to_python(monkeypatch):
+    now = [0.0]
+
+    def products():
+        for _ in range(200):
+            now[0] += 2e-5
+
+    monkeypatch.setattr(line_costs, "clock", lambda: now[0])
+    program = SimpleNamespace(traits=Traits())
+    timer = SimpleNamespace(
+        bound_call=lambda: products, wait=None, source=SimpleNamespace(program=program)
+    )
+    loop = line_costs.python_loop(timer, call_s=200 * 2e-5)
+    assert loop.count == 201 and loop.share == pytest.approx(0.3, abs=0.01)
+
+
+def test_pytorchs_lines_convert_a_tensor_as_the_remedies_convert_an_array(require):
+    require("torch")
+    code = """if True:
+        import torch
+        from frameworks.torch import TorchAdapter
+
+        def after(change):
+            names = {"torch": torch, "x": torch.tensor([[1.0, 9, 1e-40], [2, 9, 3]])[:, ::2]}
+            exec(TorchAdapter.how_to_convert[change].replace("{}", "float64"), names)
+            return names["x"]
+
+        assert (after("rows").stride(), after("columns").stride()) == ((2, 1), (1, 2))
+        assert after("normal").tolist() == [[1, 0], [2, 3]]
+        assert after("dtype").dtype == torch.float64
+        """
+    subprocess.check_call([sys.executable, "-c", code], cwd=Path(__file__).parents[2])
 
 
 def test_a_remedy_runs_on_the_operands_that_it_names():

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from frameworks._knowledge import library_suspects
+from frameworks.numpy import NumpyAdapter
 from harness.analysis import causes
 from harness.explain.observing import Observations
 from harness.explain.subjects import choose_subjects
@@ -13,6 +14,7 @@ from harness.model.explanation import Cause, Explanation, Limit, Trial
 from harness.model.results import Versus
 from harness.run.cell import Measurement
 from harness.wire.observations import Cost, Loop, Profile
+from harness.worker.adapters import describe
 from harness.worker.libraries import mkl_in, onednn_in
 from tests.views.constructed import cell
 from tests.views.constructed import run as results
@@ -85,7 +87,7 @@ def explained_run(confirmed, versus_fastest=None, **fields):
         (gap(0.5, "faster"), gap(2, "slower"), "but still takes 2.00× as long as numpy."),
         (gap(0.25, "faster"), gap(1.1, "unsure", 1.3), "and no longer surely slower than numpy."),
         (gap(0.98, "tie"), None, "suspected that it lags. No remedy helped, of 1 tried."),
-        (gap(0.5, "unsure"), None, "as fast, but that is unsure: the machine was busy."),
+        (gap(0.5, "unsure"), None, "it looks 2.00× as fast, but that is unsure."),
     ],
 )
 def test_the_gain_is_that_of_the_new_rounds(confirmed, versus_fastest, ending):
@@ -148,7 +150,10 @@ def test_a_suspect_is_a_cause_by_itself_only_with_a_large_measured_share(
         cell("numpy", 1e-3, **{"cores_busy": 1.0} | fields),
         Observations(profile=seen),
     )
-    worker, machine = SimpleNamespace(description=None), results([record]).machine
+    worker, machine = (
+        SimpleNamespace(description=describe(NumpyAdapter, {})),
+        results([record]).machine,
+    )
     remote = SimpleNamespace(
         operands=[], compiles=False, worker=worker, run=SimpleNamespace(machine=machine)
     )

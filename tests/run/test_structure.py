@@ -113,7 +113,7 @@ def test_each_package_of_tensors_names_an_adapter_that_requires_it():
 def test_each_adapter_with_tensors_of_its_own_is_in_that_table():
     listed = tomllib.loads(TENSOR_PACKAGES.read_text("utf-8")).values()
     uploading = {cls.name for cls in built_in_classes() if cls.to_device is not Adapter.to_device}
-    assert uploading - {*listed} == {"python"}  # whose matrices are lists
+    assert uploading - {*listed} == {"python", "sklearn"}  # they take lists and NumPy arrays
 
 
 def test_an_empty_address_is_not_taken_for_no_cluster():
