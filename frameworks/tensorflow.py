@@ -34,7 +34,10 @@ class TensorFlowAdapter(Adapter):
     limits_gpu_memory = True
     copying_operations = ("Cast", "ConcatV2", "Pack", "StridedSlice", "Transpose")
     compiler_functions = ("tracing_compilation.py:_create_concrete_function",)
-    thread_setting = "tf.config.threading.set_intra_op_parallelism_threads({})  # before any call"
+    thread_setting = (
+        "tf.config.threading.set_intra_op_parallelism_threads({})  # before any call\n"
+        "tf.config.threading.set_inter_op_parallelism_threads({})"
+    )
     how_to_convert = {"dtype": "x = tf.cast(x, tf.{})"}  # noqa: RUF012
     how_to_compile = {  # noqa: RUF012
         "compiled": "f = tf.function(f)",

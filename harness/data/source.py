@@ -64,18 +64,18 @@ def require_data(data: bytes) -> None:
 
 def decode(data: bytes, encoding: str | None) -> bytes:
     """Return the text as UTF-8 without a byte-order mark. An `encoding` of None is detected."""
-    decoded: object
     if encoding:
-        decoded = data.decode(encoding)
+        text = data.decode(encoding).encode()
     else:
         # Tables are not prose: judged as prose, a short UTF-8 file can lose to cp1252. With
         # nothing sampled, the first of the encodings that decodes the whole file wins.
-        decoded = from_bytes(
+        match = from_bytes(
             data, steps=1, chunk_size=0, preemptive_behaviour=False, cp_isolation=_ENCODINGS
         ).best()
-    if not decoded:
-        raise InputError(_NOT_TEXT)
-    text = str(decoded).encode()
-    if b"\0" in text:
+        if not match:
+            raise InputError(_NOT_TEXT)
+        # Encoding UTF-8 again would only copy it, which took an eighth of a large file's time.
+        text = data if match.encoding == "utf_8" else str(match).encode()
+    if not text or b"\0" in text:
         raise InputError(_NOT_TEXT)
     return text.removeprefix(codecs.BOM_UTF8)
