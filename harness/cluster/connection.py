@@ -5,6 +5,7 @@ The scheduler and the workers are Dask's, and a `worker` argument is a Dask work
 description of its machine and of its release of the harness.
 """
 
+import asyncio
 import json
 import logging
 import os
@@ -242,6 +243,11 @@ def _open_client(address: str) -> Any:
         raise InputError(f"no Dask scheduler answers at {address}: {cause}") from None
 
 
+def _is_no_cancellation(record: logging.LogRecord) -> bool:
+    """Drop what a client logs, at some time after it is closed, if it was trying to reconnect."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+
+
 @contextmanager
 def connect(cluster: Any) -> Iterator[Cluster]:
     """Connect to an address or a scheduler file, or wrap the caller's Client, which stays open."""
@@ -252,6 +258,7 @@ def connect(cluster: Any) -> Iterator[Cluster]:
     log = logging.getLogger("distributed")
     level = log.level
     log.setLevel(logging.CRITICAL)  # a lost connection is ours to explain
+    logging.getLogger("distributed.client").addFilter(_is_no_cancellation)
     try:
         yield Cluster(client)
     finally:

@@ -14,6 +14,7 @@ from __future__ import annotations
 
 import json
 import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,9 @@ Array = NDArray[Any]
 BLOCK = 2**22  # the most elements in a block
 # The same, while a `Change` is applied. It makes a dozen temporaries, which should stay in cache.
 CHANGED_BLOCK = 2**16
+# NumPy parses a file's header with `ast`, which in Python 3.11 can raise SystemError if two threads
+# use it at once.
+_HEADER_LOCK = threading.RLock()
 
 LAYOUTS: dict[str, Callable[[Array], Array]] = {
     "plain": lambda array: array,
@@ -102,7 +106,8 @@ class Stored:
         if self.is_text:
             shape, texts = json.loads(Path(self.path).read_text())
             return np.array(texts, object).reshape(shape)
-        array = np.asarray(np.load(self.path, mmap_mode="r"))
+        with _HEADER_LOCK:
+            array = np.asarray(np.load(self.path, mmap_mode="r"))
         # .npy has no name for bfloat16, which it stores as raw bytes (kind "V").
         return array.view(dtype_named("bfloat16")) if array.dtype.kind == "V" else array
 

@@ -198,7 +198,9 @@ def test_a_plugin_adds_its_own_suspect_and_only_the_remedy_that_helps_is_chosen(
     assert run.stdout.splitlines()[-2] == "export HURRY=1"
 
 
-@pytest.mark.parametrize("framework", ["torch", "paddle", "tensorflow"])
+@pytest.mark.parametrize(
+    "framework", ["torch", "paddle", pytest.param("tensorflow", marks=pytest.mark.thorough)]
+)
 def test_each_frameworks_profiler_names_the_product(require, run_compare, framework):
     require(framework)
     run = run_compare("matmul:400", "--explain", frameworks=[framework])

@@ -1,9 +1,12 @@
 """What the layout and the protocol promise, beyond what mypy and import-linter hold."""
 
+import ast
 import os
 import subprocess
 import sys
+import time
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import get_args
 
@@ -119,3 +122,19 @@ def test_each_adapter_with_tensors_of_its_own_is_in_that_table():
 def test_an_empty_address_is_not_taken_for_no_cluster():
     with pytest.raises(harness.InputError, match="was given nothing"):
         harness.compare("gram:4", frameworks="numpy", cluster="")
+
+
+def test_no_two_threads_parse_the_header_of_a_stored_array_at_once(tmp_path, monkeypatch):
+    stored, parse = Stored.write(tmp_path / "x.npy", np.ones(3)), ast.literal_eval
+    parsing, counts = [], []
+
+    def slow_parse(text):
+        parsing.append(text)
+        time.sleep(0.01)
+        counts.append(len(parsing))
+        return parse(parsing.pop())
+
+    monkeypatch.setattr(ast, "literal_eval", slow_parse)
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(lambda _: stored.mapped().sum(), range(8))) == {3}
+    assert set(counts) == {1}

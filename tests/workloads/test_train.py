@@ -107,7 +107,8 @@ def test_planted_slips_are_caught(require, tmp_path):
         (tmp_path / f"{slip}_steps.py").write_text(steps, "utf-8")
         cases.append(tmp_path / f"{slip}.py")
         shared = "from harness.workloads.classifiers import steps, texts\n"
-        cases[-1].write_text(file.replace(shared, own), "utf-8")
+        # Without the training figures, the cells share their workers.
+        cases[-1].write_text(file.replace(shared, own) + "del trains_on\n", "utf-8")
     cells = harness.compare(
         *(f"{case}:16x12:vocabulary=2000" for case in cases), frameworks="torch,paddle", **QUICK
     ).cells
