@@ -77,6 +77,7 @@ class Race:
             self._close(entries)
         for entry in entries:
             if failure := entry.cell.failure:
+                entry.trial.confirmed = None  # it may have failed only in the second try
                 entry.trial.status = failure.status
                 entry.trial.reason = failure.reason.partition(REPRODUCE)[0].strip()
         return entries

@@ -14,6 +14,8 @@ from contextlib import suppress
 # Freeing a block changes glibc's limits only if its size, in bytes, lies between these two.
 LEAST_MAPPED = 2**17  # a smaller block comes from the heap
 LARGEST_IN_HEAP = 2**25  # a larger block is always mapped
+# How much freed memory to keep for a measurement that page faults must not disturb.
+AMPLE_KEPT_BYTES = 16 * LARGEST_IN_HEAP
 
 # The parameters of mallopt, from <malloc.h>.
 M_TRIM_THRESHOLD = -1

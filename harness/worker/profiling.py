@@ -142,7 +142,7 @@ def _compiling_s(adapters: Sequence[Adapter], entries: Sequence[Any]) -> float:
 def _page_fault_share(timer: Timer, calls: int) -> float:
     """Return the share of a call's time that goes once freed memory is kept for the next call."""
     usual_s = _median_call_s(timer, calls)
-    allocator.keep_freed_memory(16 * allocator.LARGEST_IN_HEAP)
+    allocator.keep_freed_memory(allocator.AMPLE_KEPT_BYTES)
     timer.run(2)  # these grow the heap
     return max(1 - _median_call_s(timer, calls) / usual_s, 0.0)
 

@@ -25,9 +25,6 @@ from harness.worker.remembering import gain_from_remembering
 from harness.worker.state import State
 from harness.worker.timer import spread_threads
 
-REMEMBERING_KEPT_BYTES = 16 * allocator.LARGEST_IN_HEAP
-"""How much freed memory a timing process keeps during the test for remembered results."""
-
 
 def load_function(state: State, request: messages.LoadFunction) -> None:
     """Import or unpickle what is to be timed, without calling it."""
@@ -103,7 +100,7 @@ def test_remembering(state: State, request: messages.TestRemembering) -> float |
     if state.timed_program:  # this is a timing process, and not a worker
         # Page faults would fall on the calls that follow a load, and look like a gain. This
         # process's turns are over, so it need no longer behave as a plain script does.
-        allocator.keep_freed_memory(REMEMBERING_KEPT_BYTES)
+        allocator.keep_freed_memory(allocator.AMPLE_KEPT_BYTES)
     timer = state.cells[request.cell].timer
     rng = random.Random(0)
     spread_threads()
