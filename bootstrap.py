@@ -16,7 +16,7 @@ import sys
 # The pinned frameworks have wheels for these versions of Python.
 OLDEST_PYTHON, NEWEST_PYTHON = (3, 11), (3, 14)
 # The tests use these extras if they can be installed, and skip without them.
-OPTIONAL_TEST_EXTRAS = ["jax", "faiss", "sklearn", "hdf5", "excel", "cluster"]
+OPTIONAL_TEST_EXTRAS = ["jax", "faiss", "sklearn", "hdf5", "excel", "cluster", "onnxruntime"]
 # The commands that run a module other than the harness, from the repository's root.
 MODULE_OF_COMMAND = {"test": "pytest", "evidence": "benchmarks.gpu_evidence"}
 

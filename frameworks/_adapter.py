@@ -17,6 +17,7 @@ from frameworks._knowledge import (
     Suspect,
     library_suspects,
 )
+from frameworks._models.base import ServedModel
 
 Host = NDArray[Any]
 """A NumPy array in main memory, as opposed to a framework's array on a device."""
@@ -262,6 +263,10 @@ class Adapter:
     def compile_in_pieces(self, function: Callable[..., Any], mode: str) -> Callable[..., Any]:
         """Compile with graph breaks allowed, for a user's function that makes no whole graph."""
         raise Unsupported("it has no graph breaks")
+
+    def load_model(self, model: Any, dtype: str | None, mode: str) -> ServedModel:
+        """Return one of the framework's models, made ready to serve in a dtype and a mode."""
+        raise Unsupported("it has no models")
 
     def index_size(self, index: Any) -> int | None:
         """Return the size in bytes of what `cosine_index` returned, or None if it is not known."""

@@ -26,6 +26,7 @@ from frameworks._knowledge import (
     set_variable,
     summed,
 )
+from frameworks._models.base import ServedModel
 from frameworks._recipe import TINY, norms_are_safe, query_blocks
 
 # How to get the GPU build without bootstrap.py. pip's usual index stops at 2.6.2.
@@ -198,6 +199,11 @@ class PaddleAdapter(Adapter):
             else:
                 nodes += node.children_node
         return summed(events)
+
+    def load_model(self, model: Any, dtype: str | None, mode: str) -> ServedModel:
+        from frameworks._models.in_paddle import PaddleModel
+
+        return PaddleModel(self, model, dtype, mode)
 
     def builtin_cosine(self, x: Any, y: Any) -> Any:
         return self.paddle.nn.functional.cosine_similarity(x, y)

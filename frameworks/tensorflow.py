@@ -19,6 +19,7 @@ from frameworks._adapter import (
     whole_device,
 )
 from frameworks._knowledge import Operation, summed
+from frameworks._models.base import ServedModel
 from frameworks._recipe import TINY, norms_are_safe, query_blocks
 
 
@@ -194,6 +195,11 @@ class TensorFlowAdapter(Adapter):
                 if kind == "EagerLocalExecute":
                     events.append((name, event.duration_ps / 1e12))
         return summed(events)
+
+    def load_model(self, model: Any, dtype: str | None, mode: str) -> ServedModel:
+        from frameworks._models.in_keras import KerasModel
+
+        return KerasModel(self, model, dtype, mode)
 
     def builtin_cosine(self, x: Any, y: Any) -> Any:
         return -self.tf.keras.losses.cosine_similarity(x, y)  # it is a loss, so it comes negated

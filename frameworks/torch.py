@@ -26,6 +26,7 @@ from frameworks._knowledge import (
     generic_mkl_suspect,
     known_mkl_slowness,
 )
+from frameworks._models.base import ServedModel
 from frameworks._recipe import TINY, norms_are_safe, query_blocks
 
 ONEDNN_PRODUCTS = """\
@@ -253,6 +254,11 @@ class TorchAdapter(Adapter):
             make_calls()
         events = profile.key_averages()
         return [Operation(e.key, e.count, e.self_cpu_time_total / 1e6) for e in events]
+
+    def load_model(self, model: Any, dtype: str | None, mode: str) -> ServedModel:
+        from frameworks._models.in_torch import TorchModel
+
+        return TorchModel(self, model, dtype, mode)
 
     def builtin_cosine(self, x: Any, y: Any) -> Any:
         return self.torch.nn.functional.cosine_similarity(x, y)

@@ -20,6 +20,7 @@ RUNS = {
     "paddle": runs(WIDE),
     "jax": runs(ALL, WIDE),
     "faiss": runs(set()) | {"cosine_topk": {"float32"}},
+    "onnxruntime": runs(ALL - {"bfloat16"}),
     "python": runs(WIDE),
     "opencl": runs(ALL - {"bfloat16"}) | {"cosine_topk": set()},
 }
