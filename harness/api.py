@@ -14,9 +14,11 @@ from harness.by_machine import ByMachine
 from harness.comparison import run_comparison
 from harness.model.results import Results
 from harness.planning.functions import ArgumentOptions, with_accept_function, with_functions
+from harness.planning.model_calls import has_models, with_models
 from harness.planning.options import OPTIONS
 from harness.planning.request import CompareRequest
 from harness.run.folder import temporary_folder
+from harness.run.process import HelperProcess
 from harness.wire.errors import InputError
 from harness.workloads.sending import Outbox
 
@@ -33,7 +35,7 @@ def compare(
     *cases: str | os.PathLike[str] | Sequence[str] | Callable[..., Any] | Mapping[str, Any],
     args: Any = None,
     kwargs: Mapping[str, Any] | None = None,
-    inputs: Callable[..., Any] | None = None,
+    inputs: Any = None,
     shapes: Iterable[int | Sequence[int]] | None = None,
     frameworks: Names | None = None,
     devices: Names | None = None,
@@ -66,6 +68,10 @@ def compare(
     In place of cases it takes functions, or one dict of them by name. They are called with `args`,
     or with what `inputs(shape, rng)` makes for each of `shapes`, and with `kwargs`.
 
+    A model may stand wherever a function does: a PyTorch module, a Keras model, a Paddle layer or
+    the path of an .onnx file. Its `inputs` may also be the examples themselves, with `shapes` as
+    batch sizes. `preset="inference"` runs it in every runtime and mode that is installed.
+
     `accept` says what is close enough to the first function: "cosine=0.99", "rtol=1e-3,atol=1e-5",
     "top1=0.99", "any", or a function of (got, expected).
 
@@ -91,7 +97,10 @@ def compare(
     with temporary_folder() as temporary, closing(Outbox(temporary)) as outbox:
         if callable(accept):
             request = with_accept_function(request, accept, outbox)
-        if functions:
+        if has_models(functions):
+            with closing(HelperProcess()) as helper:
+                request = with_models(request, functions, arguments, outbox, helper)
+        elif functions:
             request = with_functions(request, functions, arguments, outbox)
         if out is None and not resume:
             request = replace(request, out=temporary / "out")
@@ -103,13 +112,14 @@ def compare(
 def _texts_and_functions(
     cases: Sequence[Any], arguments: ArgumentOptions, has_data: bool
 ) -> tuple[list[Any], list[Any]]:
-    """Return the cases that are named by text, and the functions. One of the two is empty."""
+    """Return the cases that are named by text, and the functions or models. One is empty."""
     items: list[Any] = []
     for case in cases:
         items += case if isinstance(case, (list, tuple)) else [case]
-    if any(callable(item) or isinstance(item, Mapping) for item in items):
+    has_files_to_call = arguments.any_given and has_models(items)
+    if has_files_to_call or any(callable(item) or isinstance(item, Mapping) for item in items):
         if has_data:
-            raise InputError("functions take their arrays as args=, not as data=")
+            raise InputError("models and functions take their arrays as args=, not as data=")
         return [], items
     if not all(isinstance(item, (str, os.PathLike)) for item in items):
         raise InputError('a case is text, such as "matmul:256", and an array goes in data=')

@@ -104,11 +104,11 @@ class OnnxModel(ServedModel):
             f"{input_name!r}: np.asarray({array_name}, {dtypes[input_name]!r})"
             for input_name, array_name in self._array_names(call).items()
         ]
-        file = Path(self.path).name
+        file, providers = Path(self.path).name, self.adapter.providers()
         return [
             "options = onnxruntime.SessionOptions()",
             f"options.intra_op_num_threads = {self.adapter.settings.threads}",
-            f"session = onnxruntime.InferenceSession({file!r}, options, {self.adapter.providers()})",
+            f"session = onnxruntime.InferenceSession({file!r}, options, {providers})",
             f"output = session.run(None, {{{', '.join(feeds)}}})",
         ]
 
@@ -143,5 +143,5 @@ def _require_shape(value: Any, shape: tuple[int, ...]) -> None:
     for axis, (wanted, length) in enumerate(zip(value.shape, shape, strict=True)):
         if isinstance(wanted, int) and 0 < wanted != length:
             raise Unsupported(
-                f"the file fixes axis {axis} of {value.name} at {wanted}, and this call has {length}"
+                f"the file fixes axis {axis} of {value.name} at {wanted}, where this has {length}"
             )

@@ -90,7 +90,9 @@ def inputs_of(model: Any) -> list[Input]:
             raise ValueError(f"its input {value.name} is not an array")
         tensor = value.type.tensor_type
         dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name
-        axes = [axis.dim_value if axis.dim_value > 0 else axis.dim_param for axis in tensor.shape.dim]
+        axes = [
+            axis.dim_value if axis.dim_value > 0 else axis.dim_param for axis in tensor.shape.dim
+        ]
         inputs.append(Input(value.name, dtype, axes, _table_rows(model.graph, weights, value.name)))
     return inputs
 

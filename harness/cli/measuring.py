@@ -20,7 +20,7 @@ def compare(
         Argument(
             metavar="[CASE]...",
             help="WORKLOAD[:SHAPE,...][:KEY=VALUE,...], such as matmul:256,64x4096x1024. WORKLOAD "
-            "is matmul, cosine, gram, cosine_topk, sparse_matmul, train or a .py file.",
+            "is matmul, cosine, gram, cosine_topk, sparse_matmul, train, or a .py or .onnx file.",
         ),
     ] = None,
     out: Out = None,

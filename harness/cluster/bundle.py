@@ -17,13 +17,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.model.storage import find_example
-from harness.planning.cases import split_case
+from harness.planning.cases import names_model_files, split_case
 from harness.planning.contenders import ALL, split_contender
 from harness.planning.experiment import Experiment
 from harness.wire.errors import InputError
+from harness.workloads.models import ModelWorkload
 from harness.workloads.sending import Outbox, callers_search_path
 
 ROOT = "<root>"
+NO_MODEL_FILES = "an .onnx file cannot be sent to a cluster: compare it on each machine"
 NEVER_SENT = sys.stdlib_module_names | {"harness", "frameworks"}
 
 
@@ -89,6 +91,8 @@ class Bundle:
     def add_case(self, text: str, import_roots: Sequence[Path]) -> str:
         """Add a CASE's workload file, if it has one, and return the CASE with a portable path."""
         name, _ = split_case(text)
+        if names_model_files([text]):
+            raise InputError(NO_MODEL_FILES)
         if not name.endswith(".py"):
             return text
         file = find_example(Path(name))
@@ -130,6 +134,9 @@ def pack(experiment: Experiment) -> Bundle:
     """Return a bundle of the experiment and of all the user's files that it needs."""
     import_roots = [Path.cwd(), *map(Path, callers_search_path())]
     bundle = Bundle(experiment, _portable(Path.cwd()), list(map(_portable, callers_search_path())))
+    passed = experiment.functions
+    if isinstance(passed, ModelWorkload) and any(model.path for model in passed.models):
+        raise InputError(NO_MODEL_FILES)
     if outbox := _outbox(experiment):
         bundle.add_outbox(outbox, import_roots)
     settings = experiment.settings

@@ -14,6 +14,7 @@ from typing import Annotated, Final, Literal
 from pydantic import Field
 
 from harness.model.record import Record
+from harness.model.serving import Serving
 from harness.wire.errors import Status
 
 FAILURES: Final = frozenset({"mismatch", "invalid", "error", "timeout"})  # these fail the run
@@ -104,7 +105,7 @@ class Phases(Record):
     """For cosine_topk, the time to upload the corpus and build the index."""
     setup_s: float | None = None
     """For a workload file with SETUPS, the time to build the model and whatever else a step
-    needs."""
+    needs. For a model, the time to load it."""
 
 
 class Latency(Record):
@@ -215,6 +216,8 @@ class Cell(Record):
     """A summary of each output, kept where a cluster runs the same cell on several machines."""
     phases: Phases | None = None
     latency: Latency | None = None
+    serving: Serving | None = None
+    """What is known of it as a variant of a model. It is null in a run of anything else."""
     index_bytes: int | None = None
     """For cosine_topk, the size of the index."""
     approximate: bool = False
@@ -244,8 +247,8 @@ class Cell(Record):
     device_peak_bytes: int | None = None
     """The peak of device memory above the worker's idle level, over one upload and call."""
     process_bytes: int | None = None
-    """For a training cell, the peak memory of the whole process, framework included, in steady
-    steps."""
+    """For a training cell or a model, the peak memory of the whole process, framework included, in
+    steady calls."""
     texts: int | None = None
     """The number of examples, of any kind, in one training step. It is null unless the workload's
     file has `trains_on`, so it also marks a training cell."""

@@ -34,6 +34,7 @@ from harness.model.cell import (
 )
 from harness.model.explanation import Explanation
 from harness.model.record import Record
+from harness.model.serving import Serving
 from harness.model.setup import ARGUMENTS, Contender, Gpu, InputFile, Machine, Settings
 from harness.wire.errors import Status
 
@@ -61,6 +62,7 @@ __all__ = [
     "Phases",
     "Pitfall",
     "Results",
+    "Serving",
     "Settings",
     "Sketch",
     "Status",

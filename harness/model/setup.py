@@ -56,6 +56,7 @@ class Settings(Record):
     devices: list[str] = []
     """The devices that were asked for. An empty list means all that are present."""
     dtypes: list[str] = ["float32"]
+    """The dtypes to run in. In a run of models, an empty list means each model's own."""
     modes: list[str] = ["eager"]
     threads: list[int] = []
     """The thread counts to run each contender with."""

@@ -11,22 +11,30 @@ from harness.data.matrix import Matrix
 from harness.model.results import Parameters, Settings
 from harness.planning import presets
 from harness.wire.errors import InputError
-from harness.workloads.base import Case, Workload, built_in
+from harness.workloads.base import Case, Shape, Workload, built_in
 from harness.workloads.from_file import FileWorkload
 from harness.workloads.kinds import BuiltInWorkload, SearchWorkload
+from harness.workloads.models import PRESET
+
+MODEL_FILE = ".onnx"
 
 
 def split_case(text: str) -> tuple[str, str]:
-    """Split a CASE into its workload and the text after the colon. A .py path may hold colons."""
-    match = re.fullmatch(r"(.+\.py|[^:]*)(?::(.*))?", text, re.S)
+    """Split a CASE into its workload and the text after the colon. A path may hold colons."""
+    match = re.fullmatch(r"(.+\.(?:py|(?i:onnx))|[^:]*)(?::(.*))?", text, re.S)
     assert match
     return match[1], match[2] or ""
 
 
 def workload_files(settings: Settings) -> list[str]:
     """Return the .py files that the cases name, in order and without repeats."""
-    names = [split_case(text)[0] for text in _case_texts(settings)]
+    names = [split_case(text)[0] for text in settings.cases]
     return list(dict.fromkeys(name for name in names if name.endswith(".py")))
+
+
+def names_model_files(cases: Sequence[str]) -> bool:
+    """Return whether any of the CASE arguments is an .onnx file."""
+    return any(split_case(text)[0].lower().endswith(MODEL_FILE) for text in cases)
 
 
 def _shapes_and_params(workload: Workload, text: str) -> tuple[list[str], Parameters]:
@@ -51,14 +59,19 @@ def _shapes_and_params(workload: Workload, text: str) -> tuple[list[str], Parame
     return shapes, params
 
 
-def _generated_case(workload: Workload, shape: str, params: Parameters) -> Case:
-    """Return the case with generated inputs of a shape such as "256" or "64x4096x1024"."""
+def parse_shape(shape: str) -> Shape:
+    """Return the numbers of a SHAPE such as "256" or "64x4096x1024"."""
     # Positive whole numbers of up to 18 digits, joined by x, X or ×.
     if not re.fullmatch(r"0*[1-9]\d{0,17}([x×X]0*[1-9]\d{0,17})*", shape, re.ASCII):
         raise InputError(
             f"{shape!r} is not a shape: give whole numbers from 1 up, as in 256 or 64x4096x1024"
         )
-    numbers = tuple(map(int, re.split("[x×X]", shape)))
+    return tuple(map(int, re.split("[x×X]", shape)))
+
+
+def _generated_case(workload: Workload, shape: str, params: Parameters) -> Case:
+    """Return the case with generated inputs of a shape."""
+    numbers = parse_shape(shape)
     if isinstance(workload, BuiltInWorkload):
         # values=normal is the default, and is dropped so that both spellings are one case.
         params = dict(pair for pair in params.items() if pair != ("values", "normal"))
@@ -81,7 +94,7 @@ def parse_case(
     workload = (files or {}).get(name) or built_in().get(name)
     if not workload:
         raise InputError(
-            f"no workload {name!r}: choose from {', '.join(built_in())}, or a .py file"
+            f"no workload {name!r}: choose from {', '.join(built_in())}, or a .py or .onnx file"
         )
     shapes, params = _shapes_and_params(workload, rest)
     if data:
@@ -118,6 +131,10 @@ def _case_texts(settings: Settings) -> list[str]:
         return [_at_scale_sizes(text) for text in settings.cases]
     if settings.preset == "pitfalls":
         return _pitfalls_texts(settings)
+    if settings.preset == PRESET:  # a run of models does not come here
+        raise InputError(
+            f"--preset {PRESET} needs a model: name an .onnx file, or pass one to harness.compare"
+        )
     if settings.preset:
         return presets.PRESETS[settings.preset] + settings.cases
     return settings.cases

@@ -86,7 +86,13 @@ def _check_arguments(arguments: ArgumentOptions, has_preset: bool) -> None:
         raise InputError("functions take args=(...), or else inputs= with shapes=, and no preset")
     if arguments.inputs is not None and not callable(arguments.inputs):
         raise InputError("inputs takes a function of (shape, rng): give arrays as args=")
-    kwargs = {} if arguments.kwargs is None else arguments.kwargs
+    check_kwargs(arguments.kwargs)
+
+
+def check_kwargs(kwargs: Any) -> None:
+    """Raise InputError unless `kwargs` is None, or a mapping whose keys are names."""
+    if kwargs is None:
+        return
     if not (isinstance(kwargs, Mapping) and all(isinstance(key, str) for key in kwargs)):
         raise InputError('kwargs takes a dict of arguments by name, as in kwargs={"axis": 0}')
 

@@ -143,7 +143,7 @@ OPTIONS = {
     "env": Option(
         parse_variables, "LABEL:NAME=VALUE", "A variable for one contender. May be repeated.", list
     ),
-    "preset": Option(_PRESET, "NAME", "scale, layers, pitfalls or training."),
+    "preset": Option(_PRESET, "NAME", "scale, layers, pitfalls, training or inference."),
     "seed": Option(_seed, "N", "For the inputs. Default: 0.", int),
     "budget": Option(_seconds, "SECONDS", "Most time to sample a cell for.", float),
     "timeout": Option(_seconds, "SECONDS", "Most time for one call.", float),
@@ -153,8 +153,12 @@ OPTIONS = {
     ),
     "gpu_memory": Option(_bytes, "SIZE", "Hold each GPU worker to this, such as 2GB."),
     "explain": Option(bool, None, "Say why a cell is slow, and race what may help.", bool),
-    "save_outputs": Option(bool, None, "Keep each cell's output as .npy.", bool),
-    "data": Option(list, "FILE", "Your matrix in place of random input. Twice for matmul.", list),
+    "save_outputs": Option(
+        bool, None, "Keep each cell's output as .npy, and exported models.", bool
+    ),
+    "data": Option(
+        list, "FILE", "Your matrix in place of random input. Once for each input.", list
+    ),
     "queries": Option(str, "FILE", "Held-out queries for cosine_topk, beside --data."),
     "min_recall": Option(
         _recall, "SHARE", "Let approximate search join, if it finds this share, as in 0.98.", float
@@ -162,8 +166,8 @@ OPTIONS = {
     "accept": Option(
         _accept,
         "RULE",
-        "What is close enough in your own workload: cosine=0.99, rtol=1e-3,atol=1e-5, top1=0.99 "
-        "or any.",
+        "What is close enough in your own workload or model: cosine=0.99, rtol=1e-3,atol=1e-5, "
+        "top1=0.99 or any.",
     ),
     "name": Option(str, "TEXT", "The run's name in reports. Default: its folder's."),
     "cluster": Option(
@@ -260,6 +264,8 @@ def command_line(settings: "Settings", command: str = "compare") -> str:
     for label, variables in settings.env.items():
         pairs += [("env", f"{label}:{name}={value}") for name, value in variables.items()]
     for name, value in pairs:
+        if value == []:  # the dtypes of a run of models, in which each has its own
+            continue
         words.append(flag(name))
         if isinstance(value, list):
             words.append(",".join(map(str, value)))

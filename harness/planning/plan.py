@@ -1,12 +1,12 @@
 """The plan stage: a cell for each case × contender × device × dtype × mode × thread count."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 from harness.model.key import EAGER, CellKey
-from harness.model.results import Cell, Machine, Settings
+from harness.model.results import Cell, Machine, Serving, Settings
 from harness.planning import presets
 from harness.planning.cases import parse_case
 from harness.planning.contenders import ContenderSpec, DiscoveredContender
@@ -14,6 +14,7 @@ from harness.planning.options import require_gate
 from harness.wire.errors import Failure, InputError
 from harness.wire.tasks import Task, approximation_of
 from harness.workloads.base import Case
+from harness.workloads.models import ModelWorkload, Variant
 
 COMPILED = "compiled"
 NOT_RUN = Failure("skipped", "the run ended before this case: finish it with --resume")
@@ -51,6 +52,10 @@ class PlannedCell:
     """Why it cannot run, if that is known already."""
     variant_of: "PlannedCell | None" = None
     """For a cell that `--explain` adds to try a remedy: the cell that it does the work of."""
+    variant: Variant | None = None
+    """In a run of models: which model it runs, and how."""
+    is_original: bool = False
+    """Whether it runs the first model just as that was given."""
 
     @property
     def function(self) -> str:
@@ -70,12 +75,27 @@ class PlannedCell:
             params=self.case.params,
             subject=self.case.workload.subject(self.case, self.task),
             approximate=approximation_of(self.task) is not None,
+            serving=self._serving(),
             operations=self.case.workload.flops(self.case),
             texts=batch.count if batch else None,
             trains_on=batch.unit if batch else None,
             status=failure.status if failure else "ok",
             reason=failure.reason if failure else None,
             **measured,
+        )
+
+    def _serving(self) -> Serving | None:
+        """Return what is known of a model's variant before it runs."""
+        workload = self.case.workload
+        if not (self.variant and isinstance(workload, ModelWorkload)):
+            return None
+        return Serving(
+            model=self.variant.model.name,
+            batch=workload.batches[self.case.shape].timed.size,
+            is_original=self.is_original,
+            proposed=self.variant.proposed,
+            quantised=self.variant.is_quantised,
+            generated=workload.is_generated,
         )
 
 
@@ -99,9 +119,14 @@ def plan(discovery: Discovery) -> list[PlannedCase]:
     for number, case in enumerate(cases, start=1):
         cells: list[PlannedCell] = []
         for contender in discovery.contenders:
-            cells += _plan_cells(discovery, contender, case)
+            if isinstance(case.workload, ModelWorkload):
+                cells += _plan_variants(discovery, contender, case, case.workload)
+            else:
+                cells += _plan_cells(discovery, contender, case)
+        cells.sort(key=lambda cell: not cell.is_original)  # a model's original is the baseline
         planned.append(PlannedCase(case, cells, f"[{number}/{len(cases)}] {case.text}"))
-        functions.update(cell.function for cell in cells)
+        asked_for = [cell for cell in cells if not (cell.variant and cell.variant.proposed)]
+        functions.update(cell.function for cell in asked_for)
     if discovery.settings.fail_slower is not None and len(functions) < 2:
         raise InputError("--fail-slower needs two contenders, as in --frameworks old=...,new=...")
     return planned
@@ -189,6 +214,33 @@ def _plan_cells(
             key = CellKey(case.text, spec.label, device, dtype, mode, threads, implementation)
             cell_spec = spec.with_environment(contender.function_environments.get(name or "", {}))
             yield PlannedCell(key, case, cell_spec, task, contender.refusal(device) or failure)
+
+
+def _plan_variants(
+    discovery: Discovery, contender: DiscoveredContender, case: Case, workload: ModelWorkload
+) -> Iterator[PlannedCell]:
+    """Yield one contender's cells for one case of models."""
+    settings, spec = discovery.settings, contender.spec
+    lineage = contender.adapter.lineage if contender.adapter else [spec.adapter]
+    modes = _modes_for(settings, contender, case)
+    for device, threads in product(devices_for(discovery, contender), settings.threads):
+        for variant in workload.variants(settings, lineage, device, modes):
+            name = variant.implementation
+            key = CellKey(case.text, spec.label, device, variant.dtype, variant.mode, threads, name)
+            # The step `run.models.prepare` puts in the dtype to cast to, or the file that it makes.
+            task: Task = Task(mode=variant.mode, implementation=name)
+            if not (variant.is_exported or variant.is_quantised):
+                task = replace(workload.task_of(variant.model), mode=variant.mode)
+            environment = contender.function_environments.get(variant.model.name or "", {})
+            yield PlannedCell(
+                key,
+                case,
+                spec.with_environment(environment),
+                task,
+                contender.refusal(device),
+                variant=variant,
+                is_original=variant == Variant(workload.original, workload.original.dtype),
+            )
 
 
 def contender_tasks(

@@ -23,6 +23,10 @@ PRESETS = {
     ],
     "pitfalls": ["cosine:943x1682"],
     "training": ["train"],
+    "inference": [],  # the cases are the user's models
 }
-IMPLIED_OPTIONS: dict[str, dict[str, Any]] = {"training": {"modes": ["eager", "compiled"]}}
+IMPLIED_OPTIONS: dict[str, dict[str, Any]] = {
+    "training": {"modes": ["eager", "compiled"]},
+    "inference": {"modes": ["eager", "compiled"]},
+}
 """The options that a preset sets, unless they are given."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from harness.planning.cases import names_model_files
 from harness.planning.options import parse_options
 from harness.planning.variables import VariablesByLabel
 from harness.wire.errors import InputError
@@ -30,7 +31,7 @@ class CompareRequest:
     resume: bool = False
     """Whether to finish the run whose results are already in `out`."""
     functions: CallableWorkload | None = None
-    """The functions that were passed to `harness.compare` in place of cases."""
+    """The functions or models that were passed to `harness.compare` in place of cases."""
     accept_function: SentFunction | None = None
     """The function that was passed as `accept`."""
     env: VariablesByLabel = field(default_factory=dict, repr=False)
@@ -47,6 +48,8 @@ class CompareRequest:
             "cluster": None if cluster is None else _address(cluster),
         }
         options = parse_options({**given, **names})
+        if names_model_files(options.get("cases", [])):
+            options.setdefault("dtypes", [])  # each model then runs in its own
         env = options.pop("env", {})
         return cls(options, data, queries, cluster, out, resume, env=env)
 

@@ -44,11 +44,14 @@ The modules, by job:
         cell            `Measurement`: what is known of one cell so far
         checking        the steps that judge outputs
         scales, search  further steps for cosines and for approximate searches
+        models, truths  the steps for a model's variants, and the outputs that they must match
+        exports         making the .onnx files that variants run
         phases          the steps that take times outside the rounds
         rounds, turns   the rounds, and one cell's part in them
         stopping        which ratios need more rounds
         kept_memory     timing again with freed memory kept
         records         turning a `Measurement` into a stored `Cell`
+        model_records   adding what only a model's cells have
         outputs         comparing and saving outputs
     The machine
         machine, gpus   its cores, memory and GPUs

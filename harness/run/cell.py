@@ -21,11 +21,13 @@ import numpy as np
 from harness.agreement.outcome import Outcome
 from harness.agreement.result_check import mode_key
 from harness.model.results import Agreement, Latency, Phases
+from harness.run.exports import VariantFile
 from harness.run.gpus import ClockReading
 from harness.run.remote_cell import RemoteCell
 from harness.wire import messages
 from harness.wire.arrays import Outputs
 from harness.wire.errors import Failure
+from harness.wire.models import ServingFacts
 from harness.workloads.base import CheckedInput
 
 Step = Callable[["Measurement"], "Measurement"]
@@ -83,6 +85,15 @@ class Measurement:
     """The least time of a call on values that it had not seen, which no cache can have helped."""
     host_peak_bytes: int | None = None
     device_peak_bytes: int | None = None
+
+    # For a variant of a model.
+    model_file: VariantFile | None = None
+    """The .onnx file that it runs, if it runs one."""
+    serving: ServingFacts | None = None
+    examples: int | None = None
+    """The number of examples on which it was judged."""
+    too_inaccurate: str | None = None
+    """Why it is only timed for the record, and is not to be ranked. None if it may be ranked."""
 
     # From the rounds.
     turns: dict[int, messages.Turn] = field(default_factory=dict)

@@ -14,6 +14,7 @@ from harness.run.pool import Pool
 from harness.wire import messages
 from harness.wire.errors import InputError
 from harness.workloads.base import Workload
+from harness.workloads.models import ModelWorkload
 
 
 def plugin_names() -> set[str]:
@@ -41,6 +42,11 @@ def choose_contenders(
             specs += _default_specs(pool, workloads, include_all=True)
         else:
             specs.append(parse_contender(text))
+    if models := _models_among(workloads):
+        # A model needs its own framework, even if the user named only another runtime.
+        named = {spec.adapter for spec in specs}
+        needed = [model.adapter for model in models.models if model.adapter not in named]
+        specs[:0] = map(parse_contender, dict.fromkeys(needed))
     # A file with no label gets its adapter's name later, so it cannot clash yet.
     _require_distinct_labels([spec for spec in specs if spec.labelled or not spec.is_file])
     if pool.settings.cluster:  # each machine runs the contenders that it has
@@ -51,6 +57,10 @@ def choose_contenders(
     ]
 
 
+def _models_among(workloads: Sequence[Workload]) -> ModelWorkload | None:
+    return next((each for each in workloads if isinstance(each, ModelWorkload)), None)
+
+
 def _default_specs(
     pool: Pool, workloads: Sequence[Workload], include_all: bool
 ) -> list[ContenderSpec]:
@@ -58,6 +68,8 @@ def _default_specs(
 
     With `include_all`, every adapter that can run one of the workloads joins, installed or not.
     """
+    if models := _models_among(workloads):
+        return _default_specs_for_models(pool, models, include_all)
     gpu_builds = set(builds.installed())  # a build that failed joins too, to say why
 
     def joins(adapter: messages.Description) -> bool:
@@ -75,6 +87,20 @@ def _default_specs(
     return [optional_spec(name) for name in names]
 
 
+def _default_specs_for_models(
+    pool: Pool, workload: ModelWorkload, include_all: bool
+) -> list[ContenderSpec]:
+    """Return the models' own adapters, and then the one for exported files, if it is installed."""
+    needed = dict.fromkeys(model.adapter for model in workload.models)
+    specs = [parse_contender(name) for name in needed]
+    (for_files,) = [adapter for adapter in pool.catalog if adapter.name == workload.file_adapter]
+    is_wanted = for_files.installed or include_all or pool.settings.preset
+    if is_wanted and for_files.name not in needed:
+        # If it is missing, its cells say what to install.
+        specs.append(optional_spec(for_files.name))
+    return specs
+
+
 def settle_contenders(pool: Pool, examined: list[DiscoveredContender]) -> list[DiscoveredContender]:
     """Return the examined contenders that take part, under their final labels."""
     for contender in examined:
@@ -86,7 +112,9 @@ def settle_contenders(pool: Pool, examined: list[DiscoveredContender]) -> list[D
 
     contenders = examined
     if not pool.settings.frameworks:
-        contenders = [contender for contender in examined if not _joins_only_if_named(contender)]
+        # Only a plugin is left out here, since the harness's own adapters were asked beforehand.
+        own = {adapter.name for adapter in pool.catalog}
+        contenders = [c for c in examined if c.spec.adapter in own or not _joins_only_if_named(c)]
 
     # An adapter in a file may only have inherited its name. It then goes by the file's name,
     # rather than clash with the adapter that it extends.

@@ -4,8 +4,10 @@
 frameworks, and asks what they can run. A *contender* is a framework in one Python interpreter.
 """
 
+import threading
+from collections.abc import Hashable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Protocol
 
@@ -15,6 +17,7 @@ from harness.planning.plan import Discovery
 from harness.run.pool import Pool
 from harness.wire import messages
 from harness.wire.errors import Failure
+from harness.wire.models import Written
 from harness.workloads.cross_checked import CrossCheckedWorkload
 
 
@@ -36,6 +39,10 @@ class Run(Discovery):
     pool: Pool
     """The worker processes."""
     progress: Progress
+    written_models: dict[Hashable, Written | Failure] = field(default_factory=dict)
+    """The .onnx files that have been made for a model's variants, or why one could not be."""
+    original_lock: threading.Lock = field(default_factory=threading.Lock)
+    """Held by a cell that is judged beside others while it asks the original model's worker."""
 
     def record_modules(self, results: Results) -> None:
         """Add to the results the modules that the running workers have loaded so far.

@@ -100,5 +100,7 @@ def retry_with_whole_gpu(cell: Measurement) -> Measurement | None:
     ran_out = cell.failure is not None and cell.failure.status == "out_of_memory"
     if ran_out and remote.worker.on_gpu and not cell.needs_whole_gpu:
         new_remote = RemoteCell(remote.run, remote.planned, remote.reference)
-        return Measurement(new_remote, needs_whole_gpu=True)
+        if remote.is_model:
+            new_remote.task = remote.task  # it names the variant's dtype or file
+        return Measurement(new_remote, needs_whole_gpu=True, model_file=cell.model_file)
     return None

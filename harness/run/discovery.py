@@ -9,9 +9,10 @@ from harness.analysis.grouping import grouped
 from harness.analysis.wording import listed
 from harness.model.accept import FUNCTION
 from harness.model.results import Settings
-from harness.planning.cases import named_cases, require_search, workload_files
+from harness.planning.cases import named_cases, names_model_files, require_search, workload_files
 from harness.planning.contenders import ContenderSpec, DiscoveredContender
 from harness.planning.experiment import Experiment
+from harness.planning.model_files import files_workload
 from harness.run import machine
 from harness.run.choosing import choose_contenders, plugin_names, settle_contenders
 from harness.run.context import Progress, Run, silent
@@ -24,9 +25,10 @@ from harness.run.pool import Pool
 from harness.run.process import HelperProcess
 from harness.wire.errors import InputError
 from harness.workloads.base import Case, Workload, built_in
+from harness.workloads.callables import CallableWorkload
 from harness.workloads.cross_checked import CrossCheckedWorkload
 from harness.workloads.from_file import FileWorkload
-from harness.workloads.sending import SentFunction
+from harness.workloads.sending import Outbox, SentFunction
 
 MOST_LABELS_SHOWN = 12
 
@@ -53,7 +55,11 @@ def discover(
             return stack.enter_context(closing(HelperProcess()))
 
         files = {path: FileWorkload(path, new_helper()) for path in workload_files(settings)}
-        cases = _load_cases(experiment, settings, files, new_helper())
+        passed = experiment.functions
+        if names_model_files(settings.cases):
+            outbox = stack.enter_context(closing(Outbox(stack.enter_context(temporary_folder()))))
+            passed = files_workload(settings, experiment.data, outbox, new_helper())
+        cases = _load_cases(experiment, settings, files, passed, new_helper())
         examples = _one_case_per_workload(cases) or [Case(workload, ()) for workload in workloads]
 
         if folder:
@@ -89,13 +95,17 @@ def _load_cases(
     experiment: Experiment,
     settings: Settings,
     files: Mapping[str, FileWorkload],
+    passed: CallableWorkload | None,
     helper: HelperProcess,
 ) -> list[Case]:
-    """Return the experiment's cases. Raises InputError if one of them cannot be run as asked."""
+    """Return the experiment's cases. Raises InputError if one of them cannot be run as asked.
+
+    `passed` holds the functions or models that stand in place of named cases, if there are any.
+    """
     workloads = {name: workload.for_run(helper) for name, workload in built_in().items()}
     workloads.update(files)
-    if experiment.functions:
-        cases = list(experiment.functions.cases.values())
+    if passed:
+        cases = list(passed.cases.values())
     else:
         cases = named_cases(settings, experiment.data, workloads, experiment.queries)
     require_search(settings, cases)
@@ -114,8 +124,8 @@ def _set_accept(settings: Settings, function: SentFunction | None, cases: Sequen
     workloads = [case.workload for case in cases if isinstance(case.workload, CrossCheckedWorkload)]
     if not workloads:
         raise InputError(
-            "--accept is for your own functions and workload files: the built-in workloads have "
-            "error bounds of their own"
+            "--accept is for your own functions, workload files and models: the built-in "
+            "workloads have error bounds of their own"
         )
     for workload in workloads:
         workload.accept = settings.accept

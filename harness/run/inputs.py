@@ -11,7 +11,7 @@ from harness.data.options import ReadOptions
 from harness.model.dtypes import DTYPES
 from harness.model.results import InputFile, Settings
 from harness.model.storage import write_atomically
-from harness.planning.cases import workload_files
+from harness.planning.cases import names_model_files, workload_files
 from harness.wire.errors import InputError
 from harness.workloads.base import Case
 
@@ -32,8 +32,8 @@ def read_data(
     from harness.data.read import from_array, read_matrix  # slow: it imports pandas
 
     options = _read_options(settings)
-    # A workload file may take arrays of any rank, and keep integers such as token ids as they are.
-    for_workload_file = bool(workload_files(settings))
+    # A workload file or a model may take arrays of any rank, and integers such as token ids.
+    for_workload_file = bool(workload_files(settings)) or names_model_files(settings.cases)
     matrices = []
     for source, name in zip(sources, settings.data, strict=True):
         if isinstance(source, (str, os.PathLike)):

@@ -61,7 +61,7 @@ def space_needed(case: Case, cell: CellKey) -> SpaceNeeded:
     array_bytes = input_elements * itemsize + output_elements * itemsize
     on_cpu = cell.device == "cpu"
     paused: float = array_bytes if on_cpu else 0
-    if case.is_training:  # the cell has a worker of its own
+    if case.has_own_workers:
         paused += PROCESS_BYTES
     return SpaceNeeded(
         paused=paused,

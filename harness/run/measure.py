@@ -19,11 +19,12 @@ from harness.analysis.grouping import grouped
 from harness.model.key import CellKey
 from harness.model.results import Cell, Distance
 from harness.planning.plan import PlannedCase
-from harness.run import checking, device_memory, limits, phases, scales, search
+from harness.run import checking, device_memory, limits, models, phases, scales, search
 from harness.run.cell import Measurement, Step
 from harness.run.context import Run
 from harness.run.kept_memory import time_with_memory_kept
 from harness.run.machine import free_memory
+from harness.run.model_records import add_serving
 from harness.run.outputs import distances, save_outputs
 from harness.run.records import add_kept_memory_times, record
 from harness.run.reference import Reference
@@ -36,7 +37,7 @@ from harness.stats.verdicts import assign_verdicts_and_ranks
 # These steps take times, so a cell has the machine to itself for them.
 START = (checking.require_tf32, phases.skip_if_too_slow, search.tune, checking.make_first_call)
 # These time nothing, so several cells go through them side by side.
-JUDGE = (
+JUDGE_OUTPUTS = (
     checking.judge_first,
     checking.judge_probes,  # extra inputs that are made to expose faults
     scales.allow_data_range,  # excuses a cosine that fails only at norms beyond the data's
@@ -44,7 +45,20 @@ JUDGE = (
     checking.require_right,
     search.require_recall,
 )
-JUDGE_LAST = (checking.judge_last, checking.require_right)
+
+
+def _judge(cell: Measurement) -> Measurement:
+    return models.judge_examples(cell) if cell.remote.is_model else cell.then(*JUDGE_OUTPUTS)
+
+
+def _judge_last(cell: Measurement) -> Measurement:
+    if cell.remote.is_model:
+        return models.judge_last(cell)
+    return cell.then(checking.judge_last, checking.require_right)
+
+
+JUDGE = (_judge,)
+JUDGE_LAST = (_judge_last,)
 
 # The same steps in whole sequences, for code that takes one cell through them by itself.
 # `time_phases` times the parts of a call, such as the copies to and from its device.
@@ -79,10 +93,10 @@ def measure(
         if not refusal:
             refusal = limits.too_big(planned.case, planned_cell.key, memory, run.pool.scratch)
         cell = Measurement(RemoteCell(run, planned_cell, reference), refusal)
-        cells[planned_cell.key] = device_memory.plan_gpu_use(cell)
+        cells[planned_cell.key] = device_memory.plan_gpu_use(cell).then(models.prepare)
     runnable = [cell for cell in cells.values() if not cell.failure]
-    # Each cell of a training case has its own worker, which starts only when its group does.
-    if not planned.case.is_training:
+    # A worker that serves one cell starts only when its group does.
+    if not planned.case.has_own_workers:
         # In a run with a GPU, import times help to decide whether the GPU is worth using for a
         # single call. Starting side by side would inflate them, so workers then start one by one.
         run.pool.start(_cpu_workers(runnable), together=not run.gpus)
@@ -93,7 +107,10 @@ def measure(
     records = [
         record(cell, times.get(key), save_outputs(cell, outputs)) for key, cell in cells.items()
     ]
+    for cell_record, cell in zip(records, cells.values(), strict=True):
+        add_serving(cell_record, cell, outputs)
     assign_verdicts_and_ranks(records)
+    timed = [cell for cell in timed if not cell.too_inaccurate]
     # If page faults may have decided the order, cells are also timed with freed memory kept.
     for retimed in time_with_memory_kept(run, timed, round_numbers):
         add_kept_memory_times(records, retimed)

@@ -61,10 +61,10 @@ def sketches_of(cell: Measurement) -> list[Sketch]:
     """Return small summaries of the cell's outputs, by which machines can be compared.
 
     There are none unless other machines of a cluster run the same cell, which with --spread they do
-    not. An approximate search has none either.
+    not. An approximate search has none either, nor has a model.
     """
     remote, settings = cell.remote, cell.remote.run.settings
-    if not settings.cluster or settings.spread or remote.approximation:
+    if not settings.cluster or settings.spread or remote.approximation or remote.is_model:
         return []
     first = cell.judged[0]
     check = remote.reference.checks(remote.key.dtype)[0].check

@@ -39,10 +39,11 @@ SPARE_END_TO_END_CALLS = 4  # further calls that the time limit allows for
 SLOW_CALL_S = 0.03
 VERY_SLOW_CALL_S = 2
 
-# A nearest-neighbour search gets percentiles of its latency if a call takes under this long.
+# A search or a model gets a 99th percentile of its latency if a call takes under this long.
 LONGEST_LATENCY_CALL_S = 0.1
 LEAST_LATENCY_CALLS = 100
 MOST_LATENCY_CALLS = 2000
+FEW_LATENCY_CALLS = 3  # for a slower model, which gets only the median
 
 # A queue of calls on a GPU is to last this long, with at most this many calls.
 QUEUE_S = 0.04
@@ -133,8 +134,8 @@ def time_phases(cell: Measurement) -> Measurement:
     if host_peak_bytes is not None and not remote.worker.on_gpu:
         host_peak_bytes += first.index_bytes or 0  # a search built its index before this peak
     latency = None
-    if remote.is_search and call_s < LONGEST_LATENCY_CALL_S:
-        latency = _time_latency(remote)
+    if remote.is_model or (remote.is_search and call_s < LONGEST_LATENCY_CALL_S):
+        latency = _time_latency(remote, call_s)
     if remote.timing and remote.is_user_code:
         # It is timed in processes of its own from here on, so the worker can free its arrays.
         remote.leave_worker()
@@ -203,16 +204,22 @@ def _work_out_phases(
     )
 
 
-def _time_latency(remote: RemoteCell) -> Latency:
-    """Time many end-to-end calls of a search, and return their median and 99th percentile."""
+def _time_latency(remote: RemoteCell, call_s: float) -> Latency:
+    """Time many end-to-end calls of about `call_s`, and return their median and 99th percentile.
+
+    The percentile takes LEAST_LATENCY_CALLS, which a slow call gets only if --budget allows.
+    """
     seconds = remote.run.settings.budget or 1.0
-    request = TimeEndToEnd(remote.id, LEAST_LATENCY_CALLS, MOST_LATENCY_CALLS, seconds)
+    longest_call_s = max(LONGEST_LATENCY_CALL_S, seconds / LEAST_LATENCY_CALLS)
+    least_calls = LEAST_LATENCY_CALLS if call_s < longest_call_s else FEW_LATENCY_CALLS
+    request = TimeEndToEnd(remote.id, least_calls, MOST_LATENCY_CALLS, seconds)
     # `ask` counts its limit in calls of --timeout. This allows five, on top of the seconds asked
     # for and the longest that the least number of calls can take.
-    longest_s = seconds + LEAST_LATENCY_CALLS * LONGEST_LATENCY_CALL_S
+    longest_s = seconds + least_calls * max(longest_call_s, call_s)
     calls = remote.ask(request, 5 + longest_s / remote.run.pool.call_limit_s).calls
     p50, p99 = np.percentile([call.total_s for call in calls], [50, 99])
-    return Latency(calls=len(calls), p50_s=p50, p99_s=p99)
+    has_enough = len(calls) >= LEAST_LATENCY_CALLS
+    return Latency(calls=len(calls), p50_s=p50, p99_s=p99 if has_enough else None)
 
 
 def time_queued(cell: Measurement) -> Measurement:

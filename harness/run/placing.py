@@ -60,16 +60,17 @@ def _try_in_workers(
     run: Run, workload: CallableWorkload, case: Case, cells: Sequence[PlannedCell]
 ) -> str | None:
     """Load each function in a worker. Return why one differs there, or None if none does."""
-    _, arguments = workload.timed(case)
+    arguments = workload.call_pickle(case)
     # A worker in another interpreter is not asked, since it is meant to have other versions.
     # Going backwards leaves the first cell of each function.
     first_cells = {cell.function: cell for cell in reversed(cells) if not cell.spec.interpreter}
     for cell in first_cells.values():
-        assert isinstance(cell.task, CallableTask)
+        if not isinstance(cell.task, CallableTask):  # it runs an .onnx file
+            continue
         # The worker is compared with the caller, which does not have the cell's variables.
         key = WorkerKey(replace(cell.spec, environment=()), cell.key.device, cell.key.threads)
         worker = run.pool.worker_for(key, cell.key.implementation)
         with suppress(Failure):  # its cells will say why
             if problem := worker.request(TryFunction(cell.task.pickled, arguments)):
-                return f"{cell.task.implementation} cannot be sent: {problem}"
+                return f"{cell.task.implementation or 'the model'} cannot be sent: {problem}"
     return None

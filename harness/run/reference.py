@@ -31,7 +31,9 @@ from harness.wire.errors import Failure
 from harness.wire.messages import Evaluate
 from harness.wire.tasks import Approximation, FunctionTask
 from harness.workloads.base import Ask, Case, CheckedInput, InputContext, Operand
+from harness.workloads.examples import Batch
 from harness.workloads.kinds import CosineWorkload, SearchWorkload
+from harness.workloads.models import ModelWorkload
 
 T = TypeVar("T")
 
@@ -78,7 +80,7 @@ class Reference:
         """Return the timed operands, or those of a `smaller` case."""
         case = smaller or self.case
         key = ("inputs", dtype, case.text, bool(case.data))
-        return self._cached(key, lambda: case.workload.inputs(self._context(case, dtype)))
+        return self.cached(key, lambda: case.workload.inputs(self._context(case, dtype)))
 
     def checks(self, dtype: str, split_sums: bool = False) -> list[CheckedInput]:
         """Return the timed input and then the probes, each with its check.
@@ -91,7 +93,13 @@ class Reference:
             context = self._context(self.case, dtype, split_sums)
             return self.case.workload.checked_inputs(context, operands)
 
-        return self._cached(("checks", dtype, split_sums), make_checks)
+        return self.cached(("checks", dtype, split_sums), make_checks)
+
+    def store_batch(self, batch: Batch) -> Sequence[Operand]:
+        """Store a batch of a model's examples, and return its operands."""
+        workload = self.case.workload
+        assert isinstance(workload, ModelWorkload)
+        return workload.store(batch, self.new_stem)
 
     def rotation(self, dtype: str) -> Stored | None:
         """Return the rows that timed calls take in turn as their first operand, or None if none.
@@ -99,7 +107,7 @@ class Reference:
         A search has these, so that it is not given the same queries in every call.
         """
         context = self._context(self.case, dtype)
-        return self._cached(("rotation", dtype), lambda: self.case.workload.rotation(context))
+        return self.cached(("rotation", dtype), lambda: self.case.workload.rotation(context))
 
     def scale_probe(
         self, dtype: str, norms: tuple[float, float], smaller: Case | None = None
@@ -112,7 +120,7 @@ class Reference:
         assert isinstance(workload, CosineWorkload)
         context = self._context(smaller or self.case, dtype)
         key = ("norms", dtype, norms, bool(smaller))
-        return self._cached(key, lambda: workload.scale_probe(context, norms))
+        return self.cached(key, lambda: workload.scale_probe(context, norms))
 
     def scores_check(self, dtype: str, approximation: Approximation) -> CheckedInput:
         """Return the check of an approximate search's scores for the timed queries."""
@@ -122,7 +130,7 @@ class Reference:
         operands = self._stored_inputs(dtype)
         error = approximation.score_error
         key = ("scores", dtype, error)
-        return self._cached(key, lambda: workload.scores_check(context, operands, error))
+        return self.cached(key, lambda: workload.scores_check(context, operands, error))
 
     def recall_check(
         self, dtype: str, approximation: Approximation, half: int | None
@@ -138,13 +146,13 @@ class Reference:
         operands = self._stored_inputs(dtype)
         error = approximation.score_error
         key = ("recall", dtype, error, half)
-        return self._cached(key, lambda: workload.recall_check(context, operands, half, error))
+        return self.cached(key, lambda: workload.recall_check(context, operands, half, error))
 
     def _stored_inputs(self, dtype: str) -> Sequence[Stored]:
         """Return the operands of a search, which are always plain arrays."""
         return cast(Sequence[Stored], self.inputs(dtype))
 
-    def _cached(self, key: Hashable, make: Callable[[], T]) -> T:
+    def cached(self, key: Hashable, make: Callable[[], T]) -> T:
         """Return what `make` returns, calling it once for each key. A failure is cached too."""
         if key not in self._cache:
             try:

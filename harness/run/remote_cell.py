@@ -28,6 +28,7 @@ from harness.wire.tasks import (
     CallableTask,
     FileTask,
     FunctionTask,
+    ModelTask,
     SearchTask,
     StepTask,
     Task,
@@ -40,6 +41,7 @@ from harness.workloads.kinds import BuiltInWorkload
 # that a disk of this speed would take.
 DISK_BYTES_PER_S = 5e7
 FIRST_STEPS = 3  # the calls allowed for, after a step has been set up again
+MODEL_COMPILE_FACTOR = 5  # a whole model may take this many times as long to compile
 SLACK_S = 0.5  # added to every request's time limit
 
 
@@ -69,10 +71,11 @@ class RemoteCell:
         self.case = planned.case
         self.dtype = DTYPES[key.dtype]
 
-        # A training case reports its process's start-up time and memory, so it shares no worker.
-        only_cell = self.id if self.case.is_training else ""
+        only_cell = self.id if self.case.has_own_workers else ""
         precision = self.dtype.precision  # "tf32" or "strict": whether the framework may use TF32
         worker_key = WorkerKey(planned.spec, key.device, key.threads, precision, only_cell)
+        if isinstance(planned.task, ModelTask):  # its modules, such as transformers, take seconds
+            worker_key = replace(worker_key, modules=tuple(planned.task.pickled.modules))
         self.worker = run.pool.worker_for(worker_key, key.implementation)
 
         # The handicap is the share by which the `calibrate` command slows each call on purpose.
@@ -105,6 +108,11 @@ class RemoteCell:
     def is_search(self) -> bool:
         """Whether it searches an index for nearest rows."""
         return isinstance(self.task, SearchTask)
+
+    @property
+    def is_model(self) -> bool:
+        """Whether it runs a variant of a model."""
+        return self.planned.variant is not None
 
     @property
     def is_user_code(self) -> bool:
@@ -155,7 +163,8 @@ class RemoteCell:
     def _calls_allowed_for_compiling(self) -> float:
         """Return the time limit for compiling, which is that for an import, counted in calls."""
         pool = self.run.pool
-        return pool.start_limit_s / pool.call_limit_s
+        factor = MODEL_COMPILE_FACTOR if self.is_model else 1
+        return factor * pool.start_limit_s / pool.call_limit_s
 
     def ask(self, request: messages.Request[R], calls: float = 1) -> R:
         """Send its worker a request, and wait for the reply for `calls` times --timeout."""

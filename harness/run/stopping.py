@@ -70,10 +70,10 @@ def _wanted_pairs(cells: Sequence[Measurement], settings: Settings) -> list[Pair
     if not cells:
         return []
     baseline = cells[0]
-    by_time = _fastest_first(cells)
+    # A variant of a model that is not accurate enough is never the one to beat.
+    by_time = sorted(_fastest_first(cells), key=lambda cell: cell.too_inaccurate is not None)
     pairs = []
-    # Each dtype gets its own answer, so each has its own fastest.
-    for fastest, *others in grouped(by_time, lambda cell: cell.remote.key.dtype).values():
+    for fastest, *others in grouped(by_time, _answer_group).values():
         if not others:
             pairs.append((fastest, fastest))  # with no rival, its own time is to be narrowed
         pairs += [(cell, fastest) for cell in others]
@@ -84,6 +84,14 @@ def _wanted_pairs(cells: Sequence[Measurement], settings: Settings) -> list[Pair
         pairs += [(cell, baseline) for cell in cells[1:]]
         pairs += pairwise(by_time)
     return pairs
+
+
+def _answer_group(cell: Measurement) -> str:
+    """Return a key that is the same for the cells among which one is to be chosen.
+
+    Each dtype gets its own answer, except that a model's dtype is part of the choice.
+    """
+    return "" if cell.remote.is_model else cell.remote.key.dtype
 
 
 def _fastest_first(cells: Sequence[Measurement]) -> list[Measurement]:

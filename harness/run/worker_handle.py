@@ -51,6 +51,8 @@ class WorkerKey:
     """The id of the only cell that it serves, or "" if cells share it."""
     implementation: str = ""
     """The only implementation that it serves, so that no other's threads can slow it, or ""."""
+    modules: tuple[str, ...] = ()
+    """The modules that it imports together with its framework."""
 
 
 class WorkerPool(Protocol):
@@ -186,7 +188,7 @@ class Worker:
         process = importer._spawn()
         try:
             process.ask(importer._load_request, self.pool.start_limit_s)
-            process.ask(messages.ImportFramework(), self.pool.start_limit_s)
+            process.ask(messages.ImportFramework(self.key.modules), self.pool.start_limit_s)
         except BaseException:
             process.close()
             raise
@@ -234,7 +236,9 @@ class Worker:
             # it is too late to set variables in that process.
             self._load_adapter(cache, adapter.environment)
         assert self.process
-        self.import_s = self.process.ask(messages.ImportFramework(), self.pool.start_limit_s)
+        self.import_s = self.process.ask(
+            messages.ImportFramework(self.key.modules), self.pool.start_limit_s
+        )
         if self.key.device == "cpu" and (template := self.process.fork()):
             self.template = self.pool.adopt(template)
             self.template.pause()

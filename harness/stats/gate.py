@@ -33,6 +33,7 @@ def apply_gate(cells: Sequence[Cell], settings: Settings) -> tuple[list[str], li
     """Apply the gate to the cells of one case. Return its failure messages and its warnings."""
     if settings.fail_slower is None:
         return [], []
+    cells = [cell for cell in cells if not (cell.serving and cell.serving.proposed)]
     findings = _Findings()
     for cell, baseline in gate_pairs(cells):
         _judge_pair(cell, baseline, settings.fail_slower, findings)

@@ -123,6 +123,9 @@ class ImportFramework(Request[float]):
     The reply is the seconds since the worker began to import anything.
     """
 
+    modules: Sequence[str] = ()
+    """Further modules to import, so that the process's forks need not each import them."""
+
 
 class Fork(Request[int | None]):
     """Make a copy of the process, which answers on the pipes at these paths.

@@ -3,12 +3,13 @@
 import json
 from typing import IO, Any
 
-from harness.wire import arrays, changes, messages, observations, tasks
+from harness.wire import arrays, changes, messages, models, observations, tasks
 
 MARK = b"\x1eharness "
 CLASS = "\x1eclass"
 """The JSON key under which an object's class is named."""
-CLASSES = vars(arrays) | vars(changes) | vars(messages) | vars(tasks) | vars(observations)
+CLASSES = vars(arrays) | vars(changes) | vars(messages) | vars(tasks)
+CLASSES |= vars(models) | vars(observations)
 """Everything that a message may name as a class, by name."""
 
 

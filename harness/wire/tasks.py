@@ -7,6 +7,8 @@ There is one type for each kind of task:
     ├── SearchTask          the adapter's two methods for `cosine_topk`
     └── FunctionTask        the user's own code
         ├── CallableTask    a function that was passed to `harness.compare`
+        │   └── ModelTask   a model that was passed to it, or a function among models
+        ├── ModelFileTask   an .onnx file
         └── FileTask        an entry of a workload file's FUNCTIONS
             └── StepTask    an entry of its SETUPS
 
@@ -120,6 +122,25 @@ class CallableTask(FunctionTask):
     """Call a function that was passed to `harness.compare`."""
 
     pickled: Pickled
+
+
+@dataclass
+class ModelTask(CallableTask):
+    """Call a model that was passed to `harness.compare`, as it would be served."""
+
+    dtype: str | None = None
+    """The dtype to cast its weights and its float inputs to. None leaves them as they are."""
+    is_function: bool = False
+    """Whether it is a plain function that is compared with models, and is called as it is."""
+
+
+@dataclass
+class ModelFileTask(FunctionTask):
+    """Call the model in an .onnx file."""
+
+    path: str
+    dtype: str | None = None
+    """Always None, since a file is converted beforehand and not as it is loaded."""
 
 
 @dataclass

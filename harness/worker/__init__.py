@@ -36,11 +36,13 @@ The modules:
         startup, forks          load an adapter and its framework; copy the process
         cells, timing           check a cell; time it
         workload_file, callers  run a workload file's NumPy code; load functions sent by the user
+        model_requests          export, convert and look inside a model
         sources                 reports which code was run
         pitfalls                samples the slow loops of the pitfalls preset
     Programs, each of which is a task made ready to call
         program, programs       the base class, and which subclass runs each kind of task
         search, functions       a nearest-neighbour search; a function of the user's
+        models                  a user's model
         steps, stepper          time a stateful function, such as a training step
     Measuring
         timer, rotation         the timed loop; its variant that goes through a set of queries

@@ -17,7 +17,7 @@ from contextlib import nullcontext
 
 from harness.wire import messages
 from harness.wire.arrays import Outputs, Stored, store
-from harness.wire.tasks import CallableTask, FunctionTask
+from harness.wire.tasks import CallableTask, FunctionTask, ModelFileTask, ModelTask
 from harness.worker import allocator, meters, proofs
 from harness.worker.loading import LOADED_FUNCTIONS
 from harness.worker.operands import Operands
@@ -29,7 +29,7 @@ from harness.worker.steps import StepProgram, StepTimer
 from harness.worker.timer import Timer
 
 PILOT_CALLS = 3
-STEADY_STEPS = 4  # for a training step or the like: how many more are run to find the peak memory
+STEADY_STEPS = 4  # for a training step or a model: how many more are run to find the peak memory
 
 
 def new_cell(
@@ -66,12 +66,15 @@ def resume_cell(state: State, cell_id: str) -> None:
 
 def evaluate(state: State, request: messages.Evaluate) -> Outputs:
     """Call a task once, outside any cell, and store its outputs."""
-    if isinstance(request.task, FunctionTask):  # any function of the user's: it gets a new program
+    is_model = isinstance(request.task, (ModelTask, ModelFileTask))
+    if isinstance(request.task, FunctionTask) and not is_model:
         program = new_program(state.adapter, request.task)
     else:
-        # A built-in task's program is kept, so that it compiles once per shape and not per call.
+        # The program is kept, so that it compiles or loads its weights once and not per call.
         key = repr(request.task)
         if key not in state.programs:
+            if is_model:
+                state.programs.clear()  # each would hold a copy of the weights
             state.programs[key] = new_program(state.adapter, request.task)
         program = state.programs[key]
     return store(program.run(request.operands, request.layout).outputs, request.stem)
@@ -86,7 +89,7 @@ def pilot(state: State, request: messages.Pilot) -> list[messages.CallTimes]:
 def open_cell(state: State, request: messages.OpenCell) -> messages.FirstCall:
     """Make a cell's first call, store its outputs, and keep the cell for further requests.
 
-    If `request.steady`, the task is a training step or the like, and a few more steps are run to
+    If `request.steady`, the task is a training step or a model, and a few more calls are made to
     measure the process's memory.
     """
     adapter = state.adapter

@@ -4,8 +4,17 @@ from functools import cache
 
 from frameworks import Adapter
 from harness.wire.messages import Traits
-from harness.wire.tasks import FunctionTask, MethodTask, SearchTask, StepTask, Task
+from harness.wire.tasks import (
+    FunctionTask,
+    MethodTask,
+    ModelFileTask,
+    ModelTask,
+    SearchTask,
+    StepTask,
+    Task,
+)
 from harness.worker.functions import FunctionProgram
+from harness.worker.models import ModelProgram
 from harness.worker.program import MethodProgram, Program
 from harness.worker.search import SearchProgram
 from harness.worker.steps import StepProgram
@@ -27,6 +36,8 @@ def new_program(adapter: Adapter, task: Task, traits: Traits | None = None) -> P
             return SearchProgram(adapter, task, traits)
         case StepTask():
             return StepProgram(adapter, task, traits)
+        case ModelTask() | ModelFileTask():
+            return ModelProgram(adapter, task, traits)
         case FunctionTask():
             return FunctionProgram(adapter, task, traits)
     raise TypeError(f"{task} names nothing to run")

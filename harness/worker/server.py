@@ -7,7 +7,7 @@ import os
 import time
 from typing import IO, Any
 
-from harness.wire import messages, observations
+from harness.wire import messages, models, observations
 from harness.wire.errors import WriteFailed
 from harness.wire.pipe import as_text, receive, send
 from harness.worker import (
@@ -15,6 +15,7 @@ from harness.worker import (
     cells,
     forks,
     libraries,
+    model_requests,
     peaks,
     pitfalls,
     profiling,
@@ -64,6 +65,11 @@ HANDLERS = dict[type, Any](
         observations.ProfileCall.handled_by(profiling.profile_call),
         observations.TimeTinyCall.handled_by(profiling.time_tiny_call),
         observations.MeasurePeaks.handled_by(peaks.measure_peaks),
+        models.DescribeModelFile.handled_by(model_requests.describe_model_file),
+        models.ExportModel.handled_by(model_requests.export_model),
+        models.ConvertModel.handled_by(model_requests.convert_model),
+        models.DescribeServing.handled_by(model_requests.describe_serving),
+        models.WatchLayers.handled_by(model_requests.watch_layers),
         messages.ListSlowLoops.handled_by(pitfalls.list_slow_loops),
         messages.SampleSlowLoop.handled_by(pitfalls.sample_slow_loop),
         messages.DescribeFile.handled_by(workload_file.describe_file),

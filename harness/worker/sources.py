@@ -26,7 +26,7 @@ from frameworks import Adapter, Unsupported
 from harness.wire import messages
 from harness.wire.paths import INSTALLED
 from harness.wire.source_text import source_of
-from harness.wire.tasks import CallableTask, FileTask, MethodTask, SearchTask
+from harness.wire.tasks import CallableTask, FileTask, MethodTask, ModelFileTask, SearchTask
 from harness.worker.adapters import adapter_method
 from harness.worker.loading import load_file_function
 from harness.worker.state import State
@@ -149,6 +149,8 @@ def read_source(state: State, request: messages.ReadSource) -> str:
     """Return the source code that a task runs: the user's function, or the adapter's methods."""
     task = request.task
     match task:
+        case ModelFileTask():
+            return ""
         case CallableTask():
             return task.pickled.source
         case FileTask():

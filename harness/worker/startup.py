@@ -6,6 +6,8 @@ import platform
 import re
 import sys
 import time
+from contextlib import suppress
+from importlib import import_module
 
 from frameworks import Adapter, Settings
 from harness.wire import messages
@@ -66,6 +68,9 @@ def import_framework(state: State, request: messages.ImportFramework) -> float:
     if adapter.settings.gpu_memory and not adapter.limits_gpu_memory:
         raise Failure("unsupported", "it cannot be held to --gpu-memory")
     adapter.setup(adapter.settings)
+    for name in request.modules:
+        with suppress(ImportError):  # loading what needs the module will say so
+            import_module(name)
     seconds = time.perf_counter() - state.started
     gc.collect()  # importing makes a full collection due, which every fork would otherwise run
     return seconds

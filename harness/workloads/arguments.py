@@ -6,7 +6,6 @@ is an *operand*. A `Slot` marks where it was, and the rest of the arguments are 
 An array that is not made an operand stays where it is, and is pickled with the rest.
 """
 
-import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ from harness.wire.arrays import is_number
 from harness.wire.errors import InputError
 from harness.wire.fingerprints import Fingerprint
 from harness.wire.nests import Call, Slot, gradient_of, on_host, package_of
-from harness.workloads.origins import is_installed
+from harness.workloads.origins import installed_modules
 
 MOST_OPERANDS = 512  # each is a file, so if a call has more arrays they are all pickled instead
 MOST_OVERLAP_WORK: Any = 10**5  # telling whether two views overlap can take exponential time
@@ -127,13 +126,12 @@ def separate_arrays(
 
     fingerprint = Fingerprint(with_data=True).add(arguments)
     code = list(fingerprint.code.values())
-    module_names = dict.fromkeys(getattr(item, "__module__", "") for item in code)
     described = Arguments(
         arrays=host_arrays,
         tracked=[n for n, array in enumerate(operands) if getattr(array, "requires_grad", False)],
         library=library,
         on_gpu=any(map(_is_on_gpu, arrays)),
-        modules=[name for name in module_names if is_installed(sys.modules.get(name))],
+        modules=installed_modules(code),
         form_hash=Fingerprint(with_data=False).add(arguments).hash.hexdigest(),
         value_hash=fingerprint.hash.hexdigest(),
     )

@@ -10,6 +10,7 @@ and says how the outputs are judged. Each kind of workload has a type:
     └── CrossCheckedWorkload    the user's functions, checked against each other
         ├── FileWorkload        those of a workload file
         └── CallableWorkload    those passed to `harness.compare`
+            └── ModelWorkload   models, each run in several variants and held to the first
 
 A "case" is a workload at one shape, with its parameters, and its "operands" are its input arrays.
 An "adapter" is one framework's plugin. A "contender" is an adapter in one Python environment, under
@@ -96,12 +97,12 @@ class Case:
         return f"{self.workload.typed_name}{shape}{self.options}"
 
     @property
-    def is_training(self) -> bool:
-        """Whether the case reports the training figures, such as examples a second.
+    def has_own_workers(self) -> bool:
+        """Whether each cell gets a process of its own, whose start and memory are reported.
 
-        Those also include a process's start and its memory, so each cell gets a process of its own.
+        The training figures include those, and so do a model's.
         """
-        return self.workload.training_batch(self) is not None
+        return self.workload.has_own_workers or self.workload.training_batch(self) is not None
 
 
 @dataclass
@@ -170,6 +171,8 @@ class Workload:
     """A parser for each KEY that a case may give. It raises ValueError for a bad value."""
     extra_modes: tuple[str, ...] = ()
     """Modes that every contender runs beside those asked for."""
+    has_own_workers = False
+    """Whether every cell gets a process of its own."""
     too_big = "try a smaller shape"
     """The advice to give when a case does not fit in memory."""
 

@@ -50,22 +50,33 @@ def _identity(name: str, function: Callable[..., Any]) -> str:
     return stable_name(function) if is_anonymous else name
 
 
-def draw_arguments(make: Callable[..., Any], shape: Any, seed: int) -> tuple[Shape, list[Any]]:
-    """Return a shape's sides, and two sets of arguments that the user's `make` draws for it.
+def sides_of(shape: Any) -> Shape:
+    """Return one of the user's `shapes` as a tuple, or raise InputError if it is no shape."""
+    sides = tuple(shape) if isinstance(shape, (tuple, list)) else (shape,)
+    if not (sides and all(isinstance(n, (int, np.integer)) and n > 0 for n in sides)):
+        raise InputError(f"shapes takes sizes from 1 up, as in [256, (64, 128)], not {shape!r}")
+    return tuple(map(int, sides))
+
+
+def draw(make: Callable[..., Any], shape: Any, seed: int, number: int) -> Any:
+    """Return the `number`th set of arguments that the user's `make` draws for a shape.
 
     `make` takes the sides and a random generator, as a workload file's `inputs` does. Or it takes
     the shape alone, as the user gave it.
     """
-    sides = tuple(shape) if isinstance(shape, (tuple, list)) else (shape,)
-    if not (sides and all(isinstance(n, (int, np.integer)) and n > 0 for n in sides)):
-        raise InputError(f"shapes takes sizes from 1 up, as in [256, (64, 128)], not {shape!r}")
-    sides = tuple(map(int, sides))
     parameters = inspect.signature(make).parameters.values()
     to_pass = [p for p in parameters if p.default is p.empty or p.name == "rng"]
-    takes_rng = len(to_pass) > 1
+    if len(to_pass) > 1:
+        return make(sides_of(shape), np.random.default_rng([seed, number]))
+    return make(shape)
+
+
+def draw_arguments(make: Callable[..., Any], shape: Any, seed: int) -> tuple[Shape, list[Any]]:
+    """Return a shape's sides, and two sets of positional arguments that `make` draws for it."""
+    sides = sides_of(shape)
     argument_sets = []
-    for draw in (0, 1):
-        arguments = make(sides, np.random.default_rng([seed, draw])) if takes_rng else make(shape)
+    for number in (0, 1):
+        arguments = draw(make, shape, seed, number)
         if isinstance(arguments, dict):
             arguments = tuple(arguments.values())
         argument_sets.append(arguments)
@@ -141,6 +152,10 @@ class CallableWorkload(CrossCheckedWorkload):
         """Return the arguments that a case is timed on, and the pickle of their `Call`."""
         arguments, call_pickle = self.arguments[case.shape][0]
         return arguments, self.outbox.located(call_pickle)
+
+    def call_pickle(self, case: Case) -> Pickle:
+        """Return the pickle of the `Call` that a case is timed on."""
+        return self.timed(case)[1]
 
     @property
     def first(self) -> Arguments:

@@ -7,6 +7,7 @@ worker is another process, which must import or be sent the caller's functions i
 
 import inspect
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import reduce
 from pathlib import Path
@@ -28,6 +29,12 @@ def is_installed(module: ModuleType | None) -> bool:
     """Return whether a module's file lies in a folder of installed packages."""
     file = file_of(module)
     return file is not None and not INSTALLED.isdisjoint(file.parts)
+
+
+def installed_modules(code: Iterable[Any]) -> list[str]:
+    """Return the names of the installed modules that define these classes and functions."""
+    names = dict.fromkeys(getattr(item, "__module__", "") for item in code)
+    return [name for name in names if is_installed(sys.modules.get(name))]
 
 
 def is_callers_own(module: ModuleType | None) -> bool:

@@ -19,7 +19,7 @@ from harness.wire.nests import gradient_of
 from harness.wire.paths import without_folders
 from harness.wire.source_text import source_of
 from harness.wire.tasks import Pickled
-from harness.workloads.origins import can_be_imported, file_of
+from harness.workloads.origins import can_be_imported, file_of, installed_modules
 from harness.workloads.reach import Reach
 
 LONGEST_REASON = 200  # the characters of a pickling error that are shown
@@ -140,6 +140,8 @@ class SentFunction:
         self.name = name
         self.digest = reach.fingerprint.hash.hexdigest()
         """A hash of the function and of all that it can reach."""
+        self.installed_modules = installed_modules(reach.fingerprint.code.values())
+        """The installed modules that its classes and functions come from."""
         self.skipped_state: list[int] = []
         """The positions in the function's state of the calls that a worker is not to make."""
         pickle = outbox.put(f"the function {name}", [function, *reach.state], reach)
