@@ -1,5 +1,6 @@
 """Fixtures that drive the real command. In CI a missing framework fails instead of skipping."""
 
+import compileall
 import importlib.util
 import json
 import os
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from itertools import count
 from pathlib import Path
 
@@ -34,6 +36,9 @@ QUICK_PATHS = (
     *("run/test_structure", "views/test_escapes", "views/test_schema", "views/test_text"),
     *("worker/test_layout", "worker/test_meters", "worker/test_proofs", "workloads/test_inputs"),
 )
+# Idle threads of OpenBLAS and OpenMP spin for a while, on cores that another test needs. These make
+# them sleep at once.
+NO_SPINNING = {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "PASSIVE"}
 PLUGIN_IMPORTS = """\
 import os, signal, sys, time
 import numpy as np
@@ -48,15 +53,29 @@ def is_in_a_turn():
 """
 
 
-def pytest_configure():
-    """A shell starts a background job with Ctrl-C ignored, which our commands would inherit."""
+def pytest_configure(config):
+    """Set up what the processes that tests start will inherit."""
+    # A shell starts a background job with Ctrl-C ignored.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Under PYTHONDONTWRITEBYTECODE, each process would compile the source again.
+    for package in ("harness", "frameworks"):
+        compileall.compile_dir(ROOT / package, quiet=2)
+    if config.getoption("numprocesses", None):
+        os.environ.update(NO_SPINNING)
+
+
+def _is_thorough_variant(item):
+    """Return whether the id of a test's parameters matches a pattern of `thorough_variants`."""
+    patterns = [each for mark in item.iter_markers("thorough_variants") for each in mark.args]
+    return any(fnmatchcase(item.callspec.id, pattern) for pattern in patterns)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        if _is_thorough_variant(item):
+            item.add_marker("thorough")
         is_listed = item.nodeid.removeprefix("tests/").startswith(QUICK_PATHS)
         if is_listed and not item.get_closest_marker("thorough"):
             item.add_marker("quick")
@@ -129,7 +148,7 @@ def run_harness(tmp_path_factory, python_path):
         words = [*map(str, arguments), *(["--out", str(out)] if out else [])]
         usual = os.environ | {"PYTHONPATH": python_path, "COLUMNS": "200"}
         where = {"cwd": cwd or tmp_path_factory.mktemp("cwd"), "env": usual | (env or {})}
-        if forked.AVAILABLE and not (env or cwd or options):
+        if forked.can_run(cwd, env) and not options:
             finished = forked.run(words, **where, timeout=600)
         else:
             line, options = [sys.executable, "-m", "harness", *words], where | options

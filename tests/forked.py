@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-AVAILABLE = sys.platform == "linux"
+_READ_AFTER_IMPORTS = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"}
 _IMPORTED = [
     __name__,
     "harness.cli.app",
@@ -32,8 +32,15 @@ def _command(arguments, cwd, env, streams):
     main()
 
 
+def can_run(cwd, env):
+    """Return whether a test's own folder and variables, if any, leave the imports as they are."""
+    may_hide_modules = cwd and os.listdir(cwd)
+    is_env_safe = set(env or ()) <= _READ_AFTER_IMPORTS
+    return sys.platform == "linux" and is_env_safe and not may_hide_modules
+
+
 def run(arguments, cwd, env, timeout):
-    """Not for an `env` that matters while Python starts or imports."""
+    """Run the command in a fork, where `can_run` allows that."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(_IMPORTED)
     with tempfile.TemporaryDirectory() as folder:

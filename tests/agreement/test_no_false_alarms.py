@@ -14,6 +14,8 @@ from harness.model.dtypes import DTYPES
 from harness.planning.cases import parse_case
 from harness.workloads.values import VALUES
 
+pytestmark = pytest.mark.thorough_variants("tensorflow*", "paddle*", "jax*")
+
 SINGLE, WIDE = ["float32"], ["float32", "float64"]
 EVERY = [*WIDE, "float16", "bfloat16"]
 # The dtypes in which each must reach a verdict, for the dense workloads and for sparse_matmul.
@@ -93,6 +95,7 @@ def assert_passes(contender, text, *data, dtypes=None):
     return len(cells)
 
 
+@pytest.mark.thorough_variants("sequential")
 def test_random_cases_of_every_workload_and_kind_of_data(contender):
     name, _ = contender
     rng, cells = random.Random(name), 0
@@ -104,6 +107,7 @@ def test_random_cases_of_every_workload_and_kind_of_data(contender):
     assert cells >= len(VALUES)
 
 
+@pytest.mark.thorough_variants("truncating")
 def test_thin_shapes_and_long_sums(contender):
     dtypes = SINGLE if contender[0] == "jax" else None
     assert sum(assert_passes(contender, text, dtypes=dtypes) for text in EDGES)
@@ -125,6 +129,7 @@ def test_zero_rows_repeated_rows_and_the_ends_of_the_range(contender, dtype):
         assert_passes(contender, text, x, dtypes=[dtype])
 
 
+@pytest.mark.thorough_variants("sequential", "truncating")
 def test_outputs_too_large_to_check_whole(contender):
     texts = ["matmul:2100x5x2100:values=mixed", "cosine:2100x7", "cosine_topk:900x7:values=sparse"]
     assert sum(assert_passes(contender, text, dtypes=SINGLE) for text in texts)

@@ -33,6 +33,7 @@ def judged(run_compare, kernel):
 
 
 @pytest.mark.parametrize("ways", [2, 3, 4, "min(len(b) // 64, 64)"])
+@pytest.mark.thorough_variants("2", "3")
 def test_a_split_sum_is_timed_and_labelled(judged, ways):
     run = judged(SPLIT.format(ways))
     assert [cell["reason"] for cell in run.cells if cell["status"] != "ok"] == []
@@ -56,6 +57,7 @@ def test_a_sum_in_float32_needs_no_label(judged):
     ],
     ids=["forwards", "backwards", "in steps of 16"],
 )
+@pytest.mark.thorough_variants("backwards")
 def test_a_running_sum_is_a_mismatch(judged, product):
     cases = ["matmul:6x5000x5", "gram:7x5000", "cosine:9x5000", "cosine_topk:12x5000:k=3"]
     assert [cell["status"] for cell in judged(product, cases).cells] == ["mismatch"] * 8
@@ -67,6 +69,7 @@ def test_a_short_running_sum_is_one_too(judged):
 
 
 @pytest.mark.parametrize("lost", ["-1", "0", "2500", "slice(2496, 2504)"])
+@pytest.mark.thorough_variants("0", "slice*")
 def test_the_wider_bound_hides_no_lost_term(judged, lost):
     product = f"a, b = np.delete(a, {lost}, 1), np.delete(b, {lost}, 0){FOUR_WAYS}"
     cells = judged(product, ["matmul:1x5000x9,9x5000x1", "gram:30x5000"]).cells

@@ -145,6 +145,7 @@ def with_one_change(value, rng):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.thorough_variants("[23]?")
 def test_a_change_anywhere_in_a_random_nest_shows(difference, seed):
     rng = random.Random(seed)
     value = [nest(rng, 3)]

@@ -85,6 +85,7 @@ def test_each_finding_names_the_frameworks_function(findings):
     ("label", "tensor"),
     [("torch", "tensor"), ("tensorflow", "constant"), ("paddle", "to_tensor")],
 )
+@pytest.mark.thorough_variants("tensorflow-*", "paddle-*")
 def test_a_safe_recipe_runs_when_pasted(audit, label, tensor, tmp_path, python_path):
     (recipe,) = (each["code"]["cosine"] for each in audit["contenders"] if each["label"] == label)
     use = f"""

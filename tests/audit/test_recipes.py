@@ -79,6 +79,7 @@ def assert_runs(python_path, tmp_path):
     ],
     ids=["numpy", "python", "jax", "faiss", "opencl"],
 )
+@pytest.mark.thorough_variants("python", "jax", "opencl")
 def test_a_built_in_recipe_runs(require, recipe_for, assert_runs, adapter, modules, use):
     require(*modules)
     recipe = recipe_for(adapter)

@@ -45,7 +45,9 @@ def test_its_processes_differ_in_their_imports(plugin, tmp_path):
                 print(len(sys.modules), file=file)
             return a @ b
         """
-    list(trial(str(plugin("x", body)), Settings(budget=0.001), random.Random(1)))
+    list(
+        trial(str(plugin("x", body)), Settings(cases=["matmul:8"], budget=0.001), random.Random(1))
+    )
     assert len({file.read_text().split()[0] for file in tmp_path.iterdir()}) > 1
 
 

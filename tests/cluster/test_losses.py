@@ -60,6 +60,7 @@ def test_a_worker_that_its_nanny_restarts_goes_on(empty, midway, tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["Ctrl-C", "lost scheduler", "killed client"])
+@pytest.mark.thorough_variants("killed client")
 def test_nothing_keeps_running_and_resume_finishes(ending, empty, midway, launch, tmp_path):
     spread = ["--spread"] * (ending == "lost scheduler")
     run, _ = midway(empty.add({"only": CORES[:1]}), *spread)

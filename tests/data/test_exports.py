@@ -36,14 +36,15 @@ def needs_an_option(rows, text, matrix, options):
     return False
 
 
-def test_the_matrix_or_a_question_and_never_another_matrix(rows):
-    count = 600
+@pytest.mark.parametrize("count", [200, pytest.param(600, marks=pytest.mark.thorough)])
+def test_the_matrix_or_a_question_and_never_another_matrix(rows, count):
     asked = sum(needs_an_option(rows, *export(seed)) for seed in range(count))
     assert asked <= count / 10
 
 
-def test_the_same_where_names_and_first_rows_mislead(rows):
-    count, kinds = 400, (word_counts, annotated, attributes, late_repeat)
+@pytest.mark.parametrize("count", [150, pytest.param(400, marks=pytest.mark.thorough)])
+def test_the_same_where_names_and_first_rows_mislead(rows, count):
+    kinds = word_counts, annotated, attributes, late_repeat
     asked = sum(needs_an_option(rows, *export(seed, kinds)) for seed in range(count))
     assert asked <= count / 10
 

@@ -34,6 +34,7 @@ def test_compiled_cosine_is_right_at_extreme_scales(name, require_adapter, run_c
 @pytest.mark.parametrize(
     ("name", "mode"), [("numpy", "compiled"), ("torch", "compiled"), ("tensorflow", "xla")]
 )
+@pytest.mark.thorough_variants("torch-*")
 def test_what_cannot_be_compiled_is_unsupported(name, mode, require_adapter, run_compare):
     require_adapter(name)
     done = run_compare("sparse_matmul:8x40x4:density=0.2", "--modes", mode, frameworks=[name])

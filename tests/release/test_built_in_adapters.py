@@ -96,6 +96,7 @@ def test_names_and_compiled_modes(name):
 @pytest.mark.parametrize(
     "name", [name for name in CLASSES if name not in ("cupy", "faiss", "sklearn")]
 )
+@pytest.mark.thorough_variants("tensorflow", "paddle", "jax", "opencl")
 def test_a_subclass_changes_one_workload_and_keeps_the_rest(require, name):
     require(*adapter_class(name).requires)
     script = SUBCLASS.format(name=name, parent=CLASSES[name])

@@ -28,6 +28,7 @@ class Parent(NumpyAdapter):
 
 
 @pytest.mark.parametrize("edited", ["nap.py", "naps/length.py", "parent.py"])
+@pytest.mark.thorough_variants("nap.py")
 def test_an_edit_is_no_drift_and_ends_a_resume(tmp_path, monkeypatch, edited):
     (tmp_path := tmp_path / "my-packages").mkdir()
     monkeypatch.chdir(tmp_path)

@@ -70,6 +70,7 @@ def script_faults(folder, values, step, name, **variables):
     ],
     ids=["800 kB", "3 MB", "strided", "with others"],
 )
+@pytest.mark.thorough_variants("3 MB")
 def test_page_faults_are_a_plain_scripts(faulting, tmp_path, length, step, rest):
     values = np.random.default_rng(0).standard_normal(length)
     arguments = values[::step], *rest

@@ -15,6 +15,7 @@ QUICK = {"frameworks": "numpy", "devices": "cpu", "budget": 0.05}
 
 @pytest.mark.parametrize("work_s", [0.001, 0.03])
 @pytest.mark.parametrize("key", KEYS)
+@pytest.mark.thorough_variants("identity-0.03", "content-0.001", "corners-0.03")
 def test_a_remembered_result_is_timed_at_its_true_cost(run_compare, plugin, key, work_s):
     body = f"""
         seen = {{}}

@@ -49,6 +49,7 @@ def test_the_rows_of_a_table_or_a_sparse_matrix_have_the_same_cosines(form):
 
 
 @pytest.mark.parametrize("form", [np.float32, np.int8, lambda a: a.astype(str)])
+@pytest.mark.thorough_variants("int8")
 def test_a_vector_of_classes_is_scored_one_by_one(form):
     ways = lambda x: form(x.argmax(1)), lambda x: form(x.round().argmax(1))
     measured = compare(*ways, args=(X,), accept="top1=0.1").cells[1].agreement.measured
@@ -125,6 +126,7 @@ FUNCTIONS = {"numpy": {"near": lambda x: x * 1.001, "far": lambda x: x * 1.5}}
         ("ACCEPT = 'rtol=0.01'", ["--accept", "cosine=0.999"], "ok ok"),
     ],
 )
+@pytest.mark.thorough_variants("*-option1-*")
 def test_accept_wins_over_a_bound_and_the_option_over_the_file(
     run_compare, workload, line, option, wanted
 ):

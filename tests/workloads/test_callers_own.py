@@ -68,6 +68,7 @@ CHANGES = {
 
 @pytest.mark.parametrize("library", ["project", "site-packages"], indirect=True)
 @pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.thorough_variants("a flag-site*", "a class*-project", "a helper-site*")
 def test_what_was_set_at_run_time_is_what_is_checked(library, monkeypatch, change):
     monkeypatch.setattr(*CHANGES[change](library))
     assert not np.allclose(library.twice(X), X + X)

@@ -132,6 +132,7 @@ TENSORS = {
 
 
 @pytest.mark.parametrize("name", TENSORS)
+@pytest.mark.thorough_variants("jax", "tensorflow", "paddle")
 def test_a_frameworks_tensors_choose_its_adapter_and_keep_their_dtype(require, name):
     require(name)
     script = f"""if True:

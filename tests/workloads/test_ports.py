@@ -9,7 +9,7 @@ from benchmarks.ports import PROBLEMS
 
 
 @pytest.mark.parametrize(
-    "names", [[*PROBLEMS][::4], pytest.param([*PROBLEMS], marks=pytest.mark.thorough)], ids=len
+    "names", [[*PROBLEMS][::8], pytest.param([*PROBLEMS], marks=pytest.mark.thorough)], ids=len
 )
 def test_no_right_port_is_refused_and_every_wrong_one_is_caught(require, names):
     require(*FRAMEWORKS)

@@ -167,6 +167,7 @@ def both(request, require, run_compare, tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", PORTS)
+@pytest.mark.thorough_variants("torch,numpy-*")
 def test_the_verdict_is_right_in_either_order(both, name):
     cells = [both.cell(workload=name, contender=each) for each in ("numpy", "torch")]
     said = [(c["reason"], c["warnings"], (c["agreement"] or {}).get("unchecked")) for c in cells]
@@ -174,12 +175,14 @@ def test_the_verdict_is_right_in_either_order(both, name):
     assert PORTS[name][4] in str(said).replace("\\'", "'")
 
 
+@pytest.mark.thorough_variants("torch,numpy")
 def test_what_was_not_checked_is_not_said_to_agree(both):
     shown = " ".join(both.stdout.split())
     assert "Checked only in part: " in shown and "Every timed output agrees" not in shown
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.thorough_variants("float16")
 def test_a_half_type_does_not_hide_another_function(require, run_compare, workload, dtype):
     require("torch")
     file = workload("""

@@ -37,13 +37,18 @@ def first_steps(name, folder):
         np.savez(f"{folder}/{model}-{name}", **outputs)
 
 
-def test_four_frameworks_agree_on_the_losses_and_the_weights(require, tmp_path):
-    require(*FRAMEWORKS)
-    for name in FRAMEWORKS:
+@pytest.mark.parametrize(
+    "names",
+    [["torch", "paddle", "jax"], pytest.param(FRAMEWORKS, marks=pytest.mark.thorough)],
+    ids=len,
+)
+def test_four_frameworks_agree_on_the_losses_and_the_weights(require, tmp_path, names):
+    require(*names)
+    for name in names:
         code = f"import sys; from {__name__} import first_steps; first_steps(*sys.argv[1:])"
         subprocess.check_call([sys.executable, "-c", code, name, tmp_path], cwd=ROOT)
     for model in MODELS:
-        first, *others = (dict(np.load(tmp_path / f"{model}-{n}.npz")) for n in FRAMEWORKS)
+        first, *others = (dict(np.load(tmp_path / f"{model}-{n}.npz")) for n in names)
         assert first["step 1"] > first["step 2"] > first["step 3"]
         for other in others:
             assert other.keys() == first.keys()
@@ -96,10 +101,13 @@ SLIPS = {
 }
 
 
-def test_planted_slips_are_caught(require, tmp_path):
+@pytest.mark.parametrize(
+    "names", [["mask", "frozen"], pytest.param([*SLIPS], marks=pytest.mark.thorough)], ids=len
+)
+def test_planted_slips_are_caught(require, tmp_path, names):
     require("torch", "paddle")
-    cases = []
-    for slip, (model, right, wrong) in {**SLIPS, "none": ("embedding", "RATE", "RATE")}.items():
+    cases, slips = [], {name: SLIPS[name] for name in names}
+    for slip, (model, right, wrong) in {**slips, "none": ("embedding", "RATE", "RATE")}.items():
         texts = [(FOLDER / f"{name}.py").read_text("utf-8") for name in (model, "steps")]
         assert right in "".join(texts)
         file, steps = (text.replace(right, wrong, 1) for text in texts)
@@ -113,7 +121,7 @@ def test_planted_slips_are_caught(require, tmp_path):
         *(f"{case}:16x12:vocabulary=2000" for case in cases), frameworks="torch,paddle", **QUICK
     ).cells
     found = {cell.workload: cell.status for cell in cells if cell.contender == "torch"}
-    assert found == dict.fromkeys(SLIPS, "mismatch") | {"none": "ok"}
+    assert found == dict.fromkeys(slips, "mismatch") | {"none": "ok"}
 
 
 def test_train_reports_each_framework_at_its_best(require, tmp_path):

@@ -92,6 +92,7 @@ def test_another_dtype_with_the_same_values_is_a_note():
 
 
 @pytest.mark.parametrize("kind", [sp.csr_matrix, sp.csr_array, sp.csc_matrix, sp.coo_array])
+@pytest.mark.thorough_variants("csr_array", "csc_matrix")
 def test_a_sparse_matrix_arrives_as_it_was_and_is_never_made_dense(kind):
     matrix = kind(([1.5, 2.5], ([3, 4], [4, 9])), (10**6, 10**6))
 
@@ -130,6 +131,7 @@ def test_text_dates_dataclasses_and_keywords():
     ids=["empty", "zero but for rounding", "nothing", "closures"],
 )
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.thorough_variants("f4-empty", "f8-nothing", "f8-closures")
 def test_what_cannot_be_checked_is_timed_and_not_said_to_agree(ways, dtype):
     results = compare(*ways, args=(X.astype(dtype),))
     assert statuses(results) == ["ok", "ok"]

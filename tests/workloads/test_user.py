@@ -55,6 +55,7 @@ def statuses(finished, key="contender"):
     ],
     ids=["neither", "reference", "bound", "both"],
 )
+@pytest.mark.thorough_variants("both")
 def test_another_order_passes_and_a_wrong_port_fails(
     run_compare, workload, ports, extra, truth, within
 ):
@@ -181,17 +182,19 @@ def test_the_command_gives_a_broken_file_one_line(run_compare, workload):
     assert not finished.out.exists()
 
 
-def test_the_example_agrees_in_four_frameworks(require, run_compare):
-    require(*FOUR)
+@pytest.mark.parametrize(
+    "names", [["numpy", "torch"], pytest.param(FOUR, marks=pytest.mark.thorough)], ids=len
+)
+def test_the_example_agrees_in_four_frameworks(require, run_compare, names):
+    require(*names)
     dtypes = "float32,float64,float16,bfloat16"
     finished = run_compare(
-        f"{EXAMPLE}:8x12x16", "--dtypes", dtypes, "--threads", 1, frameworks=FOUR
+        f"{EXAMPLE}:8x12x16", "--dtypes", dtypes, "--threads", 1, frameworks=names
     )
     assert finished.status == 0, finished.stdout
+    lacking = {("numpy", "bfloat16"), ("paddle", "float16"), ("paddle", "bfloat16")}
     assert {(c["contender"], c["dtype"]) for c in finished.cells if c["status"] != "ok"} == {
-        ("numpy", "bfloat16"),
-        ("paddle", "float16"),
-        ("paddle", "bfloat16"),
+        (name, dtype) for name, dtype in lacking if name in names
     }
     assert (
         "within 16 times"
