@@ -17,7 +17,7 @@ class _WithFlatArrays(keras.Model):  # type: ignore[misc]
     """A model that takes a list of arrays and returns a list, as an .onnx file does."""
 
     def __init__(self, model: Any, call: ModelCall) -> None:
-        super().__init__(autocast=False)
+        super().__init__(name="exported", autocast=False)
         self.model = model
         self.arrange = call.arrange
 
