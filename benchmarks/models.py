@@ -3,8 +3,8 @@
     python -m benchmarks.models minilm|resnet|gpt2 [BATCH,...]
 
 The harness runs `preset="inference"`. After each of its rounds, every variant that took a turn is
-also timed by a plain script: a process that loads the model from Hugging Face, or the exported file,
-and calls it in a loop. The scripts sleep in between. They share only the harness's cache of
+also timed by a plain script: a process that loads the model from Hugging Face, or the exported
+file, and calls it in a loop. The scripts sleep in between. They share only the harness's cache of
 compiled code. The models are downloaded, and need the `peers` extra.
 """
 
