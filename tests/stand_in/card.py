@@ -1,7 +1,8 @@
 """A stand-in GPU that behaves as real ones do. None of its figures may be published.
 
 It computes with NumPy, and charges planted costs to a clock of its own, which replaces the
-worker's. So its times are the same on any machine, however busy.
+worker's. So its times are the same on any machine, however busy. That clock knows nothing of cold
+caches, which slow a real launch: real_time_card.py is the same card on the real clock.
 """
 
 import os
@@ -43,6 +44,8 @@ class Pool:
     def reserve(self, size):
         own = ledger.holders(self.card).get(os.getpid(), 0)
         room = min(ledger.free(self.card) + own - CONTEXT_BYTES, self.limit)
+        if self.card.get("spills"):  # into host memory, as on Windows
+            room = self.limit
         if self.held + size > room:
             self.cached, self.held = Counter(), self.in_use
         if self.held + size > room:
@@ -118,13 +121,16 @@ def visible_cards():
 class StandIn(Adapter):
     name = "card"
     limits_gpu_memory = True
+    clock_type = Clock
     scratch = 0
     """Results' worth of memory that a call takes for a moment, as no plan can know."""
+    after_copy_s = cold_s = 0.0
+    """What a copy adds to the next launch, by leaving the caches cold, and what is due now."""
 
     def setup(self, settings):
         if settings.precision == "tf32" and not settings.on_gpu:
             raise Unsupported("no tf32 on the CPU")
-        self.clock, self.done_at, self.started = Clock(), 0.0, False
+        self.clock, self.done_at, self.started = self.clock_type(), 0.0, False
         for name, module in sys.modules.items():
             if name.startswith("harness.worker.") and hasattr(module, "clock"):
                 module.clock = self.clock
@@ -152,6 +158,7 @@ class StandIn(Adapter):
     def copy(self, array):
         """A copy goes behind whatever is queued, and returns when it is done."""
         self.clock.now = max(self.clock.now, self.done_at) + COPY_S + array.nbytes / COPY_BYTES_S
+        self.cold_s = self.after_copy_s
         return np.array(array, array.dtype.newbyteorder("="), order="C")
 
     def to_device(self, array):
@@ -169,7 +176,8 @@ class StandIn(Adapter):
         if not self.pool:
             self.clock.now += LAUNCH_S / 10 + flops / CPU_FLOPS
             return compute(*operands)
-        self.clock.now += LAUNCH_S + FIRST_CALL_S * (not self.started)
+        self.clock.now += LAUNCH_S + FIRST_CALL_S * (not self.started) + self.cold_s
+        self.cold_s = 0.0
         self.started, self.done_at = True, max(self.clock.now, self.done_at) + flops / GPU_FLOPS
         result = OnCard(compute(*(each.values for each in operands)), self.pool)
         self.pool.take(self.scratch * result.values.nbytes)

@@ -52,7 +52,12 @@ def nvmlDeviceGetHandleByUUID(uuid):
 def _memory(card):
     if card.get("mig"):
         raise NVMLError("Insufficient Permissions")
-    return SimpleNamespace(total=card["memory"], free=ledger.free(card))
+    return SimpleNamespace(total=card["memory"], free=max(ledger.free(card), 0))
+
+
+def _processes(card):
+    others = [1] if "used" in card else []
+    return [SimpleNamespace(pid=pid) for pid in [*ledger.holders(card), *others]]
 
 
 def _instance(card, place):
@@ -67,7 +72,8 @@ QUERIES = {
     "MemoryInfo": _memory,
     "CudaComputeCapability": lambda card: card["capability"],
     "ComputeMode": lambda card: 3 * card.get("exclusive", 0),
-    "ComputeRunningProcesses": lambda card: [*ledger.holders(card), *["x"] * ("used" in card)],
+    "ComputeRunningProcesses": _processes,
+    "DriverModel": lambda card: [0 if card.get("spills") else 1] * 2,
     "MigMode": lambda card: [int("mig" in card)] * 2,
     "MaxMigDeviceCount": lambda card: 7,
     "MigDeviceHandleByIndex": _instance,
