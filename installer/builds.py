@@ -52,6 +52,9 @@ BUILDS = {
         Build("torch==={}", CUDA_13, (8.0, 12.9), (ARM,), 2.8),
         Build("torch=={}+cu130", CUDA_13, (7.5, 12.9), (WINDOWS,), 2, f"{TORCH_URL}/cu130"),
         Build("torch=={}+cu126", CUDA_12, (5.0, 9.0), (LINUX, WINDOWS), 3.5, f"{TORCH_URL}/cu126"),
+        Build("torch=={}+cu126", CUDA_12, (8.0, 9.0), (ARM,), 3.5, f"{TORCH_URL}/cu126"),
+        Build("torch=={}+cu129", CUDA_12, (7.5, 12.9), (LINUX,), 4, f"{TORCH_URL}/cu129"),
+        Build("torch=={}+cu129", CUDA_12, (8.0, 12.9), (ARM,), 4, f"{TORCH_URL}/cu129"),
     ],
     "tensorflow": [Build("tensorflow[and-cuda]=={}", CUDA_12, (6.0, 9.0), (LINUX,), 4.2)],
     "paddle": [

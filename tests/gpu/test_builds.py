@@ -23,10 +23,13 @@ MACHINES = {
     "GTX 970": (LINUX, "550.120", [5.2], "+cu126 has_5.2 has_5.2 cuda12 cuda12x"),
     "K80": (LINUX, "470.256.02", [3.7], "has_3.7 has_3.7 has_3.7 has_3.7 has_3.7"),
     "RTX 5090": (LINUX, "580.95.05", [12.0], "torch=== 6.0_to_9.0 cu130 cuda13 cuda13x"),
-    "B200": (LINUX, "570.148.08", [10.0], "driver_580 6.0_to_9.0 cu129 cuda12 cuda12x"),
+    "B200": (LINUX, "570.148.08", [10.0], "+cu129 6.0_to_9.0 cu129 cuda12 cuda12x"),
     "RTX 3090": (LINUX, "470.239.06", [8.6], "driver_525 driver_525 driver_520 driver_525 driver"),
     "RTX 4090, P40": (LINUX, "580.65.06", [8.9, 6.1], "+cu126 and-cuda cu118 cuda12 cuda12x"),
     "RTX 4070": (WINDOWS, "581.29", [8.9], "+cu130 WSL2 cu130 WSL2 cuda13x"),
+    "RTX 5080": (WINDOWS, "576.88", [12.0], "driver_580 WSL2 cu129 WSL2 cuda12x"),
+    "GH200, driver 550": (ARM, "550.90.07", [9.0], "+cu126 aarch64 aarch64 cuda12 cuda12x"),
+    "GB200": (ARM, "570.148.08", [10.0], "+cu129 aarch64 aarch64 cuda12 cuda12x"),
     "GH200": (ARM, "580.65.06", [9.0], "torch=== aarch64 aarch64 cuda13 cuda13x"),
 }
 WORKING = """
