@@ -4,6 +4,7 @@ A *contender* is one framework in one Python environment. Its `record` holds its
 version, build and devices that its worker process reported.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 
 from harness.analysis.wording import Statement
@@ -16,6 +17,11 @@ from harness.run import gpus
 from harness.run.context import Progress
 from harness.run.discovery import discover
 from harness.views.table import Entry, Row, Table, make_table
+
+# A failure that names one of NVIDIA's libraries, as when another GPU build has replaced it.
+CUDA_LIBRARY = re.compile(
+    r"nccl|nvjitlink|nvrtc|nvshmem|cu(dart|dnn|blas|fft|pti|rand|solver|sparse)", re.IGNORECASE
+)
 
 
 def diagnose(settings: Settings, progress: Progress) -> tuple[list[Table], list[Statement]]:
@@ -68,11 +74,13 @@ def _explain_failures(contenders: Sequence[DiscoveredContender]) -> Iterator[Sta
         if contender.failure and contender.failure.status == "unavailable":
             yield Statement(contender.record.label, contender.failure.reason, "quiet")
         elif contender.failure:
-            remedy = (
-                "GPU builds break each other's libraries: install it in an environment of its "
-                f"own, and name it as {contender.spec.adapter}@path/to/python"
-            )
-            yield Statement(contender.record.label, f"{contender.failure.reason}. {remedy}", "bad")
+            text = contender.failure.reason
+            if CUDA_LIBRARY.search(text) and not contender.spec.interpreter:
+                text += (
+                    ". GPU builds can break each other's libraries: install it in an environment "
+                    f"of its own, and name it as {contender.spec.adapter}@path/to/python"
+                )
+            yield Statement(contender.record.label, text, "bad")
 
 
 def _explain_unused_gpus(contenders: Sequence[DiscoveredContender]) -> Iterator[Statement]:

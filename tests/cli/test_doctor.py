@@ -28,7 +28,9 @@ def test_each_framework_is_listed_with_its_build_or_its_install_line(run_harness
 
 def test_an_import_error_is_shown_with_a_remedy(run_harness, plugin):
     body = "def setup(self, settings):\n    raise ImportError('libnccl.so.2: [b]undefined symbol')"
-    said = run_harness("doctor", "--frameworks", f"numpy,{plugin('cracked', body)}").stdout
+    typo = plugin("typo", "def setup(self, settings):\n    import nunpy")
+    said = run_harness("doctor", "--frameworks", f"numpy,{plugin('cracked', body)},{typo}").stdout
+    assert "No module named 'nunpy'" in said and said.count("GPU builds") == 1
     assert re.search(r"cracked +broken", said)
     assert re.search(r"libnccl.so.2: \[b\]undefined symbol.*@path/to/python", said)
 
