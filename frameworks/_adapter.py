@@ -93,6 +93,11 @@ class Settings:
         return self.device != "cpu"
 
     @property
+    def gpu_number(self) -> int:
+        """The N of `gpu:N`, or 0 on the CPU."""
+        return int(self.device.removeprefix("gpu:")) if self.on_gpu else 0
+
+    @property
     def as_it_comes(self) -> bool:
         """Whether to leave the framework's settings and its inputs alone, as an audit needs."""
         return self.precision == "default"
@@ -149,6 +154,10 @@ class Adapter:
     """Its order in such a run, lowest first. The first contender is the baseline."""
     modes: tuple[str, ...] = ()
     """The modes, beside `eager`, that `compile` takes. `--modes compiled` runs them all."""
+    graph_modes: tuple[str, ...] = ()
+    """Further modes, for GPUs only, that record a call's kernels and replay them, as CUDA graphs
+    do. The third call must be a replay, and a replay may overwrite earlier results. Each such cell
+    has a process of its own, so `compile` may change the framework's settings."""
     implementations: Mapping[str, Mapping[str, Callable[..., Any]]] = {}
     """For a workload's method, functions by name to race in its place. Each takes `self`."""
     approximate: Mapping[str, Approximate] = {}
@@ -189,7 +198,7 @@ class Adapter:
     """The lines that store an argument `x` by rows or columns, zero its subnormal numbers, or cast
     it. These are for the NumPy array that a framework's own is made from."""
     how_to_compile: Mapping[str, str] = {}
-    """For each of `modes`, the line with which a user compiles a function `f` as `compile` does."""
+    """For each mode, the line with which a user compiles a function `f` as `compile` does."""
 
     def environment(self, settings: Settings) -> dict[str, str]:
         """Return variables to set before the framework is imported, beside the thread counts."""
@@ -256,7 +265,7 @@ class Adapter:
         return "cpu"
 
     def compile(self, function: Callable[..., Any], mode: str) -> Callable[..., Any]:
-        """Return `function` compiled in one of `modes`."""
+        """Return `function` compiled in one of `modes` or `graph_modes`."""
         raise Unsupported(f"it has no {mode} mode")
 
     def compile_in_pieces(self, function: Callable[..., Any], mode: str) -> Callable[..., Any]:

@@ -17,6 +17,10 @@ from frameworks._adapter import (
 )
 from frameworks._recipe import TINY, query_blocks
 
+# CuPy's argpartition makes several int64 arrays of its operand's shape, about 48 bytes for each
+# score in all. So it is given no more than this many scores at once.
+PARTITIONED_SCORES = 2**23
+
 
 class CuPyAdapter(Adapter):
     name = "cupy"
@@ -30,7 +34,10 @@ class CuPyAdapter(Adapter):
     }
 
     def environment(self, settings: Settings) -> dict[str, str]:
-        return {} if settings.as_it_comes else {"CUPY_TF32": str(int(settings.precision == "tf32"))}
+        variables = {"CUPY_CACHE_DIR": settings.cache}  # even eager CuPy compiles its kernels
+        if not settings.as_it_comes:
+            variables["CUPY_TF32"] = str(int(settings.precision == "tf32"))
+        return variables
 
     def setup(self, settings: Settings) -> None:
         import cupy
@@ -38,7 +45,7 @@ class CuPyAdapter(Adapter):
         self.cupy = cupy
         self.pool = cupy.get_default_memory_pool()
         if settings.on_gpu:
-            self.device = cupy.cuda.Device(0)
+            self.device = cupy.cuda.Device(settings.gpu_number)
             self.device.use()
             self.synchronize = cupy.cuda.runtime.deviceSynchronize
             self.pool.set_limit(size=settings.gpu_memory or 0)
@@ -124,15 +131,25 @@ class CuPyAdapter(Adapter):
 
     def cosine_topk(self, queries: Any, index: Any, k: int) -> Any:
         cp, unit = self.cupy, self.unit_rows(queries)
-        rows, scores = [], []
+        found = []
         for block in query_blocks(len(unit), len(index), on_gpu=True):
-            similarity = unit[block] @ index.T
-            # Negated, since CuPy's selection kernel is only for the smallest values.
-            best = cp.argpartition(-similarity, k - 1, axis=1)[:, :k]
-            order = cp.argsort(-cp.take_along_axis(similarity, best, axis=1), axis=1)
-            rows.append(cp.take_along_axis(best, order, axis=1))
-            scores.append(cp.take_along_axis(similarity, rows[-1], axis=1))
+            found += self.best_of_each_row(unit[block] @ index.T, k)
+        rows, scores = zip(*found, strict=True)
         return cp.concatenate(rows), cp.concatenate(scores)
+
+    def best_of_each_row(self, similarity: Any, k: int) -> list[tuple[Any, Any]]:
+        """Return the columns and values of each row's k largest scores, some rows at a time."""
+        cp = self.cupy
+        step = max(PARTITIONED_SCORES // similarity.shape[1], 1)
+        found = []
+        for start in range(0, len(similarity), step):
+            part = similarity[start : start + step]
+            # Negated, since CuPy's selection kernel is only for the smallest values.
+            best = cp.argpartition(-part, k - 1, axis=1)[:, :k]
+            order = cp.argsort(-cp.take_along_axis(part, best, axis=1), axis=1)
+            best = cp.take_along_axis(best, order, axis=1)
+            found.append((best, cp.take_along_axis(part, best, axis=1)))
+        return found
 
     def unit_rows(self, x: Any) -> Any:
         """Return each row divided by its norm, at any scale. A zero row stays zero."""

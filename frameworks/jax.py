@@ -91,7 +91,7 @@ class JaxAdapter(Adapter):
 
     @cached_property
     def device(self) -> Any:
-        return self.jax.devices(self.platform)[0]
+        return self.jax.devices(self.platform)[self.settings.gpu_number]
 
     def version(self) -> str:
         return str(self.jax.__version__)

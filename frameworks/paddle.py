@@ -68,6 +68,9 @@ class PaddleAdapter(Adapter):
             for library in ("cublas", "cudnn"):
                 flags[f"FLAGS_{library}_allow_tf32"] = str(int(settings.precision == "tf32"))
             flags["FLAGS_gemm_use_half_precision_compute_type"] = "0"
+        if settings.on_gpu and settings.precision == "strict":
+            # Its LSTM ignores FLAGS_cudnn_allow_tf32, but cuDNN itself obeys this.
+            flags["NVIDIA_TF32_OVERRIDE"] = "0"
         if settings.gpu_memory:
             flags["FLAGS_gpu_memory_limit_mb"] = str(max(settings.gpu_memory // 2**20, 1))
         return flags
@@ -79,11 +82,12 @@ class PaddleAdapter(Adapter):
             raise Unsupported(get_gpu_build("Paddle 2 cannot be kept from TF32", BY_HAND))
         self.paddle = paddle
         self.on_gpu = settings.on_gpu
+        self.gpu_number = settings.gpu_number
         if not settings.borrowed:
             paddle.set_device(settings.device)
             paddle.base.core.set_num_threads(settings.threads)
             paddle.set_flags({"FLAGS_enable_api_kernel_fallback": False})
-        self.place = paddle.CUDAPlace(0) if settings.on_gpu else paddle.CPUPlace()
+        self.place = paddle.CUDAPlace(settings.gpu_number) if settings.on_gpu else paddle.CPUPlace()
 
     def version(self) -> str:
         return str(self.paddle.__version__)
@@ -144,7 +148,7 @@ class PaddleAdapter(Adapter):
     @whole_device
     def wait(self, result: Any) -> None:
         if self.on_gpu:  # paddle.device.synchronize calls this, after finding the device
-            self.paddle.base.core._device_synchronize(0)
+            self.paddle.base.core._device_synchronize(self.gpu_number)
 
     def device_of(self, result: Any) -> str:
         return f"gpu:{result.place.gpu_device_id()}" if result.place.is_gpu_place() else "cpu"
@@ -169,11 +173,11 @@ class PaddleAdapter(Adapter):
         return super().is_out_of_memory(error) or "ResourceExhaustedError" in str(error)
 
     def reset_peak_memory(self) -> None:
-        self.paddle.device.cuda.reset_max_memory_allocated()
-        self.idle_bytes = int(self.paddle.device.cuda.memory_allocated())
+        self.paddle.device.cuda.reset_max_memory_allocated(self.gpu_number)
+        self.idle_bytes = int(self.paddle.device.cuda.memory_allocated(self.gpu_number))
 
     def peak_memory(self) -> int | None:
-        return int(self.paddle.device.cuda.max_memory_allocated()) - self.idle_bytes
+        return int(self.paddle.device.cuda.max_memory_allocated(self.gpu_number)) - self.idle_bytes
 
     def known_slowness(self) -> str | None:
         return known_mkl_slowness(self.details()["blas"])

@@ -63,6 +63,7 @@ class TensorFlowAdapter(Adapter):
 
         self.tf = tf
         self.on_gpu = settings.on_gpu
+        self.gpu_name = f"GPU:{settings.gpu_number}"
         if settings.borrowed:  # this is the user's own process, so its settings are left alone
             return
         tf.config.threading.set_intra_op_parallelism_threads(settings.threads)
@@ -121,8 +122,11 @@ class TensorFlowAdapter(Adapter):
 
     def to_device(self, array: Host) -> Any:
         tensor = self.tf.constant(array)
+        if not self.on_gpu:
+            return tensor
         # A constant may stay on the host, and would then be copied inside every timed call.
-        return self.tf.identity(tensor) if self.on_gpu else tensor
+        with self.tf.device(self.gpu_name):
+            return self.tf.identity(tensor)
 
     def sparse_to_device(self, matrix: Csr) -> Any:
         if matrix.data.dtype.name == "bfloat16":
@@ -143,15 +147,20 @@ class TensorFlowAdapter(Adapter):
 
         The decorators only mark those two facts, for the code that times calls.
         """
-        if self.on_gpu:
-            # This waits for the device of `self.scope`. sync_devices() would wait for every device.
+        if not self.on_gpu:
+            return
+        # SyncDevice waits for the device of its scope. sync_devices() would wait for every device.
+        if self.settings.borrowed:  # there is no `self.scope`
+            with self.tf.device(self.gpu_name):
+                self.tf.raw_ops.SyncDevice()
+        else:
             self.tf.raw_ops.SyncDevice()
 
     def device_of(self, result: Any) -> str:
-        # The device's name ends as in "/device:GPU:0". `setup` always chooses GPU 0.
+        # The device's name ends as in "/device:GPU:0".
         kind, number = result.backing_device.split(":")[-2:]
         if result.dtype == self.tf.int32 and self.on_gpu:
-            return "gpu:0"  # TensorFlow keeps int32 tensors on the host, whatever computed them
+            return self.settings.device  # int32 tensors are kept on the host, wherever computed
         return "cpu" if kind == "CPU" else f"gpu:{number}"
 
     def compile(self, function: Callable[..., Any], mode: str) -> Any:
@@ -173,11 +182,12 @@ class TensorFlowAdapter(Adapter):
         return exhausted or "Dst tensor is not initialized" in str(error)  # a failed upload
 
     def reset_peak_memory(self) -> None:
-        self.tf.config.experimental.reset_memory_stats("GPU:0")
-        self.idle_bytes = int(self.tf.config.experimental.get_memory_info("GPU:0")["current"])
+        self.tf.config.experimental.reset_memory_stats(self.gpu_name)
+        self.idle_bytes = int(self.tf.config.experimental.get_memory_info(self.gpu_name)["current"])
 
     def peak_memory(self) -> int | None:
-        return int(self.tf.config.experimental.get_memory_info("GPU:0")["peak"]) - self.idle_bytes
+        peak_bytes = self.tf.config.experimental.get_memory_info(self.gpu_name)["peak"]
+        return int(peak_bytes) - self.idle_bytes
 
     def profile_operations(self, make_calls: Callable[[], None]) -> Sequence[Operation]:
         import tensorflow as tf

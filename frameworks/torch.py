@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ def onednn_matmul(a, b):
     return usual_matmul(a, b)
 
 torch.Tensor.__matmul__ = onednn_matmul"""
+CUDA_GRAPHS = "cuda_graphs"
 
 
 class TorchAdapter(Adapter):
@@ -49,6 +51,7 @@ class TorchAdapter(Adapter):
     joins = "always"
     position = 2
     modes = ("compiled",)
+    graph_modes = (CUDA_GRAPHS,)
     limits_gpu_memory = True
     splits_half_sums = False  # `setup` forbids it
     instruction_variables = (*Adapter.instruction_variables, "ATEN_CPU_CAPABILITY")
@@ -61,7 +64,13 @@ class TorchAdapter(Adapter):
         "normal": "x = x.masked_fill(x.abs() < torch.finfo(x.dtype).tiny, 0)",
         "dtype": "x = x.to(torch.{})",
     }
-    how_to_compile = {"compiled": "f = torch.compile(f, dynamic=False)"}  # noqa: RUF012
+    how_to_compile = {  # noqa: RUF012
+        "compiled": "f = torch.compile(f, dynamic=False)",
+        CUDA_GRAPHS: (
+            "torch.backends.cudnn.benchmark = True\n"
+            'f = torch.compile(f, dynamic=False, mode="reduce-overhead")'
+        ),
+    }
     performance_variables = (
         "ATEN_CPU_CAPABILITY",
         "THP_MEM_ALLOC_ENABLE",
@@ -93,10 +102,13 @@ class TorchAdapter(Adapter):
         if torch.get_num_threads() != settings.threads and not settings.borrowed:
             torch.set_num_threads(settings.threads)
         self.backend = "cuda" if torch.cuda.is_available() else "mps"  # ROCm answers as cuda
-        self.device = torch.device(self.backend if settings.on_gpu else "cpu")
+        gpu_name = f"{self.backend}:{settings.gpu_number}"
+        self.device = torch.device(gpu_name if settings.on_gpu else "cpu")
         self.gpu = getattr(torch, self.backend) if settings.on_gpu else None
         if self.gpu is None:
             self.synchronize = None
+        elif self.backend == "cuda" and settings.borrowed:  # another card may be the current one
+            self.synchronize = partial(torch.cuda.synchronize, self.device)
         elif self.backend == "cuda":
             # torch.cuda.synchronize calls this, after switching to the device that is current.
             self.synchronize = torch._C._cuda_synchronize
@@ -197,20 +209,60 @@ class TorchAdapter(Adapter):
         return "cpu" if result.device.type == "cpu" else f"gpu:{result.device.index or 0}"
 
     def compile(self, function: Callable[..., Any], mode: str) -> Any:
-        if mode != "compiled":
+        if mode not in ("compiled", CUDA_GRAPHS):
             return super().compile(function, mode)
         if function == self.sparse_matmul:
             raise Unsupported("torch.compile takes no sparse tensors")
+        if mode == CUDA_GRAPHS:
+            return self._with_cuda_graphs(function, fullgraph=True)
         return self._compiled(function, fullgraph=True)
 
     def compile_in_pieces(self, function: Callable[..., Any], mode: str) -> Any:
+        if mode == CUDA_GRAPHS:
+            return self._with_cuda_graphs(function, fullgraph=False)
         return self._compiled(function, fullgraph=False)
 
-    def _compiled(self, function: Callable[..., Any], fullgraph: bool) -> Any:
+    def _with_cuda_graphs(self, function: Callable[..., Any], fullgraph: bool) -> Any:
+        """Compile with CUDA graphs. The first call tunes, the second records, and the rest replay.
+
+        What PyTorch cannot record, it runs as `compiled` does, and at most logs that. Such a
+        function is refused here, unless it is in pieces of which some are recorded.
+        """
+        if self.device.type != "cuda":
+            raise Unsupported("CUDA graphs need a CUDA device")
+        if not self.settings.borrowed:
+            # It stays on, since a backward pass reads it outside the compiled function.
+            self.torch.backends.cudnn.benchmark = True
+        compiled = self._compiled(function, fullgraph, torch_mode="reduce-overhead")
+        from torch._inductor.cudagraph_trees import get_manager
+
+        counters = self.torch._dynamo.utils.counters["inductor"]
+        calls = 0
+
+        def call(*operands: Any, **keywords: Any) -> Any:
+            nonlocal calls
+            calls += 1
+            if calls > 2:
+                return compiled(*operands, **keywords)
+            if calls == 2:  # tuning tried out workspaces that no later call needs
+                self.torch.cuda.reset_peak_memory_stats(self.device)
+            skips = counters["cudagraph_skips"]
+            result = compiled(*operands, **keywords)
+            # The manager is made when the process's first graph is warmed up.
+            has_graph = get_manager(self.settings.gpu_number, create_if_none_exists=False)
+            if not has_graph or (fullgraph and counters["cudagraph_skips"] > skips):
+                raise Unsupported("PyTorch records no CUDA graph of it: workers.log may say why")
+            return result
+
+        return call
+
+    def _compiled(
+        self, function: Callable[..., Any], fullgraph: bool, torch_mode: str | None = None
+    ) -> Any:
         # Each shape and dtype is a recompilation, and the default allows a function eight.
         self.torch._dynamo.config.recompile_limit = 10_000
         self.torch._dynamo.config.accumulated_recompile_limit = 10_000
-        compiled = self.torch.compile(function, fullgraph=fullgraph, dynamic=False)
+        compiled = self.torch.compile(function, fullgraph=fullgraph, dynamic=False, mode=torch_mode)
         if self.device.type != "cuda" or self.torch.cuda.is_bf16_supported(False):
             return compiled
         # This is an older card, which could only emulate bfloat16.
@@ -230,13 +282,13 @@ class TorchAdapter(Adapter):
 
     def reset_peak_memory(self) -> None:
         if self.backend == "cuda":
-            self.torch.cuda.reset_peak_memory_stats()
-            self.idle_bytes = int(self.torch.cuda.memory_allocated())
+            self.torch.cuda.reset_peak_memory_stats(self.device)
+            self.idle_bytes = int(self.torch.cuda.memory_allocated(self.device))
 
     def peak_memory(self) -> int | None:
         if self.backend != "cuda":
             return None
-        return int(self.torch.cuda.max_memory_allocated()) - self.idle_bytes
+        return int(self.torch.cuda.max_memory_allocated(self.device)) - self.idle_bytes
 
     def known_slowness(self) -> str | None:
         return known_mkl_slowness(self.details()["blas"])

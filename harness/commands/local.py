@@ -67,7 +67,9 @@ def local_executor(
 def start_run(experiment: Experiment, progress: Progress, folder: Folder) -> Iterator[Run]:
     """Discover the contenders for a comparison, and warn of GPUs that others are using."""
     cards = gpus.nvidia().cards if experiment.settings.devices != ["cpu"] else []
-    busy = [card.record.device for card in cards if card.is_busy()]  # before we use them
+    callers_device = experiment.functions.first.device if experiment.functions else None
+    # The driver is asked before any worker has started.
+    busy = [c.record.device for c in cards if c.is_busy(c.record.device == callers_device)]
     default_workloads = [built_in()[name] for name in presets.DEFAULT]
     with discover(experiment, progress, folder, default_workloads) as run:
         run.warnings[:0] = [f"another process is using {gpu}, and may slow it" for gpu in busy]

@@ -1,8 +1,13 @@
-"""Observing a cell. Each look at it is taken in a fresh process, so that none colours another."""
+"""Observing a cell. Each look at it is taken in a fresh process, so that none colours another.
 
+A cell that was timed in its worker, as on a GPU, is observed there.
+"""
+
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.run import device_memory
 from harness.run.cell import Measurement
 from harness.run.kept_memory import can_keep_memory, page_faults_s
 from harness.wire.arrays import Pickle, Stored, StoredCsr
@@ -21,6 +26,10 @@ NOTABLE_FAULT_SHARE = 0.1
 LONGEST_WITH_FIXED_COST_S = 0.005  # the fixed cost of a longer call is not worth a look
 LITTLE_DATA_BYTES = 4096
 TINY_CALL_LIMIT_S = 10.0
+GPU_NOTE = (
+    "Its lines and operations are timed on the CPU, so the GPU's work shows under whichever one "
+    "waits for it"
+)
 
 
 @dataclass
@@ -40,7 +49,13 @@ def observe(cell: Measurement, call_s: float) -> Observations:
     call = remote.task, cell.first.traits, remote.operands
     # Compiling or setting up in a new process is given the time that importing is.
     start_s = remote.run.pool.start_limit_s
-    has_fresh_processes = remote.timing is not None
+    has_fresh_processes, on_gpu = remote.timing is not None, remote.worker.on_gpu
+    device_memory.make_room([cell], kept=[])
+
+    can_time_tiny_call = (has_fresh_processes or on_gpu) and _can_be_cut_down(cell)
+    if can_time_tiny_call and call_s < LONGEST_WITH_FIXED_COST_S:
+        with suppress(Failure):  # many functions need operands of certain sizes
+            seen.tiny_call_s = _ask(cell, TimeTinyCall(*call), TINY_CALL_LIMIT_S)
 
     has_faults = page_faults_s(cell) > NOTABLE_FAULT_SHARE * call_s
     profiling = ProfileCall(*call, has_fresh_processes and has_faults and can_keep_memory())
@@ -48,18 +63,15 @@ def observe(cell: Measurement, call_s: float) -> Observations:
         seen.profile = _ask(cell, profiling, start_s + remote.limit_s(ProfileCall.MOST_CALLS))
     except Failure as failure:
         seen.notes.append(f"It could not be profiled: {failure.reason}")
-    if not has_fresh_processes:
-        return seen
+    if on_gpu:
+        remote.worker.close()  # a profiler may leave hooks behind, and later cells are timed there
+        seen.notes.append(GPU_NOTE)
 
-    try:
-        seen.report = _ask(cell, ReportLibraries(*call), start_s + remote.limit_s(1))
-    except Failure as failure:
-        seen.notes.append(f"Its libraries could not be asked: {failure.reason}")
-    if call_s < LONGEST_WITH_FIXED_COST_S and _can_be_cut_down(cell):
+    if has_fresh_processes:
         try:
-            seen.tiny_call_s = _ask(cell, TimeTinyCall(*call), TINY_CALL_LIMIT_S)
-        except Failure:  # many functions need operands of certain sizes
-            seen.tiny_call_s = None
+            seen.report = _ask(cell, ReportLibraries(*call), start_s + remote.limit_s(1))
+        except Failure as failure:
+            seen.notes.append(f"Its libraries could not be asked: {failure.reason}")
     return seen
 
 

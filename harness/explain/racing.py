@@ -15,7 +15,7 @@ from harness.explain.remedies import Remedy, with_remedy
 from harness.explain.suspects import Suspect
 from harness.model.explanation import Trial
 from harness.model.results import Cell, seconds
-from harness.run import limits
+from harness.run import device_memory, limits
 from harness.run.cell import Measurement
 from harness.run.checking import REPRODUCE
 from harness.run.context import Run
@@ -85,9 +85,11 @@ class Race:
     def _checked(self, suspect: Suspect, remedy: Remedy, earlier: Sequence[Entry]) -> Entry:
         cell = with_remedy(self.subject, remedy)
         others = [self.subject, self.fastest or self.subject, *(entry.cell for entry in earlier)]
-        keys = [other.remote.key for other in [*others, cell] if not other.failure]
-        if limits.count_fitting(cell.remote.case, keys, free_memory()) < len(keys):
-            cell = replace(cell, failure=Failure("skipped", "there is no memory to race it in"))
+        racing = list({id(other): other for other in [*others, cell] if not other.failure}.values())
+        if problem := _why_not_together(racing):
+            cell = replace(cell, failure=Failure("skipped", problem))
+        else:
+            device_memory.make_room([cell], kept=racing)
         cell = cell.then(*BEFORE_ROUNDS, self._require_same_integers)
         trial = Trial(
             name=remedy.name,
@@ -140,7 +142,7 @@ class Race:
     ) -> dict[str, Cell]:
         """Time the cells in new rounds. Return the record of each that did not fail, by its id."""
         cells = [*rivals, *(entry.cell for entry in entries)]
-        untimed = [replace(cell, turns={}, starts={}) for cell in cells]
+        untimed = [replace(cell, turns={}, starts={}).then(_ensure_open) for cell in cells]
         settings = self.run.settings.model_copy(update={"budget": budget, "fail_slower": None})
         cells = sample_in_rounds(untimed, self.round_numbers, settings, self.subject.renewal)
         for entry, cell in zip(entries, cells[len(rivals) :], strict=True):
@@ -161,6 +163,26 @@ class Race:
             is_for_remedies = worker.importer is not self.subject.remote.worker.importer
             if is_for_remedies and free_memory() < SPARE_MEMORY_BYTES:
                 worker.importer.close()
+
+
+def _why_not_together(cells: Sequence[Measurement]) -> str | None:
+    """Return why these cells cannot take turns with each other, or None if they can."""
+    keys = [cell.remote.key for cell in cells]
+    if limits.count_fitting(cells[0].remote.case, keys, free_memory()) < len(cells):
+        return "there is no memory to race it in"
+    card = cells[0].remote.worker.card
+    if card and card.exclusive:  # a remedy needs a process of its own
+        return "the card takes one process at a time"
+    if device_memory.count_fitting(cells) < len(cells):
+        return "there is no room on the card to race it in"
+    return None
+
+
+def _ensure_open(cell: Measurement) -> Measurement:
+    """Open a cell again if it is timed in its worker, which freed it after the case's rounds."""
+    if not cell.remote.timing and not cell.remote.process:
+        cell.remote.open()
+    return cell
 
 
 def _best_for_each_suspect(entries: Sequence[Entry]) -> list[Entry]:

@@ -76,7 +76,8 @@ def time_shares(cell: Measurement, record: Cell, seen: Observations) -> dict[str
     if profile:
         shares["compiling"] = profile.compiling
         # The collector runs inside whatever makes objects, so its time is taken out of theirs.
-        shares["copies"] = min(sum(cost.share for cost in profile.copies), 1 - collector)
+        if record.device == "cpu":  # a copy from a GPU also waits for all the work before it
+            shares["copies"] = min(sum(cost.share for cost in profile.copies), 1 - collector)
         if profile.page_faults is not None:
             shares["page faults"] = profile.page_faults
         if profile.loop and profile.compiling < LARGE_SHARE:  # a compiler has loops of its own
@@ -277,7 +278,9 @@ def _known_to_adapters(subject: Subject) -> Iterator[Suspect]:
 def _many_operations(subject: Subject) -> Iterator[Suspect]:
     """Compiling can join the operations of a user's function, unless one of them is most of it."""
     remote, profile = subject.cell.remote, subject.seen.profile
-    modes = remote.worker.description.modes if remote.worker.description else []
+    adapter = remote.worker.description
+    assert adapter
+    modes = adapter.modes + adapter.graph_modes if remote.worker.on_gpu else adapter.modes
     if remote.compiles or not (modes and profile and isinstance(remote.task, FunctionTask)):
         return
     if profile.loop or profile.compiling:  # a compiler would unroll the loop, for minutes

@@ -81,6 +81,11 @@ class DiscoveredContender:
         return self.adapter.modes if self.adapter else ()
 
     @property
+    def graph_modes(self) -> Sequence[str]:
+        """Its modes that record a GPU's kernels and replay them."""
+        return self.adapter.graph_modes if self.adapter else ()
+
+    @property
     def gpus(self) -> list[str]:
         return [device for device in self.record.devices if device != "cpu"]
 

@@ -68,7 +68,7 @@ def with_functions(
 
     implied = {
         "frameworks": [adapter_of_package[workload.first.library]],
-        "devices": ["gpu:0" if workload.first.on_gpu else "cpu"],
+        "devices": [workload.first.device],
     }
     if workload.dtype:
         implied["dtypes"] = [workload.dtype]

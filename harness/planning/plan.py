@@ -136,7 +136,7 @@ def _require_devices(discovery: Discovery) -> None:
 def _require_modes(discovery: Discovery) -> None:
     known = [EAGER, COMPILED]
     for contender in discovery.contenders:
-        known += contender.modes
+        known += [*contender.modes, *contender.graph_modes]
     for mode in discovery.settings.modes:
         if mode not in known:
             choices = ", ".join(dict.fromkeys(known))
@@ -161,12 +161,17 @@ def devices_for(discovery: Discovery, contender: DiscoveredContender) -> list[st
     return list(dict.fromkeys(devices))
 
 
-def _modes_for(settings: Settings, contender: DiscoveredContender, case: Case) -> list[str]:
-    """Return a contender's modes for a case. "compiled" stands for all its adapter's own modes."""
+def _modes_for(
+    settings: Settings, contender: DiscoveredContender, case: Case, device: str
+) -> list[str]:
+    """Return a contender's modes for a case. "compiled" stands for all that it has on `device`."""
+    own_modes = list(contender.modes)
+    if device in contender.gpus:
+        own_modes += contender.graph_modes
     modes: list[str] = []
     for mode in settings.modes:
-        if mode == COMPILED and contender.modes:
-            modes += contender.modes
+        if mode == COMPILED and own_modes:
+            modes += own_modes
         else:
             modes.append(mode)
     modes += case.workload.extra_modes
@@ -178,9 +183,11 @@ def _plan_cells(
 ) -> Iterator[PlannedCell]:
     """Yield one contender's cells for one case."""
     settings, spec = discovery.settings, contender.spec
-    devices = devices_for(discovery, contender)
-    modes = _modes_for(settings, contender, case)
-    for device, dtype, mode, threads in product(devices, settings.dtypes, modes, settings.threads):
+    combinations: list[tuple[str, str, str, int]] = []
+    for device in devices_for(discovery, contender):
+        modes = _modes_for(settings, contender, case, device)
+        combinations += product([device], settings.dtypes, modes, settings.threads)
+    for device, dtype, mode, threads in combinations:
         tasks, failure = contender_tasks(
             contender, case, mode, approximate=bool(settings.min_recall)
         )

@@ -23,6 +23,7 @@ USABLE_SHARE = 0.75
 # A cell is not tried if it needs this many times the card's memory. A need is only an estimate,
 # and for sparse operands it is up to 2.5 times too high.
 HOPELESS_FACTOR = 4
+FULL_SHARE = 0.05  # a card with less than this share of its memory free counts as full
 
 
 def _bytes_needed(cells: Sequence[Measurement]) -> float:
@@ -89,6 +90,27 @@ def make_room(cells: Sequence[Measurement], kept: Sequence[Measurement]) -> None
         if is_taken or is_too_full or first.needs_whole_gpu:
             pool.clear_device(device, keep=[cell.remote.worker for cell in kept])
         first.remote.worker.has_whole_gpu = first.needs_whole_gpu
+
+
+def require_no_spill(cell: Measurement) -> Measurement:
+    """Fail a timed cell as out of memory if the driver may have moved its arrays to the host.
+
+    Such a cell would have the time of the bus, and not of the card. The driver does not say what it
+    has moved, so a full card is the sign. But a worker that has the card to itself may fill it with
+    a pool, so there the cell's own peak decides.
+    """
+    card = cell.remote.worker.card
+    if not (card and card.can_spill()):
+        return cell
+    free = card.free_bytes()
+    if free is None or free > FULL_SHARE * card.record.memory_bytes:
+        return cell
+    room = cell.remote.run.pool.gpu_bytes_free_at_start.get(card.record.device) or 0
+    peak = cell.device_peak_bytes
+    if cell.needs_whole_gpu and peak is not None and peak < (1 - FULL_SHARE) * room:
+        return cell
+    reason = "it filled the card, and Windows's driver then uses host memory, which is far slower"
+    return replace(cell, failure=Failure("out_of_memory", reason))
 
 
 def retry_with_whole_gpu(cell: Measurement) -> Measurement | None:

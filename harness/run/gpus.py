@@ -21,12 +21,14 @@ from harness.model.results import Gpu
 CUDA_MASK = "CUDA_VISIBLE_DEVICES"
 MASKS = ("HIP_VISIBLE_DEVICES", CUDA_MASK)  # ROCm obeys the first, or else the second
 MAKERS_BY_PCI_ID = {"0x1002": "AMD", "0x8086": "Intel"}
-GPU_DEVICE_FILES = ("/dev/kfd", "/dev/dxg", "/dev/nvidiactl")  # ROCm's, WSL's and NVIDIA's
+WSL_DEVICE_FILE = "/dev/dxg"
+GPU_DEVICE_FILES = ("/dev/kfd", WSL_DEVICE_FILE, "/dev/nvidiactl")  # ROCm's, WSL's and NVIDIA's
 
 # NVML's numbers for two clocks and a compute mode, and its bit masks for why a clock is lowered.
 SM_CLOCK = 1
 MEMORY_CLOCK = 2
 EXCLUSIVE_PROCESS = 3
+WDDM = 0  # the driver model of Windows's display driver
 THROTTLE_CAUSES = {
     0x4: "its power limit",
     0x8: "a hardware slowdown",
@@ -70,9 +72,23 @@ class Card:
     exclusive: bool
     """Whether it takes one process at a time."""
 
-    def is_busy(self) -> bool:
-        """Return whether any process is computing on it."""
-        return bool(_nvml("DeviceGetComputeRunningProcesses", self.handle))
+    def is_busy(self, holds_our_tensors: bool = False) -> bool:
+        """Return whether any process but this one is computing on it.
+
+        In a container the driver knows processes by other ids. So if this process is known to have
+        tensors on the card, one of those that the driver lists is taken to be it.
+        """
+        processes = _nvml("DeviceGetComputeRunningProcesses", self.handle) or []
+        is_listed = holds_our_tensors or any(each.pid == os.getpid() for each in processes)
+        return len(processes) > (1 if is_listed else 0)
+
+    def can_spill(self) -> bool:
+        """Return whether its driver may put what does not fit into host memory, and not fail.
+
+        Windows's display driver does, also under WSL.
+        """
+        models = _nvml("DeviceGetDriverModel", self.board)  # the current one, and the pending one
+        return models[0] == WDDM if models else Path(WSL_DEVICE_FILE).exists()
 
     def free_bytes(self) -> int | None:
         """Return its free memory, or None if the driver does not say."""

@@ -67,7 +67,7 @@ def space_needed(case: Case, cell: CellKey) -> SpaceNeeded:
         paused=paused,
         running=2 * array_bytes,
         disk=4 * array_bytes,
-        device=0 if on_cpu else array_bytes,
+        device=0 if on_cpu else case.workload.gpu_elements(case, cell.mode) * itemsize,
     )
 
 

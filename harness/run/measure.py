@@ -127,6 +127,7 @@ def _measure_in_groups(
         if any(not cell.failure for cell in joining):
             run.progress(planned.title, "timing")
             group = sample_in_rounds(group, round_numbers, run.settings)
+            group = [cell.then(device_memory.require_no_spill) for cell in group]
 
         # The first good cell stays on. Once no cell joins it, because none is left or none fits
         # beside it, it leaves too.

@@ -36,8 +36,29 @@ def choose_process(run: Run, case: Case, cells: Sequence[PlannedCell]) -> None:
     if isinstance(workload, CallableWorkload):
         # If `accept` stays in the caller, so do the functions: it is to see their very results.
         pool.in_caller_reason = (
-            accept_problem or workload.outbox.problem or _try_in_workers(run, workload, case, cells)
+            accept_problem
+            or workload.outbox.problem
+            or _why_card_needs_caller(run, workload, case, cells)
+            or _try_in_workers(run, workload, case, cells)
         )
+
+
+def _why_card_needs_caller(
+    run: Run, workload: CallableWorkload, case: Case, cells: Sequence[PlannedCell]
+) -> str | None:
+    """Return why no worker can stand in for the caller on its tensors' GPU, or None if one can."""
+    arguments, _ = workload.timed(case)
+    device = arguments.device
+    if any(
+        cell.key.device != device or cell.spec.python or cell.spec.environment for cell in cells
+    ):
+        return None  # the options ask for what only workers can do
+    card = run.pool.cards.get(device)
+    if card and card.exclusive:
+        return f"your process has tensors on {device}, which takes one process at a time"
+    if device not in ("cpu", "gpu:0"):  # a function may name its card, as in `.to("cuda:1")`
+        return f"the arguments are on {device}, which a worker would know as its GPU 0"
+    return None
 
 
 def leave_state_to_variables(workload: CallableWorkload) -> None:

@@ -70,7 +70,9 @@ class RemoteCell:
         self.dtype = DTYPES[key.dtype]
 
         # A training case reports its process's start-up time and memory, so it shares no worker.
-        only_cell = self.id if self.case.is_training else ""
+        # Nor does a recorded graph, which keeps its memory for as long as its process lives.
+        is_graph = any(key.mode in contender.graph_modes for contender in run.contenders)
+        only_cell = self.id if self.case.is_training or is_graph else ""
         precision = self.dtype.precision  # "tf32" or "strict": whether the framework may use TF32
         worker_key = WorkerKey(planned.spec, key.device, key.threads, precision, only_cell)
         self.worker = run.pool.worker_for(worker_key, key.implementation)
@@ -175,8 +177,8 @@ class RemoteCell:
         operands = self.operands
         self.process = None  # or `ask` would try to open the cell again
         request = messages.OpenCell(self.id, self.task, operands, self.reference.new_stem())
-        # A worker with only this cell makes a few more calls, to measure the process's memory.
-        request.steady = self.worker.serves_one_cell
+        # A training cell makes a few more calls, to measure the process's memory.
+        request.steady = self.case.is_training
         # A search varies its queries: its timed calls take them in turn from these rows.
         request.rotation = self.reference.rotation(self.key.dtype)
         calls = 1.0

@@ -50,9 +50,9 @@ _TERMS = {
         "others. Beyond it, the answer counts as wrong.",
     ),
     "eager, compiled": _Term(
-        "eager|compiled|xla",
+        "eager|compiled|xla|cuda_graphs",
         "Run operation by operation, or first turned into one program. xla is TensorFlow's "
-        "stronger compiler.",
+        "stronger compiler. cuda_graphs is PyTorch's, with a GPU's kernels recorded and replayed.",
     ),
     "round": _Term(
         "rounds?",

@@ -76,6 +76,7 @@ class Description(Message):
     joins: str
     position: int
     modes: list[str]
+    graph_modes: list[str]
     masks_gpus: bool
     splits_half_sums: bool
     methods: list[str]

@@ -167,6 +167,7 @@ def describe(cls: type[Adapter], variables: dict[str, str]) -> messages.Descript
         joins=cls.joins,
         position=cls.position,
         modes=list(cls.modes),
+        graph_modes=list(cls.graph_modes),
         masks_gpus=cls.masks_gpus,
         splits_half_sums=cls.splits_half_sums,
         methods=methods + list(cls.implementations),

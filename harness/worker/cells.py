@@ -29,6 +29,7 @@ from harness.worker.steps import StepProgram, StepTimer
 from harness.worker.timer import Timer
 
 PILOT_CALLS = 3
+CALLS_BEFORE_REPLAY = 2  # PyTorch's CUDA graphs warm up in the first call, and record in the second
 STEADY_STEPS = 4  # for a training step or the like: how many more are run to find the peak memory
 
 
@@ -96,6 +97,8 @@ def open_cell(state: State, request: messages.OpenCell) -> messages.FirstCall:
 
     if on_gpu:
         adapter.reset_peak_memory()
+    if program.replays_graph and not isinstance(program, StepProgram):  # which takes three steps
+        _record_graph(program, request.operands)
     call = program.run(request.operands)
     device_peak = adapter.peak_memory() if on_gpu else None
     proofs.require_device(program, call.result)
@@ -122,6 +125,15 @@ def open_cell(state: State, request: messages.OpenCell) -> messages.FirstCall:
         index_bytes=index_bytes,
         process_bytes=process_bytes,
     )
+
+
+def _record_graph(program: Program, operands: messages.Operands) -> None:
+    """Make the calls that come before a replay, and count them as compiling.
+
+    The output that is checked is then a replay's, as the timed ones are.
+    """
+    calls_s = [program.run(operands).times.call_s for _ in range(CALLS_BEFORE_REPLAY)]
+    program.compile_s += sum(calls_s)
 
 
 def _steady_process_bytes(call: EndToEndCall) -> int | None:
@@ -174,7 +186,8 @@ def time_end_to_end(state: State, request: messages.TimeEndToEnd) -> messages.En
         calls = [timer.time_end_to_end(rng)]
     finally:
         cell.program.around_call = nullcontext()
-    device_peak = adapter.peak_memory() if on_gpu else None
+    # A replay asks for no memory, so a graph's peak is the one that `open_cell` saw as it recorded.
+    device_peak = adapter.peak_memory() if on_gpu and not cell.program.replays_graph else None
 
     deadline = clock() + request.seconds
     while len(calls) < request.least or (len(calls) < request.most and clock() < deadline):

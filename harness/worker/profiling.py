@@ -170,5 +170,7 @@ def time_tiny_call(state: State, request: TimeTinyCall) -> float | None:
     times, until = [], clock() + PROFILED_S
     while clock() < until:
         times.append(time_one_call())
-    is_overhead = median(times) <= max(count_lines(call), 1) * MOST_OVERHEAD_S_A_LINE
+    # On a GPU, waiting is part of a call's fixed cost.
+    lines = count_lines(time_one_call if state.adapter.settings.on_gpu else call)
+    is_overhead = median(times) <= max(lines, 1) * MOST_OVERHEAD_S_A_LINE
     return median(times) if is_overhead else None

@@ -121,6 +121,11 @@ class Program:
         self.wait = self._wait_for_each_array if must_wait_for_each else adapter.wait
         """A function that returns once all of a result has been computed."""
 
+    @property
+    def replays_graph(self) -> bool:
+        """Whether its mode records a GPU's kernels and replays them: see `Adapter.graph_modes`."""
+        return self.task.mode in self.adapter.graph_modes
+
     def add_note(self, text: str) -> None:
         self.notes[text] = None
 

@@ -237,7 +237,8 @@ class Timer:
             return call.outputs
         if not self.call:  # the last calls were on unseen values
             self.load_operands(random.Random(0))
-        if self.last_result is None:
+        # In the caller's own process, another cell's graph may have written over the last result.
+        if self.last_result is None or program.replays_graph:
             self.run(1)
         return program.outputs_to_check(self.last_result)
 

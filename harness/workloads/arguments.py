@@ -6,6 +6,7 @@ is an *operand*. A `Slot` marks where it was, and the rest of the arguments are 
 An array that is not made an operand stays where it is, and is pickled with the rest.
 """
 
+import re
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
@@ -24,7 +25,8 @@ from harness.workloads.origins import is_installed
 
 MOST_OPERANDS = 512  # each is a file, so if a call has more arrays they are all pickled instead
 MOST_OVERLAP_WORK: Any = 10**5  # telling whether two views overlap can take exponential time
-GPU_WORDS = "cuda", "gpu", "mps"
+# As in "cuda:1", "/device:GPU:1", "Place(gpu:1)" and "<CUDA Device 1>".
+GPU_NUMBER = re.compile(r"(?:cuda|gpu|mps|rocm)\D{1,12}(\d+)", re.IGNORECASE)
 
 
 def _array_like_leaves(nest: Any) -> list[Any]:
@@ -85,7 +87,8 @@ class Arguments:
     """The positions of the arrays whose gradients the framework is to record."""
     library: str
     """The package of the arrays' type, such as "numpy"."""
-    on_gpu: bool
+    device: str
+    """Where the caller has the operands: "cpu", or "gpu:N"."""
     modules: list[str]
     """The installed modules that the classes and functions in the arguments come from.
 
@@ -132,7 +135,7 @@ def separate_arrays(
         arrays=host_arrays,
         tracked=[n for n, array in enumerate(operands) if getattr(array, "requires_grad", False)],
         library=library,
-        on_gpu=any(map(_is_on_gpu, arrays)),
+        device=_device_of(arrays[0]) if arrays else "cpu",
         modules=[name for name in module_names if is_installed(sys.modules.get(name))],
         form_hash=Fingerprint(with_data=False).add(arguments).hash.hexdigest(),
         value_hash=fingerprint.hash.hexdigest(),
@@ -155,7 +158,8 @@ def _find_arrays(
     """Return the package that the arguments' arrays belong to, and those arrays.
 
     If there are tensors of a framework such as PyTorch, only those are returned, and any NumPy
-    arrays are left to be pickled. Raises InputError if there are tensors of two frameworks.
+    arrays are left to be pickled. So are tensors on the CPU, if others are on a GPU. Raises
+    InputError if there are tensors of two frameworks, or on two GPUs.
     """
     try:
         leaves = _array_like_leaves(arguments)
@@ -168,7 +172,11 @@ def _find_arrays(
     if len(packages) > 1:
         names = " and ".join(packages)
         raise InputError(f"the arguments are of {names}: give those of one framework")
-    return packages[0], tensors
+    on_gpus = [tensor for tensor in tensors if _device_of(tensor) != "cpu"]
+    gpus = sorted(set(map(_device_of, on_gpus)))
+    if len(gpus) > 1:
+        raise InputError(f"the arguments are on {' and '.join(gpus)}: a call is timed on one GPU")
+    return packages[0], on_gpus or tensors
 
 
 def _call_with_slots(arguments: dict[int | str, Any], operands: list[Any]) -> Call:
@@ -190,7 +198,9 @@ def _call_with_slots(arguments: dict[int | str, Any], operands: list[Any]) -> Ca
     return call
 
 
-def _is_on_gpu(array: Any) -> bool:
+def _device_of(array: Any) -> str:
+    """Return "cpu" or "gpu:N" for any library's array."""
     # Paddle calls a tensor's device its `place`.
     device = str(getattr(array, "place", None) or getattr(array, "device", ""))
-    return any(word in device.lower() for word in GPU_WORDS)
+    number = GPU_NUMBER.search(device)
+    return f"gpu:{number[1]}" if number else "cpu"

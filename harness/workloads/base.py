@@ -242,6 +242,10 @@ class Workload:
         """
         raise NotImplementedError
 
+    def gpu_elements(self, case: Case, mode: str = EAGER) -> float:
+        """Return the count of all the elements that a call holds on a GPU."""
+        return sum(self.elements(case, mode))
+
     def training_batch(self, case: Case) -> TrainingBatch | None:
         """Return what one step trains on, if the workload asks for the training figures."""
         return None

@@ -35,9 +35,12 @@ FULL_FLOPS = 5e11
 PROBED_QUERIES = 128
 MOST_CORPUS_QUERIES = 2000  # the most rows of the corpus that stand in for a set of queries
 # The estimate of memory takes a search to hold this many scores at once, or those of
-# QUERY_BLOCK queries if that is more.
-SCORE_BLOCK = 2**23
+# QUERY_BLOCK queries if that is more. They are the sizes in frameworks/_recipe.py.
+SCORE_BLOCK, GPU_SCORE_BLOCK = 2**23, 2**27
 QUERY_BLOCK = 128
+# On a GPU, choosing the best scores may take this many more numbers for each of SCORE_BLOCK scores.
+# CuPy's source shows about 48 bytes.
+SELECTION_NUMBERS = 12
 HALVES_STREAM = 2  # joins the seed, to give the halving of the queries its own random stream
 
 
@@ -131,10 +134,19 @@ class CosineTopk(CosineWorkload, SearchWorkload):
         return 2.0 * _queries_per_call(case) * math.prod(case.shape)
 
     def elements(self, case: Case, mode: str = "eager") -> tuple[float, float]:
+        return self._elements_in_blocks(case, SCORE_BLOCK)
+
+    def gpu_elements(self, case: Case, mode: str = EAGER) -> float:
+        selected_scores = min(_queries_per_call(case) * case.shape[0], SCORE_BLOCK)
+        selection = SELECTION_NUMBERS * selected_scores
+        return sum(self._elements_in_blocks(case, GPU_SCORE_BLOCK)) + selection
+
+    def _elements_in_blocks(self, case: Case, score_block: int) -> tuple[float, float]:
+        """Return what `elements` does, for a search that holds `score_block` scores at once."""
         rows, features = case.shape
         queries = _queries_per_call(case)
         inputs = (rows + queries) * features
-        scores = min(queries * rows, max(SCORE_BLOCK, QUERY_BLOCK * rows))
+        scores = min(queries * rows, max(score_block, QUERY_BLOCK * rows))
         # The temporaries allow for a copy of the inputs, and three numbers for each score that is
         # held and for each neighbour that is returned.
         return inputs, inputs + 3 * scores + 3 * queries * int(case.params["k"])

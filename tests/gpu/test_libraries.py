@@ -5,7 +5,13 @@ import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from unittest.mock import Mock
 
+import numpy as np
+import pytest
+
+from frameworks import Settings, cupy
+from frameworks.paddle import PaddleAdapter
 from tests.test_installation import environment
 
 ROOT = Path(__file__).parents[2]
@@ -53,6 +59,34 @@ def test_tensorflow_has_a_gpu_kernel_for_every_operation_and_waits_with_one(requ
                     found = kernels.get_registered_kernels_for_op(op.type).kernel
                     on_gpu = [k for k in found if k.device_type in ("GPU", "DEFAULT")]
                     assert any(allows(kernel, op) for kernel in on_gpu), (op.type, dtype)
+
+        # The classifiers, traced as Keras traces them where it sees a GPU.
+        import importlib
+        from keras.src.backend.tensorflow import rnn
+        from harness.wire.errors import Failure
+        from harness.workloads.classifiers import steps
+        rnn._is_gpu_available = steps.is_on_gpu = lambda *_: True
+        def operations(name, dtype, mode):
+            model = importlib.import_module(f"harness.workloads.classifiers.{name}")
+            arrays = model.inputs((4, 8), np.random.default_rng(0), **dict.fromkeys(model.KEYS, 16))
+            tensors = [tf.constant(a, dtype if a.dtype.kind == "f" else None) for a in arrays]
+            def compile(function):
+                compiled = adapter.compile(function, mode)
+                trace = lambda *batch: compiled.get_concrete_function(*batch).graph.get_operations()
+                trace._jit_compile = compiled._jit_compile
+                return trace
+            step, _ = model.in_keras(*tensors, compile=compile)
+            return {op.type for op in step()}
+        assert "CudnnRNNV3" in operations("lstm", "bfloat16", "compiled")
+        assert "CudnnRNNV3" not in operations("lstm", "float32", "xla")
+        loss = "SparseSoftmaxCrossEntropyWithLogits"
+        assert loss in operations("embedding", "float64", "xla")
+        found = kernels.get_registered_kernels_for_op(loss).kernel
+        on_gpu = [kernel for kernel in found if kernel.device_type == "GPU"]
+        assert on_gpu and not any("DT_DOUBLE" in str(kernel) for kernel in on_gpu)
+        with np.testing.assert_raises_regex(Failure, "no GPU kernel for this loss in float64"):
+            operations("embedding", "float64", "compiled")
+
         ran = []
         op_callbacks.add_op_callback(lambda name, *_, **__: ran.append(name))
         with tf.device("/CPU:1"):
@@ -99,6 +133,27 @@ def test_pytorchs_recipes_stay_on_the_card_and_cudnn_is_strict(require):
                 compiled = adapter.compile(adapter.gram, "compiled")
         with np.testing.assert_raises_regex(Unsupported, "8.0 for bfloat16"):
             compiled(torch.ones(2, 2, dtype=torch.bfloat16))
+
+        from torch._inductor import cudagraph_trees, cudagraph_utils, list_mode_options
+        def compile(function, fullgraph, dynamic, mode):
+            assert list_mode_options(mode) == {"triton.cudagraphs": True}
+            return function
+        with patch.object(torch, "compile", compile), patch.multiple(
+            torch.cuda, is_bf16_supported=Mock(), reset_peak_memory_stats=(reset := Mock())
+        ):
+            with np.testing.assert_raises_regex(Unsupported, "no CUDA graph"):
+                adapter.compile_in_pieces(int, "cuda_graphs")()  # which PyTorch skips silently
+            reset.reset_mock()
+            cudagraph_trees.get_container(0).tree_manager = Mock()
+            graph = adapter.compile(lambda: reset.call_count, "cuda_graphs")
+            assert [graph() for _ in range(4)] == [0, 1, 1, 1] and torch.backends.cudnn.benchmark
+            skip = cudagraph_utils.log_cudagraph_skip_and_bump_counter
+            adapter.compile_in_pieces(skip, "cuda_graphs")("as for a piece on the CPU")
+            with np.testing.assert_raises_regex(Unsupported, "no CUDA graph"):
+                adapter.compile(skip, "cuda_graphs")("as for a function that changes its input")
+        adapter.device = torch.device("cpu")
+        with np.testing.assert_raises_regex(Unsupported, "need a CUDA device"):
+            adapter.compile(adapter.gram, "cuda_graphs")
     """
     in_own_process("torch", script)
 
@@ -111,6 +166,27 @@ def test_paddles_wait_is_what_its_own_ends_in(require):
     )
 
 
+@pytest.mark.parametrize(
+    "precision, override", [("strict", "0"), ("tf32", None), ("default", None)]
+)
+def test_paddles_lstm_is_kept_from_tf32_by_cudnns_own_switch(precision, override):
+    variables = PaddleAdapter().environment(Settings(device="gpu:0", precision=precision))
+    assert variables.get("NVIDIA_TF32_OVERRIDE") == override
+
+
+def test_cupys_search_partitions_a_bounded_number_of_scores_at_once(monkeypatch):
+    """NumPy stands in for CuPy."""
+    monkeypatch.setattr(cupy, "PARTITIONED_SCORES", 200)
+    adapter = cupy.CuPyAdapter()
+    adapter.cupy = Mock(wraps=np)
+    rows = np.random.default_rng(0).normal(size=(50, 8))
+    index = adapter.cosine_index(rows)
+    found, scores = adapter.cosine_topk(rows, index, 3)
+    assert np.array_equal(found, np.argsort(-index @ index.T)[:, :3])
+    assert np.allclose(scores, np.take_along_axis(index @ index.T, found, 1))
+    assert max(call.args[0].size for call in adapter.cupy.argpartition.call_args_list) == 200
+
+
 def test_the_cupy_wheel_has_every_name_that_the_adapter_uses(tmp_path):
     python = environment(tmp_path / "env", "cupy-cuda13x", "-c", ROOT / "constraints.txt")
     source = (ROOT / "frameworks/cupy.py").read_text()
@@ -121,5 +197,8 @@ def test_the_cupy_wheel_has_every_name_that_the_adapter_uses(tmp_path):
         operator.attrgetter(*{names!r})(adapter.cupy)
         assert adapter.details()["build"].startswith("CUDA 13")
         assert "cpu" not in adapter.devices()
+        from cupy.cuda._compiler_cache import DiskKernelCacheBackend
+        os.environ.update(adapter.environment(Settings(cache={str(tmp_path / "cache")!r})))
+        assert DiskKernelCacheBackend()._cache_dir == {str(tmp_path / "cache")!r}
     """
     in_own_process("cupy", script, python)

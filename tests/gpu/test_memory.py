@@ -2,6 +2,12 @@
 
 import pytest
 
+from frameworks._recipe import query_blocks
+from frameworks.cupy import PARTITIONED_SCORES
+from harness.model.key import CellKey
+from harness.planning.cases import parse_case
+from harness.run.limits import space_needed
+
 
 def three(machine):
     return [f"{label}={machine.adapter}" for label in "abc"]
@@ -81,3 +87,21 @@ def test_running_out_at_one_shape_says_nothing_of_another(machine, compare_on):
     greedy = card.variant("greedy", "scratch = 8")
     run = compare_on(card, "matmul:400x4x400,16x20000x16", frameworks=[greedy])
     assert statuses(run) == ["out_of_memory", "ok"]
+
+
+@pytest.mark.thorough
+def test_what_spills_into_host_memory_gets_no_time(machine, compare_on):
+    """The first product's cells overfill the card together, and the second's each do alone."""
+    card = machine({"spills": True})
+    greedy = card.variant("greedy", "scratch = 8")
+    run = compare_on(card, "matmul:256,320", frameworks=[f"a={greedy}", f"b={greedy}"])
+    assert statuses(run) == ["ok", "ok", "out_of_memory", "out_of_memory"]
+    assert not shared_rounds(*run.cells[:2]) and "host memory" in run.cells[2]["reason"]
+
+
+def test_a_search_is_planned_for_the_blocks_that_a_gpu_takes():
+    (case,) = parse_case("cosine_topk:20000x384")
+    largest = max(block.stop - block.start for block in query_blocks(20000, 20000, on_gpu=True))
+    needed = 4 * largest * 20000 + 48 * PARTITIONED_SCORES
+    planned = space_needed(case, CellKey(case.text, "cupy", "gpu:0", "float32", "eager", 1, None))
+    assert needed < planned.device < 3 * needed

@@ -73,10 +73,17 @@ def in_keras(*arrays: Tensor, compile: Call) -> Training:
 
     words, _, labels, *weights = arrays
     table, dtype = weights[0], weights[0].dtype.name
+    lstm = layers.LSTM(
+        table.shape[1],
+        dtype=dtype,
+        # On a GPU, "auto" takes cuDNN's LSTM, which XLA cannot compile.
+        use_cudnn=False if steps.compiles_with_xla(compile) else "auto",
+        recurrent_initializer="zeros",  # it is overwritten, and the default has no bfloat16 kernel
+    )
     model = Sequential(
         [
             layers.Embedding(*table.shape, mask_zero=True, dtype=dtype),
-            layers.LSTM(table.shape[1], dtype=dtype),
+            lstm,
             layers.Dense(texts.CLASSES, dtype=dtype),
         ]
     )

@@ -9,6 +9,8 @@ returns a function that takes one step and returns the loss.
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from harness.wire.errors import Failure
+
 RATE = 0.125  # the learning rate, which is exact in every dtype
 Call = Callable[..., Any]
 Training = tuple[Call, Call]
@@ -24,6 +26,17 @@ def compiles(compile: Call) -> bool:
     """Return whether the mode is a compiled one. In eager mode, `compile` returns its argument."""
     any_function = named
     return compile(any_function) is not any_function
+
+
+def compiles_with_xla(compile: Call) -> bool:
+    """Return whether the mode is TensorFlow's `tf.function(jit_compile=True)`."""
+    any_function = named
+    return bool(getattr(compile(any_function), "_jit_compile", False))
+
+
+def is_on_gpu(tensor: Tensor) -> bool:
+    """Return whether a TensorFlow tensor is on a GPU."""
+    return "GPU" in tensor.device
 
 
 def torch_step(
@@ -52,6 +65,10 @@ def keras_step(
 ) -> Call:
     import tensorflow as tf
 
+    # Eager TensorFlow would raise, and `tf.function` may move the loss to the CPU. XLA makes its
+    # own kernels.
+    if weights[0].dtype == "float64" and is_on_gpu(labels) and not compiles_with_xla(compile):
+        raise Failure("unsupported", "TensorFlow has no GPU kernel for this loss in float64")
     optimiser = tf.keras.optimizers.SGD(RATE)
     optimiser.build(weights)
     loss_of = tf.keras.losses.SparseCategoricalCrossentropy(
