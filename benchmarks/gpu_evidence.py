@@ -1,4 +1,8 @@
-"""Run a crossover and the GPU tests in every framework that has a GPU, and leave one archive."""
+"""Run comparisons and the GPU tests in every framework that has a GPU, and leave one archive.
+
+The crossover comes first, and shows which frameworks have a GPU. Each of STEPS is then one more
+comparison in those, and the hardware tests come last. To add a comparison, add a `Step`.
+"""
 
 import argparse
 import getpass
@@ -11,7 +15,9 @@ import sys
 import tempfile
 import time
 import zipfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -21,12 +27,101 @@ from harness.views import html
 
 ROOT = Path(__file__).resolve().parent.parent
 CASES = ["matmul:16,64,256,1024,4096", "cosine:128x128,943x1682"]
-CROSSOVER_SHARE, UNTIMED_SHARE = 0.4, 0.8  # of the time: when each of the first two steps must end
+# The parts of the command divide its time in these proportions, and each `Step` by its `weight`.
+CROSSOVER_WEIGHT, UNTIMED_TESTS_WEIGHT, TIMED_TESTS_WEIGHT = 3, 3, 1
 GRACE_S = 15
+TWIN = "twin"  # the label of a second copy of a framework
+
+
+def no_faults(results):
+    return []
+
+
+@dataclass(frozen=True)
+class Step:
+    """One `harness compare` in the frameworks that have a GPU."""
+
+    words: Callable[[list[str]], list[str]]
+    """Takes those frameworks, as --frameworks names them, and returns the command's arguments."""
+    faults: Callable[[harness.Results], list[str]] = no_faults
+    """Returns what is wrong with results that the command itself let pass."""
+    weight: float = 1
+
+
+def sampler_words(able):
+    first = able[0].rpartition("=")[2]
+    return [
+        "matmul:64,1500",
+        "--devices",
+        "gpu:0",
+        "--frameworks",
+        ",".join([*able, f"{TWIN}={first}"]),
+    ]
+
+
+def sampler_faults(results):
+    """No honest cell may be accused of caching, and a framework must not beat its own twin."""
+    faults = [f"{cell.id} is said to remember" for cell in results.cells if cell.remembering]
+    for cell in results.cells:
+        if cell.contender == TWIN and cell.versus and cell.versus.verdict in ("faster", "slower"):
+            faults.append(f"{cell.id} is {cell.versus.verdict} than the same framework")
+    return faults
+
+
+def explain_words(able):
+    """A GPU loses so small a product to the CPU, and is then explained."""
+    return ["matmul:16", "--explain", "--frameworks", ",".join(able)]
+
+
+def explain_faults(results):
+    on_gpus = {cell.id for cell in results.cells if cell.device != "cpu"}
+    explained = [each for each in results.explanations if each.cell in on_gpus]
+    if not explained:
+        return ["no cell on a GPU was explained"]
+    notes = [f"{each.cell}: {note}" for each in explained for note in each.notes]
+    return [note for note in notes if "could not" in note]
+
+
+def training_words(able):
+    """The LSTM goes through cuDNN, and the convolution is where tuning and CUDA graphs count."""
+    cases = ["train:model=conv", "train:model=lstm"]
+    return [
+        *cases,
+        "--modes",
+        "eager,compiled",
+        "--devices",
+        "gpu:0",
+        "--frameworks",
+        ",".join(able),
+    ]
+
+
+STEPS = {
+    "sampler": Step(sampler_words, sampler_faults),
+    "explain": Step(explain_words, explain_faults),
+    "training": Step(training_words, weight=3),
+}
+TESTS = "tests"
+
+
+class Schedule:
+    """A schedule gives each part its share of the time left, so what one spares goes to others."""
+
+    def __init__(self, seconds, weights):
+        self.end = time.monotonic() + seconds
+        self.weight_left = sum(weights)
+
+    def next_deadline(self, weight):
+        now = time.monotonic()
+        share = weight / self.weight_left
+        self.weight_left -= weight
+        return now + share * (self.end - now)
 
 
 def run(words, log, until, **variables):
     """The exit status, or None if it was interrupted for lack of time."""
+    if time.monotonic() >= until:
+        return None
     with (
         log.open("w") as file,
         subprocess.Popen(
@@ -64,21 +159,48 @@ def scrubbed(text, scratch):
     return text
 
 
+def run_step(name, able, scratch, until):
+    """Run one of STEPS, add its faults to its log, and return its status as `run` does."""
+    step, folder, log = STEPS[name], scratch / name, scratch / f"{name}.log"
+    status = run(["harness", "compare", *step.words(able), "--out", folder], log, until)
+    if status != 0:
+        return status
+    faults = step.faults(harness.load(folder))
+    with log.open("a") as file:
+        file.writelines(f"FAULT: {fault}\n" for fault in faults)
+    return int(bool(faults))
+
+
 def gather(options, scratch):
-    """Returns each step's exit status."""
-    start, seconds = time.monotonic(), 60 * options.minutes - 3 * GRACE_S
+    """Return the exit status of each part."""
+    names = [name for name in options.steps if name != TESTS]
+    weights = [CROSSOVER_WEIGHT, *(STEPS[name].weight for name in names)]
+    if TESTS in options.steps:
+        weights += [UNTIMED_TESTS_WEIGHT, TIMED_TESTS_WEIGHT]
+    schedule = Schedule(60 * options.minutes - 3 * GRACE_S, weights)
+
     named = ["--frameworks", options.frameworks] if options.frameworks else []
     compare = ["harness", "compare", *options.cases, *named, "--out", scratch / "crossover"]
-    steps = {
-        "crossover": run(compare, scratch / "crossover.log", start + CROSSOVER_SHARE * seconds)
-    }
+    until = schedule.next_deadline(CROSSOVER_WEIGHT)
+    statuses = {"crossover": run(compare, scratch / "crossover.log", until)}
     if not (scratch / "crossover" / "results.json").exists():
-        return steps
+        return statuses
     contenders = harness.load(scratch / "crossover").contenders
     typed = options.frameworks.split(",") if options.frameworks else [c.label for c in contenders]
     able = [text for text, c in zip(typed, contenders, strict=True) if set(c.devices) - {"cpu"}]
     if not able:
-        steps["finding a framework that has a GPU"] = 1
+        return statuses | {"finding a framework that has a GPU": 1}
+
+    for name in names:
+        statuses[name] = run_step(name, able, scratch, schedule.next_deadline(STEPS[name].weight))
+    if TESTS in options.steps:
+        statuses |= run_tests(options, able, scratch, schedule)
+    return statuses
+
+
+def run_tests(options, able, scratch, schedule):
+    """Run the hardware tests in each framework, and return each status by its log's name."""
+    steps = {}
 
     def test(place, marks, until):
         name = f"tests-{place + 1}-{'timed' if marks == 'timed' else 'untimed'}"
@@ -87,12 +209,12 @@ def gather(options, scratch):
         status = run(words, scratch / f"{name}.log", until, HARNESS_GPU_FRAMEWORKS=able[place])
         steps[f"{name}.log ({able[place]})"] = 0 if status == 5 else status  # 5: -k chose none
 
-    together = 1 if any(card.exclusive for card in gpus.nvidia().cards) else len(able) or 1
+    together = 1 if any(card.exclusive for card in gpus.nvidia().cards) else len(able)
     with ThreadPoolExecutor(together) as threads:
-        until = start + UNTIMED_SHARE * seconds
+        until = schedule.next_deadline(UNTIMED_TESTS_WEIGHT)
         list(threads.map(lambda place: test(place, "not timed", until), range(len(able))))
     for place in range(len(able)):
-        test(place, "timed", start + seconds)
+        test(place, "timed", schedule.end)
     return steps
 
 
@@ -100,10 +222,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=CASES, help="for the crossover")
     parser.add_argument("--frameworks", help="as for compare, each by name or file")
-    parser.add_argument("--minutes", type=float, default=7.5, help="what is left then is not run")
+    parser.add_argument("--minutes", type=float, default=9, help="what is left then is not run")
+    parser.add_argument(
+        "--steps",
+        nargs="*",
+        choices=[*STEPS, TESTS],
+        default=[*STEPS, TESTS],
+        help="what to run after the crossover: fewer steps get more time each",
+    )
     parser.add_argument("-k", default="", help="only these tests, as for pytest")
     parser.add_argument("--out", type=Path, default=ROOT / "reports" / "gpu-evidence.zip")
     options = parser.parse_args()
+    options.steps = list(dict.fromkeys(options.steps))
     if why := gpus.why_no_gpu():
         parser.exit(2, f"error: {why}\n")
     if options.frameworks and "all" in options.frameworks.split(","):
@@ -128,6 +258,11 @@ def main():
             archive.writestr(
                 "report.html", html.render([harness.Results.model_validate_json(text)])
             )
+        for name in STEPS:
+            if (saved := scratch / name / "results.json").exists():
+                archive.writestr(
+                    f"{name}/results.json", scrubbed(saved.read_text("utf-8"), scratch)
+                )
     print(f"{summary}Archive: {options.out}")
     return int(any(status != 0 for status in steps.values()))
 

@@ -6,6 +6,7 @@ HARNESS_GPU_FRAMEWORKS names the contenders as --frameworks does, if not every o
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -56,6 +57,20 @@ for _ in range(21):
     end.synchronize()
     times.append(elapsed_ms(start, end) / 1e3)
 print(statistics.median(times))
+"""
+# It uses the last card. Its many operations make --explain race the compiled modes.
+PLAIN_FUNCTIONS = """
+import harness, torch
+def chain(x, lengths):
+    assert x.is_cuda and lengths.is_cpu
+    return ((x.sin() * 2 + 1).cos() * 3 - x).tanh().abs()
+last = torch.cuda.device_count() - 1
+arguments = torch.randn(256, 256, device=f"cuda:{last}"), torch.tensor([3, 2])
+results = harness.compare(chain, args=arguments, explain=True)
+(cell,) = results.cells
+assert (cell.device, cell.status) == (f"gpu:{last}", "ok"), cell.reason
+trials = [trial for explanation in results.explanations for trial in explanation.trials]
+assert all(trial.status == "ok" for trial in trials), trials
 """
 
 
@@ -119,6 +134,16 @@ def test_compiled_modes_run(on_gpu):
     cells = on_gpu("matmul:512", "cosine:512x64", "--modes", "eager,compiled")
     for cell in cells:
         assert cell["status"] == "ok" or "no compiled mode" in cell["reason"], cell["reason"]
+
+
+def test_plain_functions_run_on_the_callers_card_and_keep_a_cpu_tensor(cuda, contender, tmp_path):
+    if cuda != "torch":
+        pytest.skip("the script is PyTorch's")
+    (tmp_path / "script.py").write_text(PLAIN_FUNCTIONS)
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    subprocess.run(
+        [INTERPRETERS[contender], "script.py"], cwd=tmp_path, env=environment, check=True
+    )
 
 
 def test_operands_and_result_take_memory_on_the_card(cuda, on_gpu):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.gpu_evidence import scrubbed
+from benchmarks.gpu_evidence import STEPS, Schedule, scrubbed
 
 ROOT = Path(__file__).parents[2]
 
@@ -20,7 +20,7 @@ def test_one_archive_holds_the_results_and_each_failure_and_no_private_path(mach
     broken = card.variant("broken", body)
     command = [sys.executable, "-m", "benchmarks.gpu_evidence", "matmul:16,256", "--out"]
     command += [tmp_path / "e.zip", "--frameworks", f"numpy,{card.adapter},{broken}"]
-    command += ["-k", "compiled_modes or clocks"]
+    command += ["-k", "compiled_modes or clocks", "--steps", "tests"]
     env = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")} | card.env
     done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
     assert done.returncode == 1, done.stderr
@@ -37,6 +37,38 @@ def test_one_archive_holds_the_results_and_each_failure_and_no_private_path(mach
     assert "Where the GPU pays" in files["report.html"]
     for private in (ROOT, tmp_path.parent, sys.prefix, sys.base_prefix, "secret"):
         assert [name for name, text in files.items() if f"{private}/" in text] == []
+
+
+@pytest.mark.thorough
+def test_each_comparison_runs_and_its_own_faults_fail_it(machine, tmp_path):
+    card = machine({"memory": 10**9})
+    body = """seen = None
+    def matmul(self, a, b):
+        if self.pool and id(a) != self.seen and a.values.size > 999:
+            self.clock.now += 0.05
+        self.seen, self.kept = id(a), a
+        return super().matmul(a, b)"""
+    frameworks = f"{card.adapter},{card.variant('caching', body)}"
+    command = [sys.executable, "-m", "benchmarks.gpu_evidence", "matmul:16", "--out"]
+    command += [tmp_path / "e.zip", "--frameworks", frameworks, "--steps", *STEPS]
+    done = subprocess.run(
+        command, cwd=ROOT, env=os.environ | card.env, capture_output=True, text=True
+    )
+    assert "FAILED: sampler\npassed: explain\n" in done.stdout, done.stdout + done.stderr
+    with zipfile.ZipFile(tmp_path / "e.zip") as archive:
+        assert {f"{name}/results.json" for name in STEPS} <= set(archive.namelist())
+        faults = [
+            line for line in archive.read("sampler.log").decode().splitlines() if "FAULT" in line
+        ]
+    assert faults and all("/caching/" in fault and "remember" in fault for fault in faults)
+
+
+def test_time_that_a_part_spares_goes_to_the_rest(monkeypatch):
+    monkeypatch.setattr("time.monotonic", lambda: 0.0)
+    schedule = Schedule(100, [1, 1, 2])
+    assert [schedule.next_deadline(weight) for weight in (1, 1, 2)] == pytest.approx(
+        [25, 100 / 3, 100]
+    )
 
 
 @pytest.mark.parametrize(
