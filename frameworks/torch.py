@@ -282,6 +282,7 @@ class TorchAdapter(Adapter):
 
     def reset_peak_memory(self) -> None:
         if self.backend == "cuda":
+            self.torch.cuda.init()  # resetting a named device's peak does not start CUDA by itself
             self.torch.cuda.reset_peak_memory_stats(self.device)
             self.idle_bytes = int(self.torch.cuda.memory_allocated(self.device))
 

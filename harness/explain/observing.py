@@ -52,7 +52,8 @@ def observe(cell: Measurement, call_s: float) -> Observations:
     has_fresh_processes, on_gpu = remote.timing is not None, remote.worker.on_gpu
     device_memory.make_room([cell], kept=[])
 
-    can_time_tiny_call = (has_fresh_processes or on_gpu) and _can_be_cut_down(cell)
+    # An index that no longer fits can ruin a GPU context, so the caller's own is never risked.
+    can_time_tiny_call = not remote.run.pool.in_caller_reason and _can_be_cut_down(cell)
     if can_time_tiny_call and call_s < LONGEST_WITH_FIXED_COST_S:
         with suppress(Failure):  # many functions need operands of certain sizes
             seen.tiny_call_s = _ask(cell, TimeTinyCall(*call), TINY_CALL_LIMIT_S)

@@ -84,8 +84,8 @@ class Race:
 
     def _checked(self, suspect: Suspect, remedy: Remedy, earlier: Sequence[Entry]) -> Entry:
         cell = with_remedy(self.subject, remedy)
-        others = [self.subject, self.fastest or self.subject, *(entry.cell for entry in earlier)]
-        racing = list({id(other): other for other in [*others, cell] if not other.failure}.values())
+        others = [self.subject, self.fastest, *(entry.cell for entry in earlier)]
+        racing = [other for other in [*others, cell] if other and not other.failure]
         if problem := _why_not_together(racing):
             cell = replace(cell, failure=Failure("skipped", problem))
         else:
