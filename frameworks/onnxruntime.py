@@ -114,7 +114,7 @@ class OnnxRuntimeAdapter(Adapter):
         settings = self.settings
         if not settings.on_gpu:
             return [CPU]
-        options = {"device_id": int(settings.device.removeprefix("gpu:"))}
+        options = {"device_id": settings.gpu_number}
         if not settings.as_it_comes:
             options["use_tf32"] = int(settings.precision == "tf32")
         if settings.gpu_memory:
@@ -155,7 +155,7 @@ class OnnxRuntimeAdapter(Adapter):
         """Return a function that runs a session, and returns a list of arrays on the device."""
         if not self.settings.on_gpu:
             return partial(session.run, None, feeds)
-        number = int(self.settings.device.removeprefix("gpu:"))
+        number = self.settings.gpu_number
         output_names = [value.name for value in session.get_outputs()]
 
         def run_on_gpu() -> Any:
@@ -178,8 +178,7 @@ class OnnxRuntimeAdapter(Adapter):
         array = self.mended(array)
         if not self.settings.on_gpu:
             return array
-        number = int(self.settings.device.removeprefix("gpu:"))
-        return self.runtime.OrtValue.ortvalue_from_numpy(array, "cuda", number)
+        return self.runtime.OrtValue.ortvalue_from_numpy(array, "cuda", self.settings.gpu_number)
 
     def to_host(self, result: Any) -> Host:
         return np.asarray(result.numpy() if hasattr(result, "numpy") else result)

@@ -64,7 +64,8 @@ def object_model(name: str | None, model: Any, outbox: Outbox) -> Model:
         dtype = str(weight.dtype).rpartition(".")[2]  # from "torch.float32", or from "float32"
         if dtype in DTYPES:
             elements[dtype] += math.prod(weight.shape)
-    if any(_is_on_gpu(weight) for weight in weights):
+    # A Keras model has no `to`, and its pickle names no device.
+    if hasattr(model, "to") and any(_is_on_gpu(weight) for weight in weights):
         model = copy.deepcopy(model).to("cpu")  # a worker on the CPU could not unpickle it
     return Model(
         name,

@@ -42,8 +42,10 @@ def choose_contenders(
             specs += _default_specs(pool, workloads, include_all=True)
         else:
             specs.append(parse_contender(text))
-    if models := _models_among(workloads):
-        # A model needs its own framework, even if the user named only another runtime.
+    # A model needs its own framework, even if the user named only another runtime. An adapter in a
+    # file may extend that framework's, which only loading it will show.
+    models = _models_among(workloads)
+    if models and not any(spec.is_file for spec in specs):
         named = {spec.adapter for spec in specs}
         needed = [model.adapter for model in models.models if model.adapter not in named]
         specs[:0] = map(parse_contender, dict.fromkeys(needed))

@@ -71,7 +71,9 @@ class RemoteCell:
         self.case = planned.case
         self.dtype = DTYPES[key.dtype]
 
-        only_cell = self.id if self.case.has_own_workers else ""
+        # A recorded graph shares no worker, since it keeps its memory while its process lives.
+        is_graph = any(key.mode in contender.graph_modes for contender in run.contenders)
+        only_cell = self.id if self.case.has_own_workers or is_graph else ""
         precision = self.dtype.precision  # "tf32" or "strict": whether the framework may use TF32
         worker_key = WorkerKey(planned.spec, key.device, key.threads, precision, only_cell)
         if isinstance(planned.task, ModelTask):  # its modules, such as transformers, take seconds
@@ -184,8 +186,8 @@ class RemoteCell:
         operands = self.operands
         self.process = None  # or `ask` would try to open the cell again
         request = messages.OpenCell(self.id, self.task, operands, self.reference.new_stem())
-        # A worker with only this cell makes a few more calls, to measure the process's memory.
-        request.steady = self.worker.serves_one_cell
+        # A training cell makes a few more calls, to measure the process's memory.
+        request.steady = self.case.is_training
         # A search varies its queries: its timed calls take them in turn from these rows.
         request.rotation = self.reference.rotation(self.key.dtype)
         calls = 1.0

@@ -50,12 +50,13 @@ def _compute(remote: RemoteCell) -> Truths:
     assert isinstance(workload, ModelWorkload)
     original = workload.original
     task = workload.task_of(original)
-    # The first cell is the original's, so this is the CPU unless the user has left that out.
-    first_cell, _ = reference.cells[0]
+    # The CPU is used unless the user has left it out.
+    devices = [cell.key.device for cell, _ in reference.cells if cell.is_original]
+    device = min(devices, default="cpu")  # "cpu" < "gpu:0"
     batches = workload.batches[remote.case.shape].judged
     operands = [reference.store_batch(batch) for batch in batches]
     try:
-        worker = worker_of(remote, original, first_cell.key.device)
+        worker = worker_of(remote, original, device)
         # This comes first, because a worker keeps only the model that it ran last.
         in_float64 = None
         if _can_run_in_float64(remote, workload):

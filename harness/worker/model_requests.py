@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from frameworks import Unsupported
-from frameworks._models.calls import is_array, leaves, name_of, named_arrays
+from frameworks._models.calls import leaves, name_of, named_arrays
 from harness.wire import models
 from harness.wire.arrays import Array, Stored, is_float
 from harness.wire.errors import Failure
@@ -87,8 +87,10 @@ def describe_serving(state: State, request: models.DescribeServing) -> models.Se
     call = program.call_on(cell.timer.source.all_files)
     facts = program.served.facts(call)
     notes = list(facts.notes)
-    for place, value in leaves(program.served.bind(call)()):
-        if not is_array(value):
+    result = program.served.bind(call)()
+    checked = [id(array) for array in program.served.outputs(result).values()]
+    for place, value in leaves(result):
+        if id(value) not in checked:
             output = f"its output {name_of(place)}" if place else "its output"
             notes.append(f"{output} is a {type(value).__name__}, not an array, and is not checked")
     return models.ServingFacts(
