@@ -18,6 +18,7 @@ from harness.wire.tasks import CallableTask
 from harness.workloads.base import Case
 from harness.workloads.callables import CallableWorkload
 from harness.workloads.cross_checked import CrossCheckedWorkload
+from harness.workloads.models import ModelWorkload
 
 
 def choose_process(run: Run, case: Case, cells: Sequence[PlannedCell]) -> None:
@@ -47,6 +48,8 @@ def _why_card_needs_caller(
     run: Run, workload: CallableWorkload, case: Case, cells: Sequence[PlannedCell]
 ) -> str | None:
     """Return why no worker can stand in for the caller on its tensors' GPU, or None if one can."""
+    if isinstance(workload, ModelWorkload):  # a model is moved to whichever device a cell has
+        return None
     arguments, _ = workload.timed(case)
     device = arguments.device
     if any(

@@ -186,8 +186,8 @@ class RemoteCell:
         operands = self.operands
         self.process = None  # or `ask` would try to open the cell again
         request = messages.OpenCell(self.id, self.task, operands, self.reference.new_stem())
-        # A training cell makes a few more calls, to measure the process's memory.
-        request.steady = self.case.is_training
+        # A training cell or a model makes a few more calls, to measure the process's memory.
+        request.steady = self.case.has_own_workers
         # A search varies its queries: its timed calls take them in turn from these rows.
         request.rotation = self.reference.rotation(self.key.dtype)
         calls = 1.0

@@ -144,6 +144,10 @@ class ModelWorkload(CallableWorkload):
         return self.models[0]
 
     @property
+    def first(self) -> Arguments:
+        return self.examples[0]
+
+    @property
     def function_names(self) -> list[str]:
         return [model.name for model in self.models if model.name]
 

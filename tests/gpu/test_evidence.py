@@ -48,15 +48,16 @@ def test_each_comparison_runs_and_its_own_faults_fail_it(machine, tmp_path):
             self.clock.now += 0.05
         self.seen, self.kept = id(a), a
         return super().matmul(a, b)"""
+    steps = [name for name in STEPS if name != "model"]  # that one needs PyTorch's own tensors
     frameworks = f"{card.adapter},{card.variant('caching', body)}"
     command = [sys.executable, "-m", "benchmarks.gpu_evidence", "matmul:16", "--out"]
-    command += [tmp_path / "e.zip", "--frameworks", frameworks, "--steps", *STEPS]
+    command += [tmp_path / "e.zip", "--frameworks", frameworks, "--steps", *steps]
     done = subprocess.run(
         command, cwd=ROOT, env=os.environ | card.env, capture_output=True, text=True
     )
     assert "FAILED: sampler\npassed: explain\n" in done.stdout, done.stdout + done.stderr
     with zipfile.ZipFile(tmp_path / "e.zip") as archive:
-        assert {f"{name}/results.json" for name in STEPS} <= set(archive.namelist())
+        assert {f"{name}/results.json" for name in steps} <= set(archive.namelist())
         faults = [
             line for line in archive.read("sampler.log").decode().splitlines() if "FAULT" in line
         ]
