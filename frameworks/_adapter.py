@@ -139,6 +139,8 @@ class Adapter:
     """
 
     name: str
+    display_name = ""
+    """What reports call the framework, such as "PyTorch". A subclass does not inherit it."""
     requires: tuple[str, ...] = ()
     """The modules without which the framework counts as not installed."""
     install: str = ""

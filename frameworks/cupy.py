@@ -20,6 +20,7 @@ from frameworks._recipe import TINY, query_blocks
 
 class CuPyAdapter(Adapter):
     name = "cupy"
+    display_name = "CuPy"
     requires = ("cupy",)
     install = "cupy-cuda13x"
     limits_gpu_memory = True

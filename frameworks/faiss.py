@@ -16,6 +16,7 @@ MIN_ROWS_PER_LIST = 39  # the fewest that FAISS trains a centroid on without com
 
 class FaissAdapter(Adapter):
     name = "faiss"
+    display_name = "Faiss"
     requires = ("faiss",)
     install = "faiss-cpu"
     performance_variables = ("FAISS_OPT_LEVEL", "FAISS_DISABLE_CPU_FEATURES")

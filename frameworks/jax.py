@@ -14,6 +14,7 @@ from frameworks._recipe import TINY, norms_are_safe, query_blocks
 
 class JaxAdapter(Adapter):
     name = "jax"
+    display_name = "JAX"
     requires = ("jax", "jaxlib")
     install = "jax"
     modes = ("compiled",)

@@ -15,6 +15,7 @@ GROUP = 16
 
 class NumpyAdapter(Adapter):
     name = "numpy"
+    display_name = "NumPy"
     requires = ("numpy",)
     install = "numpy"
     joins = "always"

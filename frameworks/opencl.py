@@ -72,6 +72,7 @@ class OpenCLAdapter(Adapter):
     """Runs the dense workloads on an OpenCL device. `Adapter` describes the hooks."""
 
     name = "opencl"
+    display_name = "OpenCL"
     requires = ("pyopencl", "pyclblast")
     install = "pyopencl pyclblast"
     joins = "if_named"  # it takes part only in runs that ask for it

@@ -34,6 +34,7 @@ BY_HAND = "install paddlepaddle-gpu 3.3 from the index in Paddle's installation 
 
 class PaddleAdapter(Adapter):
     name = "paddle"
+    display_name = "Paddle"
     requires = ("paddle",)
     install = "paddlepaddle"
     joins = "always"

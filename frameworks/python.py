@@ -29,6 +29,7 @@ class Table:
 
 class PythonAdapter(Adapter):
     name = "python"
+    display_name = "plain Python"
     joins = "if_named"  # it takes part only in a run that asks for it by name
 
     def setup(self, settings: Settings) -> None:

@@ -9,6 +9,7 @@ class SklearnAdapter(Adapter):
     """scikit-learn's version of the workloads. `Adapter` describes each attribute and hook."""
 
     name = "sklearn"
+    display_name = "scikit-learn"
     requires = ("sklearn",)
     install = "scikit-learn"
     joins = "if_named"  # it takes part only in a run that asks for it

@@ -26,6 +26,7 @@ class TensorFlowAdapter(Adapter):
     """TensorFlow's version of the workloads. `Adapter` describes each attribute and hook."""
 
     name = "tensorflow"
+    display_name = "TensorFlow"
     requires = ("tensorflow",)
     install = "tensorflow"
     joins = "always"  # it takes part in a run that names no frameworks

@@ -44,6 +44,7 @@ torch.Tensor.__matmul__ = onednn_matmul"""
 
 class TorchAdapter(Adapter):
     name = "torch"
+    display_name = "PyTorch"
     requires = ("torch",)
     install = "torch"
     joins = "always"

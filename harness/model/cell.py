@@ -157,6 +157,10 @@ class Cell(Record):
     """The case as the command line takes it, such as matmul:256. A case's cells share rounds."""
     contender: str
     """The contender's label."""
+    contender_name: str | None = None
+    """The contender's `display_name`. If it is null, reports use the label."""
+    case_name: str | None = None
+    """The case in words, such as "256 × 256 product". If it is null, reports use `case`."""
     workload: str
     shape: list[int]
     params: Parameters

@@ -102,6 +102,8 @@ class Contender(Record):
 
     label: str
     adapter: str
+    display_name: str | None = None
+    """What reports call it, such as PyTorch. If it is null, they use its label."""
     python: str | None = None
     """The path of its interpreter, or null if that was the harness's own."""
     environment: dict[str, str] = {}

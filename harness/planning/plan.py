@@ -51,6 +51,8 @@ class PlannedCell:
     """Why it cannot run, if that is known already."""
     variant_of: "PlannedCell | None" = None
     """For a cell that `--explain` adds to try a remedy: the cell that it does the work of."""
+    contender_name: str | None = None
+    """What reports call its contender, if that is not the label."""
 
     @property
     def function(self) -> str:
@@ -65,6 +67,8 @@ class PlannedCell:
         return Cell(
             id=self.key.id,
             **self.key._asdict(),
+            contender_name=self.contender_name,
+            case_name=self.case.workload.describe(self.case),
             workload=self.case.workload.name,
             shape=list(self.case.shape),
             params=self.case.params,
@@ -188,7 +192,8 @@ def _plan_cells(
             implementation = name if len(tasks) > 1 else None
             key = CellKey(case.text, spec.label, device, dtype, mode, threads, implementation)
             cell_spec = spec.with_environment(contender.function_environments.get(name or "", {}))
-            yield PlannedCell(key, case, cell_spec, task, contender.refusal(device) or failure)
+            refusal, shown_as = contender.refusal(device) or failure, contender.record.display_name
+            yield PlannedCell(key, case, cell_spec, task, refusal, contender_name=shown_as)
 
 
 def contender_tasks(

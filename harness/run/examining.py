@@ -97,6 +97,8 @@ def examine(pool: Pool, spec: ContenderSpec, examples: Sequence[Case]) -> Discov
     if adapter := worker.description:
         contender.adapter = adapter
         record.sha256 = adapter.sha256
+        if not spec.labelled:  # a label that the user chose is the name that they know
+            record.display_name = adapter.display_name or None
         if spec.is_file and not spec.labelled:
             contender.relabel(adapter.name)
     if not contender.failure:

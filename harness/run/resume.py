@@ -36,6 +36,9 @@ def settings_for(earlier: Results | None, given: dict[str, Any]) -> Settings:
             continue  # the scheduler may have moved to another address
         if earlier_value != value:
             option = name.replace("_", "-")
+            if isinstance(value, bool):
+                began = "with" if earlier_value else "without"
+                raise InputError(f"cannot resume: the run began {began} --{option}")
             raise InputError(
                 f"cannot resume: the run began with {option} {earlier_value}, not {value}"
             )

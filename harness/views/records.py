@@ -31,6 +31,8 @@ _NESTED_MODELS: dict[str, type[BaseModel]] = {
 # The fields, of a Cell or of a nested model, that are not copied into a column of their name.
 _EXCLUDED_FIELDS = {
     *_NESTED_MODELS,
+    "contender_name",
+    "case_name",
     "samples_s",
     "rounds",
     "processes",

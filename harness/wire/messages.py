@@ -68,6 +68,7 @@ class Description(Message):
     """
 
     name: str
+    display_name: str
     lineage: list[str]
     """The adapter's name, and then the names of the adapters that it extends."""
     requires: list[str]

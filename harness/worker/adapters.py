@@ -160,6 +160,7 @@ def describe(cls: type[Adapter], variables: dict[str, str]) -> messages.Descript
     patterns: Sequence[str] = cls.performance_variables
     return messages.Description(
         name=cls.name,
+        display_name=str(vars(cls).get("display_name", "")),
         lineage=[vars(ancestor)["name"] for ancestor in cls.__mro__ if "name" in vars(ancestor)],
         requires=list(cls.requires),
         installed=all(importlib.util.find_spec(module) for module in cls.requires),

@@ -51,6 +51,9 @@ class Backward(BuiltInWorkload):
     def shape_text(self, shape: Shape) -> str:
         return self.forward.shape_text(shape)
 
+    def describe(self, case: Case) -> str | None:
+        return f"{self.forward.describe(case)} with gradients"
+
     def select_pass(self, case: Case) -> Case:
         """Return the case with this workload in place of the forward one, if it has pass=backward.
 

@@ -158,6 +158,11 @@ def all_sides(shape: Shape) -> str:
     return "x".join(map(str, shape))
 
 
+def shape_in_words(shape: Shape) -> str:
+    """Write a shape for a reader, as in "256 × 256"."""
+    return " × ".join(map(str, shape))
+
+
 class Workload:
     """A computation: its shapes, its inputs, its cost, and how its output is judged."""
 
@@ -199,6 +204,10 @@ class Workload:
     def shape_text(self, shape: Shape) -> str:
         """Return a shape as it is written in a case's name."""
         return all_sides(shape)
+
+    def describe(self, case: Case) -> str | None:
+        """Name a case for a reader, in words that can follow "the". None leaves it as typed."""
+        return None
 
     def complete(self, case: Case) -> Case:
         """Return the case with its default parameters. Raise InputError if they do not fit."""

@@ -17,7 +17,7 @@ from harness.wire.errors import Failure, InputError
 from harness.wire.fingerprints import short_hash, stable_name
 from harness.wire.tasks import CallableTask, Task
 from harness.workloads.arguments import Arguments, separate_arrays
-from harness.workloads.base import Case, InputContext, Shape
+from harness.workloads.base import Case, InputContext, Shape, shape_in_words
 from harness.workloads.cross_checked import CrossCheckedWorkload
 from harness.workloads.reach import Reach
 from harness.workloads.sending import Outbox, SentFunction
@@ -136,6 +136,13 @@ class CallableWorkload(CrossCheckedWorkload):
             for name, function in functions.items():
                 self.functions[key][name] = SentFunction(self.outbox, name, function, code)
                 self.identities[key, name] = _identity(name, function)
+
+    def describe(self, case: Case) -> str | None:
+        if case.shape == (1,):  # the shape of a case that has no array
+            return "given arguments"
+        if len(case.shape) == 1:
+            return f"input of size {case.shape[0]}"
+        return f"{shape_in_words(case.shape)} input"
 
     def timed(self, case: Case) -> tuple[Arguments, Pickle]:
         """Return the arguments that a case is timed on, and the pickle of their `Call`."""

@@ -13,7 +13,7 @@ from harness.agreement.outcome import Check
 from harness.agreement.products import Product, subnormal_share, unit_rows
 from harness.wire.arrays import Stored
 from harness.workloads.backward import CosineBackward, parse_pass
-from harness.workloads.base import Case, CheckedInput, InputContext
+from harness.workloads.base import Case, CheckedInput, InputContext, shape_in_words
 from harness.workloads.edge_cases import cosine as edge_cases
 from harness.workloads.gram import Gram
 from harness.workloads.kinds import CosineWorkload
@@ -31,6 +31,9 @@ class Cosine(CosineWorkload, Gram):
 
     def __init__(self) -> None:
         self.backward = CosineBackward(self)
+
+    def describe(self, case: Case) -> str | None:
+        return f"{shape_in_words(case.shape)} cosine similarity"
 
     def complete(self, case: Case) -> Case:
         return self.backward.select_pass(case)

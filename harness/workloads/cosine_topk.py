@@ -22,7 +22,7 @@ from harness.wire.arrays import Array, Stored
 from harness.wire.errors import InputError
 from harness.wire.messages import Description
 from harness.wire.tasks import SearchTask, Task
-from harness.workloads.base import Case, CheckedInput, InputContext, parse_count
+from harness.workloads.base import Case, CheckedInput, InputContext, parse_count, shape_in_words
 from harness.workloads.edge_cases import cosine as edge_cases
 from harness.workloads.kinds import CosineWorkload, SearchWorkload
 from harness.workloads.values import rounded
@@ -111,6 +111,9 @@ class CosineTopk(CosineWorkload, SearchWorkload):
             if int(params.get(key, 0)) > limit:
                 raise InputError(f"{key}={params[key]} is more than the {limit} rows")
         return replace(case, params=params)
+
+    def describe(self, case: Case) -> str | None:
+        return f"{_queries_per_call(case)}-query search of {shape_in_words(case.shape)}"
 
     def runs_in(self, adapter: Description) -> bool:
         return {SearchTask.INDEX_METHOD, SearchTask.SEARCH_METHOD} <= set(adapter.methods)

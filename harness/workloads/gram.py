@@ -9,7 +9,7 @@ from harness.agreement.checks import PrecisionCheck
 from harness.agreement.outcome import Check
 from harness.agreement.products import Product
 from harness.wire.arrays import Stored
-from harness.workloads.base import Case, CheckedInput, InputContext
+from harness.workloads.base import Case, CheckedInput, InputContext, shape_in_words
 from harness.workloads.kinds import BuiltInWorkload
 from harness.workloads.matmul import exact_probe, product_check
 
@@ -21,6 +21,9 @@ class Gram(BuiltInWorkload):
     axes = ("ROWS", "FEATURES")
     defaults: tuple[str, ...] = ("1500:values=uniform",)  # `values` names a random distribution
     conformance: tuple[str, ...] = ("37x50",)  # the cases that the `check` command runs
+
+    def describe(self, case: Case) -> str | None:
+        return f"{shape_in_words(case.shape)} product A·Aᵀ"
 
     def flops(self, case: Case, mode: str = "eager") -> float:
         rows, features = case.shape

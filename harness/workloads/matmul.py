@@ -80,6 +80,13 @@ class Matmul(BuiltInWorkload):
         batch = (int(case.params["batch"]),) if "batch" in case.params else ()
         return (*batch, m, k), (*batch, k, n)
 
+    def describe(self, case: Case) -> str | None:
+        m, k, n = case.shape
+        operands = f"{m} × {k}" if m == k == n else f"{m} × {k} by {k} × {n}"
+        if "batch" in case.params:
+            return f"{operands} product in a batch of {case.params['batch']}"
+        return f"{operands} product"
+
     def flops(self, case: Case, mode: str = "eager") -> float:
         return 2.0 * math.prod(case.shape) * int(case.params.get("batch", 1))
 

@@ -53,6 +53,11 @@ class SparseMatmul(BuiltInWorkload):
     extra_modes = (DENSE,)
     operand_count = 2
 
+    def describe(self, case: Case) -> str | None:
+        m, k, n = case.shape
+        percentage = 100 * float(case.params["density"])
+        return f"{m} × {k} by {k} × {n} sparse product at {percentage:.3g}% density"
+
     def complete(self, case: Case) -> Case:
         """Return the case with its density: 0.01 by default, or that of --data to three digits."""
         if not case.data:

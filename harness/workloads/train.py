@@ -32,6 +32,9 @@ class Model(FileWorkload):
         self.name = Train.name
         self.path = None
 
+    def describe(self, case: Case) -> str | None:
+        return f"{case.params['model']} model"
+
     def rehearse(self, case: Case) -> None:
         try:
             super().rehearse(case)

@@ -126,6 +126,8 @@ def _digits_to_tell_apart(got: float, truth: float) -> int:
 
 
 def _make_pair(kind: str, x: Vector, y: Vector, dtype: Dtype, at_most_one: bool = False) -> Pair:
+    length = max(len(x), len(y))  # the shorter is named with the zero that pads it
+    x, y = [*x, 0][:length], [*y, 0][:length]
     name = f"{kind}: {_vector_text(x)} and {_vector_text(y)}"
     return Pair(kind, name, _padded_row(x, dtype), _padded_row(y, dtype), dtype, at_most_one)
 
