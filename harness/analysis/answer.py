@@ -1,37 +1,26 @@
-"""The statements that open a report, which sum up a run in a few sentences."""
+"""The statements that follow a report's headline, in the groups in which views show them."""
 
 from harness.analysis import causes, concerns
 from harness.analysis.advice import advice
-from harness.analysis.baseline import baseline_statements
-from harness.analysis.findings import audit
+from harness.analysis.findings import audit, recipe_statements
 from harness.analysis.kept_memory import kept_memory_statements
 from harness.analysis.training import overall_statements
 from harness.analysis.wording import Statement
 from harness.model.results import Results
 
 
-def answer(results: Results) -> list[Statement]:
-    """Return all the statements about a run, the most important first."""
-    return [*decision(results), *details(results)]
-
-
-def decision(results: Results) -> list[Statement]:
-    """Return the statements to read first: what failed, and how the contenders compare overall."""
+def guidance(results: Results) -> list[Statement]:
+    """Return the statements on why the times are as they are, and on what to change."""
     return [
-        *concerns.alarms(results),
-        *overall_statements(results),
-        *baseline_statements(results),
-        *kept_memory_statements(results),
         *causes.conclusions(results),
+        *kept_memory_statements(results),
         *causes.known_slowness(results),
-    ]
-
-
-def details(results: Results) -> list[Statement]:
-    """Return the rest: advice by case, an audit's findings, agreement, and reasons for doubt."""
-    return [
+        *overall_statements(results),
         *advice(results),
-        *audit(results),
-        *concerns.agreement(results),
-        *concerns.caveats(results),
+        *recipe_statements(results),
     ]
+
+
+def remarks(results: Results) -> list[Statement]:
+    """Return the rest: an audit's findings, outputs with no full check, and reasons for doubt."""
+    return [*audit(results), *concerns.agreement(results), *concerns.caveats(results)]

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from harness.analysis.grouping import grouped, timed
-from harness.analysis.naming import namer
-from harness.analysis.wording import Statement, listed, times
+from harness.analysis.naming import Names, contender_namer
+from harness.analysis.wording import Statement, listed, span, times
 from harness.model.explanation import Explanation, Trial
 from harness.model.results import Cell, Results, Versus, seconds
 from harness.model.units import counted, duration, figure, size
@@ -15,6 +15,7 @@ WHY = "Why it is slow"
 """The title of the report's section."""
 LEVEL = 1.1  # two times within this factor of each other are called level
 LARGE_GAP = 1.5
+MOST_CONCLUSIONS = 3  # on the first screen
 LEAST_SHOWN_SHARE = 0.05
 # In a smaller product the fixed cost of a call, and not its kernel, makes the gap.
 LEAST_KERNEL_OPERATIONS = 1e7
@@ -28,6 +29,8 @@ class Explained:
     cell: Cell
     name: str
     fastest_name: str | None
+    where: str
+    """Its case, as in "for the 256 × 256 product"."""
 
     @property
     def best(self) -> Trial | None:
@@ -44,12 +47,13 @@ def gain(trial: Trial) -> float:
 
 def explained(results: Results) -> list[Explained]:
     cells = {cell.id: cell for cell in results.cells}
-    name = namer(timed(results.cells))
+    names = Names(timed(results.cells))
+    name = names.cell_in_dtype
     found = []
     for explanation in results.explanations:
         cell = cells[explanation.cell]
         fastest_name = name(cells[explanation.fastest]) if explanation.fastest else None
-        found.append(Explained(explanation, cell, name(cell), fastest_name))
+        found.append(Explained(explanation, cell, name(cell), fastest_name, names.where([cell])))
     return found
 
 
@@ -65,14 +69,17 @@ def with_same_answer(results: Results) -> list[list[Explained]]:
 
 
 def conclusions(results: Results) -> Iterator[Statement]:
-    """Yield what `--explain` concluded, once for each contender and answer."""
-    for group in with_same_answer(results):
-        yield conclusion(group)
+    """Yield the main things that `--explain` concluded, those with a remedy first."""
+    groups = sorted(with_same_answer(results), key=lambda group: group[0].best is None)
+    yield from map(conclusion, groups[:MOST_CONCLUSIONS])
+    if rest := sum(len(group) for group in groups[MOST_CONCLUSIONS:]):
+        text = f"The report's section “{WHY}” covers {counted(rest, 'more slow result')}."
+        yield Statement("Also explained", text, "quiet")
     if results.settings.explain and results.complete and not results.explanations:
         if any(too_busy(cells) for cells in results.by_case().values()):
-            yield Statement(WHY, "The machine was too busy to tell which cells are slow.", "warn")
+            yield Statement(WHY, "The machine was too busy to tell what is slow.", "warn")
         elif timed(results.cells):
-            text = "Nothing is surely well behind the fastest. To profile one cell, run it alone."
+            text = "Nothing is far behind the fastest. To profile one contender, run it alone."
             yield Statement(WHY, text)
 
 
@@ -80,17 +87,22 @@ def conclusion(group: list[Explained]) -> Statement:
     """Return the cause and the remedy of a group's first cell, and name the others."""
     first, *others = group
     sentences = [*_cause_sentences(first), _remedy_sentence(first)]
+    if len(others) > 1:
+        where = f"in {len(others)} other cases"
+    else:
+        where = others[0].where if others else ""
     if others and first.best:
-        gains = [f"{item.cell.case} ({times(gain(item.best))})" for item in others if item.best]
-        sentences.append(f"It helps at {listed(gains)} too.")
+        gains = span([gain(item.best) for item in others if item.best])
+        sentences.append(f"The same change makes it {gains} as fast {where}.")
+    elif others and first.explanation.causes:
+        sentences.append(f"The cause is the same {where}.")
     elif others:
-        cases = listed(item.cell.case for item in others)
-        if first.explanation.causes:
-            sentences.append(f"The cause is the same at {cases}.")
-        else:
-            sentences.append(f"No cause was found at {cases} either.")
+        sentences.append(f"No cause was found {where} either.")
+    if first.best:
+        sentences.append("To apply it:")
     text = " ".join(sentence for sentence in sentences if sentence)
-    return Statement(f"{first.name} at {first.cell.case}", text, see=WHY)
+    paste = first.best.paste if first.best else ""
+    return Statement(f"{first.name}, {first.where}", text, see=WHY, code=paste)
 
 
 def _cause_sentences(item: Explained) -> list[str]:
@@ -99,7 +111,7 @@ def _cause_sentences(item: Explained) -> list[str]:
         if suspicions := dict.fromkeys(trial.suspicion for trial in item.explanation.trials):
             return [f"No cause was proved. It was suspected that {'; and that '.join(suspicions)}."]
         if item.fastest_name:
-            return [f"No cause was found for its being slower than {item.fastest_name}."]
+            return [f"It is slower than {item.fastest_name}, and no cause was found."]
         return ["Nothing was found that slows it."]
     first, *others = causes
     return [
@@ -115,7 +127,11 @@ def _remedy_sentence(item: Explained) -> str:
             looks = f"it looks {times(gain(unsure[0]))} as fast"
             return f"With {unsure[0].name} {looks}, but that is unsure."
         if trials:
-            return f"No remedy helped, of {len(trials)} tried."
+            return (
+                "The one remedy tried did not help."
+                if len(trials) == 1
+                else f"None of the {len(trials)} remedies tried helped."
+            )
         return "No setting is known that would help." if item.explanation.causes else ""
     text = f"With {best.name} it is {times(gain(best))} as fast"
     if best.versus_fastest and item.fastest_name:
@@ -131,7 +147,7 @@ def _against_fastest(gap: Versus, fastest: str) -> str:
         return f", but still takes {times(gap.ratio)} as long as {fastest}"
     if gap.verdict == "faster":
         return f", and {times(1 / gap.ratio)} as fast as {fastest}"
-    return f", and no longer surely slower than {fastest}"
+    return f", and no longer clearly slower than {fastest}"
 
 
 def trial_outcome(trial: Trial) -> str:
@@ -195,16 +211,16 @@ def limit_text(item: Explained) -> str:
         return f"Its arithmetic is not counted. Just {memory} would take {duration(limit.memory_s)}"
     if limit.arithmetic_s >= limit.memory_s:
         rate = figure(limit.peak_flops / 1e9)
-        bound = f"Arithmetic binds it: at the measured peak of {rate} GFLOP/s a call"
+        bound = f"Arithmetic limits it: at the measured peak of {rate} GFLOP/s a call"
     else:
-        bound = f"Memory binds it: {memory}"
+        bound = f"Memory limits it: {memory}"
     least_s = max(limit.arithmetic_s, limit.memory_s)
     if 1 / LEVEL <= call_s / least_s <= LEVEL:
         return f"{bound} would take {duration(least_s)}. It is at that limit"
     if call_s < least_s:
-        how = "as a call can whose data stay in a cache, or that skips some of the textbook's work"
+        how = "so its data stay in a cache, or it skips some of the textbook's work"
         return f"{bound} would take {duration(least_s)}. It beats that, {how}"
-    return f"{bound} would take {duration(least_s)}. It takes {times(call_s / least_s)} that"
+    return f"{bound} would take {duration(least_s)}. It takes {times(call_s / least_s)} as long"
 
 
 def known_slowness(results: Results) -> Iterator[Statement]:
@@ -220,13 +236,13 @@ def known_slowness(results: Results) -> Iterator[Statement]:
         if cell.contender in known
     ]
     for slowness, cells in grouped(behind, lambda cell: known[cell.contender]).items():
-        labels = list(dict.fromkeys(cell.contender for cell in cells))
+        labels = list(dict.fromkeys(map(contender_namer(results.cells), cells)))
         uses = "uses" if len(labels) == 1 else "use"
         text = (
-            f"{listed(labels)} {uses} {slowness}. To see whether that is the cause, and what cures "
-            f"it: {_with_explain(results.command)}"
+            f"{listed(labels)} {uses} {slowness}. To test whether that is the cause, and find a "
+            "cure, run:"
         )
-        yield Statement("A likely cause", text, "quiet")
+        yield Statement("A likely cause", text, code=f"{results.command} --explain")
 
 
 def _far_behind_in_products(cells: list[Cell]) -> Iterator[Cell]:
@@ -246,7 +262,3 @@ def _far_behind_in_products(cells: list[Cell]) -> Iterator[Cell]:
             gap = None if cell is fastest else versus(cell, fastest)
             if gap and gap.verdict == "slower" and gap.ratio >= LARGE_GAP:
                 yield cell
-
-
-def _with_explain(command: str) -> str:
-    return f"{command} --explain"

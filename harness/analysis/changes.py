@@ -50,7 +50,12 @@ def changes_for(cell: Cell, old: Results, new: Results) -> list[Change]:
 
 
 def unchanged_cells(old: Results, new: Results) -> set[str]:
-    """Return the ids of the new run's cells that ran exactly the code that they ran before."""
+    """Return the ids of the new run's cells that ran exactly the code that they ran before.
+
+    Other data makes other work, so if a data file changed, no cell counts as unchanged.
+    """
+    if _data_hashes(old) != _data_hashes(new):
+        return set()
     old_fingerprint, new_fingerprint = Fingerprint(old), Fingerprint(new)
     # The answer is the same for all of a contender's cells of one workload, so ask once for each.
     combinations = {(cell.contender, cell.workload) for cell in new.cells}
@@ -60,6 +65,11 @@ def unchanged_cells(old: Results, new: Results) -> set[str]:
         if new_fingerprint.ran_same_code(old_fingerprint, label, workload)
     }
     return {cell.id for cell in new.cells if (cell.contender, cell.workload) in unchanged}
+
+
+def _data_hashes(results: Results) -> list[str]:
+    """Return the hashes of a run's data files. Of its inputs, only those have a shape."""
+    return [file.sha256 for file in results.inputs if file.shape is not None]
 
 
 def machine_facts(results: Results) -> dict[str, str]:

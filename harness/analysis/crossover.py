@@ -112,7 +112,7 @@ class Crossover:
         return bracket([(shape_name(pair.gpu), pair.verdict(counting)) for pair in self.pairs])
 
     def where(self, counting: Counting) -> str:
-        """Return the words that end the sentence "The GPU pays ..."."""
+        """Return the words that end the sentence "The GPU wins ..."."""
         ends = self.bracket(counting)
         notes = []
         if ends.wins_from and ends.loses_at:
@@ -125,12 +125,12 @@ class Crossover:
             notes.append("the smallest measured" if is_smallest else "unsure below")
         elif ends.loses_at:
             wins = listed(ends.stray_wins)  # the wins at sizes below the last loss
-            text = f"only at {wins}" if wins else "not in the range measured"
+            text = f"only at {wins}" if wins else "at no size measured"
             deciding_sizes = [ends.loses_at, *ends.stray_wins]
             if ends.unsure:
                 notes.append(f"unsure at {listed(ends.unsure, most=3)}")
         else:
-            return "from a size that this run could not tell: every one was unsure"
+            return "at no size for certain (every one was unsure)"
 
         # The reader is told if a size that the text rests on has only a projected time.
         projected_sizes = [shape_name(pair.gpu) for pair in self.pairs if pair.projected]

@@ -8,13 +8,14 @@ controls, and `harness.stats.drift` does the arithmetic.
 A `margin` is the change in speed that matters, as a fraction: 0.1 means 10%.
 """
 
+import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from harness.analysis.changes import unchanged_cells
 from harness.analysis.grouping import grouped
 from harness.analysis.naming import namer
-from harness.analysis.wording import times
+from harness.analysis.wording import precise_factor, times
 from harness.model.key import same_but
 from harness.model.results import Cell, Finding, Results
 from harness.stats.drift import Pair, Shift, estimate_shift, pool_shifts
@@ -179,14 +180,19 @@ def finding_changes(old: Results, new: Results) -> list[tuple[Finding | None, Fi
     old_contenders = {finding.contender for finding in old.findings}
     new_contenders = {finding.contender for finding in new.findings}
     in_both = old_contenders & new_contenders
-    old_findings = {finding.id: finding for finding in old.findings if finding.contender in in_both}
-    new_findings = {finding.id: finding for finding in new.findings if finding.contender in in_both}
+    old_findings = {_question(each): each for each in old.findings if each.contender in in_both}
+    new_findings = {_question(each): each for each in new.findings if each.contender in in_both}
     changes = []
     for finding_id in new_findings | old_findings:
         before, after = old_findings.get(finding_id), new_findings.get(finding_id)
         if not before or not after or before.outcome != after.outcome or before.got != after.got:
             changes.append((before, after))
     return changes
+
+
+def _question(finding: Finding) -> str:
+    """Return a finding's id without the way in which its vectors are written, which may change."""
+    return re.sub(r": \([^)]*\) and \([^)]*\)", "", finding.id)
 
 
 def gate(changes: list[CellChange], margin: float) -> list[str]:
@@ -205,8 +211,8 @@ def _cell_regressions(changes: list[CellChange], margin: float) -> list[str]:
             _, new_status = change.statuses
             lines.append(f"{change.cell.id} ran before, and is now {new_status}")
         elif change.shift and change.speed(margin) == "slower":
-            ratio, low = times(change.shift.ratio), times(change.shift.low)
-            lines.append(f"{change.cell.id} takes {ratio} as long, and surely {low}")
+            ratio, low = times(change.shift.ratio), precise_factor(change.shift.low)
+            lines.append(f"{change.cell.id} takes {ratio} as long, and at least {low}×")
     return lines
 
 
@@ -219,9 +225,9 @@ def _contender_regressions(changes: list[CellChange], margin: float) -> list[str
         overall = pool_shifts([change.shift for change in group if change.shift])
         already_reported = any(change.speed(margin) == "slower" for change in group)
         if overall and overall.low > 1 + margin and not already_reported:
-            ratio, low = times(overall.ratio), times(overall.low)
+            ratio, low = times(overall.ratio), precise_factor(overall.low)
             who = name(group[0].cell)
-            lines.append(f"{who} takes {ratio} as long over its cases, at least {low}")
+            lines.append(f"{who} takes {ratio} as long over its cases, and at least {low}×")
     return lines
 
 

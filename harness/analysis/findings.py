@@ -8,15 +8,66 @@ optional, and may differ by dtype.
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
+from harness.analysis.claims import Claim
 from harness.analysis.grouping import grouped
-from harness.analysis.naming import contender_name
+from harness.analysis.naming import Names, contender_name
 from harness.analysis.wording import Statement, Tone, listed
 from harness.model.results import Finding, Results, Settings
 from harness.model.units import counted
 
 SAFE_NORMS = "Safe norms"  # the topic whose answers are ranges of norms, instead of pass or fail
+SAME_BITS = "Same bits"  # the topic that asks whether answers repeat, and not if they are right
 MOST_INPUTS = 8  # how many failing inputs are listed for one function
+
+
+@dataclass(frozen=True)
+class AuditFaults(Claim):
+    """An audit's answers to the questions that have one true answer, by how they came out."""
+
+    right: list[Finding]
+    wrong: list[Finding]
+    errors: list[Finding]
+
+
+def audit_faults(results: Results) -> AuditFaults:
+    """Sort an audit's findings, less those on ranges of norms and on repeatability."""
+    judged = [each for each in results.findings if each.topic not in (SAFE_NORMS, SAME_BITS)]
+    return AuditFaults(
+        right=[finding for finding in judged if finding.outcome == "right"],
+        wrong=[finding for finding in judged if finding.outcome == "wrong"],
+        errors=[finding for finding in results.findings if finding.outcome == "error"],
+    )
+
+
+def is_recipe_wrong(finding: Finding) -> bool:
+    """Return whether the safe recipe failed a question. A range of norms is no failure."""
+    answer = finding.adapter_got or ""
+    return answer.endswith(("(wrong)", "(error)")) and not safe_range(finding.topic, answer)
+
+
+def recipe_statements(results: Results) -> Iterator[Statement]:
+    """Yield what to use instead of a built-in cosine, with the inputs on which that fails too."""
+    tried = [finding for finding in results.findings if finding.adapter_got]
+    if not tried or not any(contender.code for contender in results.contenders):
+        return
+    text = "The report has a safe recipe for cosine to paste in place of the built-in one."
+    failures = [finding for finding in tried if is_recipe_wrong(finding)]
+    if not failures:
+        yield Statement("What to use", f"{text} It passed every check.", "good")
+        return
+    names = Names.of(results)
+    lines = [text]
+    by_kind = grouped(failures, input_kind)
+    for who, kinds in grouped(by_kind, lambda kind: _culprits(by_kind[kind], names)).items():
+        inputs = listed((f"“{kind}”" for kind in kinds), MOST_INPUTS)
+        lines.append(f"The recipe itself fails the check {inputs} in {who}.")
+    yield Statement("What to use", "\n".join(lines), "warn")
+
+
+def _culprits(findings: list[Finding], names: Names) -> str:
+    return listed(names.label(finding.contender) for finding in findings)
 
 
 def safe_range(topic: str, answer: str) -> str | None:
@@ -44,10 +95,10 @@ def audited_function_name(finding: Finding) -> str:
 def audit(results: Results) -> Iterator[Statement]:
     """Yield a statement for each topic of an audit."""
     for topic, findings in grouped(results.findings, lambda finding: finding.topic).items():
-        yield _summarise_topic(topic, findings)
+        yield _summarise_topic(topic, findings, Names.of(results))
 
 
-def _summarise_topic(topic: str, findings: list[Finding]) -> Statement:
+def _summarise_topic(topic: str, findings: list[Finding], names: Names) -> Statement:
     """Give a topic's safe ranges, then its faults, then the contenders that pass every check."""
     supported = [finding for finding in findings if finding.outcome != "unsupported"]
     ranges = [finding for finding in supported if safe_range(topic, finding.got)]
@@ -60,14 +111,14 @@ def _summarise_topic(topic: str, findings: list[Finding]) -> Statement:
     for group in grouped(checks, audited_function_name).values():
         fault_lines += _describe_faults(group)
     passing = []
-    for contender, group in grouped(checks, contender_name).items():
+    for contender, group in grouped(checks, names.on_device).items():
         if all(finding.outcome == "right" for finding in group):
             passing.append(contender)
 
     lines = range_lines + fault_lines
     if passing:
         verb = "passes" if len(passing) == 1 else "pass"
-        lines.append(f"{listed(passing)} {verb} all.")
+        lines.append(f"{listed(passing)} {verb} every check.")
     if not lines:
         return Statement(topic, "No contender supports this.", "quiet")
     tone: Tone = "good"
@@ -91,15 +142,18 @@ def _describe_faults(findings: list[Finding]) -> Iterator[str]:
     wrong = [finding for finding in findings if finding.outcome == "wrong"]
     errors = [finding for finding in findings if finding.outcome == "error"]
     if wrong:
-        inputs = [_name_input(group, findings) for group in grouped(wrong, _input_kind).values()]
+        inputs = [_name_input(group, findings) for group in grouped(wrong, input_kind).values()]
         line = f"{function} fails {len(wrong)} of {checks}: {listed(inputs, MOST_INPUTS)}."
-        example = _example(wrong)
-        yield f"{line} {example}" if example else line
+        if example := example_of(wrong):
+            finding, operands = example
+            line += f" For {operands} in {finding.dtype} it gives {finding.got}"
+            line += f", not {finding.expected}."
+        yield line
     if errors:
         yield f"{function} could not finish {len(errors)} of {checks}: {errors[0].got}"
 
 
-def _input_kind(finding: Finding) -> str:
+def input_kind(finding: Finding) -> str:
     """Return a finding's question without its operands."""
     kind, _, _ = finding.question.partition(": ")
     return kind
@@ -110,25 +164,24 @@ def _name_input(wrong: list[Finding], all_findings: list[Finding]) -> str:
 
     The failing dtypes are added, unless the function fails in every dtype that was tried.
     """
-    kind = _input_kind(wrong[0])
-    tried = [finding for finding in all_findings if _input_kind(finding) == kind]
+    kind = input_kind(wrong[0])
+    tried = [finding for finding in all_findings if input_kind(finding) == kind]
     if len(wrong) == len(tried):
         return f"“{kind}”"
     dtypes = ", ".join(finding.dtype for finding in wrong)
     return f"“{kind}” ({dtypes})"
 
 
-def _example(wrong: list[Finding]) -> str | None:
-    """Return a sentence that quotes one wrong number, in the default dtype if possible.
+def example_of(wrong: list[Finding]) -> tuple[Finding, str] | None:
+    """Choose a wrong answer to quote, in the default dtype if possible, and name its operands.
 
     Return None if no answer is a single number. Longer answers are left to the report's table.
     """
     default_dtypes = Settings().dtypes
     default_first = sorted(wrong, key=lambda finding: finding.dtype not in default_dtypes)
     for finding in default_first:
-        got, expected = finding.got, finding.expected
-        if " " not in got and " " not in expected:  # an answer without a space is a single value
+        # An answer without a space is a single value.
+        if " " not in finding.got and " " not in finding.expected:
             _, _, operands = finding.question.partition(": ")
-            subject = operands or f"“{finding.question}”"
-            return f"For {subject} in {finding.dtype} it gives {got}, not {expected}."
+            return finding, operands or f"“{finding.question}”"
     return None

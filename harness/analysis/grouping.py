@@ -47,12 +47,24 @@ def reportable_cells(results: Results) -> list[Cell]:
     return [cell for cell in results.cells if not is_absent(cell)]
 
 
+def finished_cells(results: Results) -> list[Cell]:
+    """Return the reportable cells, without the cases that an interrupted run did not reach."""
+    pending_cases = set(results.pending)
+    return [cell for cell in reportable_cells(results) if cell.case not in pending_cases]
+
+
 def on_gpu(cell: Cell) -> bool:
     return cell.device.startswith("gpu")
 
 
 def has_several_dtypes(cells: Iterable[Cell]) -> bool:
     return len({cell.dtype for cell in cells}) > 1
+
+
+def main_dtype(cells: Iterable[Cell]) -> str | None:
+    """Return the dtype that the others are set against: float32, or else the cells' first."""
+    dtypes = [cell.dtype for cell in cells]
+    return "float32" if "float32" in dtypes else next(iter(dtypes), None)
 
 
 def arithmetic_size(cell: Cell) -> float:

@@ -17,18 +17,18 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import pairwise, product
+from itertools import chain, pairwise, product
 from statistics import geometric_mean
 from typing import NamedTuple
 
 from harness.analysis.changes import Change, changes_for, setup_changes, unchanged_cells
+from harness.analysis.contests import change_text, speed_factor
 from harness.analysis.diff import NOTABLE, cell_changes, drift_group
-from harness.analysis.grouping import grouped, timed
-from harness.analysis.naming import namer
+from harness.analysis.grouping import grouped, reportable_cells, timed
+from harness.analysis.naming import Names
 from harness.analysis.standings import undisturbed
 from harness.analysis.wording import Statement, listed, times
 from harness.model.results import FAILURES, Cell, Results
-from harness.model.units import counted
 from harness.stats.drift import Shift
 
 LASTING = 2  # the number of runs on either side over which a step with no known cause must hold
@@ -250,16 +250,16 @@ def _gradual_steps(runs: Sequence[Results], lines: Sequence[Sequence[Point]]) ->
 
 
 def causes(past: History, step: Step) -> str:
-    """List the changes of set-up between a step's two runs that can affect its cell."""
+    """Say what changed in the set-up between a step's two runs that can affect its cell."""
     old, new = past.runs[step.before.run], past.runs[step.after.run]
     changes = changes_for(step.after.cell, old, new)
     if changes:
         text = listed((f"{change.what} {change.old} → {change.new}" for change in changes), most=4)
-    else:
-        text = "nothing that results record"
-    if not step.confirmed:
-        text += ", and no later run confirms the step"
-    return text
+        text = f"What changed: {text}."
+        return text if step.confirmed else f"{text} No later run confirms the step yet."
+    if step.confirmed:
+        return "The code and versions are the same, but the change has lasted."
+    return "The code and versions are the same, so this may be noise. The next run will tell."
 
 
 def describe_when(past: History, step: Step) -> str:
@@ -269,9 +269,8 @@ def describe_when(past: History, step: Step) -> str:
 
 
 def describe_step(step: Step) -> str:
-    """Give a step's size and direction, such as "1.30× slower"."""
-    ratio = _step_ratio(step)
-    return f"{times(ratio)} slower" if ratio > 1 else f"{times(1 / ratio)} faster"
+    """Give a step's size and direction, such as "1.3× slower"."""
+    return change_text(_step_ratio(step))
 
 
 def _step_ratio(step: Step) -> float:
@@ -280,11 +279,54 @@ def _step_ratio(step: Step) -> float:
     return step.after.shift.ratio
 
 
+def history_headline(past: History) -> str:
+    """Say whether anything fails or got slower, and otherwise that nothing did."""
+    runs = f"the {len(past.runs)} runs from {past.names[0]} to {past.names[-1]}"
+    names = _names(past)
+    sentences = []
+    failing = [cell for cell in past.runs[-1].cells if cell.status in FAILURES]
+    if failing:
+        sentences.append(f"{listed(map(names.cell, failing), most=3)} failed in the latest run.")
+    slower = [step for step in past.steps if _step_ratio(step) > 1]
+    shifts = [point.shift for line in past.lines.values() for point in line if point.shift]
+    comparable = [shift for shift in shifts if not shift.doubt]
+    if slower:
+        sentences.append(_largest_step(past, slower, names))
+        if len(slower) > 1:
+            sentences.append(f"That is the largest of {len(slower)} slowdowns in {runs}.")
+        else:
+            sentences.append(f"Nothing else got clearly slower in {runs}.")
+    elif comparable:
+        hidden = max(shift.high for shift in comparable)
+        text = f"Nothing got clearly slower in {runs}"
+        if hidden > 1 + NOTABLE:
+            text += f", though noise could hide a slowdown of up to {times(hidden)}"
+        sentences.append(f"{text}.")
+        if past.steps:
+            sentences.append(_largest_step(past, past.steps, names))
+    else:
+        sentences.append(f"No times can be compared between {runs}.")
+    return " ".join(sentences)
+
+
+def _names(past: History) -> Names:
+    return Names([cell for run in past.runs for cell in reportable_cells(run)])
+
+
+def _largest_step(past: History, steps: Sequence[Step], names: Names) -> str:
+    step = max(steps, key=lambda step: speed_factor(_step_ratio(step)))
+    cell = step.after.cell
+    verb = "became" if step.confirmed else "seems to have become"
+    change = f"{verb} {describe_step(step)} {names.where([cell], dtype=True)}"
+    return f"{describe_when(past, step)}, {names.cell(cell)} {change}."
+
+
 def history_statements(past: History) -> Iterator[Statement]:
-    """Yield the statements on a history: what is failing, the latest steps, and a summary."""
+    """Yield the statements on a history: what is failing, the latest steps, and its gaps."""
     yield from _current_failures(past)
     yield from _latest_steps(past)
-    yield _summary(past)
+    yield from _missing_contenders(past)
+    yield from _drift_left_in(past)
 
 
 def _current_failures(past: History) -> Iterator[Statement]:
@@ -297,10 +339,12 @@ def _current_failures(past: History) -> Iterator[Statement]:
             elif cell.status == "ok":
                 failing_since.pop(cell.id, None)
     latest_cells = past.runs[-1].cells
-    name = namer(latest_cells)
+    names = _names(past)
     failed = [cell for cell in latest_cells if cell.status in FAILURES]
     for index, cells in grouped(failed, lambda cell: failing_since[cell.id]).items():
-        text = listed((f"{name(cell)} at {cell.case}" for cell in cells), most=4)
+        text = listed(
+            (f"{names.cell_in_dtype(cell)} {names.where([cell])}" for cell in cells), most=4
+        )
         yield Statement(f"Failing since {past.names[index]}", f"{text}.", "bad")
 
 
@@ -315,37 +359,45 @@ class _Event(NamedTuple):
 
 def _latest_steps(past: History) -> Iterator[Statement]:
     """Yield a statement for each of the latest events, with the cases in which it showed."""
-    name = namer(line[0].cell for line in past.lines.values())
+    names = _names(past)
 
     def event_for(step: Step) -> _Event:
         slower = _step_ratio(step) > 1
-        return _Event(describe_when(past, step), name(step.after.cell), slower, causes(past, step))
+        return _Event(
+            describe_when(past, step),
+            names.cell_in_dtype(step.after.cell),
+            slower,
+            causes(past, step),
+        )
 
     steps_by_event = grouped(past.steps, event_for)
     for event, steps in list(steps_by_event.items())[:MOST_SENTENCES]:
         effects = listed(
-            (f"{describe_step(step)} at {step.after.cell.case}" for step in steps), most=3
+            (f"{describe_step(step)} {names.where([step.after.cell])}" for step in steps), most=3
         )
-        text = f"{event.who} became {effects}. What changed: {event.causes}."
+        text = f"{event.who} became {effects}. {event.causes}"
         yield Statement(event.when, text, "warn" if event.slower else "good")
 
 
-def _summary(past: History) -> Statement:
-    """Count the cells and their steps, and name the runs in which small steps could hide."""
-    span = f"{counted(len(past.runs), 'run')} from {past.names[0]} to {past.names[-1]}"
-    timed_twice = sum(1 for line in past.lines.values() if len(line) > 1)
-    if timed_twice:
-        steps = counted(len(past.steps), "step") if past.steps else "no step"
+def _missing_contenders(past: History) -> Iterator[Statement]:
+    """Yield one statement on the contenders that some of the runs did not time."""
+    names = _names(past)
+    timed_by_run = [dict.fromkeys(map(names.contender, timed(run.cells))) for run in past.runs]
+    sentences = []
+    for contender in dict.fromkeys(chain.from_iterable(timed_by_run)):
+        runs = zip(past.names, timed_by_run, strict=True)
+        if lacking := [name for name, contenders in runs if contender not in contenders]:
+            sentences.append(f"{contender} was not timed in {listed(lacking, most=3)}.")
+    if sentences:
+        yield Statement("Not in every run", "\n".join(sentences), "warn")
+
+
+def _drift_left_in(past: History) -> Iterator[Statement]:
+    """Yield a warning that names the runs in which only a large step could show."""
+    if runs := listed(past.runs_without_controls, most=3):
         text = (
-            f"In the {span}, the {counted(timed_twice, 'cell')} timed more than once made "
-            f"{steps} beyond noise."
+            f"In {runs}, some times had no unchanged contender to be measured against, or too few "
+            "rounds. The machine's own changes of speed stay in those, so only a change of over "
+            "2× would show."
         )
-    else:
-        text = f"No cell was timed twice on a quiet machine in the {span}."
-    uncontrolled_runs = listed(past.runs_without_controls, most=3)
-    if uncontrolled_runs:
-        text += (
-            f" In {uncontrolled_runs}, some cells had no unchanged contender beside them, or too "
-            "few rounds, so only a change of over 2× would show."
-        )
-    return Statement("Over time", text)
+        yield Statement("Only large changes show", text, "warn")

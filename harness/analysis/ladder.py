@@ -7,6 +7,7 @@ not run to the end, so its time is projected from a sample. `results.ways` holds
 
 from dataclasses import dataclass
 
+from harness.analysis.claims import Claim
 from harness.analysis.grouping import grouped, timed
 from harness.model.results import Cell, Pitfall, Results, seconds
 from harness.stats.verdicts import fastest_first
@@ -44,3 +45,23 @@ def ladders(results: Results) -> list[Ladder]:
 def projection(pitfall: Pitfall) -> float | None:
     """Return a slow way's projected seconds, or None if it did not run or gave wrong answers."""
     return pitfall.projected_s if pitfall.status == "ok" else None
+
+
+@dataclass(frozen=True)
+class LoopCost(Claim):
+    """The slowest loop of a ladder takes `loop_s`, where `vectorised` is its fastest cell."""
+
+    loop: Pitfall
+    loop_s: float
+    vectorised: Cell
+
+
+def loop_costs(results: Results) -> list[LoopCost]:
+    """Return a claim for each ladder that has a projected loop and a timed cell."""
+    claims = []
+    for ladder in ladders(results):
+        slowest = ladder.pitfalls[0]
+        loop_s = projection(slowest)
+        if loop_s and ladder.vectorised:
+            claims.append(LoopCost(slowest, loop_s, ladder.vectorised[-1]))
+    return claims

@@ -9,24 +9,19 @@ majority of the machines. Outputs are compared by their sketches, which only a c
 """
 
 import math
-from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
-from typing import NamedTuple
 
 from harness.analysis import concerns
-from harness.analysis.grouping import arithmetic_size, grouped, has_several_dtypes, timed
-from harness.analysis.naming import Namer, namer, size_name, with_dtype
-from harness.analysis.wording import Statement, listed, times
+from harness.analysis.grouping import grouped, timed
+from harness.analysis.naming import Names
+from harness.analysis.wording import Statement, capitalised, listed, span
 from harness.model.conditions import Fingerprint, changed_modules
 from harness.model.results import Cell, Machine, Results, seconds
 from harness.model.units import counted
 from harness.stats.drift import MACHINE_DRIFT
 from harness.stats.verdicts import fastest_first, too_busy
 
-MOST_SENTENCES = 5  # for one workload; with more, a count of the leaders reads better
-MOST_SIZES = 3  # in one sentence; with more, it gives only the first and the last
 MOST_WINNERS = 4  # in the count of wins; further machines are counted together
 
 # The reasons for which an entrant is barred.
@@ -236,26 +231,15 @@ def exit_status(runs: Sequence[Results]) -> int:
     return 1 if outputs_differ or any(run.exit_status for run in runs) else 0
 
 
-def machine_statements(runs: Sequence[Results]) -> list[Statement]:
-    """Return the statements that compare machines: troubles, agreement, and which to use."""
+def machine_headline(runs: Sequence[Results]) -> str:
+    """Say which machine to use, by how much it wins, and whether the machines' outputs agree."""
     all_races = races(runs)
-    best_cells = []
-    for race in all_races:
-        best_cells += [entrant.best for entrant in race.entrants]
-    name = namer(best_cells, dtype=False, threads=False)
-    show_dtype = has_several_dtypes(best_cells)
+    return f"{_which_machine(all_races)} {_whether_they_agree(all_races)}"
 
-    def topic(race: MachineComparison) -> str:
-        cell = race.entrants[0].best
-        return with_dtype(cell.workload, cell, show_dtype)
 
-    statements = list(_troubles(runs))
-    statements.append(_describe_agreement(all_races))
-    statements.append(Statement("Which machine", _count_wins(all_races)))
-    ranked_races = [race for race in all_races if race.ranked]
-    for heading, group in grouped(ranked_races, topic).items():
-        statements.append(Statement(heading, _which_machine_to_use(group, name)))
-    return statements
+def machine_statements(runs: Sequence[Results]) -> list[Statement]:
+    """Return the statements on what went wrong on any machine, or between them."""
+    return [*_troubles(runs), *_disagreement(races(runs))]
 
 
 def _troubles(runs: Sequence[Results]) -> Iterator[Statement]:
@@ -272,96 +256,71 @@ def _troubles(runs: Sequence[Results]) -> Iterator[Statement]:
     yield from dict.fromkeys(left_out)  # every run of a cluster repeats these
 
 
-def _describe_agreement(all_races: Sequence[MachineComparison]) -> Statement:
-    """Say whether the machines' outputs disagree, agree, or were not compared."""
+def _names(all_races: Sequence[MachineComparison]) -> Names:
+    return Names([entrant.best for race in all_races for entrant in race.entrants])
+
+
+def _disagreement(all_races: Sequence[MachineComparison]) -> Iterator[Statement]:
+    """Yield a statement if some machine's output differs from the others'."""
     disputed = [race for race in all_races if race.outvoted]
-    if disputed:
-        cases = listed((race.case for race in disputed), 4)
-        outvoted: set[str] = set()
-        for race in disputed:
-            outvoted.update(race.outvoted)
-        text = (
-            f"At {cases}, the outputs of {listed(sorted(outvoted))} differ from another machine's "
-            "by more than rounding explains, so they are not ranked. Each passed its own "
-            "machine's check: the function or its inputs must depend on the machine."
-        )
-        return Statement("The machines disagree", text, "bad")
-    compared_cases = {race.case for race in all_races if race.compared}
-    if compared_cases:
-        cases = counted(len(compared_cases), "case")
-        text = f"The timed outputs are the same, but for rounding, in the {cases} compared."
-        return Statement("The machines agree", text, "good")
-    text = "Only a --cluster run that times a case on two machines compares their outputs."
-    return Statement("Outputs not compared", text, "quiet")
+    if not disputed:
+        return
+    where = capitalised(_names(all_races).where([race.entrants[0].best for race in disputed]))
+    outvoted = sorted({machine for race in disputed for machine in race.outvoted})
+    text = (
+        f"{where}, the outputs of {listed(outvoted)} differ from another machine's "
+        "by more than rounding explains, so they are not ranked. Each passed its own "
+        "machine's check: the function or its inputs must depend on the machine."
+    )
+    yield Statement("The machines disagree", text, "bad")
 
 
-def _count_wins(all_races: Sequence[MachineComparison]) -> str:
+def _whether_they_agree(all_races: Sequence[MachineComparison]) -> str:
+    if any(race.outvoted for race in all_races):
+        return "The machines do not give the same answers."
+    compared = sum(race.compared for race in all_races)
+    if not compared:
+        return "Their answers were not compared with each other, which only --cluster does."
+    if compared == len(all_races):
+        return "The machines agree to within rounding."
+    return f"The machines agree to within rounding in the {counted(compared, 'case')} compared."
+
+
+def _which_machine(all_races: Sequence[MachineComparison]) -> str:
     """Say how many races each machine clearly wins, of those that rank two machines or more."""
     contested = [race for race in all_races if race.lead is not None]
     if not contested:
+        return "No case was ranked on two machines with the same inputs and settings."
+    clear = [race for race in contested if race.is_clear]
+    if not clear:
         return (
-            "No case was ranked on two machines, with the same files, timing method, "
-            "--min-recall and --accept."
+            "No machine is clearly the fastest: their times are close enough for the load of the "
+            "moment to explain the gaps."
         )
-    wins = Counter(race.ranked[0].machine for race in contested if race.is_clear)
-    top_winners = wins.most_common(MOST_WINNERS)
-    parts = [f"{machine} is clearly the fastest in {count}" for machine, count in top_winners]
-    other_wins = wins.total() - sum(count for _, count in top_winners)
-    if other_wins:
-        parts.append(f"another is in {other_wins}")
-    unclear = len(contested) - wins.total()
-    if unclear:
-        parts.append(f"none is clearly ahead in {unclear}")
-    return (
-        f"Of {counted(len(contested), 'case')}, {listed(parts)}. Ratios across machines are "
-        f"unpaired, and a lead under {MACHINE_DRIFT:g}× may be the load of the moment."
+    by_winner = sorted(
+        grouped(clear, lambda race: race.ranked[0].machine).items(), key=lambda item: -len(item[1])
     )
-
-
-class _Leader(NamedTuple):
-    """Who leads a race, and how. Neighbouring sizes with an equal leader share a sentence."""
-
-    machine: str
-    cell_name: str
-    is_clear: bool
-    is_alone: bool
-    """Whether no other machine is ranked."""
-
-
-def _which_machine_to_use(workload_races: Sequence[MachineComparison], name: Namer) -> str:
-    """Say which machine and cell lead at each size of one workload and dtype."""
-
-    def leader_in(race: MachineComparison) -> _Leader:
-        first = race.ranked[0]
-        return _Leader(first.machine, name(first.best), race.is_clear, is_alone=race.lead is None)
-
-    by_size = sorted(workload_races, key=lambda race: arithmetic_size(race.ranked[0].best))
-    sentences = [
-        _describe_leader(leader, list(stretch)) for leader, stretch in groupby(by_size, leader_in)
-    ]
-    if len(sentences) <= MOST_SENTENCES:
-        return "\n".join(sentences)
-    leaders = [leader_in(race) for race in workload_races]
-    counts = Counter(f"{leader.machine} with {leader.cell_name}" for leader in leaders)
-    parts = [f"{who} led in {count}" for who, count in counts.most_common()]
-    return f"It depends on the size. Of {len(workload_races)} cases, {listed(parts, 4)}."
-
-
-def _describe_leader(leader: _Leader, stretch: list[MachineComparison]) -> str:
-    """Return the sentence for the races of neighbouring sizes that have the same leader."""
-    if len(stretch) <= MOST_SIZES:
-        shown, separator = stretch, ", "
+    if len(by_winner) == 1:
+        text = _one_winner(clear, len(contested), _names(all_races))
     else:
-        shown, separator = [stretch[0], stretch[-1]], " to "
-    sizes = separator.join(size_name(race.ranked[0].best) for race in shown)
-    if leader.is_alone:
-        return f"At {sizes}, only {leader.machine} is ranked, with {leader.cell_name}."
+        parts = [f"{machine} in {len(won)}" for machine, won in by_winner[:MOST_WINNERS]]
+        parts[0] += f" of the {len(contested)} cases"
+        if further := sum(len(won) for _, won in by_winner[MOST_WINNERS:]):
+            parts.append(f"others in {further}")
+        text = f"Use {listed(parts)}."
+    if close := len(contested) - len(clear):
+        text += f" In {counted(close, 'other case')}, the machines are too close to call."
+    return text
 
-    runners_up = {race.ranked[1].machine for race in stretch}
-    runner_up = runners_up.pop() if len(runners_up) == 1 else "the next"
-    leads = separator.join(times(race.lead) for race in shown if race.lead is not None)
-    gap = f"{leads} as fast as {runner_up}"
-    who = f"{leader.machine} with {leader.cell_name}"
-    if leader.is_clear:
-        return f"At {sizes}, use {who}: {gap}."
-    return f"At {sizes}, {who} led, {gap}, which is too close to call."
+
+def _one_winner(won: list[MachineComparison], race_count: int, names: Names) -> str:
+    """Advise the machine that won these races, of `race_count` that were contested."""
+    winner = won[0].ranked[0]
+    runners_up = {race.ranked[1].machine for race in won}
+    runner_up = runners_up.pop() if len(runners_up) == 1 else "the next fastest"
+    lead = f"{span([race.lead or 1.0 for race in won])} as fast as {runner_up}"
+    if len(won) == 1:
+        where = capitalised(names.where([winner.best], dtype=True))
+        return f"{where}, use {winner.machine}: with {names.cell(winner.best)} it is {lead}."
+    share = "all" if len(won) == race_count else f"{len(won)} of the"
+    return f"Use {winner.machine}: in {share} {race_count} cases, it is {lead}."

@@ -4,13 +4,13 @@ A *cell* is one measurement: one case (a workload at one size) run by one conten
 with one device, dtype, mode and thread count.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
-from harness.analysis.grouping import has_several_dtypes, parameters_text
-from harness.analysis.wording import join_nonempty
+from harness.analysis.grouping import grouped, has_several_dtypes, parameters_text, reportable_cells
+from harness.analysis.wording import join_nonempty, listed
 from harness.model.accept import distance_text
 from harness.model.key import EAGER
-from harness.model.results import Cell, Finding, Pitfall
+from harness.model.results import Cell, Contender, Finding, Pitfall, Results
 from harness.model.units import counted
 
 Namer = Callable[[Cell], str]
@@ -20,18 +20,22 @@ Namer = Callable[[Cell], str]
 def namer(cells: Iterable[Cell], *, dtype: bool = True, threads: bool = True) -> Namer:
     """Return a function that names a cell with just enough detail to tell these cells apart.
 
-    A name, such as "torch gpu:0 float16 compiled", has the device if any cell is not on the CPU.
+    A name, such as "PyTorch gpu:0 float16 compiled", has the device if any cell is not on the CPU.
     It has the dtype and the thread count if the cells differ in them, unless `dtype` or `threads`
-    is False.
+    is False. A plain function goes by its own name, if all the cells have one contender.
     """
     cells = list(cells)
     cpu_thread_counts = {cell.threads for cell in cells if cell.device == "cpu"}
     show_device = any(cell.device != "cpu" for cell in cells)
     show_dtype = dtype and has_several_dtypes(cells)
     show_threads = threads and len(cpu_thread_counts) > 1
+    contender = contender_namer(cells)
+    one_contender = len({cell.contender for cell in cells}) == 1
 
     def name(cell: Cell) -> str:
-        parts = [cell.contender, cell.implementation]
+        parts = [contender(cell), cell.implementation]
+        if one_contender and _is_named_function(cell):
+            parts = [cell.implementation]
         if show_device:
             parts.append(cell.device)
         if show_dtype:
@@ -45,21 +49,102 @@ def namer(cells: Iterable[Cell], *, dtype: bool = True, threads: bool = True) ->
     return name
 
 
-def case_namer(cells: Iterable[Cell]) -> Namer:
-    """Return a function that names a cell's case.
+def _is_named_function(cell: Cell) -> bool:
+    """Return whether a cell ran one of several plain functions. Only those have a `subject`."""
+    return bool(cell.subject and cell.implementation)
 
-    If these cells' cases differ only in their parameters, the name is just those: "model=lstm".
+
+def contender_namer(cells: Iterable[Cell]) -> Namer:
+    """Return a function that names a cell's contender: by its display name, or else its label.
+
+    Contenders that share a display name go by their labels.
     """
-    workload_and_shape = {cell.case: (cell.workload, *cell.shape) for cell in cells}
-    several_cases = len(workload_and_shape) > 1
-    only_parameters_differ = several_cases and len(set(workload_and_shape.values())) == 1
+    names = {cell.contender: cell.contender_name for cell in cells if cell.contender_name}
+    labels_by_name = grouped(names, names.__getitem__)
+    unique = {label: name for label, name in names.items() if len(labels_by_name[name]) == 1}
+    return lambda cell: unique.get(cell.contender, cell.contender)
 
-    def name(cell: Cell) -> str:
-        if only_parameters_differ and cell.params:
-            return parameters_text(cell)
-        return cell.case
 
-    return name
+def case_namer(cells: Iterable[Cell]) -> Namer:
+    """Return a function that names a cell's case: in its workload's words, or else by its id.
+
+    Cases that are described alike also get the parameters in which they differ.
+    """
+    described = {cell.case: cell for cell in cells if cell.case_name}
+    names = {}
+    for words, alike in grouped(described.values(), lambda cell: cell.case_name or "").items():
+        for cell in alike:
+            own = [
+                f"{key}={value}"
+                for key, value in cell.params.items()
+                if any(other.params.get(key) != value for other in alike)
+            ]
+            names[cell.case] = f"{words} with {', '.join(own)}" if own else words
+    return lambda cell: names.get(cell.case, cell.case)
+
+
+class Names:
+    """The names that sentences use for the cells, contenders and cases of a run."""
+
+    def __init__(self, cells: Sequence[Cell], contenders: Sequence[Contender] = ()) -> None:
+        self.contender = contender_namer(cells)
+        self.case = case_namer(cells)
+        self.several_dtypes = has_several_dtypes(cells)
+        self._cell_name = namer(cells, dtype=False)
+        self._display_names = {each.label: each.display_name for each in contenders}
+        self._wrong = {(c.contender, c.implementation) for c in cells if c.status == "mismatch"}
+
+    @classmethod
+    def of(cls, results: Results) -> "Names":
+        return cls(reportable_cells(results), results.contenders)
+
+    def label(self, label: str) -> str:
+        """Name the contender that has this label."""
+        return self._display_names.get(label) or label
+
+    def on_device(self, record: Finding | Pitfall) -> str:
+        """Name the contender of an audit's finding or of a slow loop, as `contender_name` does."""
+        return contender_name(record).replace(record.contender, self.label(record.contender), 1)
+
+    def cell(self, cell: Cell) -> str:
+        """Name a cell, without its dtype. A function's bare name is quoted, to read as a name."""
+        name = self._cell_name(cell)
+        is_bare = _is_named_function(cell) and not name.startswith(f"{self.contender(cell)} ")
+        return f"“{name}”" if is_bare else name
+
+    def cell_in_dtype(self, cell: Cell) -> str:
+        """Name a cell, with its dtype if the run has several."""
+        return with_dtype(self.cell(cell), cell, self.several_dtypes)
+
+    def caution(self, cell: Cell) -> str:
+        """Return what a reader must know before using a cell, as " (approximate)", or else ""."""
+        cautions = []
+        if cell.approximate:
+            cautions.append("approximate")
+        if (cell.contender, cell.implementation) in self._wrong:
+            cautions.append("but it is wrong elsewhere")
+        return f" ({', '.join(cautions)})" if cautions else ""
+
+    def advised(self, cell: Cell) -> str:
+        """Name a cell, with its caution."""
+        return self.cell(cell) + self.caution(cell)
+
+    def place(self, cell: Cell) -> str:
+        """Name a cell's case, with its dtype if the run has several."""
+        return with_dtype(self.case(cell), cell, self.several_dtypes)
+
+    def cases(self, cells: Iterable[Cell], most: int = 3) -> str:
+        """List the cases of these cells: "the 64 × 64 product and mine:8"."""
+        phrases = [f"the {self.case(cell)}" if cell.case_name else cell.case for cell in cells]
+        return listed(phrases, most)
+
+    def where(self, cells: Sequence[Cell], most: int = 3, dtype: bool = False) -> str:
+        """Say which cases these cells ran: "for the 64 × 64 product", or by id "at matmul:64".
+
+        `dtype` adds the first cell's dtype, if the run has several.
+        """
+        text = f"{'for' if cells[0].case_name else 'at'} {self.cases(cells, most)}"
+        return with_dtype(text, cells[0], dtype and self.several_dtypes)
 
 
 def with_dtype(text: str, cell: Cell, show_dtype: bool) -> str:

@@ -8,13 +8,17 @@ import math
 from collections.abc import Iterator
 
 from harness.analysis.grouping import grouped, timed
-from harness.analysis.naming import Namer, size_name
+from harness.analysis.naming import Names
 from harness.analysis.standings import undisturbed
 from harness.analysis.variants import Variant
-from harness.analysis.wording import Statement, times
+from harness.analysis.wording import Statement, about, capitalised, times
 from harness.model.results import Cell, Results, seconds
-from harness.model.units import duration, size
+from harness.model.units import duration
 from harness.stats.verdicts import fastest_first
+
+# An index is built once, so a short build's time is mostly luck: one index of 1,397 rows took 9 ms
+# in one case and 31 ms in the next. A shorter time than this is not quoted, nor is its repayment.
+LEAST_BUILD_S = 0.1
 
 
 def recall(cell: Cell) -> float | None:
@@ -27,6 +31,11 @@ def build_s(cell: Cell) -> float:
     if cell.phases and cell.phases.index_s:
         return cell.phases.index_s
     return 0.0
+
+
+def build_text(time_s: float) -> str:
+    """Write the time that an index took to build, unless it is too short to be more than noise."""
+    return duration(time_s) if time_s >= LEAST_BUILD_S else f"under {LEAST_BUILD_S:g} s"
 
 
 def pair_with_exact(results: Results) -> dict[str, Variant]:
@@ -48,7 +57,8 @@ def pair_with_exact(results: Results) -> dict[str, Variant]:
 def queries_to_repay(pair: Variant) -> int | None:
     """Return the number of queries after which an approximate search has repaid its extra build.
 
-    Return None unless it is faster than the exact search by more than the timings' uncertainty.
+    Return None unless it is faster than the exact search by more than the timings' uncertainty,
+    and its extra build is long enough to be known.
     """
     approximate, exact = pair.cell, pair.plain
     saved_per_call_s = seconds(exact) - seconds(approximate)
@@ -57,36 +67,36 @@ def queries_to_repay(pair: Variant) -> int | None:
     # Without a `queries` parameter, every row is a query.
     queries_per_call = int(approximate.params.get("queries", approximate.shape[0]))
     extra_build_s = build_s(approximate) - build_s(exact)
+    if extra_build_s < LEAST_BUILD_S:
+        return None
     return max(1, math.ceil(extra_build_s / saved_per_call_s * queries_per_call))
 
 
-def approximate_search(results: Results, name: Namer) -> Iterator[Statement]:
-    """Yield one statement with a line for each approximate search, if the run has any."""
-    pairs = pair_with_exact(results)
-    searches = [cell for cell in results.cells if cell.approximate and recall(cell) is not None]
-    lines = [_describe_search(cell, pairs.get(cell.id), name) for cell in searches]
+def approximate_search(results: Results, names: Names) -> Iterator[Statement]:
+    """Yield one statement that sets each case's fastest approximate search against exact search."""
+    pairs = pair_with_exact(results).values()
+    lines, no_gain = [], []
+    for group in grouped(pairs, lambda pair: (pair.cell.case, pair.cell.dtype)).values():
+        if faster := [pair for pair in group if pair.gap.verdict == "faster"]:
+            lines.append(_describe_search(min(faster, key=lambda pair: seconds(pair.cell)), names))
+        else:
+            no_gain.append(group[0].cell)
+    if no_gain:
+        where = names.where(no_gain) if lines else "here"
+        lines.append(f"No approximate search is clearly faster than the best exact one {where}.")
     if lines:
-        yield Statement("Approximate search", "\n".join(lines))
+        yield Statement("Exact or approximate", "\n".join(lines))
 
 
-def _describe_search(cell: Cell, pair: Variant | None, name: Namer) -> str:
-    """Describe a search's recall, index and speed. `pair` is None if it has no exact rival."""
-    tuned_setting = cell.tuned  # such as "efSearch=32"
-    who = f"{name(cell)} ({tuned_setting})" if tuned_setting else name(cell)
-    text = f"At {size_name(cell)}, {who} finds {recall(cell):.1%} of the true neighbours"
-    if cell.status != "ok":
-        return f"{text}, and is not ranked."
-    text += f"; its index takes {duration(build_s(cell))} to build"
-    if cell.index_bytes:
-        text += f" and {size(cell.index_bytes)}"
-    if pair is None:
-        return f"{text}."
-    queries = queries_to_repay(pair)
-    if queries is None:
-        return f"{text}. It is not surely faster than {name(pair.plain)}, which is exact."
-    speed_up = pair.gain.ratio
-    noun = "queries" if queries > 1 else "query"
-    return (
-        f"{text}. It is {times(speed_up)} as fast as {name(pair.plain)}, the fastest "
-        f"exact search, and repays its building after {queries:,} {noun}."
+def _describe_search(pair: Variant, names: Names) -> str:
+    """Say what an approximate search gains over the fastest exact one, and what it gives up."""
+    cell, exact = pair.cell, names.cell(pair.plain)
+    where = capitalised(names.where([cell], dtype=True))
+    text = (
+        f"{where}, {names.cell(cell)} is {times(pair.gain.ratio)} as fast as {exact}, the fastest "
+        f"exact search, and finds {recall(cell) or 0:.1%} of the true neighbours."
     )
+    if queries := queries_to_repay(pair):
+        repaid = about(queries, "query", "queries")
+        text += f" Its index takes {duration(build_s(cell))} to build, and pays off after {repaid}."
+    return text

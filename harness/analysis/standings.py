@@ -8,16 +8,16 @@ out. A *round* takes one sample of every cell of a case.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 from typing import Literal
 
 from harness.analysis.grouping import grouped, timed
-from harness.model.results import Cell, Results, Versus
+from harness.model.results import Cell, Results, seconds
 from harness.stats.estimates import MIN_ROUNDS
 from harness.stats.verdicts import BESIDE_THREADS, OVER_THREADS, fastest_first, too_busy, versus
 
 Outcome = Literal["winner", "close", "unsure", "alone"]
 UNFAIR_DOUBTS = (OVER_THREADS, BESIDE_THREADS)  # two cells had unequal shares of the machine
-LOOSE_BOUND = 0.1  # a `Standing.within` above this is reported as a doubt
 
 
 @dataclass(frozen=True)
@@ -29,18 +29,12 @@ class Standing:
     outcome: Outcome
     """`winner` if every other cell is surely slower, and `close` if another may be as fast.
     `unsure` if a comparison was unfair or had too few rounds, and `alone` if there is no other."""
-    rivals: list[Cell]
-    """The other cells that are not surely slower than `fastest`."""
     within: float
     """The most by which `fastest` may really be slower than any other cell: 0.04 means 4%."""
     next_cell: Cell | None
     """The cell with the second least time, or None if `fastest` is alone."""
-    gap: Versus | None
-    """The time of `next_cell` over that of `fastest`, or None if `fastest` is alone."""
-    sure_lead: float
-    """The least factor by which the others are surely slower. Below 1, one may be faster."""
     doubt: str | None
-    """The reason why the outcome is unsure or `within` is wide, with its remedy, or else None."""
+    """The reason why the outcome is unsure, with its remedy, or else None."""
 
 
 def undisturbed(results: Results) -> Results:
@@ -50,6 +44,30 @@ def undisturbed(results: Results) -> Results:
         if not too_busy(cells):
             kept += cells
     return results.model_copy(update={"cells": kept})
+
+
+def as_shown(results: Results) -> Results:
+    """Return a copy of the results in which the cases timed on a busy machine claim nothing.
+
+    A stored time is worked out from the cell's ratio to another, which a busy machine spoils. So
+    each cell of such a case gets the median of its own samples. It also counts as disturbed, since
+    it shared its rounds with one that was, and so gets no verdict against any other.
+    """
+    replacements = {}
+    for cells in results.by_case().values():
+        if not too_busy(cells):
+            continue
+        disturbance = {
+            "core_wait": max(cell.core_wait or 0.0 for cell in cells),
+            "stolen": max(cell.stolen or 0.0 for cell in cells),
+        }
+        for cell in timed(cells):
+            own_s = median(cell.samples_s)
+            gflops = cell.gflops and cell.gflops * seconds(cell) / own_s
+            figures = {"median_s": own_s, "gflops": gflops, "rank": None}
+            replacements[id(cell)] = cell.model_copy(update=figures | disturbance)
+    shown = [replacements.get(id(cell), cell) for cell in results.cells]
+    return results.model_copy(update={"cells": shown})
 
 
 def standings(results: Results) -> list[Standing]:
@@ -70,16 +88,12 @@ def standing(cells: Sequence[Cell]) -> Standing:
         return Standing(
             fastest=fastest,
             outcome="alone",
-            rivals=[],
             within=0.0,
             next_cell=None,
-            gap=None,
-            sure_lead=1.0,
             doubt=None,
         )
 
     gaps = [versus(cell, fastest) for cell in others]
-    rivals = [cell for cell, gap in zip(others, gaps, strict=True) if gap.verdict != "slower"]
     unreliable = [gap for gap in gaps if gap.rounds < MIN_ROUNDS or gap.doubt in UNFAIR_DOUBTS]
     # The interval that reaches lowest belongs to the cell that could be the fastest in truth.
     lowest_gap = min(gaps, key=lambda gap: gap.low)
@@ -91,15 +105,12 @@ def standing(cells: Sequence[Cell]) -> Standing:
         outcome = "unsure"
         doubt = unreliable[0].doubt
     else:
-        outcome = "close" if rivals else "winner"
-        doubt = lowest_gap.doubt if within > LOOSE_BOUND else None
+        outcome = "winner" if all(gap.verdict == "slower" for gap in gaps) else "close"
+        doubt = None
     return Standing(
         fastest=fastest,
         outcome=outcome,
-        rivals=rivals,
         within=within,
         next_cell=others[0],
-        gap=gaps[0],
-        sure_lead=lowest_gap.low,
         doubt=doubt,
     )

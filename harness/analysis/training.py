@@ -9,16 +9,16 @@ kind in one training step, and only training cells have it.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from statistics import geometric_mean
 
-from harness.analysis.grouping import grouped, on_gpu, timed
-from harness.analysis.naming import Namer, case_namer, namer
+from harness.analysis.claims import Claim
+from harness.analysis.grouping import grouped, main_dtype, on_gpu, timed
+from harness.analysis.naming import Namer, contender_namer
 from harness.analysis.standings import standing
-from harness.analysis.wording import Statement, closeness, listed, times
-from harness.model.key import EAGER
+from harness.analysis.wording import Statement, times
 from harness.model.results import Cell, Results, seconds
-from harness.model.units import duration, size
-from harness.stats.verdicts import fastest_first, too_busy, versus
+from harness.stats.verdicts import TIE_MARGIN, fastest_first, too_busy, versus
 
 Race = list[Cell]
 
@@ -53,34 +53,28 @@ def races(results: Results) -> list[Race]:
     return all_races
 
 
+@dataclass(frozen=True)
+class Leanest(Claim):
+    """Of `race_count` races with every memory known, those of `winners` have one leanest cell."""
+
+    winners: list[Cell]
+    race_count: int
+
+
+def leanest(results: Results) -> Leanest:
+    """Return the claim on memory, for the races of the main dtype that have several contenders."""
+    dtype = main_dtype(timed(results.cells))
+    contested = [race for race in races(results) if len(race) > 1 and race[0].dtype == dtype]
+    leanest_cells = [_leanest(race) for race in contested if _all_have_memory(race)]
+    return Leanest([cells[0] for cells in leanest_cells if len(cells) == 1], len(leanest_cells))
+
+
 def overall_statements(results: Results) -> Iterator[Statement]:
     """Yield a statement for each dtype and device that ranks the frameworks over all models."""
     for suffix, group in _quiet_races_by_suffix(results).items():
-        lines = _summarise_races(group)
+        lines = _summarise_races(group, contender_namer(results.cells))
         if lines:
-            yield Statement(f"Training{suffix}, each at its best", "\n".join(lines))
-
-
-def model_statements(results: Results) -> Iterator[Statement]:
-    """Yield a statement for each race that names its fastest and its leanest framework."""
-    races_by_suffix = _quiet_races_by_suffix(results)
-    cells = []
-    for group in races_by_suffix.values():
-        for race in group:
-            cells += race
-    usual_name = namer(cells, dtype=False)
-    case_name = case_namer(results.cells)
-
-    def name_with_mode(cell: Cell) -> str:
-        # The usual name includes the mode only if it is not eager.
-        return f"{usual_name(cell)} {EAGER}" if cell.mode == EAGER else usual_name(cell)
-
-    for suffix, group in races_by_suffix.items():
-        for race in group:
-            text = _describe_speed(race, name_with_mode)
-            if len(race) > 1 and _all_have_memory(race):
-                text += " " + _describe_memory(race, name_with_mode)
-            yield Statement(case_name(race[0]) + suffix, text)
+            yield Statement(f"Over all models{suffix}", "\n".join(lines))
 
 
 def _quiet_races_by_suffix(results: Results) -> dict[str, list[Race]]:
@@ -112,85 +106,30 @@ def _leanest(race: Race) -> list[Cell]:
     return [cell for cell in by_memory if _memory_bytes(cell) <= limit]
 
 
-def _describe_speed(race: Race, name: Namer) -> str:
-    """Say which cell of a race is the fastest, and how sure that is."""
-    result = standing(race)
-    best = result.fastest
-    pace = f"{examples_a_second(best):,.0f} {examples_name(best)} a second"
-    if best.phases and best.phases.compile_s is not None:
-        pace += f", after {duration(best.phases.compile_s)} of compiling"
-    if not result.next_cell or not result.gap:
-        return f"Only {best.contender} was timed, and {name(best)} does {pace}."
-    if result.outcome == "close":  # another cell may be as fast
-        rivals = listed(map(name, result.rivals))
-        within = closeness(result.within)
-        return f"No clear winner: {name(best)} ({pace}) is {within}, and {rivals} may be as fast."
-    lead = f"{times(result.gap.ratio)} as fast as {name(result.next_cell)}"
-    if result.outcome == "unsure":
-        return f"{name(best)} ({pace}) looks {lead}, but that is unsure."
-    return f"Fastest is {name(best)} ({pace}): {lead}, surely at least {times(result.sure_lead)}."
-
-
-def _describe_memory(race: Race, name: Namer) -> str:
-    """Say which cells of a race need the least memory, and how much more the others need."""
-    leanest = _leanest(race)
-    verb = "is" if len(leanest) == 1 else "are"
-    sizes = listed(f"{name(cell)} ({size(_memory_bytes(cell))})" for cell in leanest)
-    others = [cell for cell in sorted(race, key=_memory_bytes) if cell not in leanest]
-    if not others:
-        return f"Leanest {verb} {sizes}, too close to order."
-    least = _memory_bytes(leanest[0])
-    factors = listed(f"{name(cell)} {times(_memory_bytes(cell) / least)}" for cell in others)
-    return f"Leanest {verb} {sizes}; against that, {factors}."
-
-
-def _summarise_races(group: Sequence[Race]) -> list[str]:
-    """Return a headline, and a line for each contender from the fastest on average.
+def _summarise_races(group: Sequence[Race], name: Namer) -> list[str]:
+    """Return a line for each contender, from the fastest on average.
 
     Only the models that every contender ran count, so that none gains by missing a hard one. With
     fewer than two such models or two contenders, there are no lines.
     """
-    contenders: list[str] = []
-    for race in group:
-        contenders += [cell.contender for cell in race if cell.contender not in contenders]
-    full_races = [race for race in group if len(race) == len(contenders)]
-    if len(full_races) < 2 or len(contenders) < 2:
+    names = {cell.contender: name(cell) for race in group for cell in race}
+    full_races = [race for race in group if len(race) == len(names)]
+    if len(full_races) < 2 or len(names) < 2:
         return []
     winners = [race[0].contender for race in full_races if standing(race).outcome == "winner"]
-    memory_known = all(_all_have_memory(race) for race in full_races)
-
-    models = f"all {len(full_races)} models"
+    models = f"{len(full_races)} models"
     if len(full_races) < len(group):
         models += " that they all ran"
-    headline = f"{_winner_of_all(winners, full_races)} is surely the fastest on {models}."
-    if memory_known:
-        leanest_cells = [_leanest(race) for race in full_races]
-        memory_winners = [cells[0].contender for cells in leanest_cells if len(cells) == 1]
-        leanest = _winner_of_all(memory_winners, full_races)
-        headline += f" {leanest} is clearly the leanest on all of them."
 
-    lines = [headline]
-    time_factors = {contender: _mean_time_factor(contender, full_races) for contender in contenders}
-    for contender in sorted(contenders, key=lambda contender: time_factors[contender]):
-        line = (
-            f"{contender} is surely fastest on {winners.count(contender)}, and on average takes "
-            f"{times(time_factors[contender])} as long as the fastest"
-        )
-        if memory_known:
-            memory_factor = _mean_memory_factor(contender, full_races)
-            line += f" and {times(memory_factor)} as much memory as the leanest"
+    lines = []
+    time_factors = {contender: _mean_time_factor(contender, full_races) for contender in names}
+    for contender in sorted(names, key=lambda contender: time_factors[contender]):
+        wins = winners.count(contender)
+        line = f"{names[contender]} was the clear winner on {wins or 'none'} of the {models}"
+        if time_factors[contender] > 1 + TIE_MARGIN:
+            line += f", and took {times(time_factors[contender])} as long as the fastest on average"
         lines.append(f"{line}.")
     return lines
-
-
-def _winner_of_all(winners: list[str], full_races: Sequence[Race]) -> str:
-    """Name the contender that won every race, or return "No framework".
-
-    `winners` has one entry for each race that had a clear winner.
-    """
-    if len(winners) == len(full_races) and len(set(winners)) == 1:
-        return winners[0]
-    return "No framework"
 
 
 def _cell_in_race(contender: str, race: Race) -> Cell:
@@ -200,13 +139,4 @@ def _cell_in_race(contender: str, race: Race) -> Cell:
 def _mean_time_factor(contender: str, full_races: Sequence[Race]) -> float:
     """Return the geometric mean of a contender's time over the fastest time in each race."""
     ratios = [versus(_cell_in_race(contender, race), race[0]).ratio for race in full_races]
-    return geometric_mean(ratios)
-
-
-def _mean_memory_factor(contender: str, full_races: Sequence[Race]) -> float:
-    """Return the geometric mean of a contender's memory over the least memory in each race."""
-    ratios = []
-    for race in full_races:
-        least = min(map(_memory_bytes, race))
-        ratios.append(_memory_bytes(_cell_in_race(contender, race)) / least)
     return geometric_mean(ratios)

@@ -10,7 +10,7 @@ import math
 from dataclasses import dataclass
 
 from harness.analysis.bracket import NOT_A_WIN, bracket
-from harness.analysis.grouping import grouped, timed
+from harness.analysis.grouping import grouped, main_dtype, timed
 from harness.analysis.wording import listed, percent
 from harness.model.key import DENSE, EAGER, same_but
 from harness.model.results import Cell, Results, Versus, seconds
@@ -86,23 +86,23 @@ def where_sparse_wins(pairs: list[Variant]) -> str:
     # The densities fall, so `loses_at` is the lowest density at which sparse surely does not win,
     # and `wins_from` is the highest below that at which it surely does.
     ends = bracket(steps)
-    if ends.wins_from and ends.loses_at:
-        return f"sparse surely wins under a density between {ends.wins_from} and {ends.loses_at}"
     if ends.wins_from:
-        densest, _ = steps[0]
-        note = "the densest measured" if ends.wins_from == densest else "unsure above"
-        return f"sparse surely wins at {ends.wins_from} and under ({note})"
+        sparser = steps[steps.index((ends.wins_from, "faster")) + 1 :]
+        text = f"sparse is faster at {ends.wins_from} density"
+        if sparser and all(verdict == "faster" for _, verdict in sparser):
+            text += " and below"
+        return f"{text}, but not at {ends.loses_at}" if ends.loses_at else text
     if not ends.loses_at:
-        return "this run could not tell whether sparse wins"
+        return "this run could not tell whether sparse is faster"
 
     # Sparse does not win from any density downwards, though it may win here and there.
     wins = listed(ends.stray_wins)
     unsure = listed((step for step, verdict in steps if verdict == "unsure"), most=4)
     if not unsure:
-        return f"sparse wins only at {wins}" if wins else "sparse wins at no density measured"
+        return f"sparse is faster only at {wins} density" if wins else "sparse is never faster"
     losses = listed((step for step, verdict in steps if verdict in NOT_A_WIN), most=4)
-    rest = f"does not win at {losses}, but this run could not tell at {unsure}"
-    return f"sparse surely wins at {wins} and {rest}" if wins else f"sparse {rest}"
+    rest = f"is no faster at {losses} density, and this run could not tell at {unsure}"
+    return f"sparse is faster at {wins} but {rest}" if wins else f"sparse {rest}"
 
 
 def more_threads(results: Results) -> list[Variant]:
@@ -115,10 +115,11 @@ def more_threads(results: Results) -> list[Variant]:
 
 
 def other_dtypes(results: Results) -> list[Variant]:
-    """Pair each cell with the same cell in the first dtype in which it was timed."""
+    """Pair each cell with the same cell in float32, or else in the first dtype that was timed."""
     variants = []
-    for first, *others in grouped(timed(results.cells), same_but("dtype")).values():
-        variants += [Variant(cell, first) for cell in others]
+    for cells in grouped(timed(results.cells), same_but("dtype")).values():
+        usual = next(cell for cell in cells if cell.dtype == main_dtype(cells))
+        variants += [Variant(cell, usual) for cell in cells if cell is not usual]
     return variants
 
 

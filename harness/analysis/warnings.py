@@ -37,6 +37,8 @@ def _cores_if_too_few(cell: Cell) -> float | None:
     """Return the cores that a cell kept busy, if it left many of its threads idle."""
     if cell.device != "cpu" or cell.threads <= 1 or (cell.median_s or 0) <= THREADED_CALL_S:
         return None
+    if cell.subject:  # a plain function, which nobody said would use threads
+        return None
     # Cores that it waited for count as used. The wait is a busy machine's fault, and is reported
     # as such elsewhere.
     cores_wanted = (cell.cores_busy or 0) + (cell.core_wait or 0)
@@ -108,8 +110,8 @@ _RULES = [
     _Rule(
         lambda cell: cell.remembering,  # its speed-up on inputs that it has seen, as with a cache
         factor,
-        "it is {span}× as quick on operands that it has seen before, so in that case every call "
-        "of every cell was given new values",
+        "it is {span}× as fast on inputs that it has seen before, so every timed call was given "
+        "new values",
     ),
     _Rule(
         _throttled_percent,

@@ -1,7 +1,6 @@
 """Statements about a run, and the phrases from which their sentences are built."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,8 +8,7 @@ from harness.model.units import figure
 
 Tone = Literal["plain", "good", "quiet", "warn", "bad"]
 
-# `closeness` words a slowdown above this fraction as a factor instead of a percentage,
-# because "within 97%" would be read as "97% as fast".
+# A gap above this fraction is worded as a factor, since "within 97%" is read as "97% as fast".
 WIDEST_PERCENTAGE = 0.3
 
 
@@ -25,6 +23,8 @@ class Statement:
     """How views colour the statement."""
     see: str = ""
     """The title of the report's section that has more detail, or "" if none has."""
+    code: str = ""
+    """Lines to copy, which views show after the text just as they are."""
 
 
 def join_nonempty(separator: str, parts: Iterable[str | None]) -> str:
@@ -32,7 +32,7 @@ def join_nonempty(separator: str, parts: Iterable[str | None]) -> str:
     return separator.join(part for part in parts if part)
 
 
-def listed(items: Iterable[str], most: int = 6) -> str:
+def listed(items: Iterable[str], most: int = 6, conjunction: str = "and") -> str:
     """List the distinct items as prose: "a, b and c".
 
     The list has at most `most` entries. If there are more items, its last entry counts those that
@@ -44,11 +44,24 @@ def listed(items: Iterable[str], most: int = 6) -> str:
     if len(words) > most:
         shown = most - 1
         words[shown:] = [f"{len(words) - shown:,} more"]
-    return join_nonempty(" and ", [", ".join(words[:-1]), words[-1]])
+    return join_nonempty(f" {conjunction} ", [", ".join(words[:-1]), words[-1]])
+
+
+def capitalised(text: str) -> str:
+    """Return the text with a capital first letter. `str.capitalize` would lower all the others."""
+    return text[:1].upper() + text[1:]
 
 
 def factor(ratio: float) -> str:
-    """Format a ratio to about 1%, which is as finely as two times can be told apart."""
+    """Format a ratio to two significant figures, or near 1 to three, so that 1.04 is not 1.0."""
+    if 0.995 <= ratio < 1.095:
+        return f"{ratio:.2f}"
+    rounded = float(f"{ratio:.2g}")
+    return f"{rounded:,.0f}" if rounded >= 10 else f"{rounded:#.2g}"
+
+
+def precise_factor(ratio: float) -> str:
+    """Format an end of a ratio's interval to about 1%, so that the interval's width shows."""
     if ratio >= 1:
         return figure(ratio)
     if ratio >= 0.1:
@@ -57,22 +70,23 @@ def factor(ratio: float) -> str:
 
 
 def times(ratio: float) -> str:
-    """Format a ratio with a multiplication sign: "1.40×"."""
+    """Format a ratio with a multiplication sign: "1.4×"."""
     return f"{factor(ratio)}×"
+
+
+def span(ratios: Sequence[float]) -> str:
+    """Format the range of some ratios: "1.2× to 3.0×", or just "1.2×" if its ends read alike."""
+    least, most = times(min(ratios)), times(max(ratios))
+    return least if least == most else f"{least} to {most}"
+
+
+def about(count: int, noun: str, plural: str = "") -> str:
+    """Format an estimated count to two significant figures: "about 1,200 calls"."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"about {float(f'{count:.2g}'):,.0f} {plural or noun + 's'}"
 
 
 def percent(share: float) -> str:
     """Format a fraction as a percentage: "12.5%" for 0.125."""
     return f"{share * 100:.3g}%"
-
-
-def closeness(share: float) -> str:
-    """Say that something is at most `share` slower than the fastest, where 0.04 means 4%.
-
-    The figure is rounded up, so that the claim still holds.
-    """
-    if share > WIDEST_PERCENTAGE:
-        slowdown = math.ceil(10 + 10 * share) / 10  # 1 + share, rounded up to a tenth
-        return f"surely at most {slowdown:g}× as slow as the fastest"
-    percentage = max(math.ceil(share * 100), 1)
-    return f"surely within {percentage}% of the fastest"

@@ -126,9 +126,11 @@ def diff(
     statements = list(difference.statements(before, after, changes, margin))
     if fail_slower is not None:
         statements += difference.gate_statements(fired, undecided_cells, margin, unsure == "fail")
+    headline = difference.headline(before, after, changes, margin)
     if markdown:
-        typer.echo(render_summary(tables, statements), nl=False)
+        typer.echo(render_summary(headline, tables, statements), nl=False)
     else:
+        terminal.draw_headline(headline)
         terminal.draw(tables, statements)
     if fired or (undecided_cells and unsure == "fail"):
         raise typer.Exit(1)

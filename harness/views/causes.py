@@ -1,21 +1,19 @@
-"""Printing what `--explain` found in a terminal. Each answer ends with the lines to paste."""
+"""Printing the evidence for what `--explain` concluded, in a terminal."""
 
 from rich.console import Console
-from rich.text import Text
 
 from harness.analysis import causes
 from harness.analysis.wording import Statement
 from harness.model.explanation import Cost
 from harness.model.results import Results, seconds
 from harness.model.units import duration
-from harness.views.escapes import escape_for_terminal
 from harness.views.terminal import draw
 
 _MOST_COSTS = 4
 
 
-def show_causes(results: Results, console: Console) -> None:
-    """Print each answer once, with the observations of the slowest call that it is about."""
+def show_observations(results: Results, console: Console) -> None:
+    """Print, once for each answer, what was observed of the slowest call that it is about."""
     cores = results.machine.physical_cores or results.machine.cores
     on_machine = f" on {results.machine.name}" if results.machine.name else ""
     for group in causes.with_same_answer(results):
@@ -37,12 +35,7 @@ def show_causes(results: Results, console: Console) -> None:
             Statement(conclusion.topic + on_machine, f"a call takes {duration(seconds(item.cell))}")
         ]
         statements += [Statement(f"  {topic}", text) for topic, text in texts.items() if text]
-        statements.append(Statement("  Answer", conclusion.text, "good" if item.best else "plain"))
         draw([], statements, console)
-        if item.best:
-            # These lines are neither indented nor wrapped, so that they can be copied as they are.
-            console.print(Text("  To paste:", "bold"))
-            console.print(Text(escape_for_terminal(item.best.paste)), soft_wrap=True)
 
 
 def _line_text(cost: Cost) -> str:

@@ -17,6 +17,9 @@ from statistics import median
 
 from harness.analysis import diff
 from harness.analysis.changes import setup_changes, unchanged_cells
+from harness.analysis.contests import change_text, speed_factor
+from harness.analysis.grouping import grouped
+from harness.analysis.naming import Names
 from harness.analysis.wording import Statement, Tone, listed, percent, times
 from harness.model.results import Results
 from harness.model.units import counted
@@ -38,10 +41,46 @@ def tables(
     ]
 
 
+def headline(old: Results, new: Results, changes: list[diff.CellChange], margin: float) -> str:
+    """Say in a sentence or two what got worse from the old run to the new, or that nothing did."""
+    if new.kind == "audit":
+        changed_count = len(diff.finding_changes(old, new))
+        return (
+            f"{counted(changed_count, 'answer')} changed."
+            if changed_count
+            else "No answer changed."
+        )
+    names = Names([change.cell for change in changes])
+    sentences = []
+    if stopped := [change.cell for change in changes if change.stopped]:
+        who = listed(map(names.cell, stopped), _MAX_CELLS_NAMED)
+        cases = counted(len({cell.case for cell in stopped}), "case")
+        sentences.append(f"In {cases}, {who} had a time before and not now.")
+    by_verdict = grouped(changes, lambda change: change.speed(margin))
+    if "slower" not in by_verdict:
+        is_comparable = any(change.shift and not change.shift.doubt for change in changes)
+        nothing_slower = f"Nothing is clearly more than {percent(margin)} slower."
+        sentences.append(nothing_slower if is_comparable else "No times can be compared.")
+    for verdict in ("slower", "faster"):
+        if verdict in by_verdict:
+            sentences.append(_largest_change(by_verdict[verdict], names))
+    return " ".join(sentences)
+
+
+def _largest_change(changes: list[diff.CellChange], names: Names) -> str:
+    """Give the largest of some changes of speed that all go one way."""
+    ratios = [(change.shift.ratio, change.cell) for change in changes if change.shift]
+    ratio, cell = max(ratios, key=lambda item: speed_factor(item[0]))
+    text = f"{names.cell(cell)} became {change_text(ratio)} {names.where([cell], dtype=True)}"
+    if len(changes) > 1:
+        text += f", the largest of {len(changes)} {'slowdowns' if ratio > 1 else 'gains'}"
+    return f"{text}."
+
+
 def statements(
     old: Results, new: Results, changes: list[diff.CellChange], margin: float
 ) -> Iterator[Statement]:
-    """Yield the statements that sum up what changed between two comparisons or two audits."""
+    """Yield the statements that follow the headline, for two comparisons or two audits."""
     changed = listed(change.what for change in setup_changes(old, new))
     yield Statement("Set-up", f"Changed: {changed}." if changed else "The same in both runs.")
     if new.kind == "audit":
@@ -100,11 +139,6 @@ def _describe_undecided(undecided: list[diff.CellChange]) -> str:
 
 
 def _audit_statements(old: Results, new: Results) -> Iterator[Statement]:
-    changed_count = len(diff.finding_changes(old, new))
-    if changed_count:
-        yield Statement("Findings", f"{counted(changed_count, 'finding')} changed.", "warn")
-    else:
-        yield Statement("Findings", "None changed.", "good")
     if only_old := _contenders_only_in(old, other=new):
         yield Statement("Not compared", f"Only the old audit has {only_old}.", "warn")
     if only_new := _contenders_only_in(new, other=old):
@@ -128,8 +162,8 @@ def _measured_drift(changes: list[diff.CellChange], unchanged_ids: set[str]) -> 
     if ratios:
         yield Statement(
             "Drift",
-            f"The unchanged contenders took {times(median(ratios))} as long as before "
-            f"({times(min(ratios))} to {times(max(ratios))} by cell).",
+            f"The unchanged contenders took {times(median(ratios))} as long as before, "
+            "which is put down to the machine.",
         )
 
 
@@ -143,7 +177,7 @@ def _unknown_drift(changes: list[diff.CellChange]) -> Iterator[Statement]:
             "Drift unknown",
             f"For {cell_count}, no unchanged contender was timed steadily alongside, "
             "so only a change of over 2× can show. Keep one, such as numpy, in both runs; "
-            "an edited workload file leaves its own cases none.",
+            "an edited workload file or other data leaves none.",
             "warn",
         )
 
@@ -157,7 +191,9 @@ def _verdict_counts(changes: list[diff.CellChange], margin: float) -> Iterator[S
             counts.append(f"{verdicts.count(verdict)} {verdict}")
     if counts:
         tone: Tone = "bad" if "slower" in verdicts else "plain"
-        yield Statement("Speed", f"At a margin of {percent(margin)}: {listed(counts)}.", tone)
+        yield Statement(
+            "Speed", f"Counting changes over {percent(margin)}: {listed(counts)}.", tone
+        )
 
 
 def _status_and_accuracy(changes: list[diff.CellChange]) -> Statement:

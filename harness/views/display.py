@@ -4,13 +4,16 @@ from io import StringIO
 
 from rich.console import Console
 
-from harness.analysis.answer import answer
 from harness.analysis.concerns import reasons
+from harness.analysis.standings import as_shown
 from harness.model.results import Results
 from harness.views.bars import bars
+from harness.views.first_screen import first_screen
 from harness.views.page import template
 from harness.views.screen import show
 from harness.views.sections import main_tables
+
+_MAX_CHARTS = 8  # one for each case; more would push the table out of sight
 
 
 def plain_text(*runs: Results) -> str:
@@ -21,9 +24,13 @@ def plain_text(*runs: Results) -> str:
 
 
 def notebook_html(results: Results) -> str:
-    """Return the HTML that a notebook shows for a run: statements, bar charts and main tables."""
+    """Return the HTML that a notebook shows for a run: its first screen, and more behind a fold."""
+    results = as_shown(results)
+    screen = first_screen(results)
+    charts = bars(results)
     return template("notebook.html").render(
-        answer=[*answer(results), *reasons(results, failures=False)],
-        tables=main_tables(results),
-        charts=bars(results),
+        screen=screen,
+        remarks=[*screen.remarks, *reasons(results, failures=False)],
+        charts=charts if len(charts) <= _MAX_CHARTS else {},
+        tables=main_tables(results, without=screen.table),
     )

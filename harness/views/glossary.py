@@ -25,7 +25,7 @@ class _Term:
 _TERMS = {
     "contender": _Term("contenders?", "A framework, or a function, that takes part."),
     "baseline": _Term(
-        "baseline", "What the others are measured against: the first that was timed."
+        "baseline", "What the others are measured against: the first contender, run its first way."
     ),
     "case": _Term("cases?", "One computation at one size, such as matmul:256."),
     "cell": _Term("cells?", "One case run one way: by one contender, on one device, in one dtype."),
@@ -35,9 +35,9 @@ _TERMS = {
         "and tf32, and 2 in bfloat16.",
     ),
     "surely": _Term(
-        "surely|told apart|unsure|tie|perhaps",
-        "At 99% confidence. A tie is surely within 5%. Any other gap that the run could not "
-        "prove is unsure, and may be real.",
+        "surely|unsure|tie|99% interval",
+        "At 99% confidence. A tie, or the same speed, is surely within 5%. Any other gap that the "
+        "run could not prove is unsure, and may be real.",
     ),
     "reference": _Term(
         "reference",

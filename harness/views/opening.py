@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from harness.analysis.across import run_names
-from harness.analysis.history import History, history, history_statements
-from harness.analysis.machines import group_by_machine, machine_statements
+from harness.analysis.history import History, history, history_headline, history_statements
+from harness.analysis.machines import group_by_machine, machine_headline, machine_statements
 from harness.analysis.wording import Statement
 from harness.model.results import Results
 from harness.views.sections import Section
@@ -27,6 +27,8 @@ class Opening:
     """The part of a report on several runs that comes before the single runs' reports."""
 
     title: str
+    headline: str = ""
+    """The sentences that say which machine to use, or else what changed over time."""
     statements: list[Statement] = field(default_factory=list)
     """The conclusions in words, each under a short heading."""
     sections: list[Section] = field(default_factory=list)
@@ -68,7 +70,9 @@ def opening(runs: Sequence[Results]) -> Opening:
     elif len(runs_by_machine) <= _MAX_RUNS_IN_FULL:
         latest_runs = [machine_runs[-1] for machine_runs in runs_by_machine.values()]
         content.full_report_indexes = [index_by_id[id(run)] for run in latest_runs]
-    subject = "Only the latest run is" if content.full_report_indexes else "No run is"
+    subject = "Only each machine's latest run is" if several_machines else "Only the latest run is"
+    if not content.full_report_indexes:
+        subject = "No run is"
     text = f"{subject} shown in full. For another, give its folder to python -m harness report."
     content.statements.append(Statement("Each run", text, tone="quiet"))
     return content
@@ -85,6 +89,7 @@ def _title(run_count: int, runs_by_machine: dict[str, list[Results]]) -> str:
 
 def _add_machines(content: Opening, runs: Sequence[Results]) -> None:
     """Add the statements and the section that compare the runs' machines."""
+    content.headline = machine_headline(runs)
     content.statements += machine_statements(runs)
     tables = [machines.fastest_on_each_machine(runs), machines.hardware(runs)]
     content.sections.append(Section("Machines", non_empty(tables)))
@@ -97,6 +102,10 @@ def _add_history(content: Opening, machine_history: History, title_suffix: str) 
     """
     title = f"History{title_suffix}"
     content.histories[title] = machine_history
+    if title_suffix:
+        content.statements.append(Statement(title, history_headline(machine_history)))
+    else:
+        content.headline = history_headline(machine_history)
     for statement in history_statements(machine_history):
         content.statements.append(replace(statement, topic=statement.topic + title_suffix))
     tables = [

@@ -18,16 +18,17 @@ from harness.model.results import Cell, Results
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#999933", "#888888"]
 # How far each shade moves a colour towards white (above 0) or black (below 0), as a fraction.
 _SHADES = [0, 0.45, -0.35, 0.25, -0.18, 0.6]
-# Plotly's names for the marker shapes, which the style sheet uses too.
-_SHAPES = [
-    "circle",
-    "square",
-    "diamond",
-    "triangle-up",
-    "triangle-down",
-    "triangle-right",
-    "triangle-left",
-]
+# The marker shapes as SVG paths, by Plotly's names for them, which the style sheet uses too.
+OUTLINES = {
+    "circle": "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
+    "square": "M-4-4H4V4H-4Z",
+    "diamond": "M0-5 5 0 0 5-5 0Z",
+    "triangle-up": "M0-5 5 3H-5Z",
+    "triangle-down": "M0 5 5-3H-5Z",
+    "triangle-right": "M5 0-3 5V-5Z",
+    "triangle-left": "M-5 0 3 5V-5Z",
+}
+_SHAPES = list(OUTLINES)
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 A *contender* is a framework or a function that is compared, and the *baseline* is the first that
 was timed. A *case* is one computation at one size, and a *cell* is one way in which it was run.
 
-The picture has a row for each case and dtype, and a dot in that row for each contender other than
-the baseline. A dot's horizontal position is its *speed-up*, the baseline's time over the
+The picture has a row for each case, in the main dtype, and a dot in that row for each contender
+other than the baseline. A dot's horizontal position is its *speed-up*, the baseline's time over the
 contender's, on a log scale. So that dots do not cover each other, each contender keeps to its own
 height within the rows.
 
@@ -14,13 +14,12 @@ prints, fits any width and needs no script.
 
 import math
 from dataclasses import dataclass
-from itertools import cycle
 
-from harness.analysis.baseline import Duel, records_of_rivals
-from harness.analysis.grouping import grouped
-from harness.analysis.wording import times
-from harness.model.results import Results
-from harness.views.palette import COLOURS, Palette
+from harness.analysis.contests import Contest, baseline_name, contests, gap_text
+from harness.analysis.grouping import main_dtype, timed
+from harness.analysis.naming import Names
+from harness.model.results import Cell, Results, Versus
+from harness.views.palette import Marker, Palette
 
 _MAX_ROWS = 16  # about what a screen holds
 _MIN_REACH = 1.3  # the axis reaches at least this factor on either side of "same"
@@ -42,7 +41,7 @@ class Dot:
     """The distance from the row's left edge, in percent of its width."""
     top: float
     """The distance from the row's top, in percent of its height."""
-    colour: str
+    marker: Marker
     sure: bool
     """Whether the contender is surely faster or surely slower. If not, the dot is hollow."""
     tooltip: str
@@ -54,27 +53,12 @@ class Picture:
 
     baseline: str
     """The baseline's name."""
-    legend: dict[str, str]
-    """Each contender's colour, by its name."""
+    legend: dict[str, Marker]
+    """Each contender's colour and shape, by its name."""
     ticks: dict[float, str]
     """Each tick's label, by its position in percent of the width. The first tick is "same"."""
     rows: dict[str, list[Dot]]
-    """Each row's dots, by the row's label."""
-
-
-@dataclass(frozen=True)
-class _Comparison:
-    """One contender's result against the baseline, before it is given a row and a position."""
-
-    name: str
-    top: float
-    """The contender's height within a row, as in `Dot.top`."""
-    duel: Duel
-    """The contender's and the baseline's fastest cells in one case and dtype."""
-
-    @property
-    def speed_up(self) -> float:
-        return 1 / self.duel.gap.ratio  # `gap` is the contender's time over the baseline's
+    """Each row's dots, by the row's label. A case that was timed on a busy machine has none."""
 
 
 class _Axis:
@@ -104,72 +88,45 @@ class _Axis:
 
 def picture(results: Results, colours: Palette) -> Picture | None:
     """Lay out the picture, or return None if no contender can be compared with the baseline."""
-    baseline, contender_records = records_of_rivals(results)
-    contenders = [record for record in contender_records if record.duels]
-    if not contenders:
+    all_contests = contests(results)
+    dtype = main_dtype(timed(results.cells))
+    shown = [each for each in all_contests if each.cells[0].dtype == dtype and each.baseline]
+    gaps = [_gaps(contest) for contest in shown]
+    speed_ups = [1 / gap.ratio for by_side in gaps for gap in by_side.values()]
+    if not speed_ups:
         return None
 
-    comparisons = []
-    for number, contender in enumerate(contenders, start=1):
-        top = 100 * number / (len(contenders) + 1)
-        comparisons += [_Comparison(contender.name, top, duel) for duel in contender.duels]
-
-    names = [contender.name for contender in contenders]
-    legend = _legend(names, colours, reserved=[baseline, results.contenders[0].label])
-    axis = _Axis([comparison.speed_up for comparison in comparisons])
-    rows = {}
-    for label, in_row in _group_into_rows(comparisons, results).items():
-        dots = [_dot(comparison, axis, legend[comparison.name]) for comparison in in_row]
-        rows[label] = _without_duplicates(dots)
-    return Picture(baseline, legend, axis.ticks(), rows)
-
-
-def _legend(names: list[str], colours: Palette, reserved: list[str]) -> dict[str, str]:
-    """Return a colour for each name: its own in the palette, or else a spare one.
-
-    An implementation or an approximate search is compared under a name that the palette lacks. Its
-    colour is, if possible, one that none of `names` and none of the `reserved` names has.
-    """
-    used = {colours.get(name) for name in [*reserved, *names]}
-    unused = [colour for colour in COLOURS if colour not in used]
-    spare_colours = cycle(unused or COLOURS)
-    return {name: colours.get(name) or next(spare_colours) for name in names}
-
-
-def _group_into_rows(
-    comparisons: list[_Comparison], results: Results
-) -> dict[str, list[_Comparison]]:
-    """Group the comparisons by the label of their row, in the order in which the cases ran.
-
-    If a row for each case and dtype would make too many, all the cases of a workload share a row.
-    """
-    case_order = {case: index for index, case in enumerate(results.by_case())}
-    ordered = sorted(comparisons, key=lambda comparison: case_order[comparison.duel.cell.case])
-    # A duel's `place` is the name of its case, with the dtype if the run has several.
-    by_case_and_dtype = grouped(ordered, lambda comparison: comparison.duel.place)
-    if len(by_case_and_dtype) <= _MAX_ROWS:
-        return by_case_and_dtype
-
-    def shared_label(comparison: _Comparison) -> str:
-        cell = comparison.duel.cell
-        return f"{cell.workload} in {cell.dtype}, every case"
-
-    return grouped(ordered, shared_label)
+    cell_by_side: dict[str, Cell] = {}
+    for contest in shown:
+        for side, cell in contest.sides.items():
+            cell_by_side.setdefault(side, cell)
+    legend = dict(zip(cell_by_side, colours.markers(cell_by_side.values()), strict=True))
+    heights = {side: 100 * lane / (len(legend) + 1) for lane, side in enumerate(legend, start=1)}
+    axis, names = _Axis(speed_ups), Names.of(results)
+    rows: dict[str, list[Dot]] = {}
+    for contest, by_side in zip(shown, gaps, strict=True):
+        first = contest.cells[0]
+        # If a row for each case would make too many, all the cases of a workload share a row.
+        label = names.place(first) if len(shown) <= _MAX_ROWS else f"{first.workload}, every case"
+        if by_side or contest.busy:
+            rows.setdefault(label, [])
+        for side, gap in by_side.items():
+            dot = Dot(
+                left=axis.position(1 / gap.ratio),
+                top=heights[side],
+                marker=legend[side],
+                sure=gap.verdict in ("faster", "slower"),
+                tooltip=f"{side}, {names.place(first)}: {gap_text(gap)}",
+            )
+            rows[label].append(dot)
+    rows = {label: _without_duplicates(dots) for label, dots in rows.items()}
+    return Picture(baseline_name(results, all_contests), legend, axis.ticks(), rows)
 
 
-def _dot(comparison: _Comparison, axis: _Axis, colour: str) -> Dot:
-    """Place a comparison on the axis, with a tooltip that says how it came out."""
-    duel = comparison.duel
-    verdict = duel.gap.verdict
-    is_sure = verdict in ("faster", "slower")
-    outcome = f"{times(duel.factor)} {verdict}" if is_sure else verdict
-    return Dot(
-        left=axis.position(comparison.speed_up),
-        top=comparison.top,
-        colour=colour,
-        sure=is_sure,
-        tooltip=f"{comparison.name}, {duel.place}: {outcome}",
-    )
+def _gaps(contest: Contest) -> dict[str, Versus]:
+    """Return each side's time over the baseline's, by its name. A busy machine gives none."""
+    gaps = {side: contest.gap(cell) for side, cell in contest.sides.items()}
+    return {side: gap for side, gap in gaps.items() if gap}
 
 
 def _without_duplicates(dots: list[Dot]) -> list[Dot]:

@@ -10,6 +10,7 @@ from harness.analysis.ladder import ladders
 from harness.analysis.naming import contender_name
 from harness.analysis.wording import listed
 from harness.model.results import Pitfall, Results
+from harness.views.first_screen import kind_of
 from harness.views.table import Table, non_empty
 from harness.views.tables import (
     accuracy,
@@ -22,11 +23,6 @@ from harness.views.tables import (
     speed,
     training,
 )
-
-_TITLE_BY_KIND = {
-    "compare": "Which framework to use, and whether they agree",
-    "audit": "Can the frameworks' own functions be trusted?",
-}
 
 
 @dataclass(frozen=True)
@@ -58,17 +54,20 @@ class Section:
 
 def report_title(results: Results) -> str:
     """Return the question that the run answers, after the run's name if it has one."""
-    question = _TITLE_BY_KIND[results.kind]
+    question = kind_of(results).question
     if results.settings.name:
         return f"{results.settings.name}: {question}"
     return question
 
 
-def sections(results: Results) -> list[Section]:
-    """Return the report's sections in order, leaving out empty tables and empty sections."""
+def sections(results: Results, without: Table | None = None) -> list[Section]:
+    """Return the report's sections in order, leaving out empty tables and empty sections.
+
+    `without` is the table that the first screen has shown already.
+    """
     kept = []
     for section in _all_sections(results):
-        tables = non_empty(section.tables)
+        tables = [table for table in non_empty(section.tables) if table != without]
         if tables or section.listings:
             kept.append(replace(section, tables=tables))
     return kept
@@ -77,7 +76,7 @@ def sections(results: Results) -> list[Section]:
 def _all_sections(run: Results) -> list[Section]:
     code_title = "Safe recipes" if run.kind == "audit" else "Code"
     return [
-        Section("What to use", [training.fastest_modes(run), speed.choices(run)]),
+        Section("Case by case", [training.fastest_modes(run), speed.choices(run)]),
         Section(WHY, causes.all_tables(run), list(_remedy_listings(run))),
         Section("Findings", audit.findings(run)),
         Section("CPU or GPU", [breakeven.crossover(run), breakeven.speed_up_by_size(run)]),
@@ -101,8 +100,11 @@ def _all_sections(run: Results) -> list[Section]:
     ]
 
 
-def main_tables(results: Results) -> list[Table]:
-    """Return the few tables that a terminal or a notebook has room for, without the empty ones."""
+def main_tables(results: Results, without: Table) -> list[Table]:
+    """Return the few tables that a terminal or a notebook has room for, less the empty ones.
+
+    `without` is the table that the first screen has shown already.
+    """
     tables = [
         *audit.findings(results),
         speed.timings(results, share_of_best=False),
@@ -113,7 +115,7 @@ def main_tables(results: Results) -> list[Table]:
         pitfalls.ladder(results),
         training.fastest_modes(results),
     ]
-    return non_empty(tables)
+    return [table for table in non_empty(tables) if table != without]
 
 
 def _remedy_listings(results: Results) -> Iterator[Listing]:

@@ -20,6 +20,8 @@ class Entry:
     """How the text is coloured: "plain", "good", "quiet", "warn" or "bad"."""
     colour_key: str | None = None
     """The `Palette` key of the coloured marker in front of the text, or None for no marker."""
+    aside: str = ""
+    """Small print that follows the text, such as a case's id."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ A *statement* is a conclusion in words, under a short heading called its topic. 
 statement, or of an entry in a table, decides its colour.
 """
 
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -49,16 +48,17 @@ def draw(
     for table in non_empty(tables):
         console.print()
         _draw_table(table, console)
-    console.print()
-    for statement in statements:
+    for index, statement in enumerate(statements):
+        if index == 0:
+            console.print()
         _draw_statement(statement, console)
 
 
-def fits(table: Table, console: Console) -> bool:
-    """Return whether the console is wide enough for all the table's columns, with no wrapping."""
-    limited = _choose_layout(table, first_column=0, max_width=console.width)
-    unlimited = _choose_layout(table, first_column=0, max_width=sys.maxsize)
-    return limited.widths == unlimited.widths
+def draw_headline(text: str, console: Console | None = None) -> None:
+    """Print the sentences that answer a run's question, in bold. The default console is stdout."""
+    console = console or Console()
+    console.print()
+    console.print(_literal(text, "bold"))
 
 
 def _draw_statement(statement: Statement, console: Console) -> None:
@@ -72,6 +72,8 @@ def _draw_statement(statement: Statement, console: Console) -> None:
         lines = text.wrap(console, max(console.width - _STATEMENT_INDENT, 1))
         text = Text("\n" + " " * _STATEMENT_INDENT).join(lines)
     console.print(text, soft_wrap=True)
+    if statement.code:  # neither indented nor wrapped, so that it can be copied as it is
+        console.print(_literal(statement.code.rstrip(), "cyan"), soft_wrap=True)
 
 
 def _draw_table(table: Table, console: Console) -> None:
@@ -93,7 +95,8 @@ def _draw_table(table: Table, console: Console) -> None:
     console.print(_grid([header], layout, numeric))
     for heading, rows in rows_by_heading.items():
         if heading:
-            console.print(_literal(heading, "bold"))
+            aside = _literal(f"  {rows[0][0].aside}".rstrip(), "dim")
+            console.print(Text.assemble(_literal(heading, "bold"), aside))
         styled_rows = [_styled(row[first_column:]) for row in rows]
         console.print(_grid(styled_rows, layout, numeric))
     if table.note:

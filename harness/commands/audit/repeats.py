@@ -14,6 +14,7 @@ from functools import partial
 
 import numpy as np
 
+from harness.analysis.findings import SAME_BITS
 from harness.commands.audit.subject import Subject
 from harness.model.dtypes import Dtype
 from harness.model.results import Finding
@@ -107,7 +108,7 @@ def same_bits_findings(subject: Subject, dtypes: Sequence[Dtype]) -> Iterator[Fi
         for repeat in repeats:
             question = f"{repeat.title}, {circumstance}"
             ask = partial(repeat.compare_with_first, call, row_by_row)
-            yield subject.finding(repeat.method, "Same bits", question, repeat.dtype, SAME, ask)
+            yield subject.finding(repeat.method, SAME_BITS, question, repeat.dtype, SAME, ask)
 
     yield from findings("a row alone as in a batch", caller, row_by_row=True)
     caller.worker.close()  # its next call starts a new process

@@ -40,7 +40,7 @@ def _speed_up_chart(curve: Crossover, colour: str) -> Spec:
     for trace in traces:
         y_values += trace["y"]
     y_axis = plot.log_axis(y_values, times)
-    return plot.chart("Speed-up", traces, x_axis.spec, y_axis, shapes=[plot.line_at_one()])
+    return plot.chart("Speed-up", traces, x_axis.spec, y_axis, shapes=[plot.horizontal_line()])
 
 
 def _speed_up_trace(curve: Crossover, counting: Counting, x_axis: SizeAxis, colour: str) -> Spec:
@@ -51,9 +51,7 @@ def _speed_up_trace(curve: Crossover, counting: Counting, x_axis: SizeAxis, colo
     # The lines share the contender's colour, so their shapes and dashes tell them apart.
     style_index = COUNTINGS.index(counting)
     marker = Marker(colour, nth_shape(style_index))
-    hollow_shape = f"{marker.shape}-open"
     points = []
-    shapes = []
     for pair in curve.pairs:
         speed_up = pair.speed_up(counting)
         if not speed_up:
@@ -61,11 +59,7 @@ def _speed_up_trace(curve: Crossover, counting: Counting, x_axis: SizeAxis, colo
         tooltip = f"{shape_name(pair.gpu)}: {times(speed_up)}"
         if pair.projected:
             tooltip += " projected"
-        points.append(Point(x_axis.positions[pair.gpu.case], speed_up, tooltip))
-        shapes.append(hollow_shape if pair.projected else marker.shape)
-
-    trace = plot.trace(counting, marker, points, mode="lines+markers", dash_index=style_index)
-    if hollow_shape in shapes:
-        # Plotly takes either one symbol for the whole line, or a list with one for each point.
-        trace["marker"]["symbol"] = shapes
-    return trace
+        points.append(
+            Point(x_axis.positions[pair.gpu.case], speed_up, tooltip, hollow=pair.projected)
+        )
+    return plot.trace(counting, marker, points, mode="lines+markers", dash_index=style_index)

@@ -62,8 +62,8 @@ def roofline(results: Results, colours: Palette) -> Gallery:
     for dtype, items in grouped(counted, lambda item: item.cell.dtype).items():
         sets[dtype] = [_roofline_chart(items, colours)]
     note = (
-        "The line is the most that this CPU was measured to do. Memory binds a case under its "
-        "slope, and arithmetic binds one under its flat part. The further below, the more is lost."
+        "The line is the most that this CPU was measured to do. Memory limits a case under its "
+        "slope, and arithmetic one under its flat part. The further below, the more is lost."
     )
     return Gallery("Roofline", note, sets)
 

@@ -82,12 +82,15 @@ def _phases_chart(cells: list[Cell], cell_name: Namer, colours: Palette) -> Spec
 
 def _memory_chart(cells: list[Cell], cell_name: Namer, colours: Palette) -> Spec:
     """Return a bar chart of the cells' peak memory. It has no data if no peak is above zero."""
+    # Training is judged by the whole process's memory, so the chart must show the same figure.
+    is_training = any(cell.process_bytes for cell in cells)
     bars = []
     for cell in cells:
         name = cell_name(cell)
         colour = colours[colour_key(cell)]
-        if cell.host_peak_bytes is not None:
-            bars.append(_MemoryBar(name, cell.host_peak_bytes, colour))
+        host_bytes = cell.process_bytes if is_training else cell.host_peak_bytes
+        if host_bytes is not None:
+            bars.append(_MemoryBar(name, host_bytes, colour))
         if cell.device_peak_bytes is not None:
             bars.append(_MemoryBar(f"{name} (device)", cell.device_peak_bytes, colour))
 
@@ -106,7 +109,8 @@ def _memory_chart(cells: list[Cell], cell_name: Namer, colours: Palette) -> Spec
     traces = [trace] if largest_bytes else []
     x_axis = {"visible": False, "range": [0, _MEMORY_AXIS_HEADROOM * largest_bytes]}
     y_axis = plot.rows_axis([bar.label for bar in bars])
-    return plot.chart("Peak memory", traces, x_axis, y_axis)
+    title = "Peak memory of the whole process" if is_training else "Peak memory of one call"
+    return plot.chart(title, traces, x_axis, y_axis)
 
 
 def error_by_time(results: Results, colours: Palette) -> Gallery:

@@ -11,14 +11,12 @@ from harness.analysis.grouping import grouped
 from harness.analysis.history import History
 from harness.analysis.history import Point as HistoryPoint
 from harness.analysis.naming import Namer, namer
-from harness.analysis.wording import listed, times
+from harness.analysis.wording import times
 from harness.model.results import seconds
 from harness.model.units import duration
 from harness.views.charts import plot
 from harness.views.charts.plot import Gallery, Point, Spec
 from harness.views.palette import Palette
-
-_MAX_RUNS_NAMED = 3
 
 
 def cells_over_time(history: History, colours: Palette) -> Gallery:
@@ -33,11 +31,9 @@ def cells_over_time(history: History, colours: Palette) -> Gallery:
         "Up is slower. Each time is taken relative to the contenders that had not changed, which "
         "removes the machine's drift. A dashed line marks a change of versions or code."
     )
-    if runs_with_drift := listed(history.runs_without_controls, _MAX_RUNS_NAMED):
-        note += (
-            f" In {runs_with_drift}, some had none to go by, so the drift of that step stays in."
-        )
-    return Gallery("Each cell over time", note, sets)
+    if history.runs_without_controls:
+        note += " A hollow point had no such contender to go by, so the drift is still in it."
+    return Gallery("Speed over the runs", note, sets)
 
 
 def _case_chart(
@@ -56,9 +52,14 @@ def _case_chart(
     change_marks = [plot.vertical_line(run_index - 0.5) for run_index in history.changes]
     x_axis = plot.named_axis(history.names)
     y_axis = plot.log_axis(levels, times)
-    return plot.chart("Time over the first run's", traces, x_axis, y_axis, shapes=change_marks)
+    return plot.chart(
+        "Time, where the first run's is 1×", traces, x_axis, y_axis, shapes=change_marks
+    )
 
 
 def _chart_point(point: HistoryPoint, run_name: str) -> Point:
     tooltip = f"{run_name}: {times(point.level)}, {duration(seconds(point.cell))}"
-    return Point(point.run, point.level, tooltip)
+    has_drift = point.shift is not None and not point.shift.controls
+    if has_drift:
+        tooltip += ", with the machine's drift"
+    return Point(point.run, point.level, tooltip, hollow=has_drift)

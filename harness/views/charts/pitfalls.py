@@ -9,7 +9,7 @@ ordinary way, which computes all the pairs in one call, and whose time is measur
 from dataclasses import dataclass
 
 from harness.analysis.ladder import Ladder, ladders, projection
-from harness.analysis.naming import contender_name, namer
+from harness.analysis.naming import Names, namer
 from harness.model.results import Results, seconds
 from harness.model.units import duration
 from harness.views.charts import plot
@@ -37,19 +37,19 @@ def ladder(results: Results, colours: Palette) -> Gallery:
     """Chart the ladder of each case and dtype."""
     sets = {}
     for case_ladder in ladders(results):
-        rows = _rows(case_ladder, colours)
+        rows = _rows(case_ladder, Names.of(results), colours)
         if rows:
             sets[f"{case_ladder.case} in {case_ladder.dtype}"] = [_ladder_chart(rows)]
     return Gallery("From slowest to fastest", "Hollow dots are projected, not measured.", sets)
 
 
-def _rows(case_ladder: Ladder, colours: Palette) -> list[_Row]:
+def _rows(case_ladder: Ladder, names: Names, colours: Palette) -> list[_Row]:
     """Return a row for each pitfall that has a projected time, and for each vectorised cell."""
     rows = []
     for pitfall in case_ladder.pitfalls:
         time_s = projection(pitfall)
         if time_s:
-            label = f"{pitfall.name}, {contender_name(pitfall)}"
+            label = f"{pitfall.name}, {names.on_device(pitfall)}"
             time_text = format_projection(pitfall, time_s)
             rows.append(_Row(label, colours[pitfall.contender], time_s, time_text, projected=True))
     cell_name = namer(case_ladder.vectorised)

@@ -55,6 +55,8 @@ class Point:
     tooltip: str
     interval: tuple[float, float] | None = None
     """The low and high ends of the error bar around `y`, or None for no bar."""
+    hollow: bool = False
+    """Whether the point is drawn hollow, to show that it is less sure than the others."""
 
 
 def escape(text: str) -> str:
@@ -91,6 +93,10 @@ def trace(
         "marker": {"color": marker.colour, "size": 8, "symbol": marker.shape},
         "line": {"color": marker.colour, "width": 1.75, "dash": dash},
     }
+    if any(point.hollow for point in points):
+        # Plotly takes either one symbol for the whole trace, or a list with one for each point.
+        hollow_shape = f"{marker.shape}-open"
+        spec["marker"]["symbol"] = [hollow_shape if p.hollow else marker.shape for p in points]
     if any(point.interval for point in points):
         spec["error_y"] = _error_bars(points, marker.colour)
     return spec
@@ -225,10 +231,10 @@ def stripes(row_count: int) -> list[Spec]:
     return [{**band, "y0": row - 0.5, "y1": row + 0.5} for row in range(0, row_count, 2)]
 
 
-def line_at_one() -> Spec:
-    """Return a dotted line across the chart at y = 1, where a ratio means "no difference"."""
+def horizontal_line(y: float = 1) -> Spec:
+    """Return a dotted line across the chart, by default where a ratio means "no difference"."""
     style = {"color": _GUIDE_COLOUR, "width": 1, "dash": "dot"}
-    return {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1, "line": style}
+    return {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": y, "y1": y, "line": style}
 
 
 def vertical_line(x: float) -> Spec:

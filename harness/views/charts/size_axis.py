@@ -7,6 +7,7 @@ A *case* is a workload at one shape, and a *cell* is one implementation run on o
 is the share of a sparse matrix's elements that are not zero.
 """
 
+import re
 from dataclasses import dataclass
 
 from harness.analysis.grouping import arithmetic_size, series
@@ -42,9 +43,17 @@ def size_axis(cells: list[Cell]) -> SizeAxis:
             return _numeric_axis(sides, "{:.0f}".format, "size")
         if densities := _density_by_case(one_per_case):
             return _numeric_axis(densities, percent, "density")
-    spec = plot.named_axis([size_name(cell) for cell in one_per_case])
+    spec = plot.named_axis(_short_names(one_per_case))
     positions: dict[str, float] = {case: index for index, case in enumerate(cell_by_case)}
     return SizeAxis(spec, positions, continuous=False)
+
+
+def _short_names(cells: list[Cell]) -> list[str]:
+    """Name each case by the parts of its id in which the cases differ, to keep labels short."""
+    parts_by_case = [re.split("[:,]", size_name(cell)) for cell in cells]
+    shared = set(parts_by_case[0]).intersection(*parts_by_case)
+    names = [", ".join(part for part in parts if part not in shared) for parts in parts_by_case]
+    return names if all(names) else [size_name(cell) for cell in cells]
 
 
 def _side_by_case(cells: list[Cell]) -> dict[str, float] | None:

@@ -2,27 +2,28 @@
 
 A *cell* is one implementation run on one *case*, which is a workload at one shape. In a *round*,
 each cell of a case is timed once. A case's *baseline* is the cell that the others are compared
-with, in their `versus`. A *contender* is a framework in one Python interpreter.
+with. A *contender* is a framework in one Python interpreter.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from harness.analysis import search
+from harness.analysis.contests import Contest, baseline_name, contests
 from harness.analysis.grouping import grouped, reportable_cells, timed
 from harness.analysis.naming import Namer, distance, namer, size_name
-from harness.analysis.wording import listed, times
+from harness.analysis.wording import percent, times
 from harness.model.key import same_but
 from harness.model.results import Cell, Results, seconds
 from harness.model.units import duration, figure
 from harness.stats.estimates import MIN_ROUNDS, median_ratio
+from harness.stats.verdicts import waited_for_a_core
 from harness.views.charts import plot
 from harness.views.charts.plot import Gallery, Point, Spec
 from harness.views.charts.size_axis import size_axis
 from harness.views.palette import Palette
 from harness.views.table import Formatter
 
-_MAX_BASELINES_NAMED = 2
 _MAX_ROUND_TICKS = 10  # about the most ticks on the axis of rounds
 _MIN_RECALL_SPAN = 0.001  # the recall axis reaches at least this far below 100%
 _PERCENT_FORMAT = ".2~%"  # in plotly.js, a percentage with two decimals, less any trailing zeros
@@ -49,11 +50,11 @@ class _Quantity:
 
 def speed_by_size(results: Results, colours: Palette) -> Gallery:
     """Chart time, GFLOP/s and speed-up across the cases, for each workload and dtype."""
-    # A chart has one dtype, so its series' names leave that out. A baseline may have another.
+    # A chart has one dtype, so its series' names leave that out.
     series_name = namer(reportable_cells(results), dtype=False)
-    full_name = namer(reportable_cells(results))
     several_dtypes = len({cell.dtype for cell in results.cells}) > 1
-    cell_by_id = {cell.id: cell for cell in results.cells}
+    all_contests = contests(results)
+    contest_of = {id(cell): contest for contest in all_contests for cell in contest.cells}
     timed_cells = timed(results.cells)
 
     sets = {}
@@ -65,12 +66,11 @@ def speed_by_size(results: Results, colours: Palette) -> Gallery:
             _chart_by_size(time, cells, series_name, colours),
             _chart_by_size(gflops, cells, series_name, colours),
         ]
-        if any(cell.versus for cell in cells):
-            baseline_names = [full_name(_baseline_cell(cell, cell_by_id)) for cell in cells]
-            title = f"Speed-up over {listed(baseline_names, _MAX_BASELINES_NAMED)}"
-            speed_up = _Quantity(title, _speed_up, times)
+        if any(contest_of[id(cell)].gap(cell) for cell in cells):
+            title = f"Speed-up over {baseline_name(results, all_contests)}"
+            speed_up = _Quantity(title, lambda cell: _speed_up(cell, contest_of[id(cell)]), times)
             speed_up_chart = _chart_by_size(speed_up, cells, series_name, colours)
-            speed_up_chart["layout"]["shapes"] = [plot.line_at_one()]
+            speed_up_chart["layout"]["shapes"] = [plot.horizontal_line()]
             charts.append(speed_up_chart)
         set_name = f"{workload} in {dtype}" if several_dtypes else workload
         sets[set_name] = [chart for chart in charts if chart["data"]]
@@ -78,14 +78,9 @@ def speed_by_size(results: Results, colours: Palette) -> Gallery:
     note = "Bars are 99% intervals of the median."
     if any(len(cell.samples_s) < MIN_ROUNDS for cell in timed_cells):
         note += f" Under {MIN_ROUNDS} rounds they are only the samples' range."
+    if any(map(waited_for_a_core, timed_cells)):
+        note += " Hollow points were timed on a busy machine, and decide nothing."
     return Gallery("Against size", note, sets)
-
-
-def _baseline_cell(cell: Cell, cell_by_id: dict[str, Cell]) -> Cell:
-    """Return the cell that this one was compared with, or the cell itself if there is none."""
-    if cell.versus is None:
-        return cell
-    return cell_by_id.get(cell.versus.baseline, cell)
 
 
 def _chart_by_size(
@@ -113,7 +108,8 @@ def _chart_by_size(
                 continue
             x = x_axis.positions[cell.case] + offset
             tooltip = _size_tooltip(cell, quantity.formatter(estimate.value))
-            points.append(Point(x, estimate.value, tooltip, (estimate.low, estimate.high)))
+            interval = estimate.low, estimate.high
+            points.append(Point(x, estimate.value, tooltip, interval, waited_for_a_core(cell)))
             interval_ends += [estimate.low, estimate.high]
         if points:
             dash_index = configurations.index(configuration(series_cells[0]))
@@ -148,12 +144,12 @@ def _gflops(cell: Cell) -> _Estimate | None:
     return _Estimate(cell.gflops, giga_operations / time.high, giga_operations / time.low)
 
 
-def _speed_up(cell: Cell) -> _Estimate:
-    """Return the baseline's time over the cell's, which for the baseline itself is exactly 1."""
-    versus = cell.versus
-    if versus is None:
+def _speed_up(cell: Cell, contest: Contest) -> _Estimate | None:
+    """Return the baseline's time over the cell's, or None if the two cannot be compared."""
+    if cell is contest.baseline and not contest.busy:
         return _Estimate(1, 1, 1)
-    return _Estimate(1 / versus.ratio, 1 / versus.high, 1 / versus.low)
+    gap = contest.gap(cell)
+    return _Estimate(1 / gap.ratio, 1 / gap.high, 1 / gap.low) if gap else None
 
 
 def samples(results: Results, colours: Palette) -> Gallery:
@@ -196,7 +192,10 @@ def recall_by_time(results: Results, colours: Palette) -> Gallery:
     for case, cells in grouped(searches, lambda cell: cell.case).items():
         if min_recall or any(search.recall(cell) != 1 for cell in cells):
             sets[case] = [_recall_chart(cells, min_recall, cell_name, colours)]
-    return Gallery("Recall against time", "Up and to the left is better.", sets)
+    note = "Recall is the share of the true neighbours found. Up and to the left is better."
+    if min_recall:
+        note += f" The dotted line is the {percent(min_recall)} that you asked for."
+    return Gallery("Recall against time", note, sets)
 
 
 def _recall_chart(
@@ -208,11 +207,13 @@ def _recall_chart(
         tooltip = f"{duration(seconds(cell))}, {recall:.2%}"
         if cell.tuned:  # the setting chosen for an approximate search, such as "efSearch=32"
             tooltip = f"{cell.tuned}, {tooltip}"
-        traces.append(plot.trace(cell_name(cell), marker, [Point(seconds(cell), recall, tooltip)]))
+        point = Point(seconds(cell), recall, tooltip, hollow=waited_for_a_core(cell))
+        traces.append(plot.trace(cell_name(cell), marker, [point]))
 
     # The axis runs from the lowest recall found or allowed up to 1, and a tenth more at each end.
     lowest_recall = min(*recalls, min_recall or 1)
     span = max(1 - lowest_recall, _MIN_RECALL_SPAN)
     y_axis = {"range": [1 - 1.1 * span, 1 + 0.1 * span], "tickformat": _PERCENT_FORMAT}
     x_axis = plot.log_axis(map(seconds, cells), duration, "time of one call")
-    return plot.chart("Recall", traces, x_axis, y_axis)
+    target = [plot.horizontal_line(min_recall)] if min_recall else []
+    return plot.chart("Recall", traces, x_axis, y_axis, shapes=target)

@@ -5,6 +5,7 @@ import re
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from harness.analysis.causes import WHY
+from harness.views.palette import OUTLINES
 
 _OPTION = re.compile(r"(?<!\S)(--[a-z][a-z-]*)")
 
@@ -27,6 +28,7 @@ _ENVIRONMENT = Environment(
 )
 _ENVIRONMENT.filters["split_at_options"] = _split_at_options
 _ENVIRONMENT.globals["why"] = WHY
+_ENVIRONMENT.globals["outlines"] = OUTLINES
 
 
 def template(name: str) -> Template:

@@ -1,15 +1,8 @@
 // A gallery draws one set of charts at a time, and only once it is near the window. On paper it
 // draws them all.
 const dark = matchMedia("(prefers-color-scheme: dark)");
-const SYMBOLS = {
-  circle: "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
-  square: "M-4-4H4V4H-4Z",
-  diamond: "M0-5 5 0 0 5-5 0Z",
-  "triangle-up": "M0-5 5 3H-5Z",
-  "triangle-down": "M0 5 5-3H-5Z",
-  "triangle-right": "M5 0-3 5V-5Z",
-  "triangle-left": "M-5 0 3 5V-5Z",
-};
+const SYMBOLS = JSON.parse(document.getElementById("outlines").textContent);
+const HINT = "Drag to zoom in, and double-click to zoom out. Click a name to hide it.";
 
 function themed(layout) {
   const colour = (name) => getComputedStyle(document.body).getPropertyValue(name);
@@ -121,9 +114,10 @@ function plot(place, { data, layout }) {
   });
 }
 
-// One legend serves a set's charts; a click hides or shows that series in all of them.
-function legendEntry({ name, mode, marker, line }, stage) {
-  const button = element("button", { ariaPressed: true });
+// One legend serves a set's charts; a click hides or shows that series in all of them. `hidden`
+// holds the names of the hidden series, which stay hidden in the gallery's other sets.
+function legendEntry({ name, mode, marker, line }, stage, hidden) {
+  const button = element("button", { ariaPressed: !hidden.has(name) });
   const dashes = line.dash === "solid" ? "none" : line.dash;
   const stroke = mode.includes("lines") ? marker.color : "none";
   const symbol = [marker.symbol].flat()[0].replace("-open", "");
@@ -135,6 +129,8 @@ function legendEntry({ name, mode, marker, line }, stage) {
   button.onclick = () => {
     const visible = button.ariaPressed === "false";
     button.ariaPressed = visible;
+    if (visible) hidden.delete(name);
+    else hidden.add(name);
     for (const plot of stage.querySelectorAll(".js-plotly-plot")) {
       const index = plot.data.findIndex((trace) => trace.name === name);
       if (index >= 0) Plotly.restyle(plot, { visible }, [index]);
@@ -148,7 +144,7 @@ function clear(sheet) {
   sheet.replaceChildren();
 }
 
-function drawSet(sheet, [name, charts], captioned) {
+function drawSet(sheet, [name, charts], captioned, hidden = new Set()) {
   const stage = element("div", { className: "charts" });
   const legend = element("div", { className: "legend" });
   for (const { title } of charts) {
@@ -157,11 +153,14 @@ function drawSet(sheet, [name, charts], captioned) {
   }
   const named = charts.flatMap(({ data }) => data).filter((trace) => trace.name);
   const series = new Map(named.map((trace) => [trace.name, trace]));
-  legend.append(...[...series.values()].map((trace) => legendEntry(trace, stage)));
+  legend.append(...[...series.values()].map((trace) => legendEntry(trace, stage, hidden)));
   // All take their places first, as each chart measures the width that is left for it.
   clear(sheet);
   sheet.append(legend, stage);
-  charts.forEach((chart, index) => plot(stage.children[index].lastChild, chart));
+  charts.forEach(({ data, layout }, index) => {
+    const traces = data.map((trace) => ({ ...trace, visible: !hidden.has(trace.name) }));
+    plot(stage.children[index].lastChild, { data: traces, layout });
+  });
 }
 
 for (const gallery of document.querySelectorAll(".gallery")) {
@@ -169,12 +168,14 @@ for (const gallery of document.querySelectorAll(".gallery")) {
   const picker = element("div", { className: "picker", hidden: sets.length < 2 });
   const shown = element("div", { className: "shown" });
   const paper = element("div");
+  const hint = element("p", { className: "note hint", textContent: HINT });
+  const hidden = new Set();
   let chosen = 0;
 
   const draw = () => {
     if (printing()) return;
     [...picker.children].forEach((button, index) => (button.ariaPressed = index === chosen));
-    drawSet(shown, sets[chosen], sets.length < 2);
+    drawSet(shown, sets[chosen], sets.length < 2, hidden);
   };
 
   sets.forEach(([name], index) => {
@@ -184,7 +185,7 @@ for (const gallery of document.querySelectorAll(".gallery")) {
     };
     picker.append(element("button", { textContent: name, onclick }));
   });
-  gallery.append(picker, shown, paper);
+  gallery.append(picker, shown, hint, paper);
   gallery.hidden = false;
 
   const watcher = new IntersectionObserver(

@@ -138,6 +138,8 @@ for (const block of document.querySelectorAll(".table")) {
   show();
   // Only once every table is cut to its first rows, as measuring one lays out the whole page.
   addEventListener("DOMContentLoaded", fit);
+  // After Back, the browser puts the filter's text back, and sends no input event.
+  addEventListener("pageshow", () => setTimeout(() => filter.value && refresh()));
   addEventListener("resize", fit);
   addEventListener("beforeprint", refresh);
   addEventListener("afterprint", refresh);

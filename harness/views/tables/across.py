@@ -5,6 +5,8 @@ from itertools import chain
 
 from harness.analysis.across import matched_cells, run_names
 from harness.analysis.changes import input_facts, machine_facts
+from harness.analysis.contests import change_text, speed_factor
+from harness.analysis.machines import group_by_machine
 from harness.analysis.naming import namer
 from harness.analysis.wording import times
 from harness.model.conditions import ContenderFingerprint
@@ -23,20 +25,23 @@ def side_by_side(runs: Sequence[Results]) -> Table:
     all_cells = [cell for cell in chain.from_iterable(matches) if cell]
     show_threads = len({cell.threads for cell in all_cells}) > 1
 
+    names = run_names(runs)
+    several_machines = len(group_by_machine(runs)) > 1
+
     rows: list[CellRow] = []
     for match in matches:
         row: Row = [_time_entry(cell, show_threads) for cell in match]
-        for run, cell in zip(runs[1:], match[1:], strict=True):
+        for run, name, cell in zip(runs[1:], names[1:], match[1:], strict=True):
+            pair = (names[0], name) if several_machines else None
             same_timing_method = run.timing == runs[0].timing
-            row.append(_ratio_entry(cell, match[0]) if same_timing_method else None)
+            row.append(_ratio_entry(cell, match[0], pair) if same_timing_method else None)
         naming_cell = next(cell for cell in match if cell)
         rows.append((naming_cell, row))
 
-    names = run_names(runs)
     ratio_columns = [f"{name} against {names[0]} (unpaired)" for name in names[1:]]
     note = (
-        "These ratios are not paired: the runs shared no rounds, so they have no interval and no "
-        "verdict. A shared machine alone can move a time by 2× within minutes."
+        "These ratios are not paired, so they include any change in the machine's own speed, which "
+        "can reach 2× within minutes."
     )
     if any(waited_for_a_core(cell) for cell in all_cells):
         note += " * Other programs disturbed it."
@@ -58,12 +63,22 @@ def _time_entry(cell: Cell | None, show_threads: bool) -> Entry:
     return _starred_if_disturbed(text, cell.median_s, [cell])
 
 
-def _ratio_entry(cell: Cell | None, first_cell: Cell | None) -> Entry:
-    """Compare a cell's time with the first run's. The entry is empty unless both have a time."""
+def _ratio_entry(
+    cell: Cell | None, first_cell: Cell | None, names: tuple[str, str] | None
+) -> Entry:
+    """Compare a cell's time with the first run's. The entry is empty unless both have a time.
+
+    It takes the direction of the headline. Between machines that is how much faster the faster run
+    is, and `names` has the names of the first run and of the cell's. Otherwise `names` is None, and
+    the entry says what became of the time.
+    """
     if not (cell and cell.median_s and first_cell and first_cell.median_s):
         return Entry()
     ratio = cell.median_s / first_cell.median_s
-    text = f"{times(ratio)} as long" if ratio >= 1 else f"{times(1 / ratio)} as fast"
+    if names is None:
+        text = change_text(ratio)
+    else:
+        text = f"{names[1] if ratio < 1 else names[0]} is {times(speed_factor(ratio))} as fast"
     return _starred_if_disturbed(text, ratio, [cell, first_cell])
 
 

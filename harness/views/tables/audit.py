@@ -8,9 +8,15 @@ uses in place of the framework's function.
 
 from dataclasses import replace
 
-from harness.analysis.findings import SAFE_NORMS, audited_function_name, safe_range
+from harness.analysis.findings import (
+    SAFE_NORMS,
+    SAME_BITS,
+    audited_function_name,
+    is_recipe_wrong,
+    safe_range,
+)
 from harness.analysis.grouping import grouped
-from harness.analysis.naming import contender_name
+from harness.analysis.naming import Names, contender_name
 from harness.analysis.wording import listed
 from harness.model.results import Finding, Results
 from harness.views.table import Entry, Row, Table, make_table
@@ -20,6 +26,33 @@ def findings(results: Results) -> list[Table]:
     """Return a table for each topic of the audit. A run that is not an audit has none."""
     by_topic = grouped(results.findings, lambda finding: finding.topic)
     return [_topic_table(topic, topic_findings) for topic, topic_findings in by_topic.items()]
+
+
+def overview(results: Results) -> Table:
+    """Tabulate how many checks of each topic each contender fails."""
+    names = Names.of(results)
+    checks = [each for each in results.findings if not safe_range(each.topic, each.got)]
+    topics = list(dict.fromkeys(each.topic for each in checks if each.outcome != "unsupported"))
+    rows = []
+    for name, own in grouped(checks, names.on_device).items():
+        by_topic = grouped(own, lambda finding: finding.topic)
+        row: Row = [Entry(name, colour_key=own[0].contender)]
+        rows.append(row + [_failures_entry(by_topic.get(topic, [])) for topic in topics])
+    note = ""
+    if SAME_BITS in topics:
+        note = (
+            f"“{SAME_BITS}” asks whether an answer repeats exactly in another batch, process or "
+            "thread count. To fail it is not to be wrong."
+        )
+    return make_table("Checks failed", ["contender", *topics], rows, note)
+
+
+def _failures_entry(topic_findings: list[Finding]) -> Entry:
+    asked = [finding for finding in topic_findings if finding.outcome != "unsupported"]
+    if not asked:
+        return Entry("unsupported" if topic_findings else "", tone="quiet")
+    failed = sum(finding.outcome != "right" for finding in asked)
+    return Entry(f"{failed} of {len(asked)}", failed, "warn" if failed else "good")
 
 
 def outcome(finding: Finding) -> Entry:
@@ -81,7 +114,8 @@ def _question_row(question_findings: list[Finding], contenders: list[str]) -> Ro
         contender_name(finding): outcome(finding) for finding in question_findings
     }
     answers = [answer_by_contender.get(contender) for contender in contenders]
-    recipe_answers = _recipe_answers(question_findings)
+    is_wrong = any(map(is_recipe_wrong, question_findings))
+    recipe_answers = Entry(_recipe_answers(question_findings), tone="bad" if is_wrong else "plain")
     return [first.question, first.dtype, first.expected, *answers, recipe_answers]
 
 

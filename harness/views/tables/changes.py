@@ -7,6 +7,7 @@ whose code did not change.
 
 from harness.analysis import diff
 from harness.analysis.changes import setup_changes
+from harness.analysis.contests import change_text
 from harness.analysis.naming import namer
 from harness.analysis.wording import Tone
 from harness.model.results import Finding, Results
@@ -43,20 +44,17 @@ def speed(changes: list[diff.CellChange], margin: float) -> Table:
         row: Row = [
             number(change.old.median_s, duration),
             number(change.new.median_s, duration),
-            entries.interval(shift.ratio, shift.low, shift.high),
+            Entry(change_text(shift.ratio), shift.ratio),
+            entries.bounds(shift.low, shift.high),
             Entry(verdict, tone=_TONE_BY_VERDICT[verdict]),
         ]
         rows.append((change.cell, row))
 
-    note = "The ratio is new over old. "
+    note = "The change leaves out the machine's own, which the unchanged contenders show."
     if any(change.shift and not change.shift.controls for change in changes):
-        note += (
-            "Where no unchanged contender was timed steadily alongside, the drift is still in it."
-        )
-    else:
-        note += "The unchanged contenders show the drift."
+        note += " Where none was timed steadily alongside, the machine's change is still in it."
     cell_name = namer(change.cell for change in changes)
-    columns = ["old", "new", "ratio, less drift", "verdict"]
+    columns = ["old", "new", "change", "could be", "verdict"]
     return entries.cell_table("Speed", cell_name, columns, rows, note)
 
 

@@ -13,7 +13,7 @@ from dataclasses import replace
 from harness.analysis import search, variants
 from harness.analysis.grouping import on_gpu, reportable_cells, timed
 from harness.analysis.naming import namer
-from harness.analysis.wording import percent
+from harness.analysis.wording import about, percent
 from harness.model.results import Cell, Phases, Results
 from harness.model.units import duration, figure, size
 from harness.views.table import Entry, Row, Table, number
@@ -78,6 +78,7 @@ def resources(results: Results) -> Table:
             continue
         row: Row = [
             number(cell.host_peak_bytes, size),
+            number(cell.process_bytes, size),
             number(cell.device_peak_bytes, size),
             number(cell.page_faults, "{:,.0f}".format),
             number(cell.kept_memory_s, duration),
@@ -87,7 +88,8 @@ def resources(results: Results) -> Table:
         ]
         rows.append((cell, row))
     columns = [
-        "host memory",
+        "memory of a call",
+        "whole process",
         "device memory",
         "page faults",
         "time with memory kept",
@@ -99,7 +101,7 @@ def resources(results: Results) -> Table:
         note = "Memory is the peak above the worker's idle level, with copies of the operands."
     else:
         note = (
-            "Host memory is what one call needs beyond its operands, and device memory includes "
+            "The memory of a call is what it needs beyond its operands, and device memory includes "
             "them. Page faults are for each call. The collector is Python's garbage collector."
         )
     note += " Cores busy is CPU time over wall time."
@@ -149,7 +151,7 @@ def thread_scaling(results: Results) -> Table:
 
 
 def dtypes(results: Results) -> Table:
-    """Tabulate each cell's speed-up over the same cell in the first dtype that it ran in."""
+    """Tabulate each cell's speed-up over the same cell in float32, or else in its first dtype."""
     rows: list[CellRow] = []
     for variant in variants.other_dtypes(results):
         row: Row = [
@@ -169,11 +171,11 @@ def compiling(results: Results) -> Table:
         cell = variant.cell
         row: Row = [
             number(cell.phases.compile_s, duration) if cell.phases else None,
-            entries.ratio(variant.gap),
+            entries.ratio(variant.gain),
             entries.repaid_after(variants.calls_to_repay_compiling(variant), variant.gap.verdict),
         ]
         rows.append((cell, row))
-    columns = ["compile time", "time over eager", "repaid after"]
+    columns = ["compile time", "speed-up", "repaid after"]
     return cell_table("Compiling", namer(reportable_cells(results)), columns, rows)
 
 
@@ -186,11 +188,21 @@ def latency(results: Results) -> Table:
             rows.append((cell, _latency_row(cell, exact_comparisons.get(cell.id))))
     note = (
         "p50 and p99 are of single calls, from host array to host array; p99 needs 100 of them. "
-        "Recall is against the unrounded data, over so many queries."
+        "Recall is against the unrounded data."
     )
     if exact_comparisons:
-        note += " An index is repaid after so many queries, against the fastest exact search."
-    columns = ["index", "size", "p50", "p99", "calls", "recall", "over", "setting", "repaid after"]
+        note += " An index is repaid by the time that it saves over the fastest exact search."
+    columns = [
+        "index",
+        "size",
+        "p50",
+        "p99",
+        "calls",
+        "recall",
+        "queries",
+        "setting",
+        "repaid after",
+    ]
     return cell_table("Latency and recall", namer(reportable_cells(results)), columns, rows, note)
 
 
@@ -201,7 +213,7 @@ def _latency_row(cell: Cell, exact_comparison: variants.Variant | None) -> Row:
     cell's search is exact, or if there is no exact one to compare it with.
     """
     return [
-        number(cell.phases.index_s, duration) if cell.phases else None,
+        number(cell.phases.index_s, search.build_text) if cell.phases else None,
         number(cell.index_bytes, size),
         number(cell.latency.p50_s, duration) if cell.latency else None,
         number(cell.latency.p99_s, duration) if cell.latency else None,
@@ -218,5 +230,7 @@ def _index_repaid_after(exact_comparison: variants.Variant) -> Entry:
     """Return after how many queries an approximate index has won back the time to build it."""
     queries = search.queries_to_repay(exact_comparison)
     if queries:
-        return number(queries, "{:,}".format)
+        return Entry(about(queries, "query", "queries"), queries)
+    if exact_comparison.gap.verdict == "faster":
+        return Entry("built too quickly to tell", tone="quiet")
     return entries.repaid_after(None, exact_comparison.gap.verdict)

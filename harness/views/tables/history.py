@@ -28,11 +28,11 @@ def steps(history: History) -> Table:
             cell.case,
             entries.cell_label(cell, name_cell),
             Entry(describe_step(step), shift.ratio, "warn" if shift.ratio > 1 else "good"),
-            entries.interval(shift.ratio, shift.low, shift.high),
+            entries.bounds(shift.low, shift.high),
             causes(history, step),
         ]
         rows.append(row)
-    columns = ["when", "case", "contender", "became", "time over before", "what changed"]
+    columns = ["when", "case", "contender", "became", "99% interval", "why"]
     return make_table("Steps that are more than noise", columns, rows, grouped=True)
 
 

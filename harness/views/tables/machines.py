@@ -18,14 +18,14 @@ from harness.analysis.machines import (
     group_by_machine,
     races,
 )
-from harness.analysis.naming import namer
-from harness.analysis.standings import standing
+from harness.analysis.naming import Names, namer
 from harness.analysis.wording import times
 from harness.model.conditions import gpu_facts
 from harness.model.results import Results, seconds
 from harness.model.units import duration, size
+from harness.stats.drift import MACHINE_DRIFT
 from harness.views.table import Entry, Row, Table, make_table, number
-from harness.views.tables import entries, speed
+from harness.views.tables import entries
 
 
 def fastest_on_each_machine(runs: Sequence[Results]) -> Table:
@@ -36,37 +36,38 @@ def fastest_on_each_machine(runs: Sequence[Results]) -> Table:
         best_cells += [entrant.best for entrant in race.entrants]
     # A cell's name leaves out its dtype and thread count. The dtype is shown with the case.
     cell_name = namer(best_cells, dtype=False, threads=False)
-    several_dtypes = len({cell.dtype for cell in best_cells}) > 1
+    names = Names(best_cells)
 
     rows = []
     for race in all_races:
         for entrant in race.entrants:
             cell = entrant.best
             row: Row = [
-                f"{cell.case} in {cell.dtype}" if several_dtypes else cell.case,
+                entries.case_heading(cell, names),
                 entrant.machine,
                 entries.cell_label(cell, cell_name),
                 number(cell.median_s, duration),
-                _ratio_to_fastest(entrant, race),
-                # How sure it is that this cell is the fastest of those on its own machine.
-                None if entrant.barred else speed.standing_verdict(standing(entrant.cells)),
+                _against_the_next(entrant, race),
             ]
             rows.append(row)
-    columns = ["case", "machine", "use", "time", "over the fastest (unpaired)", "on that machine"]
-    note = "Machines share no rounds, so these ratios are not paired and have no interval."
+    columns = ["case", "machine", "its fastest", "time", "against the next machine"]
+    note = (
+        "Machines are not timed in the same rounds, so these ratios are not paired, and a lead "
+        f"under {MACHINE_DRIFT:g}× may be the load of the moment."
+    )
     return make_table("Each machine at its best", columns, rows, note, grouped=True)
 
 
-def _ratio_to_fastest(entrant: MachineResult, race: MachineComparison) -> Entry:
-    """Return the machine's time over the fastest machine's, or the reason why it is not ranked."""
+def _against_the_next(entrant: MachineResult, race: MachineComparison) -> Entry:
+    """Return the machine's lead over the next slower one, or the reason why it is not ranked."""
     if entrant.barred:
         return Entry(entrant.barred, tone="bad" if entrant.barred == DIFFERS else "warn")
-    fastest = race.ranked[0]
-    if entrant is not fastest:
-        return number(seconds(entrant.best) / seconds(fastest.best), times)
-    if race.is_clear:  # its lead is more than a machine's load or the samples' spread explains
-        return Entry("clearly fastest", value=1, tone="good")
-    return Entry("1", value=1, tone="quiet")
+    slower = race.ranked[race.ranked.index(entrant) + 1 :]
+    if not slower:
+        return Entry()
+    lead = seconds(slower[0].best) / seconds(entrant.best)
+    is_winner = entrant is race.ranked[0] and race.is_clear
+    return Entry(f"{times(lead)} as fast", lead, "good" if is_winner else "plain")
 
 
 def hardware(runs: Sequence[Results]) -> Table:

@@ -10,7 +10,7 @@ computation at one size.
 from collections.abc import Iterator
 
 from harness.analysis.ladder import Ladder, ladders, projection
-from harness.analysis.naming import namer
+from harness.analysis.naming import Names, namer
 from harness.analysis.wording import times
 from harness.model.results import Pitfall, Results
 from harness.model.units import duration
@@ -28,7 +28,7 @@ def ladder(results: Results) -> Table:
     """Tabulate the ladder of each case and dtype."""
     rows: list[Row] = []
     for case_ladder in ladders(results):
-        rows += _ladder_rows(case_ladder)
+        rows += _ladder_rows(case_ladder, Names.of(results))
     note = "Projected times are not measurements: each comes from a sample of the pairs."
     if any(pitfall.at_least for pitfall in results.ways):
         note += (
@@ -38,7 +38,7 @@ def ladder(results: Results) -> Table:
     return make_table("The pitfalls ladder", columns, rows, note, grouped=True)
 
 
-def _ladder_rows(case_ladder: Ladder) -> Iterator[Row]:
+def _ladder_rows(case_ladder: Ladder, names: Names) -> Iterator[Row]:
     heading = f"{case_ladder.case} in {case_ladder.dtype}"
     for pitfall in case_ladder.pitfalls:
         time_s = projection(pitfall)
@@ -47,7 +47,8 @@ def _ladder_rows(case_ladder: Ladder) -> Iterator[Row]:
         else:
             time = entries.status(pitfall.status)
         ratio = _ratio_entry(time_s, case_ladder.best_s)
-        yield [heading, pitfall.name, entries.contender_label(pitfall), time, ratio]
+        label = Entry(names.on_device(pitfall), colour_key=pitfall.contender)
+        yield [heading, pitfall.name, label, time, ratio]
 
     cell_name = namer(case_ladder.vectorised)
     for cell in case_ladder.vectorised:

@@ -1,37 +1,42 @@
 """The table that compares the frameworks at training a model."""
 
+from harness.analysis.contests import Contest, baseline_name, contests
 from harness.analysis.grouping import reportable_cells
-from harness.analysis.naming import namer
+from harness.analysis.naming import Names, namer
 from harness.analysis.training import examples_a_second, examples_name, memory, races
 from harness.model.results import Cell, Results
 from harness.model.units import duration, size
-from harness.stats.verdicts import versus
-from harness.views.table import Row, Table, number
+from harness.views.table import Row, Table, make_table, number
 from harness.views.tables import entries
-from harness.views.tables.entries import CellRow
 
 
 def fastest_modes(results: Results) -> Table:
     """Tabulate each contender's fastest mode for each model, dtype and device, fastest first."""
-    rows: list[CellRow] = []
-    for ranked_cells in races(results):
-        rows += [(cell, _row(cell, fastest=ranked_cells[0])) for cell in ranked_cells]
-    names = {examples_name(cell) for cell, _ in rows}
-    examples = names.pop() if len(names) == 1 else "examples"
-    columns = [f"{examples}/s", "time ratio", "compiling", "first step", "memory"]
+    all_contests = contests(results)
+    contest_of = {id(cell): contest for contest in all_contests for cell in contest.cells}
+    cells = [cell for race in races(results) for cell in race]
+    if len({cell.contender for cell in cells}) == 1:  # its modes are what is compared
+        cells = [cell for contest in all_contests for cell in contest.cells if cell.texts]
+    names, cell_name = Names.of(results), namer(reportable_cells(results), dtype=False)
+    rows: list[Row] = []
+    for cell in cells:
+        labels = [entries.case_heading(cell, names), entries.cell_label(cell, cell_name)]
+        rows.append([*labels, *_figures(cell, contest_of[id(cell)])])
+    units = {examples_name(cell) for cell in cells}
+    examples = units.pop() if len(units) == 1 else "examples"
+    against = f"against {baseline_name(results, all_contests)}"
+    columns = ["case", "contender", f"{examples}/s", against, "compiling", "first step", "memory"]
     note = (
-        "Each contender's fastest mode, which is eager where none is named. The first step counts "
-        "from the import, in a new process, and is timed once. Memory is the peak in steady "
-        "training: of the whole process with all that its framework imports, "
-        "or on a GPU of the device's tensors."
+        "Each framework is shown in its fastest mode. The first step counts from the import. "
+        "Memory is the peak of the whole process, or on a GPU of the device's tensors."
     )
-    return entries.cell_table("Training", namer(reportable_cells(results)), columns, rows, note)
+    return make_table("Training", columns, rows, note, grouped=True)
 
 
-def _row(cell: Cell, fastest: Cell) -> Row:
+def _figures(cell: Cell, contest: Contest) -> Row:
     return [
         number(examples_a_second(cell), "{:,.0f}".format),
-        None if cell is fastest else entries.ratio(versus(cell, fastest)),
+        entries.against_baseline(cell, contest),
         number(cell.phases.compile_s, duration) if cell.phases else None,
         number(cell.phases.one_off_s, duration) if cell.phases else None,
         number(memory(cell), size),
