@@ -129,4 +129,4 @@ def test_the_manual_lists_the_public_names():
 
 def test_printed_results_are_the_terminals_table():
     text = str(harness.compare("matmul:8", **QUICK))
-    assert "GFLOP/s" in text and "samples_s" not in text and "\x1b" not in text
+    assert "At a glance" in text and "samples_s" not in text and "\x1b" not in text

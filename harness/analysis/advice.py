@@ -35,12 +35,12 @@ def advice(results: Results) -> list[Statement]:
 def _what_dtypes_trade(results: Results, names: Names) -> Iterator[Statement]:
     """Yield one statement with each other dtype's speed and precision against the main one's.
 
-    It compares each dtype's fastest exact cell, in the longest case that was timed in both.
+    It compares each dtype's fastest exact cell on one device, in the longest case that has both.
     """
     exact_cells = [cell for cell in timed(results.cells) if not cell.approximate]
     usual_dtype = main_dtype(exact_cells)
     pairs = []
-    for cells in grouped(exact_cells, lambda cell: cell.case).values():
+    for cells in grouped(exact_cells, lambda cell: (cell.case, cell.device)).values():
         by_dtype = grouped(fastest_first(cells), lambda cell: cell.dtype)
         if usual_dtype in by_dtype:
             usual = by_dtype.pop(usual_dtype)[0]
@@ -118,13 +118,13 @@ def _sparse_or_dense(results: Results, names: Names) -> Iterator[Statement]:
 
     def shape(series: list[variants.Variant]) -> str:
         cell = series[0].cell  # a series pairs sparse with dense at each density of one shape
-        return with_dtype(f"At {shape_name(cell)}", cell, names.several_dtypes)
+        return with_dtype(f"at {shape_name(cell)}", cell, names.several_dtypes)
 
     sentences = []
     for subject, all_series in grouped(variants.sparse_series(results), shape).items():
         for verdict, group in grouped(all_series, variants.where_sparse_wins).items():
             who = listed(names.cell(series[0].cell) for series in group)
-            sentences.append(f"{subject} in {who}, {verdict}.")
+            sentences.append(f"With {who} {subject}, {verdict}.")
     if sentences:
         yield Statement("Sparse or dense", "\n".join(sentences))
 

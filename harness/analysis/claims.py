@@ -186,12 +186,12 @@ def correctness(results: Results) -> Correctness:
     right, accepted, approximate, unchecked = [], [], [], []
     for cell in timed(results.cells):
         check = cell.agreement
-        if check is None or check.unchecked:
+        if check is None or check.unchecked or (check.accept and not check.checks):
             unchecked.append(cell)
         elif cell.approximate:
             approximate.append(cell)
         elif check.accept:
-            (accepted if check.checks else unchecked).append(cell)
+            accepted.append(cell)
         else:
             right.append(cell)
     failures = [cell for cell in results.cells if cell.status in FAILURES]

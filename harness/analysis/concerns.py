@@ -13,14 +13,15 @@ from harness.analysis.contests import contests
 from harness.analysis.grouping import finished_cells, grouped, reportable_cells, timed
 from harness.analysis.naming import Names, contender_name
 from harness.analysis.warnings import cell_warnings
-from harness.analysis.wording import WIDEST_PERCENTAGE, Statement, Tone, capitalised, listed
+from harness.analysis.wording import Statement, Tone, capitalised, listed
 from harness.model.accept import distance_text
 from harness.model.results import FAILURES, Cell, Results
 from harness.model.units import counted
-from harness.stats.verdicts import too_busy
+from harness.stats.verdicts import too_busy, versus
 
 GAPS = "Gaps and warnings"  # the title of the report's section that lists the cells with no time
 MOST_GROUPS = 4  # in a list of cells; the cells of further groups are only counted
+LOOSE_BOUND = 0.1  # a tie that could hide a larger gain than this is reported as a doubt
 FAILURE_TOPICS = {
     "mismatch": "Wrong answer",
     "invalid": "Invalid timing",
@@ -184,8 +185,9 @@ def _warning_text(cells: list[Cell], text: str, names: Names) -> str:
 
 def _doubt(claim: Advice) -> str | None:
     """Return why the advice on a case is missing or loose, with the remedy, or else None."""
-    if isinstance(claim, Tie) and claim.within > WIDEST_PERCENTAGE:
-        return "the times are noisy: raise --budget"
+    if isinstance(claim, Tie) and claim.within > LOOSE_BOUND:
+        gaps = [versus(other, claim.cell) for other in claim.level]
+        return min(gaps, key=lambda gap: gap.low).doubt
     return claim.doubt if isinstance(claim, Unsure) else None
 
 

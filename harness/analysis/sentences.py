@@ -254,7 +254,7 @@ def _passes(claim: Correctness) -> str:
         (claim.unchecked, "result", "was not fully checked", "were not fully checked"),
     ]
     present = [kind for kind in kinds if kind[0]]
-    clauses = []
+    clauses: list[str] = []
     for cells, noun, of_one, of_several in present:
         subject = counted(len(cells), noun)
         if claim.approximate:

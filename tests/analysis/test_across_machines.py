@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 from harness.agreement.sketch import sketch
-from harness.analysis.machines import agree, exit_status, machine_statements
+from harness.analysis.machines import agree, exit_status, machine_headline, machine_statements
 from harness.model.results import InputFile
+from harness.views.tables.across import side_by_side
+from harness.views.tables.machines import fastest_on_each_machine
 from tests.views.constructed import agreement, cell, run
 
 
@@ -14,7 +16,8 @@ def machine(name, *cells, **fields):
 
 
 def said(*runs):
-    return {each.topic: each.text for each in machine_statements(runs)}
+    statements = {each.topic: each.text for each in machine_statements(runs)}
+    return {"Which machine": machine_headline(runs), **statements}
 
 
 def output(values, truth, dtype="float32"):
@@ -31,9 +34,17 @@ def test_only_a_lead_that_load_cannot_explain_names_a_machine():
         cell("numpy", 5e-2, 2048),
         cell("torch", 1e-2, 2048, device="gpu:0"),
     )
-    close, clear = said(laptop, server)["matmul"].splitlines()
-    assert close.startswith("At 16, laptop with numpy cpu led") and "too close to call" in close
-    assert clear.startswith("At 2048, use server with torch gpu:0: 9.0")
+    assert said(laptop, server)["Which machine"].startswith(
+        "At matmul:2048, use server: with torch gpu:0 it is 9.0× as fast as laptop. "
+        "In 1 other case, the machines are too close to call."
+    )
+
+
+def test_the_headline_and_both_tables_take_the_ratio_one_way():
+    runs = machine("quick", cell("numpy", 1)), machine("slow", cell("numpy", 3))
+    assert "use quick: with numpy it is 3.0× as fast as slow" in said(*runs)["Which machine"]
+    assert fastest_on_each_machine(runs).rows[0][-1].text == "3.0× as fast"
+    assert side_by_side(runs).rows[0][-1].text == "quick is 3.0× as fast"
 
 
 def test_a_busy_machine_and_other_data_are_not_ranked():
@@ -52,7 +63,7 @@ def test_the_majority_stays_ranked_when_one_machine_differs():
     assert exit_status(runs) == 0
     runs.append(machine("odd", output(truth * 1.001, truth * 1.001)))
     assert "the outputs of odd differ" in said(*runs)["The machines disagree"]
-    assert "odd" not in said(*runs)["matmul"] and exit_status(runs) == 1
+    assert "odd" not in said(*runs)["Which machine"] and exit_status(runs) == 1
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
@@ -103,7 +114,7 @@ def test_runs_with_other_helper_modules_are_not_raced():
         for n, sources in enumerate([{"module a": "1"}, {"module a": "2"}, {"module b": "1"}])
     )
     assert said(old, new)["Which machine"].startswith("No case was ranked on two machines")
-    assert "clearly the fastest" in said(old, more)["Which machine"]
+    assert "use 0:" in said(old, more)["Which machine"]
 
 
 def test_a_machines_warnings_are_told_with_its_name():

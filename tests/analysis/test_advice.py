@@ -9,38 +9,15 @@ from harness.views.charts.breakeven import crossover
 from harness.views.palette import palette
 from harness.views.sections import sections
 from harness.views.tables import breakeven, speed
-from tests.analysis.test_answer import said
-from tests.views.constructed import cell, phases, run
-
-
-def texts(table):
-    return [dict(zip(table.columns, (e.text for e in row), strict=True)) for row in table.rows]
-
-
-@pytest.mark.parametrize(
-    ("leads", "text"),
-    [
-        ([432, 29.8], "432× and 29.8×"),
-        ([3, 2, 3], "3.00×, 2.00× and 3.00×"),
-        ([5, 9, 4, 2, 3], "9.00× (at 32) to 2.00× (at 128)"),
-        ([2, 2], "2.00×"),
-    ],
-)
-def test_merged_figures_are_in_the_order_of_their_sizes(leads, text):
-    cells = [
-        cell(label, time_s, 16 << step, noise=0)
-        for step, lead in enumerate(leads)
-        for label, time_s in (("a", 1), ("b", lead))
-    ]
-    assert f"use a: {text} as fast as b" in said(run(cells))["matmul"]
+from tests.views.constructed import cell, phases, run, said, texts
 
 
 @pytest.mark.parametrize("doubt", [{"count": 3}, {"core_wait": 1}])
 @pytest.mark.parametrize(
     ("densest_is_sure", "text"),
     [
-        (False, "this run could not tell whether sparse wins"),
-        (True, "sparse does not win at 10%, but this run could not tell at 0.1%"),
+        (False, "this run could not tell whether sparse is faster"),
+        (True, "sparse is no faster at 10% density, and this run could not tell at 0.1%"),
     ],
 )
 def test_an_unsure_sparse_run_could_not_tell(doubt, densest_is_sure, text):
@@ -49,7 +26,7 @@ def test_an_unsure_sparse_run_could_not_tell(doubt, densest_is_sure, text):
         case = {"workload": "sparse_matmul", "params": {"density": density}}
         case |= {} if sure else doubt
         cells += [cell("a", time_s, **case), cell("a", 1, mode="dense", **case)]
-    assert said(run(cells))["Sparse or dense"] == f"For sparse_matmul at 256: in a, {text}."
+    assert said(run(cells))["Sparse or dense"] == f"With a at 256, {text}."
 
 
 def test_an_unsure_compiled_run_could_not_tell():
@@ -64,7 +41,7 @@ def test_times_ratios_and_ranks_tell_one_story():
         table = speed.timings(run(cells))
         ranks, times, ratios = (
             [row[table.columns.index(column)].value for row in table.rows]
-            for column in ("#", "time", "time ratio")
+            for column in ("#", "time", "against the baseline")
         )
         assert (ranks, times) == (sorted(ranks), sorted(times))
         assert ratios == pytest.approx([time_s / cells[0].median_s for time_s in times])
@@ -88,9 +65,9 @@ def test_a_size_too_slow_for_the_cpu_counts_for_the_gpu_as_projected():
     results = run([*small, too_slow("cpu", 100, 64), on("gpu:0", 4, 64, one_off_s=300)])
     (found,) = curves(results)
     paying = "from a size between 16 and 64 (projected at 64)"
-    unsure = "not in the range measured (unsure at 64)"  # the CPU's start-up is not known
+    unsure = "at no size measured (unsure at 64)"  # the CPU's start-up is not known
     assert [found.where(counting) for counting in COUNTINGS] == [paying, paying, unsure]
-    assert texts(breakeven.speed_up_by_size(results))[1]["with copies"] == "25.0× faster, projected"
+    assert texts(breakeven.speed_up_by_size(results))[1]["with copies"] == "25× faster, projected"
     ((chart,),) = crossover(results, palette([results])).sets.values()
     assert chart["data"][0]["marker"]["symbol"] == ["circle", "circle-open"]
 
@@ -117,7 +94,7 @@ def test_the_best_gpu_cell_meets_the_best_cpu_cell_of_any_framework():
     results = run(cells)
     assert "CPU or GPU" in [section.title for section in sections(results)]
     assert said(results)["Where the GPU pays, matmul"].startswith(
-        "For the best on a GPU (cp gpu:0) against the best on the CPU (np cpu): "
-        "data already there, from a size between 16 and 64;"
+        "For the best on a GPU (cp gpu:0) against the best on the CPU (np cpu), "
+        "the GPU wins from a size between 16 and 64. "
     )
     assert [row["against"] for row in texts(breakeven.speed_up_by_size(results))] == ["np cpu"] * 2

@@ -136,3 +136,10 @@ def test_machines_race_only_if_as_much_was_asked_of_them(workload, option, value
         results.inputs = [InputFile(name="mine.py", sha256="1")]
         setattr(results.settings, option, value)
     assert [len(race.entrants) for race in races(runs)] == entrants
+
+
+def test_no_cell_is_a_control_once_the_data_has_changed(runs):
+    for digests, controls in (("11", 2), ("12", 0)):
+        for results, digest in zip(runs, digests, strict=True):
+            results.inputs = [InputFile(name="x.csv", sha256=digest, shape=[2, 2])]
+        assert len(unchanged_cells(*runs)) == controls

@@ -30,9 +30,9 @@ def series(speeds):
         ("+-+", "from a size between 32 and 64"),
         ("++", "from 16 (the smallest measured)"),
         ("?+", "from 32 (unsure below)"),
-        ("--", "not in the range measured"),
-        ("-?", "not in the range measured (unsure at 32)"),
-        ("??", "from a size that this run could not tell: every one was unsure"),
+        ("--", "at no size measured"),
+        ("-?", "at no size measured (unsure at 32)"),
+        ("??", "at no size for certain (every one was unsure)"),
         ("-+-", "only at 32"),
     ],
 )

@@ -116,3 +116,11 @@ def test_a_slowdown_too_small_for_any_one_case_shows_over_all_of_them(slowed, fi
 def test_everyone_four_times_as_slow_is_not_called_the_same():
     old, new = (run([cell(label, time_s) for label in "ab"]) for time_s in (1, 4))
     assert [change.speed(0.1) for change in diff.cell_changes(old, new)] == ["unsure"] * 2
+
+
+def test_a_question_is_the_same_however_its_vectors_are_written():
+    old, new = (
+        run(findings=[finding("a", "0.7", question=f"huge: {x} and (1, 2, 2)")])
+        for x in ("(9, 9)", "(9, 9, 0)")
+    )
+    assert diff.finding_changes(old, new) == []

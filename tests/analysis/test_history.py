@@ -4,9 +4,11 @@ from datetime import timedelta
 import pytest
 
 from harness.analysis.across import run_names
-from harness.analysis.history import history, history_statements
+from harness.analysis.history import history, history_headline, history_statements
 from harness.model.results import InputFile
+from harness.views.charts.history import cells_over_time
 from harness.views.opening import opening
+from harness.views.palette import palette
 from harness.views.tables.across import side_by_side
 from tests.views.constructed import cell, run
 
@@ -88,7 +90,7 @@ def test_side_by_side_has_names_a_direction_and_marks_and_matches_other_thread_c
     assert [entry.text for entry in times.rows[1][2:]] == [
         "6.00 ms on 2 threads",
         "2.00 ms on 16 threads*",
-        "3.00× as fast*",
+        "3.0× faster*",
     ]
 
 
@@ -99,7 +101,7 @@ def told(runs):
 def test_a_slow_creep_is_told_once():
     found = told(nightly(12, lambda n: 1.05**n, upgraded=range(12)))
     text = found["Little by little, from night-0 to night-11"]
-    assert len(found) == 2 and text.startswith("torch became 1.") and "2.1 → 2.12" in text
+    assert len(found) == 1 and text.startswith("torch became 1.") and "2.1 → 2.12" in text
 
 
 def test_a_failure_is_told_for_as_long_as_it_lasts():
@@ -114,5 +116,36 @@ def test_only_changes_that_reach_a_cell_are_given_as_its_cause():
     runs[3].inputs = [InputFile(name="other.py", sha256="ab" * 32)]
     runs[2].contenders.append(runs[2].contenders[0].model_copy(update={"label": "gone"}))
     assert told(runs)["In night-3"].endswith(
-        "What changed: nothing that results record, and no later run confirms the step."
+        "The code and versions are the same, so this may be noise. The next run will tell."
     )
+
+
+def headline(runs):
+    return history_headline(history(runs, run_names(runs)))
+
+
+def test_the_headline_says_what_got_slower_or_that_nothing_did():
+    assert headline(nightly(4, lambda n: 1)).startswith("Nothing got clearly slower in the 4 runs")
+    text = headline(nightly(4, lambda n: 2 if n >= 2 else 1, upgraded=[2]))
+    assert text.startswith("In night-2, torch became 2.0× slower at matmul:")
+
+
+def test_a_contender_that_one_run_lacks_is_named():
+    runs = nightly(2, lambda n: 1)
+    runs[1].cells = [each for each in runs[1].cells if each.contender != "jax"]
+    assert told(runs)["Not in every run"] == "jax was not timed in night-1."
+
+
+def test_a_point_with_no_control_is_hollow():
+    runs = nightly(2, lambda n: 1)
+    for number, results in enumerate(runs):
+        results.cells.append(cell("torch", 1 + number / 2, 500, threads=1))
+    gallery = cells_over_time(history(runs, run_names(runs)), palette(runs))
+    symbols = [trace["marker"]["symbol"] for trace in gallery.sets["matmul:500"][0]["data"]]
+    assert ["-open" in symbol[-1] for symbol in symbols] == [False, False, False, True]
+
+
+def test_many_runs_of_several_machines_show_the_latest_of_each():
+    runs = nightly(8, lambda n: 1)
+    runs[0].machine.cpu = "Another"
+    assert opening(runs).statements[-1].text.startswith("Only each machine's latest run is shown")

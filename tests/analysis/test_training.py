@@ -1,8 +1,10 @@
 """The answer for training, from results alone."""
 
-from harness.analysis.training import model_statements, overall_statements
-from harness.model.results import Cell, Results
+from harness.model.results import Cell
 from harness.stats.verdicts import assign_verdicts_and_ranks
+from harness.views.charts.costs import phases_and_memory
+from harness.views.palette import palette
+from tests.views.constructed import phases, run, said
 
 
 def trained(**models):
@@ -25,34 +27,36 @@ def trained(**models):
     return cells
 
 
-def statements(**models):
-    run = Results.model_construct(cells=trained(**models))
-    return [each.text for each in (*overall_statements(run), *model_statements(run))]
+def sentences(**models):
+    return said(run(trained(**models)))
 
 
-def test_a_frameworks_own_modes_do_not_hide_its_lead():
-    (text,) = statements(
-        lstm=[
-            ("a", "eager", 9, 300),
-            ("a", "xla", 1, 600),
-            ("a", "compiled", 1, 600),
-            ("b", "eager", 2, 300),
-        ]
+def test_each_framework_is_taken_at_its_best():
+    modes = [("a", "eager", 9, 300), ("a", "xla", 1, 600), ("b", "eager", 2, 300)]
+    assert sentences(lstm=modes)["Answer"].startswith(
+        "At train:8x9:model=lstm, stay with a xla: it is 2.0× as fast as b, the next fastest. "
+        "b needs the least memory."
     )
-    assert text.startswith("Fastest is a xla (8,000 texts a second): 2.00× as fast as b eager")
-    assert "Leanest is b eager (300 MB); against that, a xla 2.00×" in text
 
 
 def test_small_differences_name_no_winner():
-    (text,) = statements(conv=[("a", "eager", 1, 300), ("b", "eager", 1.02, 320)])
-    assert text.startswith("No clear winner") and text.endswith("too close to order.")
+    text = sentences(conv=[("a", "eager", 1, 300), ("b", "eager", 1.02, 320)])["Answer"]
+    assert "b may be as fast" in text and "No framework clearly needs the least memory." in text
 
 
 def test_overall_counts_only_the_models_that_all_ran():
     both = [("a", "eager", 1, 300), ("b", "eager", 4, 100)]
-    overall, *_ = statements(bow=both, conv=both, lstm=[("b", "eager", 1, 100)])
-    first, a, b = overall.splitlines()
-    assert first.startswith(
-        "a is surely the fastest on all 2 models that they all ran. b is clearly"
-    )
-    assert "fastest on 2" in a and "3.00× as much memory" in a and "4.00× as long" in b
+    found = sentences(bow=both, conv=both, lstm=[("b", "eager", 1, 100)])
+    assert found["Over all models"].splitlines() == [
+        "a was the clear winner on 2 of the 2 models that they all ran.",
+        "b was the clear winner on none of the 2 models that they all ran, and took 4.0× as long "
+        "as the fastest on average.",
+    ]
+
+
+def test_the_chart_shows_the_memory_that_the_text_speaks_of():
+    results = run(trained(bow=[("a", "eager", 1, 900), ("b", "eager", 1, 300)]))
+    for cell, above_idle in zip(results.cells, (1, 2), strict=True):
+        cell.host_peak_bytes, cell.phases = above_idle, phases([1])
+    ((_, chart),) = phases_and_memory(results, palette([results])).sets.values()
+    assert chart["data"][0]["text"] == ["900 MB", "300 MB"] and "whole process" in chart["title"]

@@ -14,9 +14,9 @@ def test_only_a_sure_gain_repays_compiling(compiled_s, calls):
 @pytest.mark.parametrize(
     ("dense_s", "where"),
     [
-        (0.03, "sparse surely wins under a density between 1% and 10%"),
-        (1, "sparse surely wins at 10% and under (the densest measured)"),
-        (1e-5, "sparse wins at no density measured"),
+        (0.03, "sparse is faster at 1% density and below, but not at 10%"),
+        (1, "sparse is faster at 10% density and below"),
+        (1e-5, "sparse is never faster"),
     ],
 )
 def test_the_density_under_which_sparse_wins(dense_s, where):
@@ -39,3 +39,8 @@ def test_a_dtype_is_compared_within_its_own_contender():
     results = run([cell("a", 9), cell("b", 4), cell("b", 2, dtype="float16")])
     (found,) = variants.other_dtypes(results)
     assert (found.gap.verdict, found.gain.ratio) == ("faster", pytest.approx(2, rel=0.01))
+
+
+def test_dtypes_are_compared_with_float32_wherever_it_comes():
+    results = run([cell("a", 1, dtype=dtype) for dtype in ("float64", "float32", "float16")])
+    assert [found.plain.dtype for found in variants.other_dtypes(results)] == ["float32"] * 2

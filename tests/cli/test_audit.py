@@ -61,15 +61,15 @@ def test_a_fault_is_a_finding_and_not_a_failed_run(done):
 
 def test_the_terminal_and_the_report_show_it(done):
     report = (done.out / "report.html").read_text(encoding="utf-8")
-    for view in (done.stdout, report):
-        assert "2.4e-07 (wrong)" in view
-        assert "Unsupported in numpy: it has no cosine function of its own." in view
+    assert "give wrong answers on some inputs" in " ".join(done.stdout.split())
+    assert "2.4e-07 (wrong)" in report
+    assert "Unsupported in numpy: it has no cosine function of its own." in report
     assert "def unit_rows" in report
 
 
 def test_a_function_that_is_more_than_one_call_goes_by_its_methods_name(done):
     assert "builtin_cosine in floored fails" in done.stdout
-    assert "a @ b in numpy" in done.stdout
+    assert "a @ b in numpy" in (done.out / "report.html").read_text(encoding="utf-8")
 
 
 def test_the_safe_range_starts_at_the_floor(done):

@@ -58,7 +58,9 @@ def test_saved_outputs_come_from_identical_inputs(four):
 
 def test_the_terminal_gets_the_table_and_the_log_gets_the_noise(four):
     assert four.stdout.splitlines()[-1] == f"Report: {four.out / 'report.html'}"
-    assert "GFLOP/s" in four.stdout
+    assert "At a glance" in four.stdout and all(
+        name in four.stdout for name in ("NumPy", "PyTorch")
+    )
     assert four.stdout.count("hides every GPU") == 1
     assert "WARNING" not in four.stdout + four.stderr
     left = {path.name for path in four.out.iterdir()} - {"workers.log"}

@@ -27,7 +27,7 @@ def three(a_s, others_s):
 def test_a_slower_machine_passes_the_gate_and_is_reported_as_drift(diffed):
     done = diffed(three(1, 1), three(2, 2), "--fail-slower", "10%")
     assert done.exit_code == 0
-    assert "unchanged contenders took 2.00× as long" in done.output
+    assert "unchanged contenders took 2.0× as long" in done.output
     assert "compare --frameworks old=" in done.output
 
 
@@ -39,7 +39,7 @@ def test_a_slower_upgrade_fails_only_with_the_gate(diffed):
     done = diffed(three(1, 1), new, "--fail-slower", "10%", "--markdown")
     assert done.exit_code == 1
     assert "| a version | 1.0 | 2.0 |" in done.output
-    assert f"{new.cells[0].id} takes 1.30× as long" in done.output
+    assert f"{new.cells[0].id} takes 1.3× as long" in done.output
 
 
 def test_a_cell_that_stopped_fails_the_gate_with_its_reason(diffed):
@@ -85,7 +85,7 @@ def test_a_gate_that_passes_says_how_much_it_could_not_see(diffed):
     assert "Gate passed" in steady and "could hide" not in steady
     assert (
         "could hide in the 3 cells that it could not decide" in blind
-        and "the drift is still in it" in blind
+        and "the machine's change is still in it" in blind
     )
 
 
@@ -93,14 +93,14 @@ def test_a_contender_in_one_audit_only_is_named_and_changes_no_finding(diffed):
     old = run(findings=[finding("a", "0.96")])
     new = run(findings=[finding("a", "0.96"), finding("b", "0.24", "wrong")])
     output = diffed(old, new).output
-    assert "None changed." in output and "Only the new audit has b." in output
+    assert "No answer changed." in output and "Only the new audit has b." in output
 
 
 def test_unsure_fail_fails_only_a_gate_that_cannot_see(diffed):
     strict = "--fail-slower", "10%", "--unsure", "fail"
     assert diffed(three(1, 1), three(1, 1), *strict).exit_code == 0
     alone = diffed(run([cell("a", 1)]), run([cell("a", 1)]), *strict)
-    assert alone.exit_code == 1 and "A slowdown of up to 2.00× could hide" in alone.output
+    assert alone.exit_code == 1 and "A slowdown of up to 2.0× could hide" in alone.output
     with pytest.raises(InputError, match="give --fail-slower too"):
         diffed(three(1, 1), three(1, 1), "--unsure", "fail")
 
@@ -118,3 +118,9 @@ def test_a_default_thread_count_that_changed_with_the_method_still_pairs_the_cel
     new.timing = old.timing + 1
     done = diffed(old, new, "--fail-slower", "10%")
     assert done.exit_code == 0 and "2 unsure" in done.output and "absent" not in done.output
+
+
+def test_it_opens_with_what_got_slower_or_that_nothing_did(diffed):
+    steady, slowed = (diffed(three(1, 1), three(by, 1), "--markdown").output for by in (1, 1.5))
+    assert steady.startswith("**Nothing is clearly more than 5% slower.**")
+    assert slowed.startswith("**a became 1.5× slower at matmul:256.**")

@@ -47,7 +47,7 @@ def test_html_goes_beside_the_results(folder, monkeypatch):
 
 def test_markdown_is_printed(folder):
     done = harness("report", folder, folder, "--format", "markdown")
-    assert "use ä: 2.00× as fast as b" in done.stdout
+    assert "ä: it is 2.0× as fast as b" in done.stdout
     assert "not paired" in done.stdout
 
 
@@ -100,5 +100,5 @@ def test_a_row_across_machines_does_not_claim_one_machines_threads(tmp_path, cap
     for path, cells in zip(paths, runs, strict=True):
         path.write_text(run(cells).model_dump_json())
     report(paths, Format.MARKDOWN)
-    row = "| matmul:256 | a | 2.00 s on 2 threads | 1.00 s on 8 threads | 2.00× as fast |"
+    row = "| matmul:256 | a | 2.00 s on 2 threads | 1.00 s on 8 threads | 2.0× faster |"
     assert row in capsys.readouterr().out

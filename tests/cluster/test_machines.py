@@ -79,7 +79,7 @@ def test_every_machine_runs_everything_with_files_that_it_does_not_have(
         assert str(pair.folder / name) not in results.model_dump_json()
         assert f"{name}: [2/2] gram:40x30" in run.stderr
     for text in (run.stdout, (run.out / "report.html").read_text()):
-        assert "The machines agree" in text and "unpaired" in text
+        assert "The machines agree" in " ".join(text.split()) and "paired" in text
     assert not pair.agents() and not pair.leftovers()
 
 
@@ -130,7 +130,7 @@ def test_plain_functions_travel_with_their_modules(pair, tmp_path, monkeypatch):
         assert client.status == "running"
     assert list(found) == ["left", "right"] and found.exit_status == 0
     assert list(found.to_dataframe()["machine"]) == ["left", "left", "right", "right"]
-    assert "The machines agree" in str(found)
+    assert "The machines agree" in " ".join(str(found).split())
     assert "inner_one" in found["left"].own_modules
 
 

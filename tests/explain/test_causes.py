@@ -80,7 +80,7 @@ def test_a_remedy_that_changes_the_answer_is_never_recommended():
     trial = trial_for(explanation, "slow dtype")
     assert (trial.status, trial.confirmed) == ("mismatch", None)
     assert "slow dtype" not in [cause.kind for cause in explanation.causes]
-    assert "To paste" not in str(results) and "changed the answer" in str(results)
+    assert "To apply it" not in str(results) and "changed the answer" in str(results)
 
 
 def test_work_on_data_of_its_own_is_no_fixed_cost():
@@ -195,7 +195,7 @@ def test_a_plugin_adds_its_own_suspect_and_only_the_remedy_that_helps_is_chosen(
     useless, useful, broken = [t for t in explanation["trials"] if t["cause"] == "dawdling"]
     assert useless["confirmed"] is None and useful["confirmed"]["verdict"] == "faster"
     assert broken["status"] == "error" and "no such setting" in broken["reason"]
-    assert run.stdout.splitlines()[-2] == "export HURRY=1"
+    assert "export HURRY=1" in run.stdout.splitlines()
 
 
 @pytest.mark.parametrize(

@@ -83,25 +83,25 @@ def explained_run(confirmed, versus_fastest=None, **fields):
 @pytest.mark.parametrize(
     ("confirmed", "versus_fastest", "ending"),
     [
-        (gap(0.25, "faster"), gap(1.01, "tie"), "it is 4.00× as fast, and level with numpy."),
-        (gap(0.5, "faster"), gap(2, "slower"), "but still takes 2.00× as long as numpy."),
-        (gap(0.25, "faster"), gap(1.1, "unsure", 1.3), "and no longer surely slower than numpy."),
-        (gap(0.98, "tie"), None, "suspected that it lags. No remedy helped, of 1 tried."),
-        (gap(0.5, "unsure"), None, "it looks 2.00× as fast, but that is unsure."),
+        (gap(0.25, "faster"), gap(1.01, "tie"), "it is 4.0× as fast, and level with numpy."),
+        (gap(0.5, "faster"), gap(2, "slower"), "but still takes 2.0× as long as numpy."),
+        (gap(0.25, "faster"), gap(1.1, "unsure", 1.3), "and no longer clearly slower than numpy."),
+        (gap(0.98, "tie"), None, "suspected that it lags. The one remedy tried did not help."),
+        (gap(0.5, "unsure"), None, "it looks 2.0× as fast, but that is unsure."),
     ],
 )
 def test_the_gain_is_that_of_the_new_rounds(confirmed, versus_fastest, ending):
     (statement,) = causes.conclusions(explained_run(confirmed, versus_fastest))
-    assert statement.text.endswith(ending)
+    assert statement.text.removesuffix(" To apply it:").endswith(ending)
     assert ("because it dawdles" in statement.text) == (confirmed.verdict == "faster")
 
 
 @pytest.mark.parametrize(
     ("operations", "size", "start", "ending"),
     [
-        (1e8, 10**6, "Arithmetic binds it", "would take 1.00 ms. It takes 4.00× that"),
-        (1e6, 2 * 10**7, "Memory binds it", "would take 2.00 ms. It takes 2.00× that"),
-        (1e6, 10**8, "Memory binds it", "some of the textbook's work"),
+        (1e8, 10**6, "Arithmetic limits it", "would take 1.00 ms. It takes 4.0× as long"),
+        (1e6, 2 * 10**7, "Memory limits it", "would take 2.00 ms. It takes 2.0× as long"),
+        (1e6, 10**8, "Memory limits it", "some of the textbook's work"),
     ],
 )
 def test_the_longer_of_the_two_limits_binds(operations, size, start, ending):
@@ -118,7 +118,7 @@ def test_a_known_slowness_is_named_only_beside_a_large_gap(time_s, known, lines)
     for each in run.cells:
         each.operations = 2e9
     run.contenders[1].known_slowness = "a slow BLAS" if known else None
-    said = [statement.text for statement in causes.known_slowness(run)]
+    said = [statement.code for statement in causes.known_slowness(run)]
     assert len(said) == lines and all(text.endswith(f"{run.command} --explain") for text in said)
 
 

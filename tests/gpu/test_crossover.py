@@ -18,12 +18,13 @@ def test_the_crossovers_and_the_capacity_are_the_planted_ones(scale):
     assert [found.where(counting) for counting in COUNTINGS] == [
         "from a size between 64 and 128",
         "from a size between 128 and 256",
-        "not in the range measured",
+        "at no size measured",
     ]
     assert scale.status == 0
     for text in (scale.stdout, (scale.out / "report.html").read_text("utf-8")):
-        assert "data already there, from a size between 64 and 128" in text
-        assert "card gpu:0 ran out at 1024; the largest size that fitted was 512." in text
+        words = " ".join(text.split())
+        assert "the GPU wins from a size between 64 and 128" in words
+        assert "gpu:0 ran out of memory at 1024. The largest size that fitted was 512." in words
 
 
 def test_each_cost_is_the_planted_one(scale):
@@ -76,6 +77,9 @@ def test_clocks_are_recorded_and_throttling_is_warned_of(machine, compare_on):
     cool, hot, mute = (cell["clocks"] for cell in run.cells)
     assert (cool["sm_mhz"], cool["rated_sm_mhz"], cool["throttled"]) == (1400, 1410, 0)
     assert (hot["lowest_sm_mhz"], hot["throttled"], mute["sm_mhz"]) == (900, 1, None)
-    warning = "card gpu:1 at matmul:32: the card was throttled in 100% of its turns, by its power"
-    assert f"{warning} limit and heat" in run.stdout and run.stdout.count("was throttled") == 1
+    warning = (
+        "gpu:1 for the 32 × 32 product: the card was throttled in 100% of its turns, by its power"
+    )
+    said = " ".join(run.stdout.split())
+    assert f"{warning} limit and heat" in said and said.count("was throttled") == 1
     assert "GPU clocks" in (run.out / "report.html").read_text("utf-8")

@@ -281,5 +281,5 @@ def test_a_function_that_ignores_the_thread_count_is_not_ranked(monkeypatch):
     first, second = results.cells
     assert (first.rank, second.rank, second.versus.verdict) == (1, None, "unsure")
     said = " ".join(str(results).split())
-    assert "more cores than --threads allows" in said and "use numpy greedy" not in said
+    assert "more cores than --threads allows" in said and "use “greedy”" not in said
     assert "undecided" in json.dumps(results.warnings)

@@ -95,7 +95,7 @@ def test_a_users_file_may_have_a_built_in_workloads_name(tmp_path):
     file = tmp_path / "sparse_matmul.py"
     file.write_text(DOUBLE)
     results = harness.compare(f"{file}:2,2x3x4", frameworks="numpy", devices="cpu", budget=0.01)
-    assert "At 2 and 2x3x4, only numpy was timed." in str(results)
+    assert "Only NumPy was timed" in str(results) and "sparse_matmul:2x3x4" in str(results)
 
 
 def test_a_local_run_imports_nothing_of_the_cluster(python_path):

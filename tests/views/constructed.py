@@ -18,6 +18,7 @@ from harness.model.results import (
     Settings,
 )
 from harness.stats.verdicts import assign_verdicts_and_ranks
+from harness.views.first_screen import first_screen
 
 
 def cell(contender, time_s, size=256, *, noise=0.002, count=12, seed=0, **fields):
@@ -113,6 +114,16 @@ def run(cells=(), *, no_gpu=None, cpu="A CPU", **fields):
     for case in results.by_case().values():
         assign_verdicts_and_ranks(case)
     return results
+
+
+def said(results):
+    """The text of a run's first screen by topic, with the headline under "Answer"."""
+    screen = first_screen(results)
+    return {"Answer": screen.headline} | {each.topic: each.text for each in screen.statements}
+
+
+def texts(table):
+    return [dict(zip(table.columns, (e.text for e in row), strict=True)) for row in table.rows]
 
 
 def everything(label="torch", text="a remark"):

@@ -97,7 +97,7 @@ def test_runs_side_by_side_keep_each_contenders_colour(visit):
     assert rows(page, "Times")[1][2:] == [
         "1.00 s on 2 threads",
         "2.00 s on 8 threads",
-        "2.00× as long",
+        "2026-01-02 03:04 (1) is 2.0× as fast",
     ]
     assert "not paired" in page.locator("#side-by-side").inner_text()
     colours = page.locator("td:has(i)").evaluate_all(

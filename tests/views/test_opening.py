@@ -5,7 +5,9 @@ import io
 from rich.console import Console
 
 import harness
-from harness.views import html, screen
+from harness.model.explanation import Explanation, Trial
+from harness.stats.verdicts import versus
+from harness.views import html, markdown, screen
 from harness.views.descriptions import describe_workloads
 from tests.analysis.test_history import nightly
 from tests.analysis.test_training import trained
@@ -39,7 +41,7 @@ def failing():
 def test_the_terminal_fits_a_screen_unless_asked_for_more():
     for results in (failing(), large()):
         lines = printed(results).splitlines()
-        assert len(lines) <= screen.SCREEN_LINES and any("against" in line for line in lines)
+        assert len(lines) <= screen.SCREEN_LINES and "At a glance" in lines
     assert "Changing the dtype" in printed(failing(), verbose=True)
 
 
@@ -94,7 +96,27 @@ def test_a_training_run_opens_with_who_is_faster_and_leaner_and_breaks_no_figure
     ]
     results = run(trained(**dict.fromkeys(("bow", "embedding", "conv", "lstm", "attention"), rows)))
     text = printed(results)
-    assert "--verbose" in text and "torch is surely the fastest on all 5 models" in text
-    assert "model=embedding" in text and text.count("44.0 ms") == 5
-    page = html.render([results])
-    assert page.index("fastest on all 5 models") < page.index("tensorflow against torch")
+    opening = "Stay with torch compiled in all 5 cases: it is 2.0× as fast as tensorflow compiled."
+    assert " ".join(text.split()).startswith(f"{opening} torch needs the least memory in all 5")
+    assert "model=embedding" in text and text.count("4.0× slower") == 5
+
+
+def test_every_view_opens_with_the_same_answer_and_gives_it_once():
+    results = run([cell(who, s, size) for size in (8, 9) for who, s in (("a", 2), ("b", 1))])
+    answer = "Use b in both cases: it is 2.0× as fast as a. All 4 results are correct"
+    page = html.render([results]).partition("<main>")[2].partition("</main>")[0]
+    for view in (printed(results), markdown.render([results]), results._repr_html_(), page):
+        text = " ".join(view.split())
+        assert text.count(answer) == 1 and text.index(answer) < 200
+
+
+def test_many_explanations_fit_a_screen_with_the_remedy_first():
+    results = run([cell(f"c{n}", n + 1) for n in range(9)])
+    helps = Trial(name="X=5", cause="k", suspicion="it lags", paste="export X=5", status="ok")
+    helps.confirmed = versus(cell("a", 1), cell("b", 2))
+    results.explanations = [
+        Explanation(cell=each.id, fastest=results.cells[0].id, trials=[helps] if n == 0 else [])
+        for n, each in enumerate(results.cells[1:])
+    ]
+    lines = printed(results).splitlines()
+    assert len(lines) <= screen.SCREEN_LINES and lines.index("export X=5") < 10

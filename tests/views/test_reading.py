@@ -135,3 +135,21 @@ def test_the_modes_and_implementations_of_a_framework_are_told_apart_alike_every
         chart = drawn(page, title).locator(".js-plotly-plot").first
         assert chart.evaluate("p => p.data.map(t => [t.marker.color, t.marker.symbol])") == looks
     assert tuple(bar.colour for bar in bars(results)["matmul:256"]) == colours
+
+
+def test_a_hidden_series_stays_hidden_in_another_set_and_zoom_has_a_hint(visit):
+    page = visit(html.render([run([cell(who, 1, size) for size in (8, 9) for who in "ab"])]))
+    gallery = drawn(page, "Samples")
+    gallery.locator(".legend button", has_text="a").click()
+    gallery.get_by_role("button", name="matmul:9").click()
+    chart = gallery.locator(".js-plotly-plot")
+    assert chart.evaluate("plot => plot.data.map(trace => trace.visible)") == [False, True]
+    assert "Drag to zoom" in gallery.inner_text()
+
+
+def test_a_filter_that_the_browser_restores_is_applied(visit):
+    page = visit(html.render([run([cell(who, 1, size) for size in range(1, 7) for who in "ab"])]))
+    block(page, "Times").locator("input").evaluate("input => input.value = 'matmul:3'")
+    page.evaluate("dispatchEvent(new Event('pageshow'))")
+    page.wait_for_timeout(100)
+    assert len(rows(page, "Times")) == 2

@@ -32,18 +32,18 @@ def test_a_row_has_rank_time_rate_ratio_verdict_and_agreement():
     exact = {"noise": 0, "size": 1000}
     cells = [cell("a", 0.02, **exact), cell("b", 0.01, **exact), cell("c", 0.0101, **exact)]
     lines = [" ".join(line.split()) for line in printed(run(cells)).splitlines()]
-    start = lines.index("matmul:1000")
+    start = lines.index("matmul:1000", lines.index("Times"))
     assert lines[start + 1 : start + 4] == [
-        "=1 b 10.0 ms 200 0.50× (0.48–0.52) faster yes",
-        "=1 c 10.1 ms 198 0.51× (0.49–0.53) faster yes",
-        "3 a 20.0 ms 100 1 baseline yes",
+        "=1 b 10.0 ms 200 2.0× faster 1.92–2.08× yes",
+        "=1 c 10.1 ms 198 2.0× faster 1.90–2.06× yes",
+        "3 a 20.0 ms 100 baseline yes",
     ]
 
 
 def test_tables_fit_80_columns_without_splitting_a_figure():
-    tables = printed(everything()).split("\nmatmul in float32:")[0]
+    tables = printed(everything()).partition("\nTimes\n")[2]
     assert max(map(len, tables.splitlines())) <= 80
-    assert "0.0039× (0.0037–0.0040)" in tables
+    assert re.search(r"260× faster +249–270×", tables)
 
 
 @pytest.mark.parametrize("view", [printed, as_markdown, as_html])
@@ -119,4 +119,7 @@ def test_a_notebook_shows_markup_as_text():
 
 
 def test_too_few_rounds_show_no_interval():
-    assert "2.00× (1 round)" in printed(run([cell("a", 1, count=1), cell("b", 2, count=1)]), 120)
+    assert re.search(
+        "maybe 2.0× slower +1 round",
+        printed(run([cell("a", 1, count=1), cell("b", 2, count=1)]), 120),
+    )

@@ -61,7 +61,7 @@ def test_every_view_shows_the_distance_and_whose_rule_it_was(tmp_path):
     page = (tmp_path / "report.html").read_text("utf-8")
     for view in (str(results), results._repr_html_(), page, markdown.render([results])):
         assert distance in " ".join(view.split()) and "your rule" in view
-        assert "agrees with the reference" not in view
+        assert "to within rounding" not in " ".join(view.split())
     row = results.to_dataframe().iloc[2]
     assert (row["accept"], row["cosine"]) == (
         "cosine=0.5",

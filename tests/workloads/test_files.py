@@ -89,7 +89,7 @@ def test_a_view_is_kept_where_there_are_strides_and_the_report_says_where_not(
     run = run_compare(f"{file}:1", frameworks=["numpy", "torch", "paddle", "jax"])
     assert [cell["reason"] for cell in run.cells] == [None] * 4
     assert [cell["contender"] for cell in run.cells if cell["notes"]] == ["jax"]
-    assert "jax at mine:1: an input is a strided view, and was made contiguous" in run.stdout
+    assert "JAX at mine:1: an input is a strided view, and was made contiguous" in run.stdout
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_each_is_a_cell_that_every_view_names(run_compare, run_harness, workload
         (run.out / "report.html").read_text("utf-8"),
         *(v.stdout for v in views),
     ):
-        assert "numpy quick" in text and "numpy slow" in text
+        assert "NumPy quick" in text and "NumPy slow" in text
     assert ",slow," in run_harness("report", run.out, "--format", "csv").stdout
     saved = json.loads((run.out / "benchmark.json").read_text())["benchmarks"]
     assert [each["params"].get("implementation") for each in saved] == ["quick", "slow", None]

@@ -73,7 +73,7 @@ def test_from_a_real_kernel_which_shows_the_answer_and_a_chart(require, tmp_path
     contents = [message["content"] for message in messages]
     assert PRINTED in "".join(each.get("text", "") for each in contents), contents
     (page,) = [each["data"]["text/html"] for each in contents if "data" in each]
-    assert 'class="answer"' in page and page.count("<rect") == 2 and "numpy manual</text>" in page
+    assert 'class="headline"' in page and page.count("<rect") == 2 and ">manual</text>" in page
 
 
 def test_a_sweep_of_closures_by_name_catches_the_wrong_one():

@@ -9,7 +9,7 @@ import pytest
 
 import harness
 from harness.views import html
-from harness.views.tables.speed import at_a_glance
+from harness.views.tables.glance import at_a_glance
 from tests.workloads.conftest import PLUGIN
 
 RNG = np.random.default_rng(0)
@@ -47,8 +47,8 @@ def test_batch_and_single_queries_come_from_one_run(require, tmp_path):
     page = html.render([results])
     assert "Recall against time" in page and "of the true neighbours" in page
     results.cells[:] = [cell for cell in results.cells if cell.implementation == "ivf"]
-    for (_, shown), cell in zip(at_a_glance(results).rows, results.cells, strict=True):
-        assert f"({cell.agreement.recall:.1%} recall)" in shown.text
+    for row, cell in zip(at_a_glance(results).rows, results.cells, strict=True):
+        assert f"{cell.agreement.recall:.1%} recall" in [entry.text for entry in row]
 
 
 def test_nothing_approximate_joins_unasked(require):

@@ -209,7 +209,9 @@ def test_a_function_with_nothing_to_be_held_to_is_timed_and_says_so(run_compare,
     file = workload("inputs = lambda shape, rng: rng.random(shape)\nFUNCTIONS = {'numpy': abs}")
     run = run_compare(f"{file}:5", "--dtypes", "float64")
     assert (run.status, run.cells[0]["agreement"]["checks"]) == (0, {})
-    assert "Not checked: numpy" in run.stdout and "agrees with" not in run.stdout
+    assert "Not checked: NumPy" in run.stdout and "was not fully checked" in " ".join(
+        run.stdout.split()
+    )
 
 
 def test_a_bound_is_held_on_the_second_input_too(run_compare, workload, tmp_path):

@@ -133,7 +133,9 @@ def test_train_reports_each_framework_at_its_best(require, tmp_path):
     said = {(c.params["model"], c.contender) for c in results.cells if "sparse" in str(c.notes)}
     assert said == {("bow", "paddle"), ("bow", "jax"), ("embedding", "jax")}
     page = html.render([harness.load(tmp_path)])
-    assert "each at its best" in page and "texts/s" in page and "def jax_training" in page
+    assert (
+        "Which framework trains faster" in page and "texts/s" in page and "def jax_training" in page
+    )
     assert str(ROOT) not in (tmp_path / "results.json").read_text("utf-8")
 
 

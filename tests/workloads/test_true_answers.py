@@ -133,7 +133,7 @@ def test_text_dates_dataclasses_and_keywords():
 def test_what_cannot_be_checked_is_timed_and_not_said_to_agree(ways, dtype):
     results = compare(*ways, args=(X.astype(dtype),))
     assert statuses(results) == ["ok", "ok"]
-    assert "Not checked" in said(results) and "agrees with" not in said(results)
+    assert "Not checked" in said(results) and "to within rounding" not in said(results)
 
 
 def test_a_lost_tail_is_not_said_to_agree():
@@ -141,7 +141,7 @@ def test_a_lost_tail_is_not_said_to_agree():
 
     ways, z = (lambda z: 1 - erf(z), erfc), np.r_[RNG.random(90), 6.5, 7, 8]
     results = compare(*ways, args=(z,))
-    assert "3 of the values are tiny" in said(results) and "agrees with" not in said(results)
+    assert "3 of the values are tiny" in said(results) and "to within rounding" not in said(results)
     rule = offered(results.cells[1].agreement.unchecked + ".")
     assert statuses(compare(*ways, args=(z,), accept=rule)) == ["ok", "mismatch"]
 

@@ -68,7 +68,7 @@ def test_another_order_passes_and_a_wrong_port_fails(
         assert (method if BOUND in extra else "a different function from") in cell["reason"]
         assert cell["median_s"] is None
     assert finished.cells[0]["agreement"]["method"] == f"every element {method}"
-    assert f"the check is of every element {method}." in " ".join(finished.stdout.split())
+    assert "The other 4 results agree to within rounding." in " ".join(finished.stdout.split())
     assert within.replace("'", "&#39;") in (finished.out / "report.html").read_text("utf-8")
 
 

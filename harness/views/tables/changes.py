@@ -50,7 +50,7 @@ def speed(changes: list[diff.CellChange], margin: float) -> Table:
         ]
         rows.append((change.cell, row))
 
-    note = "The change leaves out the machine's own, which the unchanged contenders show."
+    note = "The machine's own change of speed, which the unchanged contenders show, is taken out."
     if any(change.shift and not change.shift.controls for change in changes):
         note += " Where none was timed steadily alongside, the machine's change is still in it."
     cell_name = namer(change.cell for change in changes)
