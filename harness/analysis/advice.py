@@ -4,7 +4,6 @@ A *cell* is one measurement: one case (a workload at one size) run by one conten
 with one device, dtype, mode and thread count.
 """
 
-import math
 from collections.abc import Iterator
 
 from harness.analysis import variants
@@ -14,9 +13,12 @@ from harness.analysis.naming import Names, shape_name, with_dtype
 from harness.analysis.search import approximate_search
 from harness.analysis.standings import undisturbed
 from harness.analysis.wording import Statement, about, capitalised, join_nonempty, listed, times
-from harness.model.dtypes import DTYPES
 from harness.model.results import Cell, Results, seconds
 from harness.stats.verdicts import fastest_first, versus
+
+# About how many decimal digits a product keeps in each dtype. `model.dtypes` has the bits, but it
+# needs NumPy, which a report does not.
+DIGITS = {"float64": 16, "float32": 7, "tf32": 3, "float16": 3, "bfloat16": 2}
 
 
 def advice(results: Results) -> list[Statement]:
@@ -63,14 +65,9 @@ def _describe_dtype(cell: Cell, usual: Cell, names: Names) -> str:
     }[gap.verdict]
     text = f"{capitalised(names.where([cell]))}, {names.cell_in_dtype(cell)} {speed} "
     text += names.cell_in_dtype(usual)
-    if cell.dtype in DTYPES and usual.dtype in DTYPES:
-        text += f", and keeps {_digits(cell.dtype)} digits instead of {_digits(usual.dtype)}"
+    if cell.dtype in DIGITS and usual.dtype in DIGITS:
+        text += f", and keeps {DIGITS[cell.dtype]} digits instead of {DIGITS[usual.dtype]}"
     return f"{text}."
-
-
-def _digits(dtype: str) -> int:
-    """Return about how many decimal digits of its operands a product in this dtype uses."""
-    return round(DTYPES[dtype].bits * math.log10(2))
 
 
 def _series_heading(cell: Cell, names: Names) -> str:

@@ -153,10 +153,11 @@ def caveats(results: Results) -> Iterator[Statement]:
     """Yield the lesser reasons for doubt: unsure verdicts, warnings, and what did not take part."""
     cells = reportable_cells(results)
     names = Names.of(results)
-    for doubt, group in grouped(map(advise, contests(results)), _doubt).items():
+    claims = map(advise, contests(results))
+    for (kind, doubt), group in grouped(claims, lambda claim: (type(claim), _doubt(claim))).items():
         if doubt:
             where = capitalised(names.where([claim.cell for claim in group]))
-            yield Statement("Unsure", f"{where}, {doubt}.", "warn")
+            yield Statement("Close call" if kind is Tie else "Unsure", f"{where}, {doubt}.", "warn")
     yield from left_out(results)
     yield from _cases_per_machine(results)
     yield from run_warnings(results)

@@ -150,8 +150,8 @@ def _stay_clause(claim: Summary, names: Names) -> str:
     if margin := _margin(claim.stays, names):
         return f"stay with {who} {where}: it is {margin}."
     text = f"stay with {who} {where}: nothing else is clearly faster"
-    if outright := sum(isinstance(choice, Win) for choice in claim.stays):
-        text += f", and it wins {outright} of them outright"
+    if leads := [choice.factor for choice in claim.stays if isinstance(choice, Win)]:
+        text += f", and it wins {len(leads)} of them by {span(leads)}"
     return f"{text}."
 
 
@@ -289,8 +289,9 @@ def _loop_cost(claim: LoopCost, names: Names) -> str:
     if claim.loop.at_least:
         projected = f"at least {projected}"
     fast_s = seconds(claim.vectorised)
+    where = capitalised(names.where([claim.vectorised], dtype=True))
     return (
-        f"Compute all the pairs in one call: {names.where([claim.vectorised], dtype=True)}, "
+        f"{where}, compute all the pairs in one call: "
         f"{names.cell(claim.vectorised)} then takes {duration(fast_s)}. The slowest loop, "
         f"“{claim.loop.name}” in {names.label(claim.loop.contender)}, is projected to take "
         f"{projected}, which is {times(claim.loop_s / fast_s)} as long."

@@ -1,4 +1,4 @@
-"""The terms that the HTML report explains, each at the first place where it is used."""
+"""The terms that the HTML report explains, each under the first section that uses it."""
 
 import re
 from collections.abc import Iterable

@@ -25,7 +25,7 @@ from harness.views.tables import machines
 from harness.views.terminal import draw, draw_headline
 
 SCREEN_LINES = 48
-_MAX_TABLE_LINES = 28
+_MAX_TABLE_LINES = 31  # enough for four frameworks on five models
 _CLOSING_NOTE_LINES = 2
 _MAX_ANSWERS_OBSERVED = 2  # with more answers from --explain, only --verbose prints the evidence
 

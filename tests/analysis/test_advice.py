@@ -1,10 +1,13 @@
 """The first screen says no more and no less than the tables under it."""
 
+import math
 import random
 
 import pytest
 
+from harness.analysis.advice import DIGITS
 from harness.analysis.crossover import COUNTINGS, curves
+from harness.model.dtypes import DTYPES
 from harness.views.charts.breakeven import crossover
 from harness.views.palette import palette
 from harness.views.sections import sections
@@ -98,3 +101,7 @@ def test_the_best_gpu_cell_meets_the_best_cpu_cell_of_any_framework():
         "the GPU wins from a size between 16 and 64. "
     )
     assert [row["against"] for row in texts(breakeven.speed_up_by_size(results))] == ["np cpu"] * 2
+
+
+def test_the_digits_quoted_are_those_of_each_dtype():
+    assert {name: round(each.bits * math.log10(2)) for name, each in DTYPES.items()} == DIGITS

@@ -7,12 +7,13 @@ from tests.views.constructed import cell, finding, large, run, said, way
 
 
 @pytest.mark.parametrize(
-    ("doubtful", "remedy"), [({"noise": 0.5}, "raise --budget"), ({"count": 5}, "fewer than 8")]
+    ("doubtful", "topic", "remedy"),
+    [({"noise": 0.5}, "Close call", "raise --budget"), ({"count": 5}, "Unsure", "fewer than 8")],
 )
-def test_noise_names_no_winner_and_gives_the_remedy(doubtful, remedy):
+def test_noise_names_no_winner_and_gives_the_remedy(doubtful, topic, remedy):
     sentences = said(run([cell("a", 1.0), cell("b", 1.1, **doubtful)]))
     assert "use " not in sentences["Answer"] and "it is" not in sentences["Answer"]
-    assert remedy in sentences["Unsure"]
+    assert remedy in sentences[topic]
 
 
 def test_the_bound_allows_for_every_cell_that_is_not_surely_slower():
@@ -25,7 +26,7 @@ def test_the_bound_allows_for_every_cell_that_is_not_surely_slower():
 
 def test_a_race_for_third_place_raises_no_doubt():
     cells = [cell("c", 5, noise=0.3), cell("d", 5, noise=0.3), cell("a", 1), cell("b", 2)]
-    assert "Unsure" not in said(run(cells))
+    assert list(said(run(cells))) == ["Answer"]
 
 
 def test_a_busy_machine_is_named_once_and_gets_no_advice():

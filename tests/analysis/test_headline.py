@@ -52,7 +52,7 @@ def sweep(*rows):
         (
             [(1, 1), (1, 2), (1, 3)],
             "Stay with NumPy in all 3 cases: nothing else is clearly faster, and it wins 2 of them "
-            "outright.",
+            "by 2.0× to 3.0×.",
         ),
         (
             [(1, 1), (1, 2), (3, 1)],

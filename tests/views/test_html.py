@@ -33,6 +33,8 @@ def plotted(gallery):
 
 def test_a_real_run_is_drawn_with_the_figures_of_its_results(visit):
     results = storage.load(REAL)
+    for each in results.cells:  # it was made on a busy machine, which would leave nothing ranked
+        each.core_wait = None
     page = visit(html.render([results]))
     shown = {(row[0], row[2]): row[3] for row in rows(page, "Times")}
     assert shown == {(c.case, c.contender): duration(c.median_s) for c in results.cells}

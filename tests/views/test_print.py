@@ -43,7 +43,7 @@ def test_every_row_and_column_is_printed_whatever_the_screen_shows(visit):
         for c in range(columns)
     ]
     page = visit(html.render([run(findings=findings)]))
-    page.locator("input").first.fill("question 7")
+    page.get_by_label("Filter of 2", exact=True).fill("question 7")
     text = printed(page)
     assert [each.got for each in findings if f"{each.got}(wrong)" not in text] == []
     assert page.locator('table[aria-label="of 2"] tbody tr').count() == 1

@@ -44,7 +44,7 @@ def test_a_filter_takes_words_as_a_reader_means_them(visit):
         for dtype in ("float32", "float16", "bfloat16")
     ]
     page = visit(html.render([run(cells)]))
-    counts = {"torch float16": 2, "us": 6, "µs": 6, "matmul:64": 6, "64": 6, "tor bf": 2, "(": 10}
+    counts = {"torch float16": 2, "us": 6, "µs": 6, "matmul:64": 6, "64": 6, "tor bf": 2, "+": 6}
     assert {words: len(filtered(page, "Times", words)) for words in counts} == counts
     message = block(page, "Times").get_by_role("status")
     assert message.text_content() == ""

@@ -33,7 +33,7 @@ def cells_over_time(history: History, colours: Palette) -> Gallery:
     )
     if history.runs_without_controls:
         note += " A hollow point had no such contender to go by, so the drift is still in it."
-    return Gallery("Speed over the runs", note, sets)
+    return Gallery("Time over the runs", note, sets)
 
 
 def _case_chart(
