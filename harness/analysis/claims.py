@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from harness.analysis.contests import WIDE_GAP, Contest, contests
 from harness.analysis.grouping import main_dtype, timed
 from harness.analysis.standings import standing
-from harness.model.results import FAILURES, Cell, Results
+from harness.model.results import FAILURES, Cell, Results, seconds
 from harness.stats.verdicts import TIE_MARGIN, versus
 
 
@@ -127,7 +127,9 @@ def advise(contest: Contest) -> Advice:
         return Alone(fastest)
     baseline = contest.baseline
     if result.outcome == "unsure":
-        over = baseline if baseline and baseline is not fastest else runner_up
+        over = runner_up
+        if baseline and seconds(baseline) > seconds(fastest):
+            over = baseline
         return Unsure(fastest, over, result.doubt or "")
 
     # A cell that took more cores than --threads allows is neither advised nor compared with.
