@@ -153,11 +153,11 @@ def caveats(results: Results) -> Iterator[Statement]:
     """Yield the lesser reasons for doubt: unsure verdicts, warnings, and what did not take part."""
     cells = reportable_cells(results)
     names = Names.of(results)
-    claims = map(advise, contests(results))
-    for (kind, doubt), group in grouped(claims, lambda claim: (type(claim), _doubt(claim))).items():
-        if doubt:
-            where = capitalised(names.where([claim.cell for claim in group]))
-            yield Statement("Close call" if kind is Tie else "Unsure", f"{where}, {doubt}.", "warn")
+    doubted = [claim for claim in map(advise, contests(results)) if _doubt(claim)]
+    for group in grouped(doubted, lambda claim: (isinstance(claim, Tie), _doubt(claim))).values():
+        topic = "Close call" if isinstance(group[0], Tie) else "Unsure"
+        where = capitalised(names.where([claim.cell for claim in group]))
+        yield Statement(topic, f"{where}, {_doubt(group[0])}.", "warn")
     yield from left_out(results)
     yield from _cases_per_machine(results)
     yield from run_warnings(results)

@@ -85,7 +85,8 @@ def _verb(claim: Choice) -> str:
 def _tie_reason(claim: Tie, names: Names) -> str:
     """Say who may be as fast, and how much there is to gain at most, rounded up to stay true."""
     if claim.within > WIDEST_PERCENTAGE:
-        most = math.ceil(10 + 10 * claim.within) / 10
+        gain = 1 + claim.within
+        most = math.ceil(gain) if gain >= 10 else math.ceil(10 * gain) / 10
         return f"nothing is clearly faster, though noise could hide a gain of up to {most:g}×"
     rivals = listed(map(names.cell, claim.level), most=3)
     percentage = max(math.ceil(100 * claim.within), 1)

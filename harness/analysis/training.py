@@ -125,9 +125,11 @@ def _summarise_races(group: Sequence[Race], name: Namer) -> list[str]:
     time_factors = {contender: _mean_time_factor(contender, full_races) for contender in names}
     for contender in sorted(names, key=lambda contender: time_factors[contender]):
         wins = winners.count(contender)
-        line = f"{names[contender]} was the clear winner on {wins or 'none'} of the {models}"
+        line = f"{names[contender]} won {wins or 'none'} of the {models}"
         if time_factors[contender] > 1 + TIE_MARGIN:
             line += f", and took {times(time_factors[contender])} as long as the fastest on average"
+        elif not wins:
+            line += f", but was within {TIE_MARGIN:.0%} of the fastest on average"
         lines.append(f"{line}.")
     return lines
 

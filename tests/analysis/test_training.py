@@ -48,8 +48,8 @@ def test_overall_counts_only_the_models_that_all_ran():
     both = [("a", "eager", 1, 300), ("b", "eager", 4, 100)]
     found = sentences(bow=both, conv=both, lstm=[("b", "eager", 1, 100)])
     assert found["Over all models"].splitlines() == [
-        "a was the clear winner on 2 of the 2 models that they all ran.",
-        "b was the clear winner on none of the 2 models that they all ran, and took 4.0× as long "
+        "a won 2 of the 2 models that they all ran.",
+        "b won none of the 2 models that they all ran, and took 4.0× as long "
         "as the fastest on average.",
     ]
 

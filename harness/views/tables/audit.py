@@ -32,7 +32,8 @@ def overview(results: Results) -> Table:
     """Tabulate how many checks of each topic each contender fails."""
     names = Names.of(results)
     checks = [each for each in results.findings if not safe_range(each.topic, each.got)]
-    topics = list(dict.fromkeys(each.topic for each in checks if each.outcome != "unsupported"))
+    asked = {each.topic for each in checks if each.outcome != "unsupported"}
+    topics = list(dict.fromkeys(each.topic for each in checks if each.topic in asked))
     rows = []
     for name, own in grouped(checks, names.on_device).items():
         by_topic = grouped(own, lambda finding: finding.topic)
