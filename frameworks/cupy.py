@@ -24,6 +24,7 @@ PARTITIONED_SCORES = 2**23
 
 class CuPyAdapter(Adapter):
     name = "cupy"
+    display_name = "CuPy"
     requires = ("cupy",)
     install = "cupy-cuda13x"
     limits_gpu_memory = True

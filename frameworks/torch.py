@@ -47,6 +47,7 @@ CUDA_GRAPHS = "cuda_graphs"
 
 class TorchAdapter(Adapter):
     name = "torch"
+    display_name = "PyTorch"
     requires = ("torch",)
     install = "torch"
     joins = "always"

@@ -56,6 +56,8 @@ class PlannedCell:
     """In a run of models: which model it runs, and how."""
     is_original: bool = False
     """Whether it runs the first model just as that was given."""
+    contender_name: str | None = None
+    """What reports call its contender, if that is not the label."""
 
     @property
     def function(self) -> str:
@@ -70,6 +72,8 @@ class PlannedCell:
         return Cell(
             id=self.key.id,
             **self.key._asdict(),
+            contender_name=self.contender_name,
+            case_name=self.case.workload.describe(self.case),
             workload=self.case.workload.name,
             shape=list(self.case.shape),
             params=self.case.params,
@@ -220,7 +224,8 @@ def _plan_cells(
             implementation = name if len(tasks) > 1 else None
             key = CellKey(case.text, spec.label, device, dtype, mode, threads, implementation)
             cell_spec = spec.with_environment(contender.function_environments.get(name or "", {}))
-            yield PlannedCell(key, case, cell_spec, task, contender.refusal(device) or failure)
+            refusal, shown_as = contender.refusal(device) or failure, contender.record.display_name
+            yield PlannedCell(key, case, cell_spec, task, refusal, contender_name=shown_as)
 
 
 def _plan_variants(
@@ -245,6 +250,7 @@ def _plan_variants(
                 spec.with_environment(environment),
                 task,
                 contender.refusal(device),
+                contender_name=contender.record.display_name,
                 variant=variant,
                 is_original=variant == Variant(workload.original, workload.original.dtype),
             )

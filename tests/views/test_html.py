@@ -33,6 +33,8 @@ def plotted(gallery):
 
 def test_a_real_run_is_drawn_with_the_figures_of_its_results(visit):
     results = storage.load(REAL)
+    for each in results.cells:  # it was made on a busy machine, which would leave nothing ranked
+        each.core_wait = None
     page = visit(html.render([results]))
     shown = {(row[0], row[2]): row[3] for row in rows(page, "Times")}
     assert shown == {(c.case, c.contender): duration(c.median_s) for c in results.cells}
@@ -97,7 +99,7 @@ def test_runs_side_by_side_keep_each_contenders_colour(visit):
     assert rows(page, "Times")[1][2:] == [
         "1.00 s on 2 threads",
         "2.00 s on 8 threads",
-        "2.00× as long",
+        "2026-01-02 03:04 (1) is 2.0× as fast",
     ]
     assert "not paired" in page.locator("#side-by-side").inner_text()
     colours = page.locator("td:has(i)").evaluate_all(
