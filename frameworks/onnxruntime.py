@@ -53,6 +53,7 @@ class OnnxRuntimeAdapter(Adapter):
     """ONNX Runtime's version of the workloads. `Adapter` describes each attribute and hook."""
 
     name = "onnxruntime"
+    display_name = "ONNX Runtime"
     requires = ("onnxruntime", "onnx")
     install = "onnxruntime onnx onnxscript"
     joins = "if_named"  # but a run of models asks for it, wherever it is installed

@@ -8,7 +8,13 @@ from collections.abc import Iterator
 
 from harness.analysis import variants
 from harness.analysis.crossover import Capacity, Crossover, capacities, curves
-from harness.analysis.grouping import grouped, main_dtype, parameters_text, timed
+from harness.analysis.grouping import (
+    grouped,
+    has_several_dtypes,
+    main_dtype,
+    parameters_text,
+    timed,
+)
 from harness.analysis.naming import Names, shape_name, with_dtype
 from harness.analysis.search import approximate_search
 from harness.analysis.standings import undisturbed
@@ -40,6 +46,8 @@ def _what_dtypes_trade(results: Results, names: Names) -> Iterator[Statement]:
     It compares each dtype's fastest exact cell on one device, in the longest case that has both.
     """
     exact_cells = [cell for cell in timed(results.cells) if not cell.approximate]
+    if not has_several_dtypes(exact_cells):
+        return
     usual_dtype = main_dtype(exact_cells)
     pairs = []
     for cells in grouped(exact_cells, lambda cell: (cell.case, cell.device)).values():

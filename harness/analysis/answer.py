@@ -1,6 +1,6 @@
 """The statements that follow a report's headline, in the groups in which views show them."""
 
-from harness.analysis import causes, concerns
+from harness.analysis import causes, concerns, serving
 from harness.analysis.advice import advice
 from harness.analysis.findings import audit, recipe_statements
 from harness.analysis.kept_memory import kept_memory_statements
@@ -12,6 +12,7 @@ from harness.model.results import Results
 def guidance(results: Results) -> list[Statement]:
     """Return the statements on why the times are as they are, and on what to change."""
     return [
+        *serving.statements(results),
         *causes.conclusions(results),
         *kept_memory_statements(results),
         *causes.known_slowness(results),

@@ -115,7 +115,8 @@ def agreement(results: Results) -> Iterator[Statement]:
     exact_cells = [cell for cell in timed(results.cells) if not cell.approximate]
     names = Names.of(results)
     yield from _unchecked_outputs(exact_cells, names)
-    yield from _accepted_outputs(exact_cells, names)
+    # The table of a model's variants has each one's accuracy already.
+    yield from _accepted_outputs([cell for cell in exact_cells if not cell.serving], names)
 
 
 def _unchecked_outputs(cells: list[Cell], names: Names) -> Iterator[Statement]:
@@ -199,7 +200,8 @@ def reasons(results: Results, failures: bool = True) -> Iterator[Statement]:
     """
     cells = finished_cells(results)
     names = Names(cells)
-    untimed = [cell for cell in cells if cell.status != "ok"]
+    # A model's variant that is not accurate enough has a time, and a statement of its own.
+    untimed = [c for c in cells if c.status != "ok" and not (c.serving and c.serving.unranked_s)]
     if not failures:
         untimed = [cell for cell in untimed if cell.status not in FAILURES]
     for (status, reason), group in grouped(untimed, lambda c: (c.status, c.reason)).items():

@@ -5,7 +5,8 @@ with one device, dtype, mode and thread count.
 
 A *contest* holds the timed cells of one case and dtype. Its *baseline* stands for what the user has
 today: the first cell of the first contender that was timed. In training, where frameworks are
-compared each at its best, it is that contender's fastest cell.
+compared each at its best, it is that contender's fastest cell. The variants of a model make one
+contest whatever their dtypes, and each is a side.
 
 The other cells are gathered into *sides*, each shown by its fastest cell. Every other contender is
 a side, and its approximate searches are another. Each further cell of the baseline's own contender
@@ -15,7 +16,7 @@ is a side too, so that a lone framework's functions or modes are set against its
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.analysis.grouping import grouped, reportable_cells, timed
+from harness.analysis.grouping import answer_dtype, grouped, reportable_cells, timed
 from harness.analysis.naming import Namer, contender_namer, namer
 from harness.analysis.wording import times
 from harness.model.results import Cell, Results, Versus
@@ -54,7 +55,7 @@ def contests(results: Results) -> list[Contest]:
     side_name = side_namer(results)
     found = []
     for case_cells in results.by_case().values():
-        for group in grouped(timed(case_cells), lambda cell: cell.dtype).values():
+        for group in grouped(timed(case_cells), answer_dtype).values():
             own_cells = [cell for cell in group if cell.contender == first_contender]
             baseline = _baseline(own_cells, side_name)
             sides = {}
@@ -83,7 +84,8 @@ def side_namer(results: Results) -> Namer:
 
     def name(cell: Cell) -> str:
         each_at_its_best = bool(cell.texts) and several_contenders
-        if first and cell.contender == first.contender and not each_at_its_best:
+        is_baselines_own = first and cell.contender == first.contender
+        if cell.serving or (is_baselines_own and not each_at_its_best):
             side = cell_name(cell)
         else:
             side = contender_name(cell)

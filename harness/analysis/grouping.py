@@ -58,7 +58,13 @@ def on_gpu(cell: Cell) -> bool:
 
 
 def has_several_dtypes(cells: Iterable[Cell]) -> bool:
-    return len({cell.dtype for cell in cells}) > 1
+    """Return whether the cells belong to several dtypes, each of which gets its own answer."""
+    return len({answer_dtype(cell) for cell in cells}) > 1
+
+
+def answer_dtype(cell: Cell) -> str:
+    """Return the dtype within which a cell competes, or "" for a model, whose dtypes all do."""
+    return "" if cell.serving else cell.dtype
 
 
 def main_dtype(cells: Iterable[Cell]) -> str | None:

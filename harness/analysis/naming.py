@@ -6,11 +6,17 @@ with one device, dtype, mode and thread count.
 
 from collections.abc import Callable, Iterable, Sequence
 
-from harness.analysis.grouping import grouped, has_several_dtypes, parameters_text, reportable_cells
+from harness.analysis.grouping import (
+    grouped,
+    has_several_dtypes,
+    main_dtype,
+    parameters_text,
+    reportable_cells,
+)
 from harness.analysis.wording import join_nonempty, listed
 from harness.model.accept import distance_text
 from harness.model.key import EAGER
-from harness.model.results import Cell, Contender, Finding, Pitfall, Results
+from harness.model.results import Cell, Contender, Finding, Pitfall, Results, Serving
 from harness.model.units import counted
 
 Namer = Callable[[Cell], str]
@@ -31,14 +37,18 @@ def namer(cells: Iterable[Cell], *, dtype: bool = True, threads: bool = True) ->
     show_threads = threads and len(cpu_thread_counts) > 1
     contender = contender_namer(cells)
     one_contender = len({cell.contender for cell in cells}) == 1
+    usual_dtype = main_dtype(cells)
 
     def name(cell: Cell) -> str:
-        parts = [contender(cell), cell.implementation]
+        parts: list[str | None] = [contender(cell), cell.implementation]
         if one_contender and _is_named_function(cell):
             parts = [cell.implementation]
+        if cell.serving:
+            needs_runtime = not (one_contender and cell.serving.model)
+            parts = [contender(cell) if needs_runtime else None, *_model_words(cell.serving)]
         if show_device:
             parts.append(cell.device)
-        if show_dtype:
+        if show_dtype or (cell.serving and cell.dtype != usual_dtype):
             parts.append(cell.dtype)
         if cell.mode != EAGER:
             parts.append(cell.mode)
@@ -49,9 +59,15 @@ def namer(cells: Iterable[Cell], *, dtype: bool = True, threads: bool = True) ->
     return name
 
 
+def _model_words(serving: Serving) -> list[str]:
+    """Return the words that say which model a cell runs, such as “shipped” and int8."""
+    words = [f"“{serving.model}”"] if serving.model else []
+    return [*words, "int8"] if serving.quantised else words
+
+
 def _is_named_function(cell: Cell) -> bool:
-    """Return whether a cell ran one of several plain functions. Only those have a `subject`."""
-    return bool(cell.subject and cell.implementation)
+    """Return whether a cell ran one of several plain functions, which have a `subject`."""
+    return bool(cell.subject and cell.implementation and not cell.serving)
 
 
 def contender_namer(cells: Iterable[Cell]) -> Namer:
@@ -92,7 +108,7 @@ class Names:
         self.several_dtypes = has_several_dtypes(cells)
         self._cell_name = namer(cells, dtype=False)
         self._display_names = {each.label: each.display_name for each in contenders}
-        self._wrong = {(c.contender, c.implementation) for c in cells if c.status == "mismatch"}
+        self._wrong = {_code_of(cell) for cell in cells if cell.status == "mismatch"}
 
     @classmethod
     def of(cls, results: Results) -> "Names":
@@ -121,7 +137,7 @@ class Names:
         cautions = []
         if cell.approximate:
             cautions.append("approximate")
-        if (cell.contender, cell.implementation) in self._wrong:
+        if _code_of(cell) in self._wrong:
             cautions.append("but it is wrong elsewhere")
         return f" ({', '.join(cautions)})" if cautions else ""
 
@@ -145,6 +161,11 @@ class Names:
         """
         text = f"{'for' if cells[0].case_name else 'at'} {self.cases(cells, most)}"
         return with_dtype(text, cells[0], dtype and self.several_dtypes)
+
+
+def _code_of(cell: Cell) -> tuple[str | None, ...]:
+    """Return what cells share if they run the same code. A model cast to a dtype is other code."""
+    return cell.contender, cell.implementation, cell.dtype if cell.serving else None
 
 
 def with_dtype(text: str, cell: Cell, show_dtype: bool) -> str:

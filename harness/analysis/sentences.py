@@ -25,6 +25,7 @@ from harness.analysis.grouping import grouped
 from harness.analysis.ladder import LoopCost
 from harness.analysis.naming import Names
 from harness.analysis.search import recall
+from harness.analysis.serving import KeptAccuracy
 from harness.analysis.training import Leanest
 from harness.analysis.wording import (
     WIDEST_PERCENTAGE,
@@ -35,6 +36,7 @@ from harness.analysis.wording import (
     span,
     times,
 )
+from harness.model.accept import LARGEST_DIFFERENCE, TOP1, rounded_down
 from harness.model.results import Cell, seconds
 from harness.model.units import counted, duration
 
@@ -271,6 +273,34 @@ def _all_results(count: int, after_failures: bool) -> str:
     if after_failures:
         return "The other result" if count == 1 else f"The other {count:,} results"
     return {1: "The result", 2: "Both results"}.get(count, f"All {count:,} results")
+
+
+@sentence.register
+def _kept_accuracy(claim: KeptAccuracy, names: Names) -> str:
+    sentences = []
+    if claim.cells:
+        distinct = list(dict.fromkeys(map(names.cell, claim.cells)))
+        verb = "keeps" if len(distinct) == 1 else "keep"
+        examples = counted(claim.examples, "example")
+        sentences.append(f"On {examples}, {listed(distinct)} {verb} {_accuracy_text(claim)}.")
+    if claim.generated:
+        sentences.append("The examples were generated, so accuracy may not hold on real ones.")
+    return " ".join(sentences)
+
+
+def _accuracy_text(claim: KeptAccuracy) -> str:
+    """Word what the variants keep of the original's answer."""
+    worst = claim.worst
+    if all(cell.agreement and not cell.agreement.accept for cell in claim.cells):
+        return "the original's answer to within rounding"
+    if worst is None:
+        return "to your rule for what is close enough"
+    if claim.measure == LARGEST_DIFFERENCE:
+        return f"to within {worst:.2g} of the original's answer"
+    if claim.measure == TOP1:
+        share = percent(math.floor(1000 * worst) / 1000)
+        return f"the original's top answer {share} of the time"
+    return f"a cosine of at least {rounded_down(worst):g} with the original's answer"
 
 
 @sentence.register

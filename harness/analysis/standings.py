@@ -66,6 +66,10 @@ def as_shown(results: Results) -> Results:
             gflops = cell.gflops and cell.gflops * seconds(cell) / own_s
             figures = {"median_s": own_s, "gflops": gflops, "rank": None}
             replacements[id(cell)] = cell.model_copy(update=figures | disturbance)
+        for cell in cells:
+            if cell.serving and cell.serving.unranked_s:
+                serving = cell.serving.model_copy(update={"unranked_s": median(cell.samples_s)})
+                replacements[id(cell)] = cell.model_copy(update={"serving": serving})
     shown = [replacements.get(id(cell), cell) for cell in results.cells]
     return results.model_copy(update={"cells": shown})
 

@@ -9,6 +9,7 @@ of its remedies makes the cell faster.
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
+from harness.analysis.grouping import answer_dtype
 from harness.explain.limits import limit_of
 from harness.explain.observing import observe
 from harness.explain.racing import Entry, Race
@@ -52,7 +53,7 @@ def choose_subjects(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Cell | None]]
     if too_busy(cells):
         return
     for cell in timed:
-        same_dtype = [other for other in timed if other.dtype == cell.dtype]
+        same_dtype = [other for other in timed if answer_dtype(other) == answer_dtype(cell)]
         if len(same_dtype) == 1:
             yield cell, None
             continue

@@ -58,8 +58,11 @@ def distance_text(measured: Mapping[str, float]) -> str:
         if name == LARGEST_DIFFERENCE:
             parts.append(f"off by {value:.2g}")
         else:
-            # Round down to five decimals, so as to claim no more than was measured. The inner
-            # round() keeps the product's own rounding error from costing the last digit.
-            rounded_down = math.floor(round(value * 1e5, 4)) / 1e5
-            parts.append(f"{name} {rounded_down:.5g}")
+            parts.append(f"{name} {rounded_down(value):.5g}")
     return ", ".join(parts)
+
+
+def rounded_down(value: float) -> float:
+    """Round down to five decimals, so as to claim no more than was measured."""
+    # The inner round() keeps the product's own rounding error from costing the last digit.
+    return math.floor(round(value * 1e5, 4)) / 1e5

@@ -8,6 +8,7 @@ import ast
 from collections.abc import Iterator
 from importlib.resources import files
 
+from harness.analysis.serving import is_of_models
 from harness.analysis.wording import Statement
 from harness.model.results import Results
 
@@ -25,7 +26,11 @@ def describe_workloads(results: Results) -> Iterator[Statement]:
     built_in_files = {file.name: file for file in files("harness.workloads").iterdir()}
     for workload in dict.fromkeys(cell.workload for cell in results.cells):
         file_name = f"{workload}.py"
-        if file_name in built_in_files and file_name not in user_files:
+        if is_of_models(results):
+            description = (
+                "One call of your model on a batch, in evaluation mode, with no gradients."
+            )
+        elif file_name in built_in_files and file_name not in user_files:
             # The file is read, not imported, so that writing a report needs no NumPy.
             source = built_in_files[file_name].read_text("utf-8")
             description = _docstring_summaries(source)[_MODULE]

@@ -8,10 +8,10 @@ To add a kind of run, put a `RunKind` in KINDS, ahead of any that would also app
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from harness.analysis import answer, concerns
-from harness.analysis.claims import Claim, correctness, summary
+from harness.analysis import answer, concerns, serving
+from harness.analysis.claims import Claim, Summary, correctness, summary
 from harness.analysis.findings import audit_faults
 from harness.analysis.ladder import loop_costs
 from harness.analysis.naming import Names
@@ -20,10 +20,14 @@ from harness.analysis.training import leanest
 from harness.analysis.wording import Statement
 from harness.model.results import Results
 from harness.views.charts import pitfalls as pitfall_charts
+from harness.views.charts import serving as serving_charts
 from harness.views.charts.plot import Gallery
 from harness.views.palette import Palette
 from harness.views.table import Table
 from harness.views.tables import audit, glance, pitfalls, training
+from harness.views.tables import serving as serving_tables
+
+MOST_BATCHES = 3  # a model's headline sums up any more batch sizes than this
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,14 @@ def _with_correctness(results: Results, *claims: Claim) -> list[Claim]:
     return [checked, *claims] if checked.wrong else [*claims, checked]
 
 
+def _serving_claims(results: Results) -> list[Claim]:
+    """Return what went wrong, if anything, the advice on each batch size, and what that costs."""
+    failures = replace(correctness(results), right=[], accepted=[], unchecked=[])
+    advice = serving.advice_by_batch(results)
+    by_batch: list[Claim] = [*advice] if 0 < len(advice) <= MOST_BATCHES else [Summary(advice)]
+    return [failures, *by_batch, serving.kept_accuracy(results)]
+
+
 KINDS = [
     RunKind(
         "Can the frameworks' own functions be trusted?",
@@ -65,6 +77,13 @@ KINDS = [
         applies=lambda run: bool(run.cells) and all(cell.texts for cell in run.cells),
         claims=lambda run: _with_correctness(run, summary(run), leanest(run)),
         table=training.fastest_modes,
+    ),
+    RunKind(
+        "Which runtime and precision should serve the model",
+        applies=serving.is_of_models,
+        claims=_serving_claims,
+        table=serving_tables.variants,
+        chart=serving_charts.accuracy_by_time,
     ),
     RunKind(
         "Which to use, and whether they agree",

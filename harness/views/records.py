@@ -44,6 +44,7 @@ _EXCLUDED_FIELDS = {
     "operations",
     "notes",
     "sketches",
+    "serving",
 }
 
 
@@ -70,6 +71,9 @@ def _cell_row(cell: Cell) -> FlatRow:
         for column in model.model_fields:
             if column not in _EXCLUDED_FIELDS:
                 row[column] = None if nested is None else getattr(nested, column)
+    if cell.serving:  # only a run of models has these columns
+        row |= cell.serving.model_dump(exclude={"dtypes", "versions", "making", "lines"})
+        row["computed_in"] = ",".join(cell.serving.dtypes)
     if cell.agreement:
         for measure, value in cell.agreement.measured.items():
             row[measure.replace(" ", "_")] = value

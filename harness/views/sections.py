@@ -7,7 +7,7 @@ from harness.analysis.causes import WHY, with_same_answer
 from harness.analysis.concerns import GAPS as GAPS_AND_WARNINGS_TITLE
 from harness.analysis.grouping import grouped
 from harness.analysis.ladder import ladders
-from harness.analysis.naming import contender_name
+from harness.analysis.naming import contender_name, namer
 from harness.analysis.wording import listed
 from harness.model.results import Pitfall, Results
 from harness.views.first_screen import kind_of
@@ -19,6 +19,7 @@ from harness.views.tables import (
     causes,
     costs,
     pitfalls,
+    serving,
     setup,
     speed,
     training,
@@ -77,6 +78,9 @@ def _all_sections(run: Results) -> list[Section]:
     code_title = "Safe recipes" if run.kind == "audit" else "Code"
     return [
         Section("Case by case", [training.fastest_modes(run), speed.choices(run)]),
+        Section(
+            "Serving", [serving.costs(run), serving.what_ran(run)], list(_serving_listings(run))
+        ),
         Section(WHY, causes.all_tables(run), list(_remedy_listings(run))),
         Section("Findings", audit.findings(run)),
         Section("CPU or GPU", [breakeven.crossover(run), breakeven.speed_up_by_size(run)]),
@@ -108,6 +112,7 @@ def main_tables(results: Results, without: Table) -> list[Table]:
     tables = [
         *audit.findings(results),
         speed.timings(results, share_of_best=False),
+        serving.costs(results),
         costs.latency(results),
         costs.dtypes(results),
         costs.thread_scaling(results),
@@ -116,6 +121,17 @@ def main_tables(results: Results, without: Table) -> list[Table]:
         training.fastest_modes(results),
     ]
     return [table for table in non_empty(tables) if table != without]
+
+
+def _serving_listings(results: Results) -> Iterator[Listing]:
+    """Yield the lines that make and run each variant of a model, once for all batch sizes."""
+    cell_name = namer(results.cells)
+    listings = {}
+    for cell in results.cells:
+        if cell.serving and cell.serving.lines:
+            code = "\n".join([*cell.serving.making, *cell.serving.lines])
+            listings[cell_name(cell)] = Listing(f"To run {cell_name(cell)}", code, cell.contender)
+    yield from listings.values()
 
 
 def _remedy_listings(results: Results) -> Iterator[Listing]:

@@ -21,7 +21,7 @@ from harness.wire.errors import InputError
 from harness.wire.fingerprints import short_hash
 from harness.wire.tasks import ModelFileTask, ModelTask, Task
 from harness.workloads.arguments import Arguments, separate_arrays
-from harness.workloads.base import Case, CheckedInput, InputContext, Shape
+from harness.workloads.base import Case, CheckedInput, InputContext, Shape, shape_in_words
 from harness.workloads.callables import EVERY_CONTENDER, CallableWorkload
 from harness.workloads.examples import Batch
 from harness.workloads.reach import Reach
@@ -150,6 +150,11 @@ class ModelWorkload(CallableWorkload):
     @property
     def function_names(self) -> list[str]:
         return [model.name for model in self.models if model.name]
+
+    def describe(self, case: Case) -> str | None:
+        size = self.batches[case.shape].timed.size
+        same_size = [each for each in self.batches.values() if each.timed.size == size]
+        return f"batch of {shape_in_words(case.shape) if len(same_size) > 1 else size}"
 
     # What each contender runs.
 

@@ -184,7 +184,7 @@ def latency(results: Results) -> Table:
     exact_comparisons = search.pair_with_exact(results)
     rows: list[CellRow] = []
     for cell in timed(results.cells):
-        if cell.latency or search.recall(cell) is not None:
+        if not cell.serving and (cell.latency or search.recall(cell) is not None):
             rows.append((cell, _latency_row(cell, exact_comparisons.get(cell.id))))
     note = (
         "p50 and p99 are of single calls, from host array to host array; p99 needs 100 of them. "
