@@ -49,8 +49,12 @@ def with_remedy(subject: Measurement, remedy: Remedy) -> Measurement:
         dtype=remedy.dtype or planned.key.dtype,
     )
     spec = planned.spec.with_environment(remedy.environment)
-    task = replace(planned.task, mode=remedy.mode or planned.task.mode, preamble=remedy.code)
+    # A model's task is complete only once its file has been made.
+    task = subject.remote.task if planned.variant else planned.task
+    task = replace(task, mode=remedy.mode or task.mode, preamble=remedy.code)
     remedied = PlannedCell(key, planned.case, spec, task, refusal=None, variant_of=planned)
+    if planned.variant:  # unlike a proposed variant, a remedy fails if it is not accurate enough
+        remedied = replace(remedied, variant=replace(planned.variant, proposed=False))
     remote = RemoteCell(run, remedied, reference)
     if remedy.convert:
         remote.operands = [

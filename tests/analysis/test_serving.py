@@ -29,6 +29,7 @@ def variant(contender, time_s, cosine, batch=16, dtype="float32", quantised=Fals
         contender,
         time_s,
         batch,
+        noise=0,
         workload="model",
         case_name=f"batch of {batch}",
         contender_name=NAMES[contender],
@@ -61,8 +62,9 @@ def test_a_faster_variant_that_just_misses_is_shown_and_not_advised():
     )
     screen = first_screen(results)
     assert screen.headline == (
-        "For the batch of 16, use PyTorch bfloat16: it is 1.9× as fast as PyTorch. On 128 examples, "
-        "PyTorch bfloat16 keeps a cosine of at least 0.99951 with the original's answer."
+        "For the batch of 16, use PyTorch bfloat16: it is 1.9× as fast as PyTorch. On 128 "
+        "examples, PyTorch bfloat16 keeps a cosine of at least 0.99951 with the original's "
+        "answer."
     )
     missed, lines = screen.guidance
     assert missed.text == (
