@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 # Each system is platform.system() followed by platform.machine().
 LINUX, ARM, WINDOWS = "Linux x86_64", "Linux aarch64", "Windows AMD64"
+MAC = "Darwin arm64"
 TORCH_URL = "https://download.pytorch.org/whl"
 PADDLE_URL = "https://www.paddlepaddle.org.cn/packages/stable"
 # The first driver version for each major release of CUDA. It runs the later minor releases too.

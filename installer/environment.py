@@ -20,6 +20,8 @@ ENVIRONMENT = ROOT / ".venv"
 CONSTRAINTS = ROOT / "constraints.txt"
 SYSTEM = f"{platform.system()} {platform.machine()}"
 DEFAULT_FRAMEWORKS = ["torch", "tensorflow", "paddle"]
+# Where an extra's pinned version has no wheel. `bootstrap.py resolve` checks this table.
+NO_WHEEL = {"paddle": ("Python 3.14", ARM)}
 
 
 def python_of(environment: Path) -> str:
@@ -35,12 +37,17 @@ def log(text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def why_no_wheel(framework: str) -> str | None:
-    """Return why the framework is known to have no wheel here, or None if pip may find one."""
-    if framework == "paddle" and sys.version_info >= (3, 14):
-        return "it has no build for Python 3.14"
-    if framework == "paddle" and SYSTEM == ARM:
-        return f"it has no build for {ARM}"
+def why_no_wheel(
+    extra: str, system: str | None = None, python: tuple[int, int] | None = None
+) -> str | None:
+    """Return why an extra is known to have no wheel, or None if pip may find one.
+
+    With no `system` or `python`, that is asked of the present one.
+    """
+    version = "Python {}.{}".format(*(python or sys.version_info))
+    for target in (version, system or SYSTEM):
+        if target in NO_WHEEL.get(extra, ()):
+            return f"it has no build for {target}"
     return None
 
 

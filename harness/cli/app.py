@@ -1,8 +1,9 @@
 """The entry point: it registers the commands, and turns their errors into exit statuses."""
 
+import os
 import signal
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import typer
 
@@ -29,6 +30,17 @@ def _fail(status: int, message: object) -> NoReturn:
     sys.exit(status)
 
 
+def _choose_encoding(stream: Any) -> None:
+    """Make a stream write every character, or else "?" for one that its encoding lacks.
+
+    On Windows a file or a pipe gets the system's code page, which lacks signs such as "≥". It gets
+    UTF-8 instead, unless the user has chosen an encoding.
+    """
+    if sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING"):
+        stream.reconfigure(encoding="utf-8")
+    stream.reconfigure(errors="replace")
+
+
 def main() -> None:
     """Run the command in sys.argv. Bad input exits with 2, an OSError with 1, Ctrl-C with 130."""
     # Treat the other signals that end a program like Ctrl-C, so that a run still writes its report.
@@ -37,8 +49,7 @@ def main() -> None:
             signal.signal(number, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if stream is not None:  # a closed stream is None
-            # A character that the stream cannot encode is printed as "?" instead of raising.
-            stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+            _choose_encoding(stream)
     arguments = sys.argv[1:] or ["--help"]
     try:
         # Out of standalone mode, Typer returns the exit status and leaves the errors to us.

@@ -14,7 +14,7 @@ from rich.text import Text
 from harness.analysis.machines import exit_status
 from harness.commands.publish import Interrupted
 from harness.model.results import Results
-from harness.planning.options import quoted
+from harness.model.shell import shell_word
 from harness.run.context import Progress
 from harness.run.folder import REPORT
 from harness.views.screen import show
@@ -86,7 +86,7 @@ def run_and_exit(
     show(runs, Console(), verbose)
     announce(f"Report: {folder / REPORT}")
     if runs[0].kind == "compare" and not all(results.complete for results in runs):
-        command = f"python -m harness compare --resume --out {quoted(str(folder))}"
+        command = f"python -m harness compare --resume --out {shell_word(str(folder))}"
         state = "Interrupted" if status == INTERRUPTED_STATUS else "Unfinished"
         announce(f"{state}. To finish: {command}")
     raise typer.Exit(status)

@@ -11,7 +11,7 @@ from pathlib import Path
 from harness.model import storage
 from harness.model.explanation import Explanation
 from harness.model.results import Cell, Distance, Pitfall, Results
-from harness.planning.options import quoted
+from harness.model.shell import shell_word
 from harness.run.folder import BENCHMARK, REPORT, Folder
 from harness.stats.gate import apply_gate
 from harness.views import benchmark_json, html
@@ -72,7 +72,7 @@ def publishing(runs: Mapping[Path, Results], folder: Folder) -> Iterator[None]:
         with _writing_at_the_end(runs, folder):
             yield
     except WriteFailed as error:
-        remedy = f"make room, and finish the run with --resume --out {quoted(str(folder.path))}"
+        remedy = f"make room, and finish the run with --resume --out {shell_word(str(folder.path))}"
         raise WriteFailed(f"{error}; {remedy}") from None
 
 

@@ -7,7 +7,6 @@ store one.
 
 import io
 import math
-import shlex
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from harness.data.archives import choose_key
 from harness.data.extras import import_extra
 from harness.data.matrix import quoted
 from harness.data.values import float_type
+from harness.model.shell import shell_word
 from harness.wire.errors import InputError
 
 _SPARSE_PARTS = ("data", "indices", "indptr")
@@ -124,7 +124,7 @@ def _find_format(group: Any, name: str, shape: tuple[int, ...] | None, compresse
         return "csc"
     if shape and shape[0] != shape[1]:
         return "csr" if compressed == shape[0] else "csc"
-    by_rows, by_columns = (shlex.quote(f"{name}:{ending}") for ending in ("csr", "csc"))
+    by_rows, by_columns = (shell_word(f"{name}:{ending}") for ending in ("csr", "csc"))
     raise InputError(
         f"does not say how its sparse matrix is stored; --key {by_rows} reads it by rows and "
         f"--key {by_columns} by columns"

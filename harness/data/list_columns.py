@@ -1,6 +1,5 @@
 """Tables with a column that holds a list of numbers in each row, such as an embedding."""
 
-import shlex
 from collections.abc import Collection
 from typing import Any
 
@@ -13,6 +12,7 @@ from harness.data.options import ReadOptions
 from harness.data.roles import may_be_long
 from harness.data.table import Table, as_text, is_numeric
 from harness.data.values import float_type, settle_missing
+from harness.model.shell import shell_word
 from harness.wire.errors import InputError
 
 _LIST_TYPES = pa.ListType | pa.LargeListType | pa.FixedSizeListType
@@ -107,7 +107,7 @@ def _other_columns_hold_matrix(table: Table, lists: list[int], options: ReadOpti
     if 1 < length < len(features) and not options.layout:
         raise InputError(
             "has lists and a table of numbers; --layout dense reads the table, and "
-            f"--key {shlex.quote(_key(table, lists[0]))} the lists"
+            f"--key {shell_word(_key(table, lists[0]))} the lists"
         )
     return False
 

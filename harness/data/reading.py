@@ -1,10 +1,10 @@
 """One way to read a table: the role of each of its columns."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.data.table import Table
+from harness.model.shell import shell_word
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Long:
     def option(self, table: Table) -> str:
         """Return the option that chooses this reading, and a few words on it."""
         words = ",".join(map(table.option_word, self.columns))
-        return f"--columns {shlex.quote(words)} ({self._describe_values(table)})"
+        return f"--columns {shell_word(words)} ({self._describe_values(table)})"
 
     def _describe_values(self, table: Table) -> str:
         if self.value is None:

@@ -24,7 +24,6 @@ that describe the row and are no part of the matrix.
 """
 
 import re
-import shlex
 from collections.abc import Callable, Sequence
 from statistics import median
 
@@ -33,6 +32,7 @@ from harness.data.columns import FEW_ROWS, Column, are_series, may_count_words
 from harness.data.options import ReadOptions
 from harness.data.reading import Wide
 from harness.data.table import Table
+from harness.model.shell import shell_word
 from harness.wire.errors import InputError
 
 # Columns are on one scale if their medians are within this factor.
@@ -243,7 +243,7 @@ def _ignore_or_keep(doubtful: list[Column], data: list[Column], alternatives: st
     if doubtful == data[:1]:
         leave_out = f"--labels {indices[0] + 1}"
     else:
-        leave_out = f"--ignore {shlex.quote(','.join(map(table.option_word, indices)))}"
+        leave_out = f"--ignore {shell_word(','.join(map(table.option_word, indices)))}"
     return InputError(
         f"{table.list_names(indices)} may be {alternatives}; "
         f"{leave_out} leaves it out and --labels {data[0].index} keeps it"

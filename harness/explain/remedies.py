@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
-from harness.planning.options import quoted
+from harness.model.shell import set_variable
 from harness.planning.plan import PlannedCell
 from harness.run.cell import Measurement
 from harness.run.remote_cell import RemoteCell
@@ -31,10 +31,7 @@ class Remedy:
     @property
     def paste(self) -> str:
         """The lines that apply it to the user's own program."""
-        lines = [
-            f"unset {name}" if value is None else f"export {name}={quoted(value)}"
-            for name, value in self.environment.items()
-        ]
+        lines = [set_variable(name, value) for name, value in self.environment.items()]
         return "\n".join(filter(None, [*lines, self.code, self.advice]))
 
 

@@ -8,8 +8,6 @@ import json
 import math
 import os
 import re
-import shlex
-import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
 from functools import partial
@@ -17,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness.data.options import ReadOptions
 from harness.model.accept import FORMS, parse_limits
+from harness.model.shell import shell_word
 from harness.planning.presets import PRESETS
 from harness.planning.variables import parse_variables
 from harness.wire.errors import InputError
@@ -233,17 +232,6 @@ def require_gate(unsure: str | None, fail_slower: float | None) -> None:
         raise InputError("--unsure fail is for a gate: give --fail-slower too")
 
 
-def quoted(word: str) -> str:
-    """Quote a word for this system's shell. cmd.exe does not understand single quotes."""
-    if sys.platform != "win32":
-        return shlex.quote(word)
-    if re.fullmatch(r"[\w./\\:=%-]+", word):
-        return word
-    # Double each quote, and each backslash that comes before a quote or at the end.
-    escaped = re.sub(r'(\\*)("|\Z)', r"\1\1\2\2", word)
-    return f'"{escaped}"'
-
-
 def command_line(settings: "Settings", command: str = "compare") -> str:
     """Return the shell command that gives these settings."""
     words = ["python", "-m", "harness", command, *settings.cases]
@@ -265,4 +253,4 @@ def command_line(settings: "Settings", command: str = "compare") -> str:
             words.append(",".join(map(str, value)))
         elif value is not True:  # a switch takes no value
             words.append(str(value))
-    return " ".join(map(quoted, words))
+    return " ".join(map(shell_word, words))

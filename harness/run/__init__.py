@@ -31,6 +31,8 @@ The modules, by job:
         forecast        how long the run will take
     Processes
         process, forks  one child process and its pipes
+        groups, jobs    pausing and killing it, with the processes that it starts
+        memory_watcher  its peak memory, where it cannot measure that itself
         worker_handle   a framework in such a process, restarted after a crash
         pool            the pool of all workers
         timing          the fresh processes in which one cell is timed
@@ -46,6 +48,7 @@ The modules, by job:
         scales, search  further steps for cosines and for approximate searches
         phases          the steps that take times outside the rounds
         rounds, turns   the rounds, and one cell's part in them
+        core_use        the cores that it used in them, and its wait for others
         stopping        which ratios need more rounds
         kept_memory     timing again with freed memory kept
         records         turning a `Measurement` into a stored `Cell`

@@ -22,7 +22,8 @@ from typing import Any, cast
 
 from threadpoolctl import threadpool_limits
 
-from harness.run.machine import physical_cores
+from harness.run.machine import CPU_TICK_S, physical_cores
+from harness.run.memory_watcher import MemoryWatcher
 from harness.run.process import Process, unwrap_reply
 from harness.wire import messages
 from harness.wire.errors import Failure
@@ -32,7 +33,7 @@ OUR_ADAPTERS = Path(__file__).parents[2] / "frameworks" / "__init__.py"
 
 # Other threads are at rest if they use under this share of a core during a sleep of WATCH_S.
 IDLE_SHARE = 0.1
-WATCH_S = 0.01
+WATCH_S = max(0.01, 2 * CPU_TICK_S)
 # The longest wait for that. OpenBLAS's threads spin for about 0.1 s, and Intel OpenMP's for 0.2 s.
 PATIENCE_S = 0.5
 MOST_FAILED_WAITS = 3  # after these, each turn checks the threads once and does not wait
@@ -111,9 +112,12 @@ class InCaller(Process):
 
     def __init__(self, threads: int, other_threads: OtherThreads) -> None:
         with _our_adapters():
+            from harness.worker import meters
             from harness.worker.server import answer
             from harness.worker.state import State
 
+        self.memory_watcher = MemoryWatcher()
+        self.meters = meters
         self.answer = answer
         """The function with which a real worker answers a request."""
         self.state = State(started=time.perf_counter())
@@ -143,8 +147,10 @@ class InCaller(Process):
     def _run(self, request: messages.Request[R]) -> R:
         """Run the worker's handler of a request, and return its value or raise Failure."""
         is_loading = isinstance(request, (messages.LoadAdapter, messages.ImportFramework))
+        self.meters.ask_memory_watcher = self.memory_watcher.answer
         try:
             with ExitStack() as stack:
+                stack.callback(self.memory_watcher.stop)
                 if is_loading:
                     stack.enter_context(_our_adapters())
                 elif self.threads != physical_cores():

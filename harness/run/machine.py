@@ -17,6 +17,9 @@ from harness.run import gpus
 
 CGROUPS = Path("/sys/fs/cgroup")
 CPUS = Path("/sys/devices/system/cpu")
+IS_LINUX = sys.platform == "linux"
+# Windows counts a process's CPU time in steps of this. Other systems count it exactly.
+CPU_TICK_S = 1 / 64 if sys.platform == "win32" else 0.0
 
 
 def _read_or_empty(path: Path) -> str:
@@ -107,39 +110,43 @@ def free_memory() -> int:
 class Neighbours:
     """Measures how many cores other programs keep busy, from the moment that it is made.
 
-    Their CPU time is the total time of all the cores, less the idle time and the run's own.
+    Their CPU time is the time for which the cores were busy, less the run's own.
     """
 
-    TICK_S = 0.01  # the system counts idle time in steps of this, so an error of one is ignored
+    TICK_S = max(0.01, CPU_TICK_S)  # the cores' times move in such steps, so one is ignored
 
     def __init__(self, workers_cpu_s: Callable[[], float]) -> None:
         """`workers_cpu_s` returns the CPU time that the run's other processes have used so far."""
         self.workers_cpu_s = workers_cpu_s
-        self.start = time.monotonic()
-        self.idle_at_start_s = self._idle_s()
+        self.start = time.perf_counter()
+        self.busy_at_start_s = _busy_s(self.start)
         self.run_cpu_at_start_s = self._run_cpu_s()
-
-    def _idle_s(self) -> float:
-        """Return the seconds for which no program ran, summed over all cores, since boot.
-
-        That includes waiting for I/O, and time that a hypervisor gave to other machines.
-        """
-        times = psutil.cpu_times()
-        linux_only_s = getattr(times, "iowait", 0) + getattr(times, "steal", 0)
-        return float(times.idle + linux_only_s)
 
     def _run_cpu_s(self) -> float:
         return time.process_time() + self.workers_cpu_s()
 
     def cores(self) -> float:
         """Return the mean number of cores that other programs have kept busy so far."""
-        wall_s = time.monotonic() - self.start
-        if not wall_s:
-            return 0.0
-        idle_s = self._idle_s() - self.idle_at_start_s
+        now = time.perf_counter()
+        busy_s = _busy_s(now) - self.busy_at_start_s
         run_cpu_s = self._run_cpu_s() - self.run_cpu_at_start_s
-        busy_s = (os.cpu_count() or 1) * wall_s - idle_s
-        return max(busy_s - run_cpu_s - self.TICK_S, 0.0) / wall_s
+        return max(busy_s - run_cpu_s - self.TICK_S, 0.0) / (now - self.start)
+
+
+def _busy_s(now: float) -> float:
+    """Return a clock that counts the seconds for which programs ran, summed over all cores.
+
+    `now` is the present `time.perf_counter`.
+    """
+    if not IS_LINUX:
+        # Each core is asked, since macOS gives the same total for a second if it is asked often.
+        cores = psutil.cpu_times(percpu=True)
+        return sum(core.user + core.system + getattr(core, "nice", 0.0) for core in cores)
+    # Linux measures idle time, but only samples busy time. No program runs either while a core
+    # waits for I/O, or while a hypervisor has given it to another machine.
+    times = psutil.cpu_times()
+    idle_s = times.idle + getattr(times, "iowait", 0.0) + getattr(times, "steal", 0.0)
+    return (os.cpu_count() or 1) * now - idle_s
 
 
 def stolen_s() -> float:

@@ -18,12 +18,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self, cast
 
-import psutil
-
+from harness.run import groups
 from harness.run.forks import ForkedChild
+from harness.run.memory_watcher import MemoryWatcher
 from harness.wire import pipe
 from harness.wire.errors import Failure, WriteFailed
-from harness.wire.messages import R, Reap, Reply, Request
+from harness.wire.messages import R, Reap, Reply, Request, WatchMemory
 from harness.wire.paths import without_folders, without_home
 
 WORKER_SCRIPT = Path(__file__).parent.parent / "worker" / "main.py"
@@ -35,6 +35,17 @@ READ_BYTES = 2**16
 TAIL_BYTES = 2000  # this much of what a process printed last is kept, to explain its death
 QUOTED_CHARACTERS = 300  # of the last line of that
 KILLED = -9  # the exit status after SIGKILL, a name that Windows lacks
+END_OF_CRASH_DUMP = "Extension modules: "  # how the last line that faulthandler prints begins
+# On Windows, a process that crashes has the code of its exception for an exit status.
+WINDOWS_CRASHES = {
+    0xC0000005: "an access violation",
+    0xC000001D: "an illegal instruction",
+    0xC0000094: "an integer division by zero",
+    0xC00000FD: "a stack overflow",
+    0xC0000135: "a missing DLL",
+    0xC0000374: "a corrupt heap",
+    0xC0000409: "an abort or a buffer overrun",
+}
 
 
 def unwrap_reply(reply: Reply) -> object:
@@ -57,20 +68,6 @@ def _read_oom_kills() -> str | None:
         return None
 
 
-def _start_watchdog(group: int) -> subprocess.Popen[bytes]:
-    """Start a shell that kills a process group once the parent has ended, however it ends.
-
-    The shell waits to read from a pipe of ours, which the system closes when we are gone.
-    """
-    return subprocess.Popen(
-        ["/bin/sh", "-c", f"read line; kill -s KILL -- -{group}"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        process_group=0,
-    )
-
-
 def _spawn(python: str | None, environment: Mapping[str, str] | None) -> subprocess.Popen[bytes]:
     try:
         return subprocess.Popen(
@@ -79,9 +76,8 @@ def _spawn(python: str | None, environment: Mapping[str, str] | None) -> subproc
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=environment,
-            # A group of its own, or the shell's `fg` would wake it and Ctrl-C would reach it.
-            process_group=0 if os.name == "posix" else None,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            process_group=groups.PROCESS_GROUP,
+            creationflags=groups.CREATION_FLAGS,
         )
     except OSError as error:
         raise Failure("error", without_home(f"cannot start {python}: {error.strerror}")) from None
@@ -132,7 +128,12 @@ class Process:
         With no `python` or `environment`, it gets the parent's.
         """
         self.popen = forked or _spawn(python, environment)
-        self.watchdog = _start_watchdog(self.popen.pid) if os.name == "posix" else None
+        try:
+            self.group = groups.Group(self.popen.pid)
+        except BaseException:
+            if not forked:  # on Windows it would stay suspended for ever
+                os.kill(self.popen.pid, signal.SIGTERM)
+            raise
         self.alive = True
         """False once it has been closed, which also happens when a request finds it dead."""
         self.greeted = False
@@ -205,14 +206,7 @@ class Process:
             return
         self.alive = False
         start = time.perf_counter()
-        with suppress(ProcessLookupError, PermissionError, psutil.Error):
-            if sys.platform == "win32":
-                psutil.Process(self.pid).kill()
-            else:
-                os.killpg(self.popen.pid, signal.SIGKILL)
-        if self.watchdog:
-            self.watchdog.kill()
-            self.watchdog.communicate()
+        self.group.kill()
         self.popen.wait()
         assert self.popen.stdin
         with suppress(OSError):
@@ -221,13 +215,23 @@ class Process:
         self.cpu_s += time.perf_counter() - start
 
     def _read_replies(self) -> None:
-        """Move replies from the pipe to the queue, until the pipe closes. A thread runs this."""
-        assert self.popen.stdout
+        """Move replies from the pipe to the queue, until the pipe closes. A thread runs this.
+
+        It also answers the process when that asks, during a request, to have its memory watched.
+        """
+        assert self.popen.stdin and self.popen.stdout
+        watcher = MemoryWatcher()
         try:
             with self.popen.stdout as stream:
                 while message := pipe.receive(stream):
-                    self.replies.put(message)
+                    if isinstance(message, WatchMemory):
+                        with suppress(OSError, ValueError):  # it has died, or has been closed
+                            pipe.send(self.popen.stdin, Reply(watcher.answer(message)))
+                    else:
+                        watcher.stop()
+                        self.replies.put(message)
         finally:
+            watcher.stop()
             self.replies.put(None)
 
     def _read_log(self) -> None:
@@ -240,13 +244,7 @@ class Process:
                 self.log.write(chunk)
 
     def _set_paused(self, paused: bool) -> None:
-        with suppress(ProcessLookupError, PermissionError, psutil.Error):
-            if sys.platform != "win32":
-                os.killpg(self.popen.pid, signal.SIGSTOP if paused else signal.SIGCONT)
-            elif paused:
-                psutil.Process(self.pid).suspend()
-            else:
-                psutil.Process(self.pid).resume()
+        self.group.set_paused(paused, self.pid)
 
     def _receive(self, limit_s: float) -> object:
         """Wait for the reply to the latest request, pause the process, and return the value."""
@@ -292,8 +290,13 @@ class Process:
             return Failure("out_of_memory", "the system ran out of memory and killed the worker")
         if status < 0:
             return Failure("error", f"the worker died of signal {_describe_signal(-status)}")
+        if crash := WINDOWS_CRASHES.get(status):
+            return Failure("error", f"the worker died of {crash} (0x{status:X})")
         reason = f"the worker exited with status {status}"
         if lines := self.printed_tail.decode(errors="replace").strip().splitlines():
+            # Windows has no signals to die of, and gives abort() an ordinary status.
+            if lines[-1].startswith(END_OF_CRASH_DUMP):
+                return Failure("error", f"the worker aborted with status {status}")
             reason += f", after printing: {without_folders(lines[-1])[-QUOTED_CHARACTERS:]}"
         return Failure("error", reason)
 

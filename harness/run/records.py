@@ -12,6 +12,7 @@ from harness.analysis.warnings import EXTRA_CORES_SHARE, cell_warnings
 from harness.analysis.wording import listed
 from harness.model.results import Cell, Clocks
 from harness.run.cell import Measurement
+from harness.run.core_use import core_wait, cores_busy
 from harness.run.outputs import sketches_of
 from harness.stats.estimates import typical_times
 from harness.stats.verdicts import versus
@@ -62,8 +63,8 @@ def record(cell: Measurement, time_s: float | None = None, output: str | None = 
         process_bytes=first.process_bytes if first else None,
         latency=cell.latency,
         clocks=_summarize_clocks(cell),
-        cores_busy=sum(turn.cpu_s for turn in turns) / cell.turns_wall_s,
-        core_wait=_core_wait_from_others(cell),
+        cores_busy=cores_busy(cell),
+        core_wait=core_wait(cell, cell.neighbours),
         stolen=cell.stolen,
         subnormal_share=cell.subnormal_share,
         remembering=cell.remembering,
@@ -93,17 +94,6 @@ def add_kept_memory_times(records: list[Cell], retimed: list[Measurement]) -> No
     for other in others:
         records_by_id[other.id].kept_memory_s = other.median_s
         records_by_id[other.id].kept_memory_versus = versus(other, fastest)
-
-
-def _core_wait_from_others(cell: Measurement) -> float | None:
-    """Return as much of the cell's wait for a core as other programs can have caused.
-
-    TensorFlow's threads queue behind each other even on a quiet machine (0.66 of the time at
-    256×256). That is its own speed, and no disturbance. So the wait, as a share of wall time, is
-    capped at `cell.neighbours`: the number of cores that other programs kept busy.
-    """
-    share = cell.core_wait_share
-    return None if share is None else min(share, cell.neighbours)
 
 
 def _collect_notes(cell: Measurement) -> list[str]:

@@ -22,6 +22,7 @@ from harness.model.key import CellKey
 from harness.model.results import Settings
 from harness.run import turns
 from harness.run.cell import Measurement, Step
+from harness.run.core_use import core_wait
 from harness.run.machine import Neighbours, stolen_s
 from harness.run.stopping import DEFAULT_BUDGET_S, SLOW_BUDGET_S, STEADY_ROUNDS, open_pairs
 from harness.stats.estimates import MIN_ROUNDS
@@ -120,14 +121,15 @@ class Rounds:
         budget_s = self.settings.budget or DEFAULT_BUDGET_S
         order = self.shuffler.sample(active, len(active))
         due = [key for key in order if turns.is_due_for_a_new_process(self.cells[key], budget_s)]
-        start = time.monotonic()
+        start = time.perf_counter()
         stolen_before_s = stolen_s()
         for key in due:
             self.run_step(key, partial(turns.with_new_process, number))
         for key in order:
             warm = key in self.warmed
             self.run_step(key, partial(turns.take_turn, number, warm=warm, renewal=self.renewal))
-        self.stolen_shares[number] = (stolen_s() - stolen_before_s) / (time.monotonic() - start)
+        wall_s = time.perf_counter() - start
+        self.stolen_shares[number] = (stolen_s() - stolen_before_s) / wall_s
 
     def still_wanted(self) -> list[CellKey]:
         """Return the cells of the next round.
@@ -142,12 +144,13 @@ class Rounds:
 
     def is_too_busy(self, neighbours: Neighbours) -> bool:
         """Return whether to give up: on a busy machine nothing is ranked, however many rounds."""
-        if self.settings.budget or time.monotonic() - neighbours.start <= BUSY_S:
+        if self.settings.budget or time.perf_counter() - neighbours.start <= BUSY_S:
             return False
         sampled = [cell for cell in self._good_cells() if len(cell.turns) >= MIN_ROUNDS]
-        if neighbours.cores() <= BUSY_CORES:
+        neighbour_cores = neighbours.cores()
+        if neighbour_cores <= BUSY_CORES:
             return False
-        return any((cell.core_wait_share or 0) > MAX_CORE_WAIT for cell in sampled)
+        return any(core_wait(cell, neighbour_cores) > MAX_CORE_WAIT for cell in sampled)
 
     def finish(self, neighbour_cores: float) -> list[Measurement]:
         """End the cells' timing, and return them with a record of what disturbed them.

@@ -4,8 +4,10 @@ import signal
 from typing import Literal
 
 # The signals that end a run as Ctrl-C does: a cancelled CI job sends SIGTERM, and a terminal that
-# closes sends SIGHUP, which Windows lacks.
-ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+# closes sends SIGHUP. Windows lacks that, and has SIGBREAK for Ctrl-Break.
+ENDING_SIGNALS = [
+    getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)
+]
 Status = Literal[
     "ok",
     "mismatch",

@@ -61,6 +61,16 @@ class Reply(Message):
     """All the CPU time that the process has used so far."""
 
 
+class WatchMemory(Message):
+    """A worker's question to the parent during a request, where it cannot measure its own peak.
+
+    The parent's `Reply` has the resident bytes at a "start", and their peak since then at a "stop".
+    """
+
+    action: Literal["start", "stop"]
+    pid: int
+
+
 class Description(Message):
     """What an adapter's class says about itself, before its framework is imported.
 
@@ -378,6 +388,8 @@ class Turn(Message):
     """In the caller's process: whether other threads were still running when it began."""
     state_lasts: int | None = None
     """The number of steps after which a step's state is rebuilt. None unless it drifted."""
+    helpers_cpu_s: float = 0.0
+    """The part of `cpu_s` that was not used by the thread that made the calls."""
 
 
 class TakeTurn(CellRequest[Turn]):

@@ -20,7 +20,11 @@ def without_home(text: str) -> str:
     home = os.path.expanduser("~").rstrip("/\\")
     if len(home) < 3:  # in a container the home folder may be /, which starts every path
         return text
-    return re.sub(rf"(?<![\w./\\~-]){re.escape(home)}(?![\w.-])", "~", text)
+    pattern = re.escape(home)
+    if "\\" in home:  # Windows ignores case and takes either slash, and `repr` doubles backslashes
+        names = [re.escape(name) for name in re.split(r"[/\\]", home)]
+        pattern = "(?i:" + r"[/\\]+".join(names) + ")"
+    return re.sub(rf"(?<![\w./\\~-]){pattern}(?![\w.-])", "~", text)
 
 
 def without_folders(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Controlling glibc's malloc. With any other C library these functions do nothing.
+"""Controlling glibc's malloc. With any other C library, freed memory cannot be kept.
 
 glibc gets each large block from the system with mmap, so the block's first use pays for page
 faults. When such a block is freed, glibc raises the size that counts as large, and with it the
@@ -9,6 +9,7 @@ function, the harness frees no large block of its own: it keeps them, or shrinks
 
 import ctypes
 import os
+import sys
 from contextlib import suppress
 
 # Freeing a block changes glibc's limits only if its size, in bytes, lies between these two.
@@ -51,3 +52,5 @@ def release_free_memory() -> None:
     """Make malloc give the free memory that it holds back to the system."""
     if GLIBC:
         GLIBC.malloc_trim(0)
+    elif sys.platform == "darwin":  # the arguments mean: from every zone, as much as possible
+        ctypes.CDLL(None).malloc_zone_pressure_relief(None, ctypes.c_size_t(0))

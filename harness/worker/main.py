@@ -42,6 +42,9 @@ def take_over_pipes() -> tuple[IO[bytes], IO[bytes]]:
     replies = os.fdopen(os.dup(STDOUT), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), STDIN)
     os.dup2(STDERR, STDOUT)
+    for stream in (sys.stdout, sys.stderr):
+        # On Windows a pipe gets the system's code page, in which printing "→" would raise.
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     return requests, replies
 
 

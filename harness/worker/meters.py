@@ -1,7 +1,7 @@
 """The operating system's counters for this process: page faults, CPU time, queueing and memory.
 
 A thread is "queued" while it is ready to run and has no core. Only Linux reports queueing and
-memory.
+memory. Elsewhere the parent measures the peak of this process's memory.
 """
 
 import mmap
@@ -9,17 +9,23 @@ import os
 import re
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from harness.wire.messages import WatchMemory
 from harness.worker.allocator import release_free_memory
 
 if sys.platform != "win32":
     import resource
 
+HAS_PROC = sys.platform == "linux"
 PROC_SELF = Path("/proc/self")
 COUNTS_PAGE_FAULTS = sys.platform != "win32"
 RESET_PEAK_COMMAND = "5"  # for /proc/self/clear_refs: see proc(5)
+
+ask_memory_watcher: Callable[[WatchMemory], int | None] | None = None
+"""The function that passes a message to the parent's `MemoryWatcher`, and returns its answer."""
 
 
 def page_faults() -> int:
@@ -42,6 +48,8 @@ def _second_number_in(path: str) -> int:
 
     In `schedstat` that is the nanoseconds spent queued, and in `statm` the resident pages.
     """
+    if not HAS_PROC:
+        return 0
     with suppress(OSError), open(path, "rb", buffering=0) as file:
         return int(file.read(99).split()[1])  # 99 bytes hold the first two numbers
     return 0
@@ -49,7 +57,7 @@ def _second_number_in(path: str) -> int:
 
 def process_seconds_queued() -> float | None:
     """Return how long this process's threads have been queued in all, or None if it is unknown."""
-    if not (PROC_SELF / "schedstat").exists():
+    if not (HAS_PROC and (PROC_SELF / "schedstat").exists()):
         return None
     nanoseconds = 0
     for thread_id in os.listdir(PROC_SELF / "task"):
@@ -75,10 +83,10 @@ def _status_bytes(field: str) -> int:
 
 def reset_peak_memory() -> int | None:
     """Restart the record of peak memory. Return the bytes in use now, or None if that failed."""
-    if sys.platform != "linux":
-        return None
     # Freed memory that the allocator kept would be used again without raising the peak.
     release_free_memory()
+    if not HAS_PROC:
+        return ask_memory_watcher(WatchMemory("start", os.getpid())) if ask_memory_watcher else None
     try:
         (PROC_SELF / "clear_refs").write_text(RESET_PEAK_COMMAND)
     except OSError:
@@ -93,7 +101,12 @@ def peak_memory(idle_bytes: int | None) -> int | None:
     """
     if idle_bytes is None:
         return None
-    return max(_status_bytes("VmHWM") - idle_bytes, 0)  # the high-water mark of resident memory
+    peak_bytes = None
+    if HAS_PROC:
+        peak_bytes = _status_bytes("VmHWM")  # the high-water mark of resident memory
+    elif ask_memory_watcher:
+        peak_bytes = ask_memory_watcher(WatchMemory("stop", os.getpid()))
+    return None if peak_bytes is None else max(peak_bytes - idle_bytes, 0)
 
 
 class PeakMemory:

@@ -15,6 +15,7 @@ from harness.worker import (
     cells,
     forks,
     libraries,
+    meters,
     peaks,
     pitfalls,
     profiling,
@@ -81,6 +82,12 @@ def serve(requests: IO[bytes], replies: IO[bytes], started: float) -> None:
     A process first announces itself by sending its id, and so does each fork. `started` is when
     this one began to import anything, by `time.perf_counter`.
     """
+
+    def ask_parent(message: messages.WatchMemory) -> Any:
+        send(replies, message)
+        return receive(requests).value
+
+    meters.ask_memory_watcher = ask_parent
     state = State(started)
     send(replies, messages.Reply(os.getpid()))
     while request := receive(requests):

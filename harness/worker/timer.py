@@ -23,6 +23,7 @@ import os
 import random
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import repeat
@@ -295,7 +296,7 @@ class Timer:
         """
         spread_threads()
         queued_before = meters.process_seconds_queued()
-        cpu_before = meters.cpu_seconds()
+        cpu_before, own_cpu_before = meters.cpu_seconds(), time.thread_time()
         start = clock()
         rng = random.Random(request.layout)
         collections_before = _count_collections(YOUNGEST_GENERATION)
@@ -307,6 +308,7 @@ class Timer:
 
         wall_s = clock() - start
         cpu_s = meters.cpu_seconds() - cpu_before
+        own_cpu_s = time.thread_time() - own_cpu_before
         queued_s = None
         if queued_before is not None:
             queued_after = meters.process_seconds_queued() or 0.0
@@ -322,6 +324,7 @@ class Timer:
             queued_s=queued_s,
             page_faults=page_faults / calls if meters.COUNTS_PAGE_FAULTS else None,
             collected=_count_collections(YOUNGEST_GENERATION) > collections_before,
+            helpers_cpu_s=cpu_s - own_cpu_s,
         )
 
     def _sample_on_same(self, request: TakeTurn, rng: random.Random) -> list[Batch]:

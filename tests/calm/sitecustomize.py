@@ -9,8 +9,10 @@ import time
 from types import SimpleNamespace
 
 
-def idle_cores():
-    return SimpleNamespace(idle=os.cpu_count() * time.monotonic())
+def idle_cores(percpu=False):
+    if percpu:
+        return [SimpleNamespace(user=0.0, system=0.0)]
+    return SimpleNamespace(idle=os.cpu_count() * time.perf_counter())
 
 
 if __name__ == "sitecustomize" and any(

@@ -52,7 +52,7 @@ def test_memory_that_a_process_needs_once_is_no_cells_peak(run_compare, plugin, 
 @pytest.mark.parametrize("idle_s, others", [(0.49, 0.0), (0.29, 0.2), (0.0, 0.49)])
 def test_only_what_others_computed_is_laid_to_them(monkeypatch, idle_s, others):
     """In one second on two cores the parent computes for 0.1 s, and its worker for 1.4 s."""
-    clocks = {"monotonic": iter([0, 1]).__next__, "process_time": iter([0, 0.1]).__next__}
+    clocks = {"perf_counter": iter([0, 1]).__next__, "process_time": iter([0, 0.1]).__next__}
     times = (SimpleNamespace(idle=each) for each in (0, idle_s))
     monkeypatch.setattr(machine, "time", SimpleNamespace(**clocks))
     monkeypatch.setattr(machine, "psutil", SimpleNamespace(cpu_times=times.__next__))
