@@ -60,8 +60,9 @@ def install_resolver() -> None:
 
 def why_unresolvable(target: Target, extras: Sequence[str]) -> str | None:
     """Return why the harness cannot be installed with these extras, or None if it can."""
+    pins = os.path.relpath(CONSTRAINTS, ROOT)  # uv would split a whole path at its spaces
     command = [python_of(environment.ENVIRONMENT / "resolver"), "-m", "uv", "pip", "compile"]
-    command += ["pyproject.toml", "--quiet", "--constraints", CONSTRAINTS.name]
+    command += ["pyproject.toml", "--quiet", "--constraints", pins]
     command += ["--python", sys.executable, "--python-version", target.version]
     command += ["--python-platform", PLATFORMS[target.system], "--only-binary", ":all:"]
     command += [f"--no-binary={package}" for package in BUILT_FROM_SOURCE]
