@@ -33,6 +33,7 @@ QUICK_PATHS = (
     *("run/test_folder", "run/test_limits", "run/test_machine", "run/test_rounds"),
     *("run/test_structure", "views/test_escapes", "views/test_schema", "views/test_text"),
     *("worker/test_layout", "worker/test_meters", "worker/test_proofs", "workloads/test_inputs"),
+    *("run/test_other_systems", "test_resolving"),
 )
 PLUGIN_IMPORTS = """\
 import os, signal, sys, time
