@@ -72,7 +72,8 @@ def time_shares(cell: Measurement, record: Cell, seen: Observations) -> dict[str
         shares["fixed cost"] = min(seen.tiny_call_s / seconds(record), 1.0)
     if record.device == "cpu" and record.cores_busy is not None:
         # A thread that waits for a core is not waiting for anything of its own.
-        shares["waiting"] = max(1 - record.cores_busy - (cell.core_wait_share or 0.0), 0.0)
+        core_wait = cell.core_wait_share or record.core_wait or 0.0
+        shares["waiting"] = max(1 - record.cores_busy - core_wait, 0.0)
     if profile:
         shares["compiling"] = profile.compiling
         # The collector runs inside whatever makes objects, so its time is taken out of theirs.

@@ -235,7 +235,7 @@ class Cell(Record):
     rank or verdict."""
     core_wait: float | None = None
     """The time that its threads spent waiting for a core, over wall time. The figure is the upper
-    quartile of the samples."""
+    quartile of the samples. Outside Linux, it is estimated from other programs' use of the CPU."""
     stolen: float | None = None
     """The share of its rounds' time that a hypervisor gave to other machines."""
     host_peak_bytes: int | None = None
