@@ -142,7 +142,7 @@ def _busy_s(now: float) -> float:
         # Each core is asked, since macOS gives the same total for a second if it is asked often.
         cores = psutil.cpu_times(percpu=True)
         return sum(core.user + core.system + getattr(core, "nice", 0.0) for core in cores)
-    # Linux measures idle time, but only samples busy time. No program runs either while a core
+    # Linux measures idle time, but may only sample busy time. No program runs either while a core
     # waits for I/O, or while a hypervisor has given it to another machine.
     times = psutil.cpu_times()
     idle_s = times.idle + getattr(times, "iowait", 0.0) + getattr(times, "steal", 0.0)

@@ -2,8 +2,8 @@
 
 Linux lets a process restart the record of its own peak. On Windows and macOS the worker asks the
 parent to watch it instead, and the parent reads its resident memory until it is asked for the peak.
-A spike between two readings is missed, but only a small one fits there, since a process takes about
-a millisecond to touch a few megabytes for the first time.
+A spike between two readings is missed, but while they are close together only a small one fits
+there, since a process takes about a millisecond to touch a few megabytes for the first time.
 """
 
 import threading

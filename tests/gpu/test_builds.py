@@ -199,5 +199,6 @@ def test_a_mistyped_option_downloads_nothing(home, monkeypatch):
     monkeypatch.setattr(environment, "PYTHON", sys.executable)
     monkeypatch.setattr(gpu, "cards", lambda: [{"name": "A", "driver": "580", "capability": 8.0}])
     monkeypatch.setattr(gpu, "create", lambda *_: pytest.fail("it began to download"))
-    monkeypatch.setattr("os.execv", lambda *_: None)
-    assert bootstrap.main(["compare", "--device", "cpu"]) == 2
+    monkeypatch.setattr("os.execv", lambda _, words: sys.exit(subprocess.call(words)))
+    with pytest.raises(SystemExit, match=r"^2$"):
+        sys.exit(bootstrap.main(["compare", "--device", "cpu"]))

@@ -83,7 +83,8 @@ def test_a_cell_is_timed_on_every_offset_and_on_operands_that_move(run_compare, 
             return out
         """
     top = f"LOG = os.open({str(log)!r}, os.O_WRONLY | os.O_CREAT | os.O_APPEND)"
-    run = run_compare("matmul:177", frameworks=[plugin("x", body, top)], budget=3)
+    # Only a quick call is steered, and on a busy machine one in two threads is not quick.
+    run = run_compare("matmul:177", "--threads", 1, frameworks=[plugin("x", body, top)], budget=3)
     assert run.status == 0
     outputs, operands = np.loadtxt(log, int).T
     assert min(np.mean(outputs == offset) for offset in (0, 16, 32, 48)) > 0.02
