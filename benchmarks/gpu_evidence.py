@@ -98,6 +98,16 @@ def training_words(able):
     ]
 
 
+def training_faults(results):
+    """A mode that is declined does not fail a run, but each that runs eagerly should run in all."""
+    able = {(cell.case, cell.contender) for cell in results.cells if cell.status == "ok"}
+    return [
+        f"{cell.id} is {cell.status}: {cell.reason}"
+        for cell in results.cells
+        if cell.status != "ok" and (cell.case, cell.contender) in able
+    ]
+
+
 def model_words(able):
     return ["--frameworks", ",".join(able)]
 
@@ -115,7 +125,7 @@ def model_faults(results):
 STEPS = {
     "sampler": Step(sampler_words, sampler_faults),
     "explain": Step(explain_words, explain_faults),
-    "training": Step(training_words, weight=3),
+    "training": Step(training_words, training_faults, weight=3),
     "model": Step(model_words, model_faults, weight=3, command=("benchmarks.gpu_model",)),
 }
 TESTS = "tests"
@@ -215,6 +225,16 @@ def gather(options, scratch):
     return statuses
 
 
+def what_was_left_out(scratch):
+    """Return a line for the summary if the model's step could not try ONNX Runtime on a GPU."""
+    if not (scratch / "model" / "results.json").exists():
+        return ""
+    cells = harness.load(scratch / "model").cells
+    if any(cell.contender == "onnxruntime" and cell.status != "unavailable" for cell in cells):
+        return ""
+    return "not run: ONNX Runtime on a GPU, which needs onnxruntime-gpu, onnx and onnxscript\n"
+
+
 def run_tests(options, able, scratch, schedule):
     """Run the hardware tests in each framework, and return each status by its log's name."""
     steps = {}
@@ -239,7 +259,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=CASES, help="for the crossover")
     parser.add_argument("--frameworks", help="as for compare, each by name or file")
-    parser.add_argument("--minutes", type=float, default=9, help="what is left then is not run")
+    parser.add_argument("--minutes", type=float, default=30, help="what is left then is not run")
     parser.add_argument(
         "--steps",
         nargs="*",
@@ -266,6 +286,7 @@ def main():
         steps = gather(options, scratch)
         words = {0: "passed", None: "ran out of time"}
         summary = "".join(f"{words.get(status, 'FAILED')}: {n}\n" for n, status in steps.items())
+        summary += what_was_left_out(scratch)
         archive.writestr("summary.txt", scrubbed(summary, scratch))
         for log in scratch.rglob("*.log"):
             text = scrubbed(log.read_text("utf-8", "replace"), scratch)

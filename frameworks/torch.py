@@ -239,7 +239,15 @@ class TorchAdapter(Adapter):
         from torch._inductor.cudagraph_trees import get_manager
 
         counters = self.torch._dynamo.utils.counters["inductor"]
+        skips_before = counters["cudagraph_skips"]
         calls = 0
+
+        def count_graphs() -> int | None:
+            """Return how many graphs begin a call, or None if none was even warmed up."""
+            manager = get_manager(self.settings.gpu_number, create_if_none_exists=False)
+            return len(list(manager.get_roots())) if manager else None
+
+        graphs_before = count_graphs() or 0
 
         def call(*operands: Any, **keywords: Any) -> Any:
             nonlocal calls
@@ -248,11 +256,11 @@ class TorchAdapter(Adapter):
                 return compiled(*operands, **keywords)
             if calls == 2:  # tuning tried out workspaces that no later call needs
                 self.torch.cuda.reset_peak_memory_stats(self.device)
-            skips = counters["cudagraph_skips"]
             result = compiled(*operands, **keywords)
-            # The manager is made when the process's first graph is warmed up.
-            has_graph = get_manager(self.settings.gpu_number, create_if_none_exists=False)
-            if not has_graph or (fullgraph and counters["cudagraph_skips"] > skips):
+            graphs = count_graphs()
+            has_skipped = counters["cudagraph_skips"] > skips_before
+            has_recorded_none = calls == 2 and graphs == graphs_before
+            if graphs is None or (has_skipped and (fullgraph or has_recorded_none)):
                 raise Unsupported("PyTorch records no CUDA graph of it: workers.log may say why")
             return result
 

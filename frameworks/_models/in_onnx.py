@@ -17,6 +17,15 @@ NUMPY_NAMES = {"float": "float32", "double": "float64"}
 PRODUCTS = ("MatMul", "Gemm", "Conv", "Attention", "LSTM", "GRU", "Einsum")
 # A GPU's provider leaves these to the CPU on purpose when they work on shapes, which are integers.
 INTEGER_TYPES = {"int32", "int64", "bool"}
+# A timed call on a GPU copies nothing, which a plain `session.run` would.
+ON_GPU_LINES = """\
+binding = session.io_binding()
+for name, array in feeds.items():
+    binding.bind_ortvalue_input(name, onnxruntime.OrtValue.ortvalue_from_numpy(array, "cuda"))
+for value in session.get_outputs():
+    binding.bind_output(value.name, "cuda")
+session.run_with_iobinding(binding)
+output = binding.get_outputs()"""
 
 
 def _dtype_of(value: Any) -> str:
@@ -105,12 +114,16 @@ class OnnxModel(ServedModel):
             for input_name, array_name in self._array_names(call).items()
         ]
         file, providers = Path(self.path).name, self.adapter.providers()
-        return [
+        lines = [
+            "import numpy as np, onnxruntime",
             "options = onnxruntime.SessionOptions()",
             f"options.intra_op_num_threads = {self.adapter.settings.threads}",
             f"session = onnxruntime.InferenceSession({file!r}, options, {providers})",
-            f"output = session.run(None, {{{', '.join(feeds)}}})",
+            f"feeds = {{{', '.join(feeds)}}}",
         ]
+        if not self.adapter.settings.on_gpu:
+            return [*lines, "output = session.run(None, feeds)"]
+        return lines + ON_GPU_LINES.splitlines()
 
     def watch_layers(self, call: ModelCall, on_layer: OnLayer) -> None:
         """Report each node, by running a copy of the graph that returns all their outputs."""

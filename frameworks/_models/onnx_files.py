@@ -126,6 +126,7 @@ def convert(source: str, target: str, precision: str) -> list[str]:
         quantize_dynamic(model, target, use_external_data_format=is_large)
         large = ", use_external_data_format=True" if is_large else ""
         return [
+            "import onnx",
             "from onnxruntime.quantization import quantize_dynamic",
             f"graph = onnx.load({old!r})",
             "del graph.graph.value_info[:]",
@@ -136,6 +137,7 @@ def convert(source: str, target: str, precision: str) -> list[str]:
     half = convert_float_to_float16(onnx.load(source, format="protobuf"), keep_io_types=True)
     onnx.save(half, target, save_as_external_data=is_large, location=f"{new}.data")
     return [
+        "import onnx",
         "from onnxruntime.transformers.float16 import convert_float_to_float16",
         f"onnx.save(convert_float_to_float16(onnx.load({old!r}), keep_io_types=True), {new!r})",
     ]

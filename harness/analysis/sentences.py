@@ -25,7 +25,7 @@ from harness.analysis.grouping import grouped
 from harness.analysis.ladder import LoopCost
 from harness.analysis.naming import Names
 from harness.analysis.search import recall
-from harness.analysis.serving import KeptAccuracy
+from harness.analysis.serving import KeptAccuracy, SameForAllBatches, serving_of
 from harness.analysis.training import Leanest
 from harness.analysis.wording import (
     WIDEST_PERCENTAGE,
@@ -276,6 +276,17 @@ def _all_results(count: int, after_failures: bool) -> str:
 
 
 @sentence.register
+def _same_for_all_batches(claim: SameForAllBatches, names: Names) -> str:
+    first = claim.wins[0]
+    sizes = listed(str(serving_of(win.cell).batch) for win in claim.wins)
+    factors = span([win.factor for win in claim.wins])
+    return (
+        f"For batches of {sizes}, {_verb(first)} {names.advised(first.cell)}: it is {factors} as "
+        f"fast as {names.cell(first.over)}."
+    )
+
+
+@sentence.register
 def _kept_accuracy(claim: KeptAccuracy, names: Names) -> str:
     sentences = []
     if claim.cells:
@@ -300,7 +311,8 @@ def _accuracy_text(claim: KeptAccuracy) -> str:
     if claim.measure == TOP1:
         share = percent(math.floor(1000 * worst) / 1000)
         return f"the original's top answer {share} of the time"
-    return f"a cosine of at least {rounded_down(worst):g} with the original's answer"
+    # Rounding must not turn "almost the same" into "the same".
+    return f"a cosine of at least {min(rounded_down(worst), 0.99999):g} with the original's answer"
 
 
 @sentence.register

@@ -9,7 +9,7 @@ compared with the others.
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from harness.analysis.claims import Advice, Choice, Claim, Unsure, advise
+from harness.analysis.claims import Advice, Busy, Choice, Claim, Summary, Unsure, Win, advise
 from harness.analysis.contests import contests
 from harness.analysis.grouping import grouped
 from harness.analysis.naming import Names
@@ -18,6 +18,15 @@ from harness.model.accept import COSINE, LARGEST_DIFFERENCE, TOP1, parse_limits
 from harness.model.results import Cell, Results, Serving
 from harness.model.units import duration
 from harness.wire.errors import InputError
+
+MOST_BATCHES = 3  # the advice on any more batch sizes than this is summed up
+
+
+@dataclass(frozen=True)
+class SameForAllBatches(Claim):
+    """One variant is surely faster than one other at every batch size."""
+
+    wins: list[Win]
 
 
 @dataclass(frozen=True)
@@ -84,6 +93,18 @@ def main_measure(results: Results) -> str:
 
 def advice_by_batch(results: Results) -> list[Advice]:
     return [advise(contest) for contest in contests(results)]
+
+
+def headline_advice(results: Results) -> list[Claim]:
+    """Return the advice on every batch size, in as few claims as say it all."""
+    advice, names = advice_by_batch(results), Names.of(results)
+    wins = [each for each in advice if isinstance(each, Win)]
+    pairs = {(names.cell(win.cell), names.cell(win.over)) for win in wins}
+    sizes = {serving_of(win.cell).batch for win in wins}
+    if len(pairs) == 1 and len(sizes) == len(advice) > 1:
+        return [SameForAllBatches(wins)]
+    is_all_busy = all(isinstance(each, Busy) for each in advice)
+    return [Summary(advice)] if is_all_busy or len(advice) > MOST_BATCHES else [*advice]
 
 
 def kept_accuracy(results: Results) -> KeptAccuracy:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from harness.analysis.grouping import grouped, timed
 from harness.analysis.wording import factor, listed
 from harness.model.results import Cell
+from harness.stats.verdicts import too_busy
 
 IDLE_CORES_SHARE = 0.6  # warn if a cell kept fewer cores busy than this times its thread count
 # Libraries rightly keep a call shorter than this on one thread, so its idle cores get no warning.
@@ -108,7 +109,8 @@ _RULES = [
         "some frameworks flush to zero: scale the data up, or use a wider dtype",
     ),
     _Rule(
-        lambda cell: cell.remembering,  # its speed-up on inputs that it has seen, as with a cache
+        # This is its speed-up on inputs that it has seen. A busy machine can fake one.
+        lambda cell: None if too_busy([cell]) else cell.remembering,
         factor,
         "it is {span}× as fast on inputs that it has seen before, so every timed call was given "
         "new values",

@@ -53,6 +53,8 @@ def choose_subjects(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Cell | None]]
     if too_busy(cells):
         return
     for cell in timed:
+        if cell.serving and cell.serving.proposed:  # the user has no such code to mend
+            continue
         same_dtype = [other for other in timed if answer_dtype(other) == answer_dtype(cell)]
         if len(same_dtype) == 1:
             yield cell, None

@@ -323,12 +323,18 @@ RULES = (
     _known_to_adapters,
     _many_operations,
 )
+# A model's dtypes and modes are variants of its own, and its inputs are not for rearranging.
+MODEL_RULES = tuple(
+    rule
+    for rule in RULES
+    if rule not in (_fixed_cost, _strides, _columns, _subnormals, _dtypes, _many_operations)
+)
 
 
 def suspects_of(subject: Subject) -> list[Suspect]:
     """Return what the rules find. Those that give one reason are merged, with all remedies."""
     by_reason: dict[str, Suspect] = {}
-    for rule in RULES:
+    for rule in MODEL_RULES if subject.cell.remote.is_model else RULES:
         for suspect in rule(subject):
             known = by_reason.setdefault(suspect.because, suspect)
             new_remedies = [remedy for remedy in suspect.remedies if remedy not in known.remedies]

@@ -16,6 +16,7 @@ from harness.run.core_use import core_wait, cores_busy
 from harness.run.outputs import sketches_of
 from harness.stats.estimates import typical_times
 from harness.stats.verdicts import versus
+from harness.wire.errors import Failure
 
 # A cell is marked if more than this share of its turns ran beside other threads of the caller's.
 # Fewer do not move its median.
@@ -42,7 +43,7 @@ def record(cell: Measurement, time_s: float | None = None, output: str | None = 
         "tuned": cell.tuned,
     }
     if cell.failure or not cell.turns:
-        return remote.planned.record(cell.failure, **untimed_fields)
+        return remote.planned.record(_failure_to_record(cell), **untimed_fields)
 
     turns = list(cell.turns.values())
     median_s = time_s or median(cell.samples_s)
@@ -75,6 +76,19 @@ def record(cell: Measurement, time_s: float | None = None, output: str | None = 
     stored.over_threads = _is_over_threads(stored, remote.run.machine.physical_cores)
     stored.warnings = [text for _, text in cell_warnings([stored])]
     return stored
+
+
+def _failure_to_record(cell: Measurement) -> Failure | None:
+    """Return the cell's failure, except that an error in a graph mode that nobody named is excused.
+
+    A replay overwrites the results of the call before, so correct code may raise there.
+    """
+    failure, remote = cell.failure, cell.remote
+    mode = remote.key.mode
+    is_graph = any(mode in contender.graph_modes for contender in remote.run.contenders)
+    if failure and failure.status == "error" and is_graph and mode not in remote.run.settings.modes:
+        return Failure("unsupported", f"it does not run in {mode}: {failure.reason}")
+    return failure
 
 
 def add_kept_memory_times(records: list[Cell], retimed: list[Measurement]) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from harness.analysis import answer, concerns, serving
-from harness.analysis.claims import Claim, Summary, correctness, summary
+from harness.analysis.claims import Claim, correctness, summary
 from harness.analysis.findings import audit_faults
 from harness.analysis.ladder import loop_costs
 from harness.analysis.naming import Names
@@ -26,8 +26,6 @@ from harness.views.palette import Palette
 from harness.views.table import Table
 from harness.views.tables import audit, glance, pitfalls, training
 from harness.views.tables import serving as serving_tables
-
-MOST_BATCHES = 3  # a model's headline sums up any more batch sizes than this
 
 
 @dataclass(frozen=True)
@@ -53,9 +51,7 @@ def _with_correctness(results: Results, *claims: Claim) -> list[Claim]:
 def _serving_claims(results: Results) -> list[Claim]:
     """Return what went wrong, if anything, the advice on each batch size, and what that costs."""
     failures = replace(correctness(results), right=[], accepted=[], unchecked=[])
-    advice = serving.advice_by_batch(results)
-    by_batch: list[Claim] = [*advice] if 0 < len(advice) <= MOST_BATCHES else [Summary(advice)]
-    return [failures, *by_batch, serving.kept_accuracy(results)]
+    return [failures, *serving.headline_advice(results), serving.kept_accuracy(results)]
 
 
 KINDS = [

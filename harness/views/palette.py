@@ -76,7 +76,8 @@ def nth_shape(index: int) -> str:
 
 def colour_key(cell: Cell) -> str:
     """Return the cell's key in a `Palette`, made of its contender, mode and implementation."""
-    return f"{cell.contender}/{cell.mode}/{cell.implementation or ''}"
+    key = f"{cell.contender}/{cell.mode}/{cell.implementation or ''}"
+    return f"{key}/{cell.dtype}" if cell.serving else key  # a model's dtypes share one chart
 
 
 def palette(runs: Sequence[Results]) -> Palette:

@@ -82,6 +82,16 @@ def test_a_faster_variant_that_just_misses_is_shown_and_not_advised():
     assert "What really ran" in markdown.render([results])
 
 
+def test_one_winner_at_every_batch_size_takes_one_sentence():
+    cells = []
+    for batch, time_s in ((1, 0.25), (16, 0.5)):
+        cells += [variant("torch", 1, 1, batch), variant("onnxruntime", time_s, 1 - 1e-13, batch)]
+    assert first_screen(run_of(cells)).headline.startswith(
+        "For batches of 1 and 16, use ONNX Runtime: it is 2.0× to 4.0× as fast as PyTorch. On 128 "
+        "examples, ONNX Runtime keeps a cosine of at least 0.99999 with"
+    )
+
+
 def test_on_generated_runs_no_accurate_variant_clearly_beats_the_advice():
     switches = 0
     for seed in range(60):

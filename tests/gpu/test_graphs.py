@@ -11,7 +11,11 @@ def done(machine, compare_on):
         "import graph_card\nclass Stale(graph_card.Graphs):\n    name, modes = 'stale', ()\n"
         "    def replayed(self, values): return 0\n"
     )
-    frameworks = [card.adapter.with_name("graph_card.py"), stale]
+    raising = card.folder / "raising.py"
+    raising.write_text(
+        stale.read_text().replace("stale", "raising").replace("return 0", "raise RuntimeError")
+    )
+    frameworks = [card.adapter.with_name("graph_card.py"), stale, raising]
     return compare_on(card, "matmul:64", "--modes", "compiled", frameworks=frameworks, devices=None)
 
 
@@ -30,6 +34,10 @@ def test_a_replay_is_what_is_checked_and_recording_counts_as_compiling(done):
     assert done.cell(contender="stale", mode="graphs")["status"] == "mismatch"
     cell = done.cell(contender="graphs", mode="graphs")
     assert cell["phases"]["compile_s"] > 2 and max(cell["samples_s"]) < 0.01
+
+
+def test_an_error_in_a_graph_mode_that_nobody_named_is_no_failure(done):
+    assert done.cell(contender="raising", mode="graphs")["status"] == "unsupported"
 
 
 def test_the_peak_includes_what_only_recording_asks_for(done):

@@ -144,11 +144,16 @@ def test_pytorchs_recipes_stay_on_the_card_and_cudnn_is_strict(require):
             with np.testing.assert_raises_regex(Unsupported, "no CUDA graph"):
                 adapter.compile_in_pieces(int, "cuda_graphs")()  # which PyTorch skips silently
             reset.reset_mock()
-            cudagraph_trees.get_container(0).tree_manager = Mock()
+            cudagraph_trees.get_container(0).tree_manager = Mock(get_roots=lambda: roots)
+            roots = []
             graph = adapter.compile(lambda: reset.call_count, "cuda_graphs")
             assert [graph() for _ in range(4)] == [0, 1, 1, 1] and torch.backends.cudnn.benchmark
             skip = cudagraph_utils.log_cudagraph_skip_and_bump_counter
-            adapter.compile_in_pieces(skip, "cuda_graphs")("as for a piece on the CPU")
+            partly = adapter.compile_in_pieces(lambda why: roots.append(skip(why)), "cuda_graphs")
+            [partly("as for a piece on the CPU") for _ in range(3)]
+            with np.testing.assert_raises_regex(Unsupported, "no CUDA graph"):
+                never = adapter.compile_in_pieces(skip, "cuda_graphs")
+                [never("as for a model that changes its input") for _ in range(2)]
             with np.testing.assert_raises_regex(Unsupported, "no CUDA graph"):
                 adapter.compile(skip, "cuda_graphs")("as for a function that changes its input")
         adapter.device = torch.device("cpu")

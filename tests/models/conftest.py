@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 
 
@@ -16,10 +15,7 @@ def run_lines(require):
     require("onnx", "onnxruntime")
 
     def run(cell, folder, **names):
-        import onnx
-        import onnxruntime
-
-        scope = {"np": np, "onnx": onnx, "onnxruntime": onnxruntime, **names}
+        scope = dict(names)
         with pytest.MonkeyPatch.context() as patch:
             patch.chdir(folder)
             exec("\n".join([*cell.serving.making, *cell.serving.lines]), scope)

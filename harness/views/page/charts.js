@@ -148,7 +148,7 @@ function drawSet(sheet, [name, charts], captioned, hidden = new Set()) {
   const stage = element("div", { className: "charts" });
   const legend = element("div", { className: "legend" });
   for (const { title } of charts) {
-    const caption = element("figcaption", { textContent: captioned ? `${title}, ${name}` : title });
+    const caption = element("figcaption", { textContent: captioned && name ? `${title}, ${name}` : title });
     stage.appendChild(element("figure")).append(caption, element("div"));
   }
   const named = charts.flatMap(({ data }) => data).filter((trace) => trace.name);

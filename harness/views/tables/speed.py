@@ -86,6 +86,8 @@ def _timings_note(cells: list[Cell], cell_name: Namer, best_rates: _BestRates) -
             (best,) = best_rates.values()
             note += f": {figure(best.gflops or 0)}, by {cell_name(best)} at {best.case}"
         note += "."
+    if any(cell.device != "cpu" for cell in timed(cells)):
+        note += " A GPU's times are with its cache warm."
     if any(cell.queued_call_s for cell in cells):
         note += " Queued is a call's time when many are queued and waited for once, as in a model."
     return note
