@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "tutorial.md"
 FILE_BLOCK = re.compile(r"```python\n(?P<code># (?P<name>\w+\.py)\n.*?)```", re.S)
 COMMAND_AND_OUTPUT = re.compile(
-    r"```sh\npython (?P<arguments>[^\n]+)\n```\n\n```text\n.*?```", re.S
+    r"```sh\npython (?P<arguments>[^\n]+)\n```\n\n```text\n(?P<output>.*?)```", re.S
 )
 COLUMNS = 100
 SAID_OF_A_BUSY_MACHINE = ("too busy", "undecided")
@@ -41,14 +41,15 @@ def run_python(arguments: str, folder: Path) -> str:
     return "\n".join(line.rstrip() for line in output.splitlines()).strip("\n")
 
 
-def run_commands(page: str) -> dict[str, str]:
-    """Save the page's files, run its commands, and return each one's output by its arguments."""
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary).resolve()
-        for block in FILE_BLOCK.finditer(page):
-            (folder / block["name"]).write_text(block["code"], encoding="utf-8")
-        commands = [block["arguments"] for block in COMMAND_AND_OUTPUT.finditer(page)]
-        return {arguments: run_python(arguments, folder) for arguments in commands}
+def save_files(page: str, folder: Path) -> None:
+    """Save each of the page's Python blocks under the name in its first line."""
+    for block in FILE_BLOCK.finditer(page):
+        (folder / block["name"]).write_text(block["code"], encoding="utf-8")
+
+
+def shown_outputs(page: str) -> dict[str, str]:
+    """Return the output that the page shows for each command, by the command's arguments."""
+    return {block["arguments"]: block["output"] for block in COMMAND_AND_OUTPUT.finditer(page)}
 
 
 def with_outputs(page: str, outputs: dict[str, str]) -> str:
@@ -63,7 +64,10 @@ def with_outputs(page: str, outputs: dict[str, str]) -> str:
 
 def main() -> None:
     page = PAGE.read_text(encoding="utf-8")
-    outputs = run_commands(page)
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary).resolve()
+        save_files(page, folder)
+        outputs = {arguments: run_python(arguments, folder) for arguments in shown_outputs(page)}
     for arguments, output in outputs.items():
         if any(words in output.lower() for words in SAID_OF_A_BUSY_MACHINE):
             sys.exit(f"The machine is busy, so the page is unchanged. {arguments} said:\n{output}")
