@@ -1,9 +1,12 @@
 """A Keras model or layer on TensorFlow, made ready to serve."""
 
+import inspect
 import math
+import pickle
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -37,6 +40,12 @@ def _with_dtype(config: Any, dtype: str) -> Any:
     return {key: _with_dtype(member, dtype) for key, member in config.items()}
 
 
+def unpickle(classes: list[type], pickled: bytes) -> Any:
+    """Load a model whose layers may be of classes that were never registered with Keras."""
+    with keras.saving.custom_object_scope({cls.__name__: cls for cls in classes}):
+        return pickle.loads(pickled)
+
+
 class KerasModel(ServedModel):
     exporter = ("onnx", "tf2onnx")
 
@@ -68,7 +77,7 @@ class KerasModel(ServedModel):
         )
 
     def lines(self, call: ModelCall) -> list[str]:
-        lines = []
+        lines = ["import keras, tensorflow as tf"]
         if self.dtype:
             lines += [
                 "weights = model.get_weights()",
@@ -82,7 +91,7 @@ class KerasModel(ServedModel):
 
     def export(self, call: ModelCall, free_axes: FreeAxes, path: str) -> list[str]:
         specs = []
-        lines = []
+        lines = ["import tensorflow as tf"]
         for name, array in call.arrays.items():
             shape = [None if axis in free_axes[name] else n for axis, n in enumerate(array.shape)]
             specs.append(tf.TensorSpec(shape, array.dtype, name))
@@ -90,9 +99,10 @@ class KerasModel(ServedModel):
         flat = _WithFlatArrays(self.model, call)
         flat(list(call.arrays.values()))  # Keras exports only a model that has been called
         flat.export(path, format="onnx", input_signature=[specs], verbose=False)
-        args, _ = call.as_code("{}_spec")
-        signature = f"input_signature={list(args)!r}"
-        return [*lines, f'model.export("model.onnx", format="onnx", {signature})']
+        args, kwargs = call.as_code("{}_spec")
+        in_order = inspect.signature(self.model.call).bind(*args, **kwargs).args
+        signature = f"input_signature={list(in_order)!r}"
+        return [*lines, f'model.export({Path(path).name!r}, format="onnx", {signature})']
 
     def watch_layers(self, call: ModelCall, on_layer: OnLayer) -> None:
         def call_and_report(layer: Any, usual_call: Any, *args: Any, **kwargs: Any) -> Any:

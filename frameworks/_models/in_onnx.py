@@ -62,7 +62,7 @@ class OnnxModel(ServedModel):
             host = self.adapter.to_host(array)
             _require_shape(value, host.shape)
             if host.dtype.name != _dtype_of(value):
-                array = self.adapter.to_device(host.astype(_dtype_of(value)))
+                array = self.adapter.to_device(_cast(host, value))
             feeds[value.name] = array
         return feeds
 
@@ -147,6 +147,17 @@ class OnnxModel(ServedModel):
             inputs = [values.get(name) for name in node.input]
             outputs = [values.get(name) for name in node.output]
             on_layer(f"{node.name or node.output[0]} ({node.op_type})", inputs, outputs)
+
+
+def _cast(array: Any, value: Any) -> Any:
+    """Return an array in the dtype of a session's input. Only floats may be rounded."""
+    cast = array.astype(_dtype_of(value))
+    if cast.dtype.kind != "f" and not (cast == array).all():
+        raise ValueError(
+            f"its input {value.name} takes {cast.dtype}, which cannot hold the {array.dtype} "
+            "values that it was given"
+        )
+    return cast
 
 
 def _require_shape(value: Any, shape: tuple[int, ...]) -> None:

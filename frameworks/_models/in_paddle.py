@@ -55,7 +55,8 @@ class PaddleModel(ServedModel):
         )
 
     def lines(self, call: ModelCall) -> list[str]:
-        lines = ["model.eval()"]
+        lines = ["import paddle", "model.eval()"]
+        lines += [f"{name} = paddle.to_tensor({name})" for name in call.arrays]
         if self.adapter.settings.on_gpu:
             lines.append('model.to(device="gpu")')
         if self.dtype:
@@ -70,7 +71,7 @@ class PaddleModel(ServedModel):
         import paddle2onnx
 
         specs = []
-        lines = []
+        lines = ["import paddle"]
         for name, array in call.arrays.items():
             shape = [None if axis in free_axes[name] else n for axis, n in enumerate(array.shape)]
             dtype = _dtype_name(array)
@@ -99,7 +100,7 @@ class PaddleModel(ServedModel):
         return [
             *lines,
             "model.eval()",
-            f'paddle.onnx.export(model, "model", {spec_list!r}, opset_version={OPSET})',
+            f"paddle.onnx.export(model, {Path(path).stem!r}, {spec_list!r}, {OPSET})",
         ]
 
     def watch_layers(self, call: ModelCall, on_layer: OnLayer) -> None:

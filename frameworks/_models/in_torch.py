@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -55,13 +56,12 @@ class TorchModel(ServedModel):
     def lines(self, call: ModelCall) -> list[str]:
         device = f'.to("{self.adapter.device}")' if self.adapter.settings.on_gpu else ""
         cast = f".to(torch.{self.dtype})" if self.dtype else ""
-        lines = [f"model = model.eval(){device}{cast}"]
+        lines = ["import torch", f"model = model.eval(){device}{cast}"]
         if self.mode != "eager":
             lines.append(self.compiling_line())
         for name, array in call.arrays.items():
             change = device + (cast if array.is_floating_point() else "")
-            if change:
-                lines.append(f"{name} = {name}{change}")
+            lines.append(f"{name} = torch.as_tensor({name}){change}")
         return [*lines, "with torch.inference_mode():", f"    output = model({call.text()})"]
 
     def export(self, call: ModelCall, free_axes: FreeAxes, path: str) -> list[str]:
@@ -69,7 +69,7 @@ class TorchModel(ServedModel):
         arrays = [self.cast_input(array) for array in call.arrays.values()]
         open_axes = {name: _axes_to_open(call.arrays[name], free_axes[name]) for name in free_axes}
         shapes = [dict.fromkeys(axes, torch.export.Dim.AUTO) for axes in open_axes.values()]
-        output_names = [_output_name(name) for name in named_arrays(result)]
+        output_names = [_output_name(name, call) for name in named_arrays(result)]
         with torch.no_grad():
             torch.onnx.export(
                 _WithFlatArrays(self.model, call).eval(),
@@ -81,7 +81,7 @@ class TorchModel(ServedModel):
                 dynamo=True,
                 verbose=False,
             )
-        return _export_lines(call, open_axes, result)
+        return _export_lines(call, open_axes, result, Path(path).name)
 
     def watch_layers(self, call: ModelCall, on_layer: OnLayer) -> None:
         def report(name: str, layer: Any, inputs: Any, output: Any) -> None:
@@ -94,9 +94,10 @@ class TorchModel(ServedModel):
             self.bind(call, compiled=False)()
 
 
-def _output_name(name: str) -> str:
-    """Return the name of an output in an exported file, which cannot be empty."""
-    return f"output_{name}".rstrip("_") if not name or name[0].isdigit() else name
+def _output_name(name: str, call: ModelCall) -> str:
+    """Return the name of an output in an exported file, which cannot be empty, or an input's."""
+    is_usable = name and not name[0].isdigit() and name not in call.arrays
+    return name if is_usable else f"output_{name}".rstrip("_")
 
 
 def _axes_to_open(array: Any, free_axes: Sequence[int]) -> list[int]:
@@ -108,9 +109,9 @@ def _axes_to_open(array: Any, free_axes: Sequence[int]) -> list[int]:
     return list(free_axes) if array.is_floating_point() else list(range(array.ndim))
 
 
-def _export_lines(call: ModelCall, open_axes: FreeAxes, result: Any) -> list[str]:
-    """Return the source code with which a user exports `model` to model.onnx."""
-    lines = []
+def _export_lines(call: ModelCall, open_axes: FreeAxes, result: Any, file: str) -> list[str]:
+    """Return the source code with which a user exports `model` to a file of this name."""
+    lines = ["import torch", *(f"{name} = torch.as_tensor({name})" for name in call.arrays)]
     if not all(is_array(leaf) for _, leaf in leaves(result)):
         places = [place for place, leaf in leaves(result) if is_array(leaf)]
         kept = ["output" + "".join(f"[{key!r}]" for key in place) for place in places]
@@ -125,7 +126,7 @@ def _export_lines(call: ModelCall, open_axes: FreeAxes, result: Any) -> list[str
         lines.append(f"shapes[{name}] = dict.fromkeys({list(axes)}, torch.export.Dim.AUTO)")
     return [
         *lines,
-        f'torch.onnx.export(model.eval(), args, "model.onnx", kwargs=kwargs, '
+        f"torch.onnx.export(model.eval(), args, {file!r}, kwargs=kwargs, "
         f"input_names={list(call.arrays)},",
         "                  dynamic_shapes=shapes.dynamic_shapes(model, args, kwargs))",
     ]

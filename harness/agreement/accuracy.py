@@ -5,7 +5,8 @@ same model in another runtime, dtype or mode. The examples go through both in ba
 `Accuracy` takes one batch at a time, since all the outputs together may not fit in memory.
 
 An output is read as *rows* along its last axis, such as one embedding or one token's logits. An
-output with a single number for each example makes one row of all the examples.
+output with a single number for each example makes one row of all the examples. Whole numbers and
+text are taken for classes, which are either equal or not, and have no cosine.
 
 With no rule of the user's, a variant may differ only by rounding. An element's *relative error* is
 its error over its true size plus the root mean square of its output, so that elements near zero are
@@ -31,6 +32,7 @@ LEAST_ROUNDINGS = 64
 NOISE_MARGIN = 16
 UNMEASURED_ROUNDINGS = 1024  # where the original cannot run in float64
 HALF_ROUNDINGS = 32  # for the types of 11 bits or fewer, in which 1024 would allow anything
+MOST_HALF_ERROR = 1 / 16  # even 32 of bfloat16's would let an error of a quarter pass
 MOST_RELATIVE_ERROR = 2.0**-10  # a model that is noisier than this does not repeat itself
 SLACK = 1e-12  # a row's cosine with itself may fall this far short of 1
 BLOCK_ELEMENTS = 2**18
@@ -43,7 +45,7 @@ def rounding_allowance(dtype: Dtype, original: Dtype, noise: float | None) -> fl
     """
     eps = max(dtype.operand_eps, original.eps)
     if eps >= MOST_RELATIVE_ERROR:
-        return HALF_ROUNDINGS * eps
+        return min(HALF_ROUNDINGS * eps, MOST_HALF_ERROR)
     if noise is None or eps > original.eps:
         return UNMEASURED_ROUNDINGS * eps
     return min(max(LEAST_ROUNDINGS * eps, NOISE_MARGIN * noise), MOST_RELATIVE_ERROR)
@@ -87,6 +89,9 @@ class _Tally:
     relative_error: float = 0.0
     outside_tolerances: int = 0
     """The number of elements that are further off than the rule's rtol and atol allow."""
+    classes: int = 0
+    equal_classes: int = 0
+    """For an output of whole numbers or text: how many there are, and how many are the truth's."""
     numbers: list[tuple[Array, Array]] = field(default_factory=list)
     """For an output with one number for each example: the variant's and the truth's, by batch."""
 
@@ -108,6 +113,8 @@ class Accuracy:
         self.missing = [name for name in truth if name not in got]
         for name, output in got.items():
             values, true_values = output.mapped(), truth[name].mapped()
+            if output.is_text or truth[name].is_text:
+                values, true_values = _numbered(values, true_values)
             has_rows = true_values.ndim > 0 and len(true_values) == batch_size
             if has_rows:
                 values, true_values = (a[: batch_size - repeats] for a in (values, true_values))
@@ -115,7 +122,10 @@ class Accuracy:
                 continue
             tally = self._tallies.setdefault(name, _Tally())
             self._add_elements(tally, values.reshape(-1), true_values.reshape(-1))
-            if true_values.size == (len(true_values) if has_rows else 1):
+            if not is_float(true_values.dtype):
+                tally.classes += true_values.size
+                tally.equal_classes += int(np.sum(values == true_values))
+            elif true_values.size == (len(true_values) if has_rows else 1):
                 tally.numbers.append((np.array(values).ravel(), np.array(true_values).ravel()))
             else:
                 self._add_rows(tally, values, true_values, has_rows)
@@ -147,25 +157,21 @@ class Accuracy:
         tally.cosine = min(tally.cosine, least_cosine(Part(got), Part(truth)))
         if TOP1 not in self.limits:
             return
-        # Whole numbers are the predicted classes themselves.
-        same_tops = _same_tops(got, truth) if is_float(truth.dtype) else (got == truth).ravel()
+        same_tops = _same_tops(got, truth)
         tally.rows += len(same_tops)
         tally.rows_with_same_top += int(same_tops.sum())
 
     def _figures(self, tally: _Tally) -> dict[str, float]:
         """Return the measures that say something of one output, by name."""
+        if tally.classes:
+            return {TOP1: tally.equal_classes / tally.classes}
         if not tally.numbers:
             figures = {COSINE: tally.cosine}
             if tally.rows:
                 figures[TOP1] = tally.rows_with_same_top / tally.rows
             return figures
         got, truth = (np.concatenate(side) for side in zip(*tally.numbers, strict=True))
-        figures = {}
-        if len(truth) > 1:
-            figures[COSINE] = least_cosine(Part(got), Part(truth))
-        if TOP1 in self.limits and not is_float(truth.dtype):
-            figures[TOP1] = float(np.mean(got == truth))
-        return figures
+        return {COSINE: least_cosine(Part(got), Part(truth))} if len(truth) > 1 else {}
 
     @property
     def measured(self) -> dict[str, float]:
@@ -184,11 +190,20 @@ class Accuracy:
         """The largest relative error of any element."""
         return max((tally.relative_error for tally in self._tallies.values()), default=0.0)
 
-    def unmeasured_limits(self) -> list[str]:
-        """Return the rule's measures that say nothing of any of these outputs."""
+    def unjudged_outputs(self) -> list[str]:
+        """Return the outputs of which the rule's limits say nothing, as top1 does of a score."""
+        if not self.limits or "rtol" in self.limits or "atol" in self.limits:
+            return []
         return [
-            name for name in (COSINE, TOP1) if name in self.limits and name not in self.measured
+            name
+            for name, tally in self._tallies.items()
+            if not tally.classes and self.limits.keys().isdisjoint(self._figures(tally))
         ]
+
+    @property
+    def judges_nothing(self) -> bool:
+        """Whether the rule's limits say nothing of any output."""
+        return 0 < len(self.unjudged_outputs()) == len(self._tallies)
 
     def shortfall(self) -> str | None:
         """Return how the variant misses the rule's limits, or None if it meets them."""
@@ -199,6 +214,12 @@ class Accuracy:
                 name = next(name for name in figures if figures[name].get(measure) == worst)
                 return f"it has {distance_text({measure: worst})}{self._in(name)}, under {limit:g}"
         for name, tally in self._tallies.items():
+            different = tally.classes - tally.equal_classes
+            if different and self.limits.keys() == {COSINE}:
+                return (
+                    f"{different:,} of its {tally.classes:,} whole numbers{self._in(name)} differ, "
+                    "which only a rule of top1 allows"
+                )
             if tally.outside_tolerances:
                 return (
                     f"{tally.outside_tolerances:,} of its elements{self._in(name)} are outside the "
@@ -219,6 +240,13 @@ class Accuracy:
                     return f"{output} differs in a NaN or an infinity"
                 return f"{output} is off by up to {largest:.2g}, more than rounding explains"
         return None
+
+
+def _numbered(got: Array, truth: Array) -> tuple[Array, Array]:
+    """Return two arrays of text as numbers, which are equal where the texts are."""
+    _, numbers = np.unique(np.stack([got.astype(str), truth.astype(str)]), return_inverse=True)
+    got_numbers, true_numbers = numbers.reshape(2, *truth.shape)
+    return np.asarray(got_numbers), np.asarray(true_numbers)
 
 
 def _widened(values: Array) -> Array:

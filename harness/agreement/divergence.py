@@ -11,7 +11,7 @@ own. So a layer is also cleared if a layer that takes its output is cleared.
 import numpy as np
 
 from harness.wire.arrays import Array
-from harness.wire.models import Layers
+from harness.wire.models import Layer, Layers
 
 LEAST_TOLERANCE = 1e-5  # two right runs of float32 layers lie within this relative distance
 MOST_TOLERANCE = 1e-3
@@ -39,16 +39,29 @@ def first_divergence(original: Layers, file: Layers, final_error: float) -> str 
             for earlier in original.layers[position].takes:
                 cleared[earlier] = True
 
+    def changes_nothing(layer: Layer) -> bool:
+        inputs = [row for earlier in layer.takes for row in original.layers[earlier].outputs]
+        return any(
+            np.array_equal(true_samples[row], true_samples[layer.outputs[0]]) for row in inputs
+        )
+
     last_found = None
+    idle: list[str] = []  # the layers since then that change nothing, and so are always found
     for position, layer in enumerate(original.layers):
-        if layer.outputs and not cleared[position]:
+        if not layer.outputs:
+            continue
+        if not cleared[position]:
+            where = " or ".join([*idle, layer.name])
             after = f", after agreeing as far as {last_found}" if last_found else ""
-            return f"It first differs at the layer {layer.name}{after}"
-        if found[position]:
-            last_found = layer.name
-    if last_found:
-        return f"Every layer agrees, so it differs in the code after the last one, {last_found}"
-    return None
+            return f"It first differs at the layer {where}{after}"
+        if changes_nothing(layer):
+            idle.append(layer.name)
+        elif found[position]:
+            last_found, idle = layer.name, []
+    if not last_found:
+        return None
+    where = " or ".join([*idle, "the code after the last layer"])
+    return f"It agrees as far as {last_found}, so it differs in {where}"
 
 
 @np.errstate(all="ignore")

@@ -125,6 +125,7 @@ def _add_cases(workload: ModelWorkload, arguments: ArgumentOptions, seed: int) -
     else:
         table = workload.new_batch(_with_plain_dicts(arguments.args), kwargs)
     if not shapes:
+        table = replace(table, is_one_example=all(array.ndim < 2 for array in table.arrays))
         workload.add_batches(tuple(table.arrays[0].shape) or (1,), table, [table])
     for sides in shapes:
         if len(sides) > 1:

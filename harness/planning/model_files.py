@@ -1,15 +1,18 @@
 """Making the workload of .onnx files that are named as cases: FILE.onnx[:SHAPE,...]."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from harness.data.matrix import Matrix
 from harness.model.results import Settings
 from harness.planning.cases import parse_shape, split_case
 from harness.planning.model_kinds import file_adapter, file_model, is_model_file, names_of_files
+from harness.wire.arrays import Array
 from harness.wire.errors import InputError
 from harness.wire.models import FileInput
 from harness.workloads import file_examples
 from harness.workloads.base import Ask, Shape
+from harness.workloads.examples import Batch
 from harness.workloads.models import PRESET, ModelWorkload
 from harness.workloads.sending import Outbox
 
@@ -53,7 +56,7 @@ def _add_generated_case(
 ) -> None:
     shape = file_examples.full_shape(inputs, typed)
     arrays = file_examples.generated(inputs, shape, seed)
-    batches = workload.new_batch((), arrays).regrouped(shape[0])
+    batches = _in_batches(workload, inputs, arrays, shape[0])
     workload.add_batches(shape, batches[0], batches)
 
 
@@ -67,5 +70,12 @@ def _add_data_case(
     if fixed and size != fixed:
         raise InputError(f"it has fixed its batch size at {fixed}, so SHAPE cannot be {size}")
     arrays = file_examples.from_data(inputs, data)
-    batches = workload.new_batch((), arrays).regrouped(size)
+    batches = _in_batches(workload, inputs, arrays, size)
     workload.add_batches((size,), batches[0], batches)
+
+
+def _in_batches(
+    workload: ModelWorkload, inputs: Sequence[FileInput], arrays: dict[str, Array], size: int
+) -> list[Batch]:
+    table = workload.new_batch((), arrays)
+    return replace(table, is_one_example=file_examples.takes_one_example(inputs)).regrouped(size)

@@ -20,6 +20,8 @@ from harness.model.results import InputFile
 from harness.planning.cases import MODEL_FILE
 from harness.wire.errors import Failure, InputError
 from harness.wire.models import DescribeModelFile, ModelFile
+from harness.wire.paths import without_home
+from harness.wire.pickles import WithClasses
 from harness.workloads.base import Ask
 from harness.workloads.models import Model
 from harness.workloads.sending import Outbox, SentFunction
@@ -28,13 +30,13 @@ MODEL_CLASSES = Path(__file__).parents[2] / "frameworks" / "model_classes.toml"
 
 
 @cache
-def _adapters() -> dict[str, str]:
+def _tables() -> dict[str, dict[str, str]]:
     return tomllib.loads(MODEL_CLASSES.read_text("utf-8"))
 
 
 def file_adapter() -> str:
     """Return the name of the adapter that runs .onnx files."""
-    return _adapters()[MODEL_FILE]
+    return _tables()["adapters"][MODEL_FILE]
 
 
 def is_model_file(value: Any) -> bool:
@@ -45,7 +47,7 @@ def adapter_of_object(value: Any) -> str | None:
     """Return the name of the adapter that serves an object, or None if it is no model."""
     for cls in type(value).__mro__:
         package = str(cls.__module__).partition(".")[0]
-        if adapter := _adapters().get(f"{package}.{cls.__name__}"):
+        if adapter := _tables()["adapters"].get(f"{package}.{cls.__name__}"):
             return adapter
     return None
 
@@ -67,13 +69,16 @@ def object_model(name: str | None, model: Any, outbox: Outbox) -> Model:
     # A Keras model has no `to`, and its pickle names no device.
     if hasattr(model, "to") and any(_is_on_gpu(weight) for weight in weights):
         model = copy.deepcopy(model).to("cpu")  # a worker on the CPU could not unpickle it
+    to_send = model
+    if unpickler := _tables()["unpicklers"].get(adapter):
+        to_send = WithClasses(model, unpickler, [type(part) for part in model._flatten_layers()])
     return Model(
         name,
         adapter,
         dtype=elements.most_common(1)[0][0] if elements else "float32",
         weight_bytes=sum(DTYPES[key].storage.itemsize * n for key, n in elements.items()),
         identity=f"{name} {type(model).__name__} {elements.total()}",
-        sent=SentFunction(outbox, name or "that is your model", model),
+        sent=SentFunction(outbox, name or "that is your model", to_send),
     )
 
 
@@ -108,6 +113,7 @@ def file_model(name: str, typed_path: str, ask: Ask) -> tuple[Model, ModelFile]:
         weight_bytes=sum(map(os.path.getsize, described.files)),
         identity=name,
         path=str(path),
+        typed_path=without_home(typed_path),
         file=InputFile(name=f"{name}{MODEL_FILE}", sha256=digest.hexdigest()),
         is_quantised=described.is_quantised,
     )

@@ -56,6 +56,7 @@ The modules, by job:
         records         turning a `Measurement` into a stored `Cell`
         model_records   adding what only a model's cells have
         outputs         comparing and saving outputs
+        file_names      the names under which they are saved
     The machine
         machine, gpus   its cores, memory and GPUs
         limits          what fits in host memory, on disk and in the time allowed

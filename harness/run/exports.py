@@ -5,7 +5,6 @@ A *variant* is one way to run a model. Its file may take two steps to make: the 
 the user gave needs at most the second step.
 """
 
-import re
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.planning.contenders import DiscoveredContender
+from harness.run.file_names import safe_file_name
 from harness.run.remote_cell import RemoteCell
 from harness.run.worker_handle import Worker, WorkerKey
 from harness.wire.errors import Failure, WriteFailed
@@ -83,9 +83,18 @@ def _once(
     return result
 
 
-def _new_path(remote: RemoteCell, file_name: str) -> str:
-    """Return a path in a folder of its own, since external weights lie beside their file."""
-    return str(Path(tempfile.mkdtemp(prefix="model-", dir=remote.run.pool.scratch), file_name))
+def _new_path(remote: RemoteCell, stem: str) -> str:
+    """Return a path in a folder of its own, since external weights lie beside their file.
+
+    The report's lines write a file of the same name, so it must not be one that the user has.
+    """
+    workload = remote.case.workload
+    assert isinstance(workload, ModelWorkload)
+    given = {Path(model.path).name for model in workload.models if model.path}
+    while f"{stem}.onnx" in given or Path(f"{stem}.onnx").exists():
+        stem += "_new"
+    folder = tempfile.mkdtemp(prefix="model-", dir=remote.run.pool.scratch)
+    return str(Path(folder, f"{stem}.onnx"))
 
 
 def _limit_s(remote: RemoteCell) -> float:
@@ -102,7 +111,7 @@ def _export(remote: RemoteCell, model: Model) -> Written:
         workload.task_of(model),
         remote.reference.store_batch(traced),
         free_axes(traced, every_batch),
-        _new_path(remote, "model.onnx"),
+        _new_path(remote, "model"),
     )
     try:
         return worker_of(remote, model).request(request, _limit_s(remote))
@@ -111,7 +120,7 @@ def _export(remote: RemoteCell, model: Model) -> Written:
 
 
 def _convert(remote: RemoteCell, file: VariantFile, precision: str) -> Written:
-    path = _new_path(remote, f"{Path(file.path).stem}_{precision}.onnx")
+    path = _new_path(remote, f"{Path(file.path).stem}_{precision}")
     pool = remote.run.pool
     worker = pool.worker_for(WorkerKey(remote.planned.spec, "cpu", pool.threads), "converting")
     try:
@@ -127,7 +136,7 @@ def save(file: VariantFile, model: Model, outputs: Path) -> str | None:
         return None
     folder = outputs / SAVED_FOLDER
     if model.name:
-        folder /= re.sub(r"[^\w-]+", "_", model.name)
+        folder /= safe_file_name(model.name)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for source in map(Path, file.steps[-1].files):

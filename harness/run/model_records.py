@@ -35,10 +35,18 @@ def add_serving(record: Cell, cell: Measurement, outputs: Path | None) -> None:
             serving.versions = serving.versions | step.versions
         if outputs and cell.remote.run.settings.save_outputs:
             serving.file = exports.save(file, variant.model, outputs)
+    if variant.model.path:  # a worker knows only the file's name
+        name, typed = repr(Path(variant.model.path).name), repr(variant.model.typed_path)
+        serving.making = [line.replace(name, typed) for line in serving.making]
+        serving.lines = [line.replace(name, typed) for line in serving.lines]
+    if record.in_caller:  # the process holds much else
+        record.process_bytes = None
 
     if record.status == "ok" and cell.too_inaccurate:
         serving.unranked_s = record.median_s
         record.status, record.reason = "unsupported", cell.too_inaccurate
         record.median_s = None
-    elif record.status in EXCUSED and variant.proposed:
-        record.status = "unsupported"
+    elif variant.proposed:
+        is_lossy_mismatch = record.status == "mismatch" and variant.is_lossy  # as in its shape
+        if record.status in EXCUSED or is_lossy_mismatch:
+            record.status = "unsupported"

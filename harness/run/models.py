@@ -131,8 +131,8 @@ def judge_examples(cell: Measurement) -> Measurement:
     else:
         shortfall = accuracy.beyond_rounding(_allowance(remote, truths))
     cell = _with_accuracy(cell, accuracy, shortfall)
-    if unmeasured := accuracy.unmeasured_limits():
-        reason = f"{unmeasured[0]} says nothing of these outputs: accept them by rtol and atol"
+    if accuracy.judges_nothing:
+        reason = f"{rule} says nothing of one number for each example: accept it by rtol and atol"
         return replace(cell, failure=Failure("unsupported", reason))
     if not shortfall:
         return cell
@@ -166,8 +166,8 @@ def _is_accepted(remote: RemoteCell, got: Outputs, truth: Outputs) -> bool:
     def pickled(outputs: Outputs) -> Stored:
         arrays = {name: _as_float32_if_bfloat16(outputs[name].read()) for name in got}
         value: Any = arrays
-        if list(truth) == [""]:
-            value = arrays[""]
+        if list(truth) == [""] or (workload.original.path and len(truth) == 1):
+            (value,) = arrays.values()
         elif all(name.isdigit() for name in truth):
             value = tuple(arrays.values())
         data = np.frombuffer(pickle.dumps(value), np.uint8)
@@ -208,6 +208,11 @@ def _with_accuracy(cell: Measurement, accuracy: Accuracy, shortfall: str | None)
     )
     if rule == ANY:
         agreement.unchecked = 'you asked for no check, with accept "any"'
+    elif unjudged := accuracy.unjudged_outputs():
+        agreement.unchecked = (
+            f"{rule} says nothing of the output {', '.join(unjudged)}, which has one number for "
+            "each example: add rtol and atol to check it"
+        )
     facts = remote.ask(DescribeServing(remote.id), remote.run.pool.max_parallel * 2)
     notes = list(facts.notes)
     if accuracy.missing:

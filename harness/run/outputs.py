@@ -7,7 +7,6 @@ that is the one used here. `cell.remote` has the cell's identity and its case's 
 
 import re
 import shutil
-import zlib
 from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
@@ -18,11 +17,11 @@ from harness.agreement.outcome import finite_max
 from harness.agreement.sketch import sketch_outputs
 from harness.model.results import Distance, Sketch
 from harness.run.cell import Measurement
+from harness.run.file_names import safe_file_name
 from harness.wire.arrays import AS_RETURNED, CHANGED, IS_SIMPLE, SEPARATOR, Stored, blocks
 
 # These entries of a cell's outputs are there for the checks, and are not saved.
 BOOKKEEPING_NAMES = (AS_RETURNED, CHANGED, IS_SIMPLE)
-LONGEST_NAME = 120  # the characters of a file's name, before its checksum
 
 
 def distances(cells: Sequence[Measurement]) -> list[Distance]:
@@ -84,17 +83,11 @@ def save_outputs(cell: Measurement, folder: Path | None) -> str | None:
     names = [name for name in outputs if name not in BOOKKEEPING_NAMES]
     if not names:
         return None
-    stem = _safe_file_name(cell.remote.id)
+    stem = safe_file_name(cell.remote.id)
     _save_array(outputs[names[0]], folder / f"{stem}.npy")
     for name in names[1:]:
         _save_array(outputs[name], folder / f"{stem}.{_array_suffix(name)}.npy")
     return f"{folder.name}/{stem}.npy"
-
-
-def _safe_file_name(text: str) -> str:
-    """Return a readable name that any file system takes, with a checksum to keep it distinct."""
-    readable = re.sub(r"[^A-Za-z0-9_.=-]+", "_", text)[:LONGEST_NAME]
-    return f"{readable}-{zlib.crc32(text.encode(errors='replace')):08x}"
 
 
 def _array_suffix(name: str) -> str:
@@ -102,7 +95,7 @@ def _array_suffix(name: str) -> str:
     if SEPARATOR in name:  # an array that accompanies another, such as its row labels
         name = name.replace(SEPARATOR, "-").replace(" ", "_")
     has_unsafe_characters = re.search(r"[^\w-]", name)
-    return _safe_file_name(name) if has_unsafe_characters else name
+    return safe_file_name(name) if has_unsafe_characters else name
 
 
 def _save_array(output: Stored, path: Path) -> None:

@@ -7,11 +7,13 @@ are computed once for a case, in a worker that is never timed.
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from harness.agreement.accuracy import Accuracy, line_up
 from harness.run.exports import worker_of
 from harness.run.remote_cell import RemoteCell
 from harness.run.worker_handle import Worker
-from harness.wire.arrays import Outputs
+from harness.wire.arrays import Outputs, Stored, is_float
 from harness.wire.errors import Failure
 from harness.wire.messages import Evaluate, Operands
 from harness.workloads.examples import Batch
@@ -55,6 +57,9 @@ def _compute(remote: RemoteCell) -> Truths:
     device = min(devices, default="cpu")  # "cpu" < "gpu:0"
     batches = workload.batches[remote.case.shape].judged
     operands = [reference.store_batch(batch) for batch in batches]
+    advice = ""
+    if workload.is_generated:
+        advice = ". Its inputs were generated: give real ones with --data, or another SHAPE"
     try:
         worker = worker_of(remote, original, device)
         # This comes first, because a worker keeps only the model that it ran last.
@@ -70,15 +75,23 @@ def _compute(remote: RemoteCell) -> Truths:
             for batch, files in zip(batches, operands, strict=True)
         ]
     except Failure as failure:
-        advice = ""
-        if workload.is_generated:
-            advice = ". Its inputs were generated: give real ones with --data, or another SHAPE"
         raise Failure(
             failure.status, f"the original does not run: {failure.reason}{advice}"
         ) from None
     if not true_batches[0].outputs:
         raise Failure("error", "the original returns no array, so nothing can be checked")
+    for name in true_batches[0].outputs:
+        if all(_is_all_nan(batch.outputs[name]) for batch in true_batches):
+            output = f"output {name}" if name else "output"
+            reason = f"the original's {output} is all NaN, so nothing can be checked{advice}"
+            raise Failure("unsupported", reason)
     return Truths(true_batches, worker, _noise(true_batches[0], in_float64))
+
+
+def _is_all_nan(output: Stored) -> bool:
+    if output.is_text or not (is_float(output.dtype) and output.nbytes):
+        return False
+    return all(np.isnan(values).all() for _, values in output.pieces())
 
 
 def _can_run_in_float64(remote: RemoteCell, workload: ModelWorkload) -> bool:

@@ -33,7 +33,7 @@ def apply_gate(cells: Sequence[Cell], settings: Settings) -> tuple[list[str], li
     """Apply the gate to the cells of one case. Return its failure messages and its warnings."""
     if settings.fail_slower is None:
         return [], []
-    cells = [cell for cell in cells if not (cell.serving and cell.serving.proposed)]
+    cells = _asked_for(cells)
     findings = _Findings()
     for cell, baseline in gate_pairs(cells):
         _judge_pair(cell, baseline, settings.fail_slower, findings)
@@ -46,13 +46,26 @@ def apply_gate(cells: Sequence[Cell], settings: Settings) -> tuple[list[str], li
     return findings.fired, warnings
 
 
+def _asked_for(cells: Sequence[CellOrKey]) -> list[CellOrKey]:
+    """Return the cells, less any variants of a model that the harness added."""
+    return [
+        cell
+        for cell in cells
+        if not (isinstance(cell, Cell) and cell.serving and cell.serving.proposed)
+    ]
+
+
 def gate_pairs(cells: Sequence[CellOrKey]) -> list[tuple[CellOrKey, CellOrKey]]:
     """Return the (cell, baseline) pairs that the gate compares, among the cells of one case.
 
     The baseline is the first contender's cell with the same device, dtype, mode and threads. Of
     that contender's implementations it is the one of the same name, or else the first. If there is
     only one contender, its later implementations are compared with its first.
+
+    A model has its own dtype, and its runtime has its own modes. So one that has no such baseline
+    is compared with the first cell.
     """
+    cells = _asked_for(cells)
     # The possible baselines are the first contender's cells.
     candidates = [cell for cell in cells if cell.contender == cells[0].contender]
     has_other_contenders = len(candidates) < len(cells)
@@ -71,9 +84,16 @@ def gate_pairs(cells: Sequence[CellOrKey]) -> list[tuple[CellOrKey, CellOrKey]]:
         baseline = same_implementation.get(key_with_implementation(cell))
         if baseline is None:
             baseline = first_implementation.get(key_without_implementation(cell))
+        if isinstance(cell, Cell) and cell.serving and baseline in (None, cell):
+            is_first_model = _code(cell) == _code(cells[0])
+            baseline = None if is_first_model else cells[0]
         if baseline is not None and baseline is not cell:
             pairs.append((cell, baseline))
     return pairs
+
+
+def _code(cell: Cell | CellKey) -> tuple[str, str | None]:
+    return cell.contender, cell.implementation
 
 
 def _judge_pair(cell: Cell, baseline: Cell, limit: float, findings: _Findings) -> None:
@@ -111,7 +131,7 @@ def _describe_missing_cells(cells: Sequence[Cell]) -> list[str]:
 
     A contender that lacks one has no cell there, so no pair would show the loss.
     """
-    if not cells:
+    if not cells or cells[0].serving:  # each of a model's cells has a pair
         return []
     case, first_contender = cells[0].case, cells[0].contender
     working = [cell for cell in cells if cell.contender == first_contender and cell.status == "ok"]

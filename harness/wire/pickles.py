@@ -117,9 +117,26 @@ def deep_copy(nest: Any) -> Any:
     return nest
 
 
-def call_by_name(module: str, name: str, /, *arguments: Any, **keywords: Any) -> None:
+def call_by_name(module: str, name: str, /, *arguments: Any, **keywords: Any) -> Any:
     """Import a module and call its function `name`, which may be dotted, as in "config.update"."""
-    attrgetter(name)(import_module(module))(*arguments, **keywords)
+    return attrgetter(name)(import_module(module))(*arguments, **keywords)
+
+
+class WithClasses:
+    """A model whose own pickle names its layers' classes, which a worker may be unable to import.
+
+    It is pickled with those classes. `unpickler`, as MODULE:NAME, takes them and the model's own
+    pickle, and returns the model.
+    """
+
+    def __init__(self, model: Any, unpickler: str, classes: list[type]) -> None:
+        self.model = model
+        self.unpickler = unpickler
+        self.classes = list(dict.fromkeys(classes))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        module, _, name = self.unpickler.partition(":")
+        return call_by_name, (module, name, self.classes, pickle.dumps(self.model))
 
 
 def call_unless_overridden(

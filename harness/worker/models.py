@@ -26,6 +26,8 @@ def _own_copy(task: ModelTask) -> Any:
     model = load_callers_function(task.pickled, is_timed=True)
     pickle_file = task.pickled.function.path
     if pickle_file in pickles.KEPT:  # this is the caller's process, and the caller's very model
+        if isinstance(model, pickles.WithClasses):
+            model = model.model
         return model if task.is_function else pickles.deep_copy(model)
     del LOADED_FUNCTIONS[pickle_file]  # so that the next program unpickles another
     return model

@@ -21,15 +21,19 @@ class Batch:
     """The pickle of the other arguments, with a placeholder for each array."""
     repeats: int = 0
     """How many of the last rows only fill the batch up, with examples that were seen before."""
+    is_one_example: bool = False
+    """Whether its arrays have no axis of examples, as with a model that takes one vector."""
 
     @property
     def size(self) -> int:
         """The number of rows, which is the length of the first array that has any axis."""
+        if self.is_one_example:
+            return 1
         return next((len(array) for array in self.arrays if array.ndim), 1)
 
     def has_rows(self, array: Array) -> bool:
         """Return whether one of its arrays has a row for each example, and is not shared by all."""
-        return array.ndim > 0 and len(array) == self.size
+        return not self.is_one_example and array.ndim > 0 and len(array) == self.size
 
     def regrouped(self, size: int) -> list["Batch"]:
         """Return its examples in batches of `size`. The last is filled up from the first rows."""

@@ -20,10 +20,16 @@ USUAL_LENGTH = 128  # for a free axis that SHAPE does not give: a short paragrap
 GENERATED_EXAMPLES = 64
 
 
+def takes_one_example(inputs: Sequence[FileInput]) -> bool:
+    """Return whether every input is a number or a vector of fixed length, with no batch axis."""
+    axes = [axis for value in inputs for axis in value.axes]
+    return all(len(value.axes) < 2 for value in inputs) and all(isinstance(n, int) for n in axes)
+
+
 def fixed_batch(inputs: Sequence[FileInput]) -> int | None:
     """Return the batch size if the file has fixed it, and otherwise None."""
     first_axes = [value.axes[0] for value in inputs if value.axes]
-    if not first_axes:
+    if takes_one_example(inputs):
         return 1
     return first_axes[0] if isinstance(first_axes[0], int) else None
 
@@ -58,7 +64,9 @@ def full_shape(inputs: Sequence[FileInput], typed: Shape) -> Shape:
     if len(numbers) > len(names):
         free = names if fixed_batch(inputs) else ["the batch", *names]
         axes = f"its free axes are {', '.join(free)}" if free else "it has no free axis"
-        raise InputError(f"{all_sides(typed)} is too many numbers: {axes}")
+        if fixed_batch(inputs):
+            axes = f"its batch size is fixed at {batch}, and {axes}"
+        raise InputError(f"the shape {all_sides(typed)} does not fit: {axes}")
     while len(numbers) < len(names):
         numbers.append(numbers[-1] if numbers else USUAL_LENGTH)
     return (batch, *numbers)
@@ -92,7 +100,7 @@ def generated(inputs: Sequence[FileInput], shape: Shape, seed: int) -> dict[str,
 
 def _has_rows(value: FileInput, inputs: Sequence[FileInput]) -> bool:
     """Return whether an input has a row for each example, and is not shared by all of them."""
-    if not value.axes:
+    if not value.axes or takes_one_example(inputs):
         return False
     return not isinstance(value.axes[0], int) or value.axes[0] == fixed_batch(inputs)
 

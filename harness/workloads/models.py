@@ -51,6 +51,8 @@ class Model:
     is_function: bool = False
     path: str | None = None
     """The absolute path of its file. None for an object."""
+    typed_path: str = ""
+    """That path as the user gave it."""
     file: InputFile | None = None
     """The name of its file, and the hash of that with its external weights."""
     is_quantised: bool = False
@@ -125,6 +127,8 @@ class ModelWorkload(CallableWorkload):
         arguments, call, code = separate_arrays(args, keywords, self.libraries, converts=True)
         if not arguments.arrays or any(hasattr(array, "tocsr") for array in arguments.arrays):
             raise InputError("a model's arguments must hold dense arrays or tensors of numbers")
+        if not arguments.arrays[0].size:
+            raise InputError(f"there are no examples: the shape is {arguments.arrays[0].shape}")
         self.code_in_arguments += code
         self.examples.append(arguments)
         return Batch(arguments.arrays, self.outbox.put("an argument", [call], Reach(code)))
@@ -262,5 +266,5 @@ class ModelWorkload(CallableWorkload):
         return files
 
     def call_text(self, settings: Settings) -> str:
-        text = super().call_text(settings)
+        text = super().call_text(settings).replace(", dtypes=[]", "")
         return text if self.function_names else text.replace("(", "(model, ", 1)

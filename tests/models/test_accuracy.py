@@ -62,7 +62,15 @@ def test_a_score_for_each_example_is_one_row_and_has_no_top1(stored):
     truth = np.array([[0.5], [-1.5], [2.5]])
     accuracy = accuracy_of(stored, -truth, truth, 1, cosine=0.9, top1=0.9)
     assert accuracy.measured["cosine"] == pytest.approx(-1)
-    assert accuracy.unmeasured_limits() == ["top1"]
+    assert not accuracy.judges_nothing
+    assert accuracy_of(stored, -truth, truth, 1, top1=0.9).judges_nothing
+
+
+def test_top1_names_the_score_beside_the_logits_that_it_cannot_judge(stored):
+    truth = {"logits": np.eye(3), "score": np.ones((3, 1))}
+    accuracy = Accuracy({"top1": 0.9})
+    accuracy.add(stored(truth | {"score": -truth["score"]}), stored(truth), 3)
+    assert (accuracy.unjudged_outputs(), accuracy.judges_nothing) == (["score"], False)
 
 
 def test_predicted_classes_are_compared_exactly(stored):
@@ -70,6 +78,9 @@ def test_predicted_classes_are_compared_exactly(stored):
     got = np.where(truth == 1003, 1004, truth)
     assert accuracy_of(stored, got, truth, 4, top1=1).measured["top1"] == 0.9
     assert accuracy_of(stored, got, truth, 4).beyond_rounding(0.25)
+    assert "1 of its 10 whole numbers" in accuracy_of(stored, got, truth, 4, cosine=0.9).shortfall()
+    labels = [array.astype(str).astype(object) for array in (got, truth)]
+    assert accuracy_of(stored, *labels, 4, top1=1).measured["top1"] == 0.9
 
 
 @pytest.mark.parametrize("limits", [{"cosine": 0.5}, {"top1": 1}, {"rtol": 1e9}])
@@ -86,6 +97,7 @@ def test_a_model_that_is_noisy_in_float64_earns_only_so_much_room():
     single = DTYPES["float32"]
     assert rounding_allowance(single, single, noise=0.0) < 1e-5
     assert rounding_allowance(single, single, noise=0.5) < 1e-3
+    assert rounding_allowance(DTYPES["bfloat16"], single, noise=None) < 0.1
 
 
 def test_outputs_line_up_by_name_if_they_can_and_else_by_order(stored):

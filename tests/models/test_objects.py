@@ -119,7 +119,7 @@ def test_its_lines_give_the_output_that_was_checked(
     cell = cell_of(results, case="model:8", **variant)
     batch = {name: array[:8] for name, array in tokens.items()}
     with torch.no_grad():
-        output = run_lines(cell, tmp_path, torch=torch, model=copy.deepcopy(encoder), **batch)
+        output = run_lines(cell, tmp_path, model=copy.deepcopy(encoder), **batch)
     vector = output["vector"] if isinstance(output, dict) else output[0]
     np.testing.assert_allclose(vector, np.load(out / cell.output), rtol=1e-3, atol=1e-4)
 
@@ -140,8 +140,8 @@ def test_a_wrong_export_names_its_layer_and_a_failed_one_costs_only_its_cell(tor
 
     nn = torch.nn
     # The exporter folds the batch norm into the convolution, and the first layer works in place.
-    layers = [nn.ReLU(inplace=True), nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), Slip(), nn.Flatten()]
-    model = nn.Sequential(*layers, nn.Linear(128, 5))
+    layers = [nn.ReLU(inplace=True), nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.Dropout(), Slip()]
+    model = nn.Sequential(*layers, nn.Flatten(), nn.Linear(128, 5))
     model[2].running_mean += 0.5
     frozen = copy.deepcopy(model).eval()
     results = harness.compare(
@@ -153,13 +153,14 @@ def test_a_wrong_export_names_its_layer_and_a_failed_one_costs_only_its_cell(tor
     assert [cell.status for cell in results.cells if cell.contender == "torch"] == ["ok"] * 3
     wrong = cell_of(results, contender="onnxruntime", implementation="net")
     assert wrong.status == "mismatch"
-    assert "at the layer 3 (Slip), after agreeing as far as 2 (BatchNorm2d)" in wrong.reason
+    assert "3 (Dropout) or 4 (Slip), after agreeing as far as 2 (BatchNorm2d)" in wrong.reason
     failed = cell_of(results, contender="onnxruntime", implementation="branching")
     assert failed.status == "unsupported"
     assert "could not be exported" in failed.reason
     assert "data-dependent" in failed.reason
 
 
+@pytest.mark.thorough
 def test_a_shipped_file_is_held_to_the_model_by_the_users_function(served, encoder, tokens):
     results, out = served
     shipped = out / cell_of(results, case="model:1", implementation="int8").serving.file
@@ -192,16 +193,18 @@ def test_the_preset_compiles_and_a_model_that_cannot_be_pickled_still_runs(torch
 def keras_model():
     import keras
 
+    class Doubling(keras.layers.Layer):  # never registered
+        def call(self, x):
+            return 2 * x
+
     tokens, extra = keras.Input((5,), dtype="int32"), keras.Input((3,))
     pooled = keras.layers.Flatten()(keras.layers.Embedding(20, 8)(tokens))
-    joined = keras.layers.Dropout(0.5)(keras.layers.Concatenate()([pooled, extra]))
+    joined = keras.layers.Dropout(0.5)(keras.layers.Concatenate()([pooled, Doubling()(extra)]))
     return keras.Model([tokens, extra], keras.layers.Dense(6)(joined))
 
 
-def test_a_keras_model_is_cast_compiled_and_exported(require, run_lines, tmp_path):
+def test_a_keras_model_is_cast_and_exported(require, run_lines, tmp_path):
     require("tensorflow", "tf2onnx", "onnxruntime")
-    import tensorflow as tf
-
     model, rng = keras_model(), np.random.default_rng(0)
     tokens, extra = rng.integers(0, 20, (6, 5), "i4"), rng.standard_normal((6, 3), "f4")
     options = {"out": tmp_path / "out", "save_outputs": True, **QUICK}
@@ -210,11 +213,12 @@ def test_a_keras_model_is_cast_compiled_and_exported(require, run_lines, tmp_pat
         *[("tensorflow", "ok")] * 2,
         *[("onnxruntime", "ok")] * 2,
     ]
+    assert not any(cell.in_caller for cell in results.cells)
     assert results.cells[1].serving.dtypes == ["float16"]
     truth = model([tokens, extra]).numpy()
     for cell in results.cells:
         np.testing.assert_allclose(np.load(options["out"] / cell.output), truth, atol=5e-3)
-    (output,) = run_lines(results.cells[2], tmp_path, tf=tf, model=model, x0=tokens, x1=extra)
+    (output,) = run_lines(results.cells[2], tmp_path, model=model, x0=tokens, x1=extra)
     np.testing.assert_allclose(output, truth, atol=1e-5)
 
 
@@ -232,7 +236,7 @@ def test_a_paddle_layer_is_served_and_exported(require, run_lines, tmp_path):
         ("onnxruntime", "ok"),
     ]
     assert layer.training
-    (output,) = run_lines(results.cells[1], tmp_path, paddle=paddle, model=layer, x0=x)
+    (output,) = run_lines(results.cells[1], tmp_path, model=layer, x0=x)
     for cell in results.cells:
         np.testing.assert_allclose(np.load(options["out"] / cell.output), output, atol=1e-5)
 
@@ -243,6 +247,7 @@ def test_a_paddle_layer_is_served_and_exported(require, run_lines, tmp_path):
         ({}, "a model needs examples"),
         ({"inputs": lambda n: np.ones(n)}, "needs shapes="),
         ({"args": np.ones((4, 2)), "shapes": [(2, 2)]}, "is a batch size"),
+        ({"args": np.ones((0, 2)), "shapes": [1]}, "there are no examples"),
         ({"args": ("a text",)}, "must hold dense arrays"),
         ({"args": np.ones(2), "preset": "training"}, "is not for models"),
     ],

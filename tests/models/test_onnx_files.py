@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 
+import harness
 from frameworks import Settings
+from harness.stats.gate import gate_pairs
+from harness.wire.paths import without_home
 
 GRAPH = """
 <ir_version: 8, opset_import: ["" : 17]>
@@ -137,6 +140,44 @@ def test_a_file_without_its_weights_or_its_graph_is_refused(folder, run_compare,
     for name, message in [("alone", "model.onnx.data, which is not"), ("text", "cannot be read")]:
         done = run_compare(tmp_path / f"{name}.onnx", frameworks=())
         assert (done.status, message in " ".join(done.stderr.split())) == (2, True), done.stderr
+
+
+def write_small(path, signature, body):
+    import onnx
+
+    text = f'<ir_version: 8, opset_import: ["" : 17]> small {signature} {{ {body} }}'
+    onnx.save(onnx.parser.parse_model(text), path)
+    return path
+
+
+def test_an_original_that_is_all_nan_on_generated_inputs_passes_nothing(run_compare, tmp_path):
+    body = "logs = Log (x) y = ReduceSum (logs)"
+    file = write_small(tmp_path / "log.onnx", "(float[32] x) => (float[1] y)", body)
+    (cell,) = run_compare(file, frameworks=()).cells
+    assert (cell["status"], cell["serving"]["batch"]) == ("unsupported", 1)
+    assert "is all NaN" in cell["reason"] and "--data" in cell["reason"]
+
+
+def test_no_input_is_truncated_no_file_is_overwritten_and_the_gate_crosses_dtypes(folder, tmp_path):
+    import onnx
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    half = convert_float_to_float16(onnx.load(folder / "copy.onnx"), keep_io_types=True)
+    onnx.save(half, tmp_path / "copy_int8.onnx")
+    signature = "(int64[n, m] ids, uint8[n, m] mask) => (float[n, m] y)"
+    bytes_only = write_small(tmp_path / "bytes.onnx", signature, "y = Cast <to = 1> (mask)")
+    results = harness.compare(
+        *(folder / "copy.onnx", tmp_path / "copy_int8.onnx", bytes_only),
+        args=(IDS, MASK),
+        accept=lambda got, expected: abs(got - expected).max() < 10,
+        budget=0.02,
+    )
+    original, proposed, halved, truncating = results.cells
+    assert "takes uint8, which cannot hold" in truncating.reason
+    assert (halved.status, halved.dtype) == ("ok", "float16")
+    assert "quantize_dynamic(graph, 'copy_int8_new.onnx')" in proposed.serving.making
+    assert repr(without_home(str(folder / "copy.onnx"))) in "".join(original.serving.lines)
+    assert gate_pairs(results.cells) == [(halved, original), (truncating, original)]
 
 
 def adapter_with(settings):
