@@ -18,6 +18,7 @@ from harness.explain.observing import Observations
 from harness.explain.remedies import Remedy
 from harness.model.explanation import Limit
 from harness.model.results import KEPT_BYTES, Cell, seconds
+from harness.model.shell import for_this_shell
 from harness.model.units import duration
 from harness.run.cell import Measurement
 from harness.wire.arrays import Array, Stored, is_float
@@ -253,7 +254,8 @@ def _threads(subject: Subject) -> Iterator[Suspect]:
 
     def use(count: int) -> list[Remedy]:
         name = "1 thread" if count == 1 else f"{count} threads"
-        return [Remedy(name, report.thread_setting.replace("{}", str(count)), threads=count)]
+        setting = report.thread_setting.replace("{}", str(count))
+        return [Remedy(name, for_this_shell(setting), threads=count)]
 
     is_in_python = subject.shares.get("Python loop", 0.0) >= MOST_OF_THE_TIME
     is_threaded = (record.cores_busy or 0) > ONE_CORE

@@ -24,3 +24,11 @@ def set_variable(name: str, value: str | None) -> str:
     if sys.platform == "win32":
         return f'set "{name}={value or ""}"'
     return f"unset {name}" if value is None else f"export {name}={shell_word(value)}"
+
+
+def for_this_shell(line: str) -> str:
+    """Return a line as it is, unless it is an `export NAME=VALUE ...` that this shell lacks."""
+    if sys.platform != "win32" or not line.startswith("export "):
+        return line
+    pairs = [assignment.partition("=") for assignment in line.split()[1:]]
+    return "\n".join(set_variable(name, value) for name, _, value in pairs)

@@ -1,5 +1,6 @@
 """How results display themselves in Python: as text for `print`, and as HTML in a notebook."""
 
+import sys
 from io import StringIO
 
 from rich.console import Console
@@ -13,6 +14,7 @@ from harness.views.page import template
 from harness.views.screen import show
 from harness.views.sections import main_tables
 
+_PLAIN_SIGNS = {"×": "x", "−": "-", "µ": "u", "“": '"', "”": '"'}
 _MAX_CHARTS = 8  # one for each case; more would push the table out of sight
 
 
@@ -20,7 +22,16 @@ def plain_text(*runs: Results) -> str:
     """Return the terminal's summary of one run, or of a cluster's runs, without colour."""
     output = StringIO()
     show(runs, Console(file=output, force_terminal=False, force_jupyter=False))
-    return output.getvalue()
+    return _printable(output.getvalue())
+
+
+def _printable(text: str) -> str:
+    """Replace each character that `print` could not write, as into a pipe on Windows."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    for sign, plain in _PLAIN_SIGNS.items():
+        if not sign.encode(encoding, "ignore"):
+            text = text.replace(sign, plain)
+    return text.encode(encoding, "replace").decode(encoding)
 
 
 def notebook_html(results: Results) -> str:

@@ -106,7 +106,8 @@ def serve(requests: IO[bytes], replies: IO[bytes], started: float) -> None:
             requests = os.fdopen(forked.requests_fd, "rb")
             replies = os.fdopen(forked.replies_fd, "wb")
             reply = messages.Reply(os.getpid())
-        reply.cpu_s = time.process_time()
+        # On Linux its children may be timing processes, which report their own CPU time.
+        reply.cpu_s = time.process_time() if meters.HAS_PROC else meters.cpu_seconds()
         send(replies, reply)
 
 

@@ -3,6 +3,7 @@
 import ctypes
 import io
 import os
+import sys
 import threading
 import time
 from itertools import count
@@ -14,7 +15,7 @@ import pytest
 import harness
 from harness.cli import app
 from harness.model.results import Settings
-from harness.model.shell import set_variable
+from harness.model.shell import for_this_shell, set_variable
 from harness.run import core_use, groups, jobs, machine, memory_watcher, rounds
 from harness.run.cell import Measurement
 from harness.run.process import Process
@@ -22,6 +23,7 @@ from harness.stats.verdicts import MAX_CORE_WAIT
 from harness.wire.messages import Turn, WatchMemory
 from harness.wire.paths import without_home
 from tests.run.test_rounds import Scripted
+from tests.views.constructed import cell, run
 
 
 def test_rounds_within_one_step_of_a_coarse_clock(monkeypatch):
@@ -173,3 +175,17 @@ def test_a_windows_home_folder_is_hidden_however_it_is_written(monkeypatch, path
 def test_a_variable_is_set_as_cmd_does_it(monkeypatch):
     monkeypatch.setattr("sys.platform", "win32")
     assert [set_variable("A", value) for value in ("b c", None)] == ['set "A=b c"', 'set "A="']
+
+
+def test_a_script_can_print_its_results_in_any_encoding(monkeypatch):
+    stream = io.TextIOWrapper(io.BytesIO(), "cp1251")
+    monkeypatch.setattr(sys, "stdout", stream)
+    print(run([cell("ant", 2e-5), cell("слон", 1e-5)]), flush=True)
+    printed = stream.buffer.getvalue().decode("cp1251")
+    assert "use слон: it is 2.0x as fast" in " ".join(printed.split())
+
+
+def test_the_thread_remedy_is_written_for_cmd_on_windows(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert for_this_shell("export A=1 B=2") == 'set "A=1"\nset "B=2"'
+    assert for_this_shell("torch.set_num_threads(1)") == "torch.set_num_threads(1)"
