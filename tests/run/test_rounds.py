@@ -20,6 +20,8 @@ from harness.wire.tasks import MethodTask
 class Scripted:
     """Stands in for a RemoteCell. With a `start_s` it has timing processes, each with its luck."""
 
+    is_model = False
+
     def __init__(self, name, time_s, noise, order, dtype, start_s=None, luck=0.0):
         self.key, self.id = CellKey("matmul:8", name, "cpu", dtype, "eager", 1), name
         self.time_s, self.noise, self.order = time_s, noise, order
