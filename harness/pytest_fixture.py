@@ -16,10 +16,11 @@ from pydantic import PrivateAttr
 
 import harness
 from harness.analysis.concerns import reasons
+from harness.analysis.gate import apply_gate
 from harness.analysis.grouping import timed
 from harness.model.results import Results
 from harness.planning.options import OPTIONS
-from harness.stats.gate import apply_gate, gate_pairs
+from harness.stats.gate import gate_pairs
 from harness.views.benchmark_json import extra_info, params
 
 

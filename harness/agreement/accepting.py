@@ -210,7 +210,7 @@ def checks_by_rule(
     truth = Runs.collect(reference, inputs, [DOUBLE]) if reference else all_runs[0]
     drop_refused_input(inputs, all_runs, truth)
 
-    truth_name = "the file's reference" if reference else truth.name
+    truth_name = "the file's reference" if reference else truth.shown_name
     if truth.input_precision != inputs.stored_as:
         truth_name += f" in {truth.input_precision.name}"
     criterion = "nothing" if rule.is_any else f"to {truth_name} by your rule, {rule.text}"

@@ -45,7 +45,7 @@ def checks_from_file_bound(
         truth_description = "the file's float64 reference"
     else:
         truth = min(runs, key=lambda run: run.input_precision.eps)
-        truth_description = f"{truth.name} run in {truth.input_precision.name}"
+        truth_description = f"{truth.shown_name} run in {truth.input_precision.name}"
     drop_refused_input(inputs, runs, truth)  # removes the second input if it seems to be invalid
 
     checks: list[dict[str | None, ResultCheck]] = []

@@ -206,7 +206,7 @@ class CrossCheck:
                     runs.name,
                     input_index=0,
                     cause=f"the same function, losing {lost}: it computes in {runs.precision.name}",
-                    failure=difference.neutral_text(runs.name, truth.name),
+                    failure=difference.neutral_text(runs.shown_name, truth.shown_name),
                 )
         return Group([truth, *self._without_faults(others)])
 

@@ -69,7 +69,7 @@ def explain_lost_bits(bits: int | None, dtype: Dtype) -> str | None:
     """
     if bits is None or not MIN_PLAUSIBLE_BITS <= bits < dtype.bits:
         return None
-    cause = f"only {bits} significand bits of {dtype.name}'s {dtype.bits} are used"
+    cause = f"only {bits} bits of precision are used where {dtype.name} has {dtype.bits}"
     for format_bits, format_name in FORMATS_BY_BITS.items():
         if abs(format_bits - bits) <= 1:  # a count that was read from the error may be off by one
             return f"{cause}, as if computed in {format_name}"

@@ -36,7 +36,7 @@ MIN_SCALE = 1e-290  # it keeps rtol times the scale from underflowing
 COSINE_LIMITS = (0.999, 0.99)  # the ones that may be offered, strictest first
 
 ANY_RULE = '"any"'
-FUNCTION_PLACEHOLDER = "lambda got, expected: ..."
+FUNCTION_PLACEHOLDER = "lambda got, expected: YOUR_TEST"
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,8 @@ class Function:
     identity: Hashable = None
     """A key that is equal for functions that run the same code, so that they count as one in the
     vote on which functions are right."""
+    short_name: str = ""
+    """What messages call the function, if that is not `name`."""
 
     @contextmanager
     def result(self, sample: Sample) -> Iterator[Result]:
@@ -178,6 +180,11 @@ class Runs:
     @property
     def name(self) -> str:
         return self.function.name
+
+    @property
+    def shown_name(self) -> str:
+        """The function's name as messages give it."""
+        return self.function.short_name or self.function.name
 
     def result(self, input_index: int) -> Result:
         """Return the result for one of the inputs."""

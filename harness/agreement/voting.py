@@ -47,7 +47,7 @@ class Group:
     @property
     def names(self) -> str:
         """The members' names as a phrase, such as "jax, numpy and torch"."""
-        *others, last = sorted(runs.name for runs in self.members)
+        *others, last = sorted(runs.shown_name for runs in self.members)
         return f"{', '.join(others)} and {last}" if others else last
 
 
@@ -125,7 +125,7 @@ class Vote:
                 runs.name,
                 disagreement.input_index,
                 cause=cause + difference.output_clause,
-                failure=difference.neutral_text(runs.name, winner.leader.name),
+                failure=difference.neutral_text(runs.shown_name, winner.leader.shown_name),
             )
 
     def _break_tie(self, first: Group, second: Group) -> Group | None:
@@ -155,7 +155,7 @@ class Vote:
 
         cause = "it loses digits to rounding even in float64, as when large terms cancel"
         cause += difference.output_clause
-        failure = difference.neutral_text(second.leader.name, first.leader.name)
+        failure = difference.neutral_text(second.leader.shown_name, first.leader.shown_name)
         for runs in unstable.members:
             record_mismatch(self.faults, runs.name, input_index=0, cause=cause, failure=failure)
         return stable
@@ -170,7 +170,7 @@ class Vote:
             cause = f"{first.names} and {second.names} differ, and {CANNOT_TELL}"
         cause += difference.output_clause
         cause += "; with no reference and no majority, neither is called right"
-        failure = difference.neutral_text(second.leader.name, first.leader.name)
+        failure = difference.neutral_text(second.leader.shown_name, first.leader.shown_name)
         voter_names = [runs.name for runs in self.voters]
         # The fault under ANY_FUNCTION applies to every function that has none under its own name.
         for name in [ANY_FUNCTION, *voter_names]:

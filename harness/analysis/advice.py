@@ -44,6 +44,7 @@ def _what_dtypes_trade(results: Results, names: Names) -> Iterator[Statement]:
     """Yield one statement with each other dtype's speed and precision against the main one's.
 
     It compares each dtype's fastest exact cell on one device, in the longest case that has both.
+    A case that shows the opposite gets a line too, so that the first is not taken for a rule.
     """
     exact_cells = [cell for cell in timed(results.cells) if not cell.approximate]
     if not has_several_dtypes(exact_cells):
@@ -59,8 +60,23 @@ def _what_dtypes_trade(results: Results, names: Names) -> Iterator[Statement]:
     for group in grouped(pairs, lambda pair: pair.cell.dtype).values():
         longest = max(group, key=lambda pair: seconds(pair.plain))
         lines.append(_describe_dtype(longest.cell, longest.plain, names))
+        if contrary := _contrary_pair(longest, group):
+            lines.append(_describe_dtype(contrary.cell, contrary.plain, names))
     if lines:
         yield Statement("Other dtypes", "\n".join(lines))
+
+
+def _contrary_pair(
+    shown: variants.Variant, pairs: list[variants.Variant]
+) -> variants.Variant | None:
+    """Return the pair that most contradicts a sure gain or loss in `shown`, if any does."""
+    gap = versus(shown.cell, shown.plain)
+    ratios = [versus(pair.cell, pair.plain).ratio for pair in pairs]
+    if gap.verdict == "faster" and max(ratios) > 1:
+        return pairs[ratios.index(max(ratios))]
+    if gap.verdict == "slower" and min(ratios) < 1:
+        return pairs[ratios.index(min(ratios))]
+    return None
 
 
 def _describe_dtype(cell: Cell, usual: Cell, names: Names) -> str:

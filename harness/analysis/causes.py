@@ -109,7 +109,12 @@ def _cause_sentences(item: Explained) -> list[str]:
     causes = item.explanation.causes
     if not causes:
         if suspicions := dict.fromkeys(trial.suspicion for trial in item.explanation.trials):
-            return [f"No cause was proved. It was suspected that {'; and that '.join(suspicions)}."]
+            first_guess, *other_guesses = suspicions
+            return [
+                "No cause was proved.",
+                f"One guess was that {first_guess}.",
+                *(f"Another was that {guess}." for guess in other_guesses),
+            ]
         if item.fastest_name:
             return [f"It is slower than {item.fastest_name}, and no cause was found."]
         return ["Nothing was found that slows it."]
@@ -163,7 +168,7 @@ def trial_outcome(trial: Trial) -> str:
     if trial.confirmed:
         return f"no clear gain in new rounds ({times(gain(trial))} as fast)"
     if trial.first_ratio:
-        return f"{times(1 / trial.first_ratio)} as fast in a first try, and not chosen"
+        return f"{times(1 / trial.first_ratio)} as fast in a quick try, which was not followed up"
     return "it was not timed"
 
 
@@ -187,17 +192,18 @@ def shares_of_time(explanation: Explanation) -> dict[str, float]:
     shares = {k: share for k, share in explanation.shares.items() if share >= LEAST_SHOWN_SHARE}
     rest = 1 - sum(shares.values())
     if rest >= LEAST_SHOWN_SHARE:
-        shares["arithmetic and the rest"] = rest
+        shares["computing and other work"] = rest
     return dict(sorted(shares.items(), key=lambda item: -item[1]))
 
 
 def time_text(item: Explained, cores: int) -> str:
-    """Say where a call's time goes, and how many of the machine's `cores` it leaves idle."""
+    """Say where a call's time goes, and how many cores it uses, of the machine's `cores`."""
     shares = shares_of_time(item.explanation)
-    text = ", ".join(f"{what} {share:.0%}" for what, share in shares.items())
+    text = ", ".join(f"{share:.0%} {what}" for what, share in shares.items())
     busy = item.cell.cores_busy
     if item.cell.device == "cpu" and busy is not None:
-        return f"{text}. It keeps {min(busy, cores):.1f} of {counted(cores, 'core')} busy"
+        threads = counted(item.cell.threads, "thread")
+        return f"{text}. Given {threads}, it uses {min(busy, cores):.1f} cores on average"
     return text
 
 
@@ -206,14 +212,15 @@ def limit_text(item: Explained) -> str:
     limit, call_s = item.explanation.limit, seconds(item.cell)
     if not limit:
         return ""
-    memory = f"moving its {size(limit.bytes)} once at the measured {size(limit.peak_bytes_s)}/s"
+    memory = f"At this machine's best memory speed, {size(limit.peak_bytes_s)}/s, moving its "
+    memory += f"{size(limit.bytes)} once"
     if limit.operations is None:
-        return f"Its arithmetic is not counted. Just {memory} would take {duration(limit.memory_s)}"
+        return f"{memory} would take {duration(limit.memory_s)}. Its arithmetic is not counted"
     if limit.arithmetic_s >= limit.memory_s:
         rate = figure(limit.peak_flops / 1e9)
-        bound = f"Arithmetic limits it: at the measured peak of {rate} GFLOP/s a call"
+        bound = f"At this machine's best arithmetic speed, {rate} GFLOP/s, a call"
     else:
-        bound = f"Memory limits it: {memory}"
+        bound = memory
     least_s = max(limit.arithmetic_s, limit.memory_s)
     if 1 / LEVEL <= call_s / least_s <= LEVEL:
         return f"{bound} would take {duration(least_s)}. It is at that limit"

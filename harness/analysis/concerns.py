@@ -22,6 +22,7 @@ from harness.stats.verdicts import too_busy, versus
 GAPS = "Gaps and warnings"  # the title of the report's section that lists the cells with no time
 MOST_GROUPS = 4  # in a list of cells; the cells of further groups are only counted
 LOOSE_BOUND = 0.1  # a tie that could hide a larger gain than this is reported as a doubt
+COMMAND = "python -m harness "  # how the command at the end of a wrong answer's reason begins
 FAILURE_TOPICS = {
     "mismatch": "Wrong answer",
     "invalid": "Invalid timing",
@@ -34,7 +35,7 @@ def alarms(results: Results) -> Iterator[Statement]:
     """Yield the statements on what failed or is incomplete. They go before any advice."""
     cells = reportable_cells(results)
     for line in results.gate:  # the slowdowns that made --fail-slower fail the run
-        yield Statement("Gate fired", line, "bad")
+        yield Statement("Gate fired", line, "bad", is_prose=True)
     yield from _failed_cells(cells)
     for pitfall in results.ways:
         if pitfall.status in FAILURES:
@@ -58,7 +59,18 @@ def _failed_cells(cells: list[Cell]) -> Iterator[Statement]:
         if any(cell.reason != first.reason for cell in group):
             # The reasons differ, so say whose is quoted.
             text += f". {capitalised(names.where([first], dtype=True))}"
-        yield Statement(FAILURE_TOPICS[status], f"{text}: {first.reason}", "bad", see=GAPS)
+        text += f": {first.reason}"
+        if status == "mismatch":
+            yield _wrong_answer(text)
+        else:
+            yield Statement(FAILURE_TOPICS[status], text, "bad", see=GAPS)
+
+
+def _wrong_answer(text: str) -> Statement:
+    """Return the statement of a wrong answer, with the command that repeats it set apart."""
+    prose, found, arguments = text.partition(f" {COMMAND}")
+    command = f"{COMMAND}{arguments}" if found else ""
+    return Statement(FAILURE_TOPICS["mismatch"], prose, "bad", GAPS, command, is_prose=True)
 
 
 def _busy_cases(results: Results) -> Iterator[Statement]:

@@ -14,7 +14,7 @@ from typing import Literal
 
 from harness.analysis.changes import unchanged_cells
 from harness.analysis.grouping import grouped
-from harness.analysis.naming import namer
+from harness.analysis.naming import Names, namer
 from harness.analysis.wording import precise_factor, times
 from harness.model.key import same_but
 from harness.model.results import Cell, Finding, Results
@@ -205,14 +205,16 @@ def gate(changes: list[CellChange], margin: float) -> list[str]:
 
 
 def _cell_regressions(changes: list[CellChange], margin: float) -> list[str]:
+    names = Names([change.cell for change in changes])
     lines = []
     for change in changes:
+        subject = f"{names.where([change.cell])}, {names.cell_in_dtype(change.cell)}"
         if change.stopped:
             _, new_status = change.statuses
-            lines.append(f"{change.cell.id} ran before, and is now {new_status}")
+            lines.append(f"{subject} ran before, and is now {new_status}")
         elif change.shift and change.speed(margin) == "slower":
             ratio, low = times(change.shift.ratio), precise_factor(change.shift.low)
-            lines.append(f"{change.cell.id} takes {ratio} as long, and at least {low}×")
+            lines.append(f"{subject} takes {ratio} as long as before, and surely {low}× or more")
     return lines
 
 
@@ -227,7 +229,9 @@ def _contender_regressions(changes: list[CellChange], margin: float) -> list[str
         if overall and overall.low > 1 + margin and not already_reported:
             ratio, low = times(overall.ratio), precise_factor(overall.low)
             who = name(group[0].cell)
-            lines.append(f"{who} takes {ratio} as long over its cases, and at least {low}×")
+            lines.append(
+                f"{who} takes {ratio} as long as before over its cases, and surely {low}× or more"
+            )
     return lines
 
 

@@ -52,7 +52,7 @@ def recipe_statements(results: Results) -> Iterator[Statement]:
     tried = [finding for finding in results.findings if finding.adapter_got]
     if not tried or not any(contender.code for contender in results.contenders):
         return
-    text = "The report has a safe recipe for cosine to paste in place of the built-in one."
+    text = "The report has a safe recipe for cosine: code to paste in place of the built-in one."
     failures = [finding for finding in tried if is_recipe_wrong(finding)]
     if not failures:
         yield Statement("What to use", f"{text} It passed every check.", "good")
@@ -62,7 +62,7 @@ def recipe_statements(results: Results) -> Iterator[Statement]:
     by_kind = grouped(failures, input_kind)
     for who, kinds in grouped(by_kind, lambda kind: _culprits(by_kind[kind], names)).items():
         inputs = listed((f"“{kind}”" for kind in kinds), MOST_INPUTS)
-        lines.append(f"The recipe itself fails the check {inputs} in {who}.")
+        lines.append(f"In {who}, even the recipe fails the check {inputs}.")
     yield Statement("What to use", "\n".join(lines), "warn")
 
 
@@ -89,7 +89,8 @@ def audited_function_name(finding: Finding) -> str:
         return contender
     if finding.function.startswith(f"{contender}."):
         return finding.function
-    return f"{finding.function} in {contender}"
+    name = f"“{finding.function}”" if " " in finding.function else finding.function
+    return f"{name} in {contender}"
 
 
 def audit(results: Results) -> Iterator[Statement]:

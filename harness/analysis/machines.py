@@ -293,7 +293,9 @@ def _which_machine(all_races: Sequence[MachineComparison]) -> str:
         return "No case was ranked on two machines with the same inputs and settings."
     clear = [race for race in contested if race.is_clear]
     if not clear:
-        return "No machine is clearly the fastest: the gaps may be only the load of the moment."
+        return (
+            "No machine is clearly the fastest: other programs could have caused gaps this small."
+        )
     by_winner = sorted(
         grouped(clear, lambda race: race.ranked[0].machine).items(), key=lambda item: -len(item[1])
     )

@@ -106,6 +106,8 @@ class Names:
         self.contender = contender_namer(cells)
         self.case = case_namer(cells)
         self.several_dtypes = has_several_dtypes(cells)
+        # With one device, dtype and thread count, a case's name alone says what was compared.
+        self.one_setting = len({(cell.device, cell.dtype, cell.threads) for cell in cells}) == 1
         self._cell_name = namer(cells, dtype=False)
         self._display_names = {each.label: each.display_name for each in contenders}
         self._wrong = {_code_of(cell) for cell in cells if cell.status == "mismatch"}

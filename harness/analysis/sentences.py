@@ -67,7 +67,7 @@ def advice_clause(claim: Advice, names: Names) -> str:
         text = f"{_verb(claim)} {names.advised(claim.cell)}: it is {times(claim.factor)} as fast"
         text += f" as {names.cell(claim.over)}"
         if claim.level:
-            return f"{text}. {listed(map(names.cell, claim.level), most=3)} may do as well."
+            return f"{text}. {listed(map(names.cell, claim.level), most=3)} may be just as fast."
         return f"{text}, the next fastest." if claim.is_baseline else f"{text}."
     if isinstance(claim, Tie):
         return f"{_verb(claim)} {names.advised(claim.cell)}: {_tie_reason(claim, names)}."
@@ -89,7 +89,9 @@ def _tie_reason(claim: Tie, names: Names) -> str:
     if claim.within > WIDEST_PERCENTAGE:
         gain = 1 + claim.within
         most = math.ceil(gain) if gain >= 10 else math.ceil(10 * gain) / 10
-        return f"nothing is clearly faster, though noise could hide a gain of up to {most:g}×"
+        return (
+            f"nothing is clearly faster, but this run is too noisy to rule out a {most:g}× speed-up"
+        )
     rivals = listed(map(names.cell, claim.level), most=3)
     percentage = max(math.ceil(100 * claim.within), 1)
     return f"{rivals} may be as fast, but nothing is more than {percentage}% faster"
@@ -123,9 +125,14 @@ def _is_mixed(claim: Summary, names: Names) -> bool:
 
 
 def _share_of_cases(count: int, total: int) -> str:
-    if count < total:
-        return f"in {count} of the {total} cases"
-    return "in both cases" if total == 2 else f"in all {total} cases"
+    return f"in {count} of the {total} cases" if count < total else f"in all {total} cases"
+
+
+def _which_cases(choices: Sequence[Choice], total: int, names: Names) -> str:
+    """Name the cases of these choices if the run has only a few cases, and else count them."""
+    if total <= MOST_NAMED:
+        return names.where([choice.cell for choice in choices])
+    return _share_of_cases(len(choices), total)
 
 
 def _choice_names(choices: Sequence[Choice], names: Names) -> str:
@@ -149,12 +156,12 @@ def _margin(choices: Sequence[Choice], names: Names) -> str:
 def _stay_clause(claim: Summary, names: Names) -> str:
     """Word a summary in which no case gives a reason to switch."""
     who = _choice_names(claim.stays, names)
-    where = _share_of_cases(len(claim.stays), len(claim.advice))
+    where = _which_cases(claim.stays, len(claim.advice), names)
     if margin := _margin(claim.stays, names):
         return f"stay with {who} {where}: it is {margin}."
     text = f"stay with {who} {where}: nothing else is clearly faster"
     if leads := [choice.factor for choice in claim.stays if isinstance(choice, Win)]:
-        text += f", and it wins {len(leads)} of them by {span(leads)}"
+        text += f". In {len(leads)} of them it is {span(leads)} as fast as the next best"
     return f"{text}."
 
 
@@ -165,7 +172,7 @@ def _switch_clause(claim: Summary, names: Names) -> str:
         return _several_switches_clause(claim, list(by_choice.values()), names)
     who, margin = _choice_names(claim.switches, names), _margin(claim.switches, names)
     count, total = len(claim.switches), len(claim.advice)
-    where = _share_of_cases(count, total)
+    where = _which_cases(claim.switches, total, names)
     if count == total:
         return f"use {who} {where}: it is {margin}." if margin else f"use {who} {where}."
     if count <= MOST_NAMED:
@@ -312,7 +319,8 @@ def _accuracy_text(claim: KeptAccuracy) -> str:
         share = percent(math.floor(1000 * worst) / 1000)
         return f"the original's top answer {share} of the time"
     # Rounding must not turn "almost the same" into "the same".
-    return f"a cosine of at least {min(rounded_down(worst), 0.99999):g} with the original's answer"
+    cosine = min(rounded_down(worst), 0.99999)
+    return f"close to the original's answer (cosine similarity {cosine:g} or more)"
 
 
 @sentence.register
@@ -321,8 +329,10 @@ def _leanest(claim: Leanest, names: Names) -> str:
         return "No framework clearly needs the least memory." if claim.race_count else ""
     by_contender = grouped(claim.winners, names.contender)
     who, cells = max(by_contender.items(), key=lambda item: len(item[1]))
-    if claim.race_count == 1:
+    if len(cells) == claim.race_count <= MOST_NAMED:
         return f"{who} needs the least memory."
+    if len(cells) <= MOST_NAMED and names.one_setting:
+        return f"{who} needs the least memory {names.where(cells)}."
     return f"{who} needs the least memory {_share_of_cases(len(cells), claim.race_count)}."
 
 
@@ -331,13 +341,16 @@ def _loop_cost(claim: LoopCost, names: Names) -> str:
     projected = duration(claim.loop_s)
     if claim.loop.at_least:
         projected = f"at least {projected}"
+    loop, contender = f"“{claim.loop.name}”", names.label(claim.loop.contender)
+    if contender.lower() not in loop.lower():
+        loop += f" in {contender}"
     fast_s = seconds(claim.vectorised)
     where = capitalised(names.where([claim.vectorised], dtype=True))
     return (
         f"{where}, compute all the pairs in one call: "
         f"{names.cell(claim.vectorised)} then takes {duration(fast_s)}. The slowest loop, "
-        f"“{claim.loop.name}” in {names.label(claim.loop.contender)}, is projected to take "
-        f"{projected}, which is {times(claim.loop_s / fast_s)} as long."
+        f"{loop}, would take {projected}, or {times(claim.loop_s / fast_s)} as long, "
+        "judging by a sample of the pairs."
     )
 
 
@@ -351,8 +364,8 @@ def _audit_faults(claim: AuditFaults, names: Names) -> str:
             finding, inputs = example
             function = audited_function_name(finding)
             sentences.append(
-                f"For {inputs} in {finding.dtype}, {function} gives {finding.got} "
-                f"instead of {finding.expected}."
+                f"For example, {function} gives {finding.got} instead of {finding.expected} "
+                f"for the {finding.dtype} inputs {inputs}."
             )
     elif claim.right:
         count = counted(len(claim.right), "check")

@@ -125,12 +125,14 @@ def _summarise_races(group: Sequence[Race], name: Namer) -> list[str]:
     time_factors = {contender: _mean_time_factor(contender, full_races) for contender in names}
     for contender in sorted(names, key=lambda contender: time_factors[contender]):
         wins = winners.count(contender)
-        line = f"{names[contender]} won {wins or 'none'} of the {models}"
+        clauses = [f"won {wins} of the {models}"] if wins else []
+        average = "on average" if wins else f"on average over the {models}"
         if time_factors[contender] > 1 + TIE_MARGIN:
-            line += f", and took {times(time_factors[contender])} as long as the fastest on average"
+            factor = times(time_factors[contender])
+            clauses.append(f"took {factor} as long as the fastest, {average}")
         elif not wins:
-            line += f", but was within {TIE_MARGIN:.0%} of the fastest on average"
-        lines.append(f"{line}.")
+            clauses.append(f"was within {TIE_MARGIN:.0%} of the fastest, {average}")
+        lines.append(f"{names[contender]} {', and '.join(clauses)}.")
     return lines
 
 

@@ -84,7 +84,12 @@ def _split_sums_flag(cell: Cell) -> float | None:
 
 
 _RULES = [
-    _Rule(_cores_if_too_few, "{:.1f}".format, "it kept {span} of its {threads} cores busy"),
+    _Rule(
+        _cores_if_too_few,
+        "{:.1f}".format,
+        "it used only {span} of its {threads} cores on average, so it may not be running in "
+        "parallel",
+    ),
     _Rule(
         _cores_if_too_many,
         "{:.1f}".format,
@@ -112,8 +117,8 @@ _RULES = [
         # This is its speed-up on inputs that it has seen. A busy machine can fake one.
         lambda cell: None if too_busy([cell]) else cell.remembering,
         factor,
-        "it is {span}× as fast on inputs that it has seen before, so every timed call was given "
-        "new values",
+        "it runs {span}× as fast on inputs that it has seen before. To keep that out of the "
+        "times, every timed call was given new values",
     ),
     _Rule(
         _throttled_percent,

@@ -25,6 +25,8 @@ class Statement:
     """The title of the report's section that has more detail, or "" if none has."""
     code: str = ""
     """Lines to copy, which views show after the text just as they are."""
+    is_prose: bool = False
+    """Whether the text is known to hold no command, so that it may be wrapped in any tone."""
 
 
 def join_nonempty(separator: str, parts: Iterable[str | None]) -> str:

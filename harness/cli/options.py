@@ -18,7 +18,9 @@ Out = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Folder for the results. Default: a new one under reports/."),
 ]
-Verbose = Annotated[bool, typer.Option("--verbose", help="Print every table, however long.")]
+Verbose = Annotated[
+    bool, typer.Option("--verbose", help="Print the main tables in full, however long.")
+]
 
 # The type that Typer is given for each `Option.kind`. Even a `str` option is collected in a list,
 # so that `last_value` can warn if it was repeated.

@@ -131,7 +131,7 @@ def _check_sample(reference: Reference, dtype: str, sample: dict[str, Array]) ->
         worst = describe_worst_element(
             wrong, len(values), total, element, values[i], truth[i], tolerance[i]
         )
-        raise Failure("mismatch", f"Wrong against the error bound: {worst}.")
+        raise Failure("mismatch", f"The error is too large to be rounding: {worst}.")
 
 
 def _timing_fields(sample: dict[str, Array], pairs: int, loop: SlowLoop) -> dict[str, Any]:

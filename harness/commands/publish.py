@@ -8,12 +8,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.analysis.gate import apply_gate
 from harness.model import storage
 from harness.model.explanation import Explanation
 from harness.model.results import Cell, Distance, Pitfall, Results
 from harness.model.shell import shell_word
 from harness.run.folder import BENCHMARK, REPORT, Folder
-from harness.stats.gate import apply_gate
 from harness.views import benchmark_json, html
 from harness.wire.errors import ENDING_SIGNALS, WriteFailed
 

@@ -133,7 +133,7 @@ def _fixed_cost(subject: Subject) -> Iterator[Suspect]:
     if max(others) < MOST_OF_THE_TIME:
         because = (
             "most of its time is the fixed cost of a call: "
-            f"one with almost no data takes {duration(tiny_call_s)}"
+            f"even a call with almost no data takes {duration(tiny_call_s)}"
         )
         yield Suspect("fixed cost", because, share=share)
 
@@ -266,7 +266,7 @@ def _threads(subject: Subject) -> Iterator[Suspect]:
     elif threads < cores and not is_in_python:
         yield Suspect("too few threads", f"it uses only {threads} of {cores} cores", use(cores))
     elif threads > 1 and is_threaded and seconds(record) < LONGEST_CALL_TO_UNTHREAD_S:
-        because = "a call is too short to repay handing its work to other threads"
+        because = "the call is so short that sharing it among threads costs more than it saves"
         yield Suspect("too many threads", because, use(1))
 
 

@@ -37,7 +37,7 @@ ADVISORY_NOTE = (
 )
 # The words that introduce a mismatch, by the name of the check.
 TITLES = {
-    "bound": "Wrong against the error bound",
+    "bound": "The error is too large to be rounding",
     "exact": "Wrong in the exact probe",
     "precision": "Wrong in the precision probe",
     "long sums": "Wrong on long sums",

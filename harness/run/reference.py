@@ -29,7 +29,7 @@ from harness.run.worker_handle import Worker, WorkerKey
 from harness.wire.arrays import Outputs, Stored
 from harness.wire.errors import Failure
 from harness.wire.messages import Evaluate
-from harness.wire.tasks import Approximation, FunctionTask
+from harness.wire.tasks import Approximation, CallableTask, FunctionTask
 from harness.workloads.base import Ask, Case, CheckedInput, InputContext, Operand
 from harness.workloads.examples import Batch
 from harness.workloads.kinds import CosineWorkload, SearchWorkload
@@ -177,6 +177,7 @@ class Reference:
     def _functions(self) -> Iterator[Function]:
         """Yield each function of the case's cells once, in a form that the checks can call."""
         cells_by_function = grouped(self.cells, lambda cell_and_worker: cell_and_worker[0].function)
+        one_contender = len({cell.key.contender for cell, _ in self.cells}) == 1
         for name, cells_and_workers in cells_by_function.items():
             cell, _ = cells_and_workers[0]
             workers = dict.fromkeys(worker for _, worker in cells_and_workers)
@@ -184,7 +185,11 @@ class Reference:
             call = partial(self._evaluate, cell, cpu_first)
             entry = cell.task.entry if isinstance(cell.task, FunctionTask) else ""
             # Contenders that run the same code get the same identity, and share one vote.
-            yield Function(name, call, identity=(entry, cell.task.implementation))
+            identity = entry, cell.task.implementation
+            # As in reports, a lone contender's plain functions go by their own names.
+            own_name = cell.key.implementation if isinstance(cell.task, CallableTask) else None
+            short_name = f"“{own_name}”" if one_contender and own_name else ""
+            yield Function(name, call, identity, short_name)
 
     def _evaluate(self, cell: PlannedCell, workers: Sequence[Worker], operands: Sample) -> Outputs:
         """Call the cell's function, uncompiled, in the first worker in which it succeeds."""

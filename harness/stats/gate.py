@@ -1,49 +1,16 @@
-"""The gate, --fail-slower, which fails a run if a contender is slower than the first contender.
-
-Each cell is compared with its baseline, the matching cell of the first contender. The gate *fires*
-if the ratio's whole interval is over the limit, or if the cell does not run where its baseline
-does. A comparison is *undecided* if the limit is inside the interval, or if the measurement cannot
-be trusted. An undecided comparison passes with a warning, unless --unsure fail is given.
+"""Which cells the gate, --fail-slower, compares. `analysis.gate` judges them and words the outcome.
 
 A *cell* is one implementation run on one *case*, which is a workload at one shape. A *contender* is
 a framework in one Python interpreter.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import TypeVar
 
 from harness.model.key import CellKey, same_but
-from harness.model.results import Cell, Settings
-from harness.stats.estimates import MIN_ROUNDS
-from harness.stats.verdicts import is_unfair, versus
+from harness.model.results import Cell
 
 CellOrKey = TypeVar("CellOrKey", Cell, CellKey)
-
-
-@dataclass
-class _Findings:
-    """The gate's messages about one case."""
-
-    fired: list[str] = field(default_factory=list)
-    undecided: list[str] = field(default_factory=list)
-
-
-def apply_gate(cells: Sequence[Cell], settings: Settings) -> tuple[list[str], list[str]]:
-    """Apply the gate to the cells of one case. Return its failure messages and its warnings."""
-    if settings.fail_slower is None:
-        return [], []
-    cells = [cell for cell in cells if not (cell.serving and cell.serving.proposed)]
-    findings = _Findings()
-    for cell, baseline in gate_pairs(cells):
-        _judge_pair(cell, baseline, settings.fail_slower, findings)
-    findings.fired += _describe_missing_cells(cells)
-
-    if settings.unsure == "fail":
-        undecided = [f"undecided, with --unsure fail: {line}" for line in findings.undecided]
-        return findings.fired + undecided, []
-    warnings = [f"the gate passes undecided: {line}" for line in findings.undecided]
-    return findings.fired, warnings
 
 
 def gate_pairs(cells: Sequence[CellOrKey]) -> list[tuple[CellOrKey, CellOrKey]]:
@@ -74,56 +41,3 @@ def gate_pairs(cells: Sequence[CellOrKey]) -> list[tuple[CellOrKey, CellOrKey]]:
         if baseline is not None and baseline is not cell:
             pairs.append((cell, baseline))
     return pairs
-
-
-def _judge_pair(cell: Cell, baseline: Cell, limit: float, findings: _Findings) -> None:
-    """Add a message to `findings` unless `cell` passes. A `limit` of 0.1 allows 10% more time."""
-    baseline_name = baseline.contender
-    if baseline.implementation:
-        baseline_name += f" {baseline.implementation}"
-
-    if baseline.status != "ok":
-        if cell.status == "ok":
-            findings.undecided.append(
-                f"{cell.id} is untested: {baseline_name} is {baseline.status} there"
-            )
-        return
-    if cell.status != "ok":
-        findings.fired.append(f"{cell.id} is {cell.status}, where {baseline_name} runs")
-        return
-
-    comparison = versus(cell, baseline)
-    summary = (
-        f"{cell.id} takes {comparison.ratio:.2f}× {baseline_name}'s time "
-        f"({comparison.low:.2f} to {comparison.high:.2f})"
-    )
-    # It is unfair if the machine was busy, or if one of the two had extra threads running.
-    is_reliable = not is_unfair([cell, baseline]) and comparison.rounds >= MIN_ROUNDS
-    if is_reliable and comparison.low > 1 + limit:
-        findings.fired.append(f"{summary}, surely over the limit of {limit * 100:g}%")
-    elif not is_reliable or comparison.high > 1 + limit:
-        doubt = comparison.doubt or "the limit is inside the interval: raise --budget"
-        findings.undecided.append(f"{summary}; {doubt}")
-
-
-def _describe_missing_cells(cells: Sequence[Cell]) -> list[str]:
-    """Return a message for each device or mode that the first contender runs and another lacks.
-
-    A contender that lacks one has no cell there, so no pair would show the loss.
-    """
-    if not cells:
-        return []
-    case, first_contender = cells[0].case, cells[0].contender
-    working = [cell for cell in cells if cell.contender == first_contender and cell.status == "ok"]
-    required_devices = {cell.device for cell in working}
-    required_modes = {cell.mode for cell in working}
-
-    messages = []
-    for contender in dict.fromkeys(cell.contender for cell in cells):
-        devices = {cell.device for cell in cells if cell.contender == contender}
-        modes = {cell.mode for cell in cells if cell.contender == contender}
-        for device in sorted(required_devices - devices):
-            messages.append(f"{case}: {contender} has no {device}, where {first_contender} runs")
-        for mode in sorted(required_modes - modes):
-            messages.append(f"{case}: {contender} has no mode {mode}, where {first_contender} runs")
-    return messages

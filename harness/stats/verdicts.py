@@ -196,7 +196,7 @@ def _measurement_doubt(cell: Cell, baseline: Cell, shared_rounds: int) -> str | 
     if shared_rounds == 0:
         return "they did not fit in memory together, so they were timed apart"
     if shared_rounds < MIN_ROUNDS:
-        return f"fewer than {MIN_ROUNDS} rounds fitted in the budget: raise --budget"
+        return f"there was time for fewer than {MIN_ROUNDS} rounds of timing: raise --budget"
     return None
 
 
@@ -215,4 +215,4 @@ def _wide_interval_doubt(ratio: Ratio) -> str:
     """Return why an interval that includes 1 is too wide for a tie."""
     if ratio.processes < MIN_PROCESSES and ratio.half_width < MOSTLY_PROCESS_BIAS:
         return "the difference is no more than one process differs from another"
-    return "the difference is within this machine's noise: raise --budget"
+    return "the times vary too much to tell which is faster: raise --budget"

@@ -68,7 +68,7 @@ def _draw_statement(statement: Statement, console: Console) -> None:
     text = Text.assemble(topic, _literal(statement.text))
     # A statement about a failure ("bad") or a missing framework ("quiet") may end in a command,
     # which can be copied whole only if it is not wrapped.
-    if statement.tone not in ("bad", "quiet"):
+    if statement.is_prose or statement.tone not in ("bad", "quiet"):
         lines = text.wrap(console, max(console.width - _STATEMENT_INDENT, 1))
         text = Text("\n" + " " * _STATEMENT_INDENT).join(lines)
     console.print(text, soft_wrap=True)

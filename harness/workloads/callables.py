@@ -150,7 +150,7 @@ class CallableWorkload(CrossCheckedWorkload):
 
     def describe(self, case: Case) -> str | None:
         if case.shape == (1,):  # the shape of a case that has no array
-            return "given arguments"
+            return "arguments you gave"
         if len(case.shape) == 1:
             return f"input of size {case.shape[0]}"
         return f"{shape_in_words(case.shape)} input"

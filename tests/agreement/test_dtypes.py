@@ -56,7 +56,7 @@ def test_tf32_is_ranked_only_at_shapes_that_use_it(run_compare, kernel):
     assert_unsupported(of("large"), "at this shape it computes in full float32")
     for cell in of("bfloat16"):
         assert cell["status"] == "mismatch"
-        assert cell["reason"].startswith("only 8 significand bits of tf32's 11")
+        assert cell["reason"].startswith("only 8 bits of precision are used where tf32 has 11")
 
 
 @pytest.mark.parametrize(("dtype", "value"), [("float16", 300), ("float32", 1e20)])

@@ -82,9 +82,9 @@ FAULTS = [
     ("unnormalised", [COSINE], "the rows are not normalised"),
     ("one_wrong", DENSE, "an isolated element is wrong"),
     ("one_nan", DENSE, "NaN in the output"),
-    ("tf32", [*DENSE, TOPK], "only 11 significand bits of float32's 24 .* TF32"),
-    ("tf32_right_only", [*DENSE, TOPK], "only 1[01] significand bits .* TF32"),
-    ("bfloat16", [*DENSE, TOPK], "only 8 significand bits .* bfloat16"),
+    ("tf32", [*DENSE, TOPK], "only 11 bits of precision are used where float32 has 24,.* TF32"),
+    ("tf32_right_only", [*DENSE, TOPK], "only 1[01] bits of precision .* TF32"),
+    ("bfloat16", [*DENSE, TOPK], "only 8 bits of precision .* bfloat16"),
     ("wrong_shape", [*DENSE, TOPK], "wrong shape"),
     ("wrong_dtype", [*DENSE, TOPK], "wrong dtype.* is float64, expected float32"),
     ("stale", [*DENSE, TOPK], "a stale result"),
@@ -187,7 +187,7 @@ def test_a_mismatch_names_the_worst_element_and_its_command_reproduces_it(small,
 def test_faults_that_slip_under_the_bound_of_a_long_sum(planted):
     finished = planted(["short_sum", "tf32"], "matmul:6x100000x6", "cosine:8x100000")
     assert_all_caught(finished, "short_sum", "the last term of each sum is missing")
-    assert_all_caught(finished, "tf32", "only 11 significand bits")
+    assert_all_caught(finished, "tf32", "only 11 bits of precision")
     assert all(cell["agreement"]["checks"]["bound"] for cell in finished.cells)
 
 
@@ -203,12 +203,14 @@ def test_low_precision_only_at_large_shapes(planted):
         if cell["shape"][0] == 20:
             assert cell["status"] == "ok"
         else:
-            assert_caught(cell, f"only {names[cell['contender']]} significand bits")
+            assert_caught(cell, f"only {names[cell['contender']]} bits of precision")
 
 
 def test_float64_computed_in_float32(planted):
     finished = planted(["float32"], *DENSE, TOPK, "--dtypes", "float64")
-    assert_all_caught(finished, "float32", "only 24 significand bits of float64's 53 .* float32")
+    assert_all_caught(
+        finished, "float32", "only 24 bits of precision are used where float64 has 53,.* float32"
+    )
 
 
 def test_a_half_precision_accumulator(planted):

@@ -90,7 +90,7 @@ def test_many_sizes_give_a_count_instead_of_a_sentence_each():
 def test_the_ladder_skips_a_way_that_was_wrong():
     ways = [way("loop", 90), way("wrong", 900, status="mismatch", reason="pair 3")]
     text = said(run([cell("a", 0.009, 943, workload="cosine", noise=0)], ways=ways))
-    assert "“loop” in numpy, is projected to take 90.0 s, which is 10,000×" in text["Answer"]
+    assert "“loop” in numpy, would take 90.0 s, or 10,000×" in text["Answer"]
     assert "pair 3" in text["Failed"]
 
 
@@ -103,7 +103,7 @@ def test_an_audit_counts_only_the_checks_that_a_framework_supports():
     ]
     assert said(run(findings=findings)) == {
         "Answer": "Built-in functions of b give wrong answers on some inputs. "
-        "For “small norms” in float32, b gives 0.24 instead of 0.96.",
+        "For example, b gives 0.24 instead of 0.96 for the float32 inputs “small norms”.",
         "Cosine": "b fails 1 of 2 checks: “small norms”. "
         "For “small norms” in float32 it gives 0.24, not 0.96.\na passes every check.",
     }
@@ -121,4 +121,7 @@ def test_warnings_that_differ_only_in_their_figures_are_told_once():
     ]
     assert [
         each.text for each in first_screen(run(cells)).statements if each.topic == "Warning"
-    ] == ["a, b and c at matmul:256: each kept 2.0–10.1 of its 32 cores busy."]
+    ] == [
+        "a, b and c at matmul:256: each used only 2.0–10.1 of its 32 cores on average, so it may "
+        "not be running in parallel."
+    ]

@@ -37,7 +37,7 @@ def test_upgraded_contenders_do_not_vouch_for_each_other():
     new = run([cell(label, 1 if label == "d" else 1.5) for label in "abcd"])
     for contender in new.contenders[:3]:
         contender.version = "2.0"
-    assert [line[0] for line in fired(old, new)] == list("abc")
+    assert [line.split()[2] for line in fired(old, new)] == list("abc")
     assert setup_changes(old, new)[0] == Change("a version", "1.0", "2.0")
 
 
@@ -60,7 +60,7 @@ def test_a_cell_that_waited_for_a_core_is_unsure():
 def test_a_cell_that_stops_running_or_vanishes_fires_and_one_that_starts_does_not():
     old = run([cell("a", 1), cell("b", 1), cell("c", None, status="error")])
     new = run([cell("a", None, status="unsupported"), cell("c", 1), cell("d", 1)])
-    assert [(line[0], line.split()[-1]) for line in fired(old, new)] == [
+    assert [(line.split()[2], line.split()[-1]) for line in fired(old, new)] == [
         ("a", "unsupported"),
         ("b", "absent"),
     ]

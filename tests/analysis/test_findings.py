@@ -51,7 +51,7 @@ def test_having_no_safe_norm_is_a_fault():
 def test_a_recipe_that_is_wrong_is_marked_and_told():
     results = run(findings=[finding("a", "0.96", question="subnormal", adapter_got="0 (wrong)")])
     assert audit.findings(results)[0].rows[0][-1].tone == "bad"
-    assert "The recipe itself fails the check “subnormal” in a." in said(results)["What to use"]
+    assert "In a, even the recipe fails the check “subnormal”." in said(results)["What to use"]
 
 
 def test_a_pair_is_named_with_vectors_of_one_length():

@@ -33,7 +33,7 @@ def sweep(*rows):
         (
             [(2, 1, 1.01)],
             "For the 10 × 10 product, use PyTorch: it is 2.0× as fast as NumPy. "
-            "JAX may do as well.",
+            "JAX may be just as fast.",
         ),
         (
             [(1, 3, 2)],
@@ -51,8 +51,8 @@ def sweep(*rows):
         ),
         (
             [(1, 1), (1, 2), (1, 3)],
-            "Stay with NumPy in all 3 cases: nothing else is clearly faster, and it wins 2 of them "
-            "by 2.0× to 3.0×.",
+            "Stay with NumPy in all 3 cases: nothing else is clearly faster. In 2 of them it is "
+            "2.0× to 3.0× as fast as the next best.",
         ),
         (
             [(1, 1), (1, 2), (3, 1)],
@@ -131,7 +131,7 @@ def test_a_wide_gap_that_is_unsure_does_not_read_as_a_tie():
 
 def test_a_wide_bound_is_a_factor():
     text = said(run([cell("a", 1, noise=0.5), cell("b", 1.1, noise=0.5)]))["Answer"]
-    assert "noise could hide a gain of up to" in text and "%" not in text
+    assert "too noisy to rule out a" in text and "%" not in text
 
 
 def test_a_busy_case_has_each_cells_own_time_and_no_verdict_anywhere():
@@ -147,6 +147,17 @@ def test_a_busy_case_has_each_cells_own_time_and_no_verdict_anywhere():
     time, _, speed_up = speed_by_size(results, colours).sets["matmul"]
     assert time["data"][0]["marker"]["symbol"] == ["circle-open", "circle"]
     assert [trace["x"] for trace in speed_up["data"]] == [[9], [9]]
+
+
+def test_a_dtype_that_is_faster_in_one_case_and_slower_in_another_is_said_to_be_both():
+    cells = [
+        cell("a", time_s, case=case, dtype=dtype)
+        for case, times_s in {"matmul:64": (1, 3), "matmul:256": (4, 2)}.items()
+        for dtype, time_s in zip(("float32", "float16"), times_s, strict=True)
+    ]
+    faster, slower = said(run(cells))["Other dtypes"].splitlines()
+    assert "matmul:256, a in float16 is 2.0× as fast" in faster
+    assert "matmul:64, a in float16 takes 3.0× as long" in slower
 
 
 def test_each_dtype_is_set_against_float32_with_its_cost():

@@ -49,8 +49,7 @@ def test_overall_counts_only_the_models_that_all_ran():
     found = sentences(bow=both, conv=both, lstm=[("b", "eager", 1, 100)])
     assert found["Over all models"].splitlines() == [
         "a won 2 of the 2 models that they all ran.",
-        "b won none of the 2 models that they all ran, and took 4.0× as long "
-        "as the fastest on average.",
+        "b took 4.0× as long as the fastest, on average over the 2 models that they all ran.",
     ]
 
 

@@ -69,7 +69,7 @@ def test_the_terminal_and_the_report_show_it(done):
 
 def test_a_function_that_is_more_than_one_call_goes_by_its_methods_name(done):
     assert "builtin_cosine in floored fails" in done.stdout
-    assert "a @ b in numpy" in (done.out / "report.html").read_text(encoding="utf-8")
+    assert "“a @ b” in numpy" in (done.out / "report.html").read_text(encoding="utf-8")
 
 
 def test_the_safe_range_starts_at_the_floor(done):

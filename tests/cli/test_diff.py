@@ -39,7 +39,7 @@ def test_a_slower_upgrade_fails_only_with_the_gate(diffed):
     done = diffed(three(1, 1), new, "--fail-slower", "10%", "--markdown")
     assert done.exit_code == 1
     assert "| a version | 1.0 | 2.0 |" in done.output
-    assert f"{new.cells[0].id} takes 1.3× as long" in done.output
+    assert ", a takes 1.3× as long as before" in done.output
 
 
 def test_a_cell_that_stopped_fails_the_gate_with_its_reason(diffed):

@@ -86,7 +86,7 @@ def explained_run(confirmed, versus_fastest=None, **fields):
         (gap(0.25, "faster"), gap(1.01, "tie"), "it is 4.0× as fast, and level with numpy."),
         (gap(0.5, "faster"), gap(2, "slower"), "but still takes 2.0× as long as numpy."),
         (gap(0.25, "faster"), gap(1.1, "unsure", 1.3), "and no longer clearly slower than numpy."),
-        (gap(0.98, "tie"), None, "suspected that it lags. The one remedy tried did not help."),
+        (gap(0.98, "tie"), None, "guess was that it lags. The one remedy tried did not help."),
         (gap(0.5, "unsure"), None, "it looks 2.0× as fast, but that is unsure."),
     ],
 )
@@ -99,9 +99,19 @@ def test_the_gain_is_that_of_the_new_rounds(confirmed, versus_fastest, ending):
 @pytest.mark.parametrize(
     ("operations", "size", "start", "ending"),
     [
-        (1e8, 10**6, "Arithmetic limits it", "would take 1.00 ms. It takes 4.0× as long"),
-        (1e6, 2 * 10**7, "Memory limits it", "would take 2.00 ms. It takes 2.0× as long"),
-        (1e6, 10**8, "Memory limits it", "some of the textbook's work"),
+        (
+            1e8,
+            10**6,
+            "At this machine's best arithmetic speed",
+            "would take 1.00 ms. It takes 4.0× as long",
+        ),
+        (
+            1e6,
+            2 * 10**7,
+            "At this machine's best memory speed",
+            "would take 2.00 ms. It takes 2.0× as long",
+        ),
+        (1e6, 10**8, "At this machine's best memory speed", "some of the textbook's work"),
     ],
 )
 def test_the_longer_of_the_two_limits_binds(operations, size, start, ending):
@@ -155,7 +165,11 @@ def test_a_suspect_is_a_cause_by_itself_only_with_a_large_measured_share(
         results([record]).machine,
     )
     remote = SimpleNamespace(
-        operands=[], compiles=False, worker=worker, run=SimpleNamespace(machine=machine)
+        operands=[],
+        compiles=False,
+        is_model=False,
+        worker=worker,
+        run=SimpleNamespace(machine=machine),
     )
     timed = Measurement(remote)
     found = suspects_of(Subject(timed, record, observed, time_shares(timed, record, observed)))

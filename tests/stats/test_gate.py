@@ -1,7 +1,7 @@
 import pytest
 
+from harness.analysis import gate
 from harness.model.results import Settings
-from harness.stats import gate
 from tests.views.constructed import cell
 
 
@@ -39,7 +39,7 @@ def test_a_cell_meets_the_same_cell_of_the_first_contender():
 
 def test_a_lost_device_fires():
     cells = [cell("old", 1), cell("old", 1, device="gpu:0"), cell("new", 1)]
-    assert apply_gate(cells, 0.1)[0] == ["matmul:256: new has no gpu:0, where old runs"]
+    assert apply_gate(cells, 0.1)[0] == ["at matmul:256, new has no gpu:0, where old runs"]
 
 
 def test_the_command_exits_1_when_a_cell_stops_running(run_compare, plugin):
@@ -51,12 +51,20 @@ def test_the_command_exits_1_when_a_cell_stops_running(run_compare, plugin):
 
 def test_a_lost_mode_fires():
     cells = [cell("old", 1), cell("old", 1, mode="xla"), cell("new", 1)]
-    assert apply_gate(cells, 0.1)[0] == ["matmul:256: new has no mode xla, where old runs"]
+    assert apply_gate(cells, 0.1)[0] == ["at matmul:256, new has no mode xla, where old runs"]
 
 
 def test_a_cell_with_nothing_to_be_held_against_does_not_pass_in_silence():
     fired, (warning,) = apply_gate([cell("old", None, status="skipped"), cell("new", 9)], 0.1)
     assert not fired and warning.endswith("untested: old is skipped there")
+
+
+def test_a_line_gives_names_and_a_ratio_of_two_figures():
+    case = {"case_name": "256 × 256 product"}
+    cells = [cell("numpy", 1, contender_name="NumPy", **case), cell("new", 2.34, **case)]
+    (line,) = apply_gate(cells, 0.1)[0]
+    start = "for the 256 × 256 product (matmul:256), new takes 2.3× as long as NumPy (between "
+    assert line.startswith(start)
 
 
 def test_the_limit_is_quoted_as_given():

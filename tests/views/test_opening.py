@@ -103,7 +103,7 @@ def test_a_training_run_opens_with_who_is_faster_and_leaner_and_breaks_no_figure
 
 def test_every_view_opens_with_the_same_answer_and_gives_it_once():
     results = run([cell(who, s, size) for size in (8, 9) for who, s in (("a", 2), ("b", 1))])
-    answer = "Use b in both cases: it is 2.0× as fast as a. All 4 results are correct"
+    answer = "Use b at matmul:8 and matmul:9: it is 2.0× as fast as a. All 4 results are correct"
     page = html.render([results]).partition("<main>")[2].partition("</main>")[0]
     for view in (printed(results), markdown.render([results]), results._repr_html_(), page):
         text = " ".join(view.split())

@@ -69,6 +69,13 @@ def test_a_projection_never_appears_without_the_word(view):
     assert text.count("2.17 min") == text.count("2.17 min projected")
 
 
+def test_a_long_wrong_answer_is_wrapped_and_its_command_has_a_line_of_its_own():
+    reason = "it differs. " * 40 + "Reproduce with: python -m harness compare matmul:8"
+    lines = printed(run([cell("a", None, status="mismatch", reason=reason)])).splitlines()
+    assert "python -m harness compare matmul:8" in lines
+    assert 0 < max(line.count("it differs") for line in lines) < 40
+
+
 def test_a_command_in_a_reason_can_be_copied_whole():
     command = "python -m harness compare matmul:256 --frameworks " + "folder/" * 12 + "wrong.py"
     assert command in printed(run([cell("a", None, status="mismatch", reason=f"Run: {command}")]))

@@ -50,7 +50,7 @@ def test_each_is_a_cell_that_every_view_names(run_compare, run_harness, workload
 def test_the_gate_holds_a_lone_contender_to_its_first(run_compare, workload):
     run = run_compare(workload(RACE), "--fail-slower", "10%", budget=None)
     (fired,) = run.results["gate"]
-    assert "/slow takes" in fired and "numpy quick's time" in fired and run.status == 1
+    assert "NumPy slow takes" in fired and "as long as NumPy quick" in fired and run.status == 1
 
 
 @pytest.mark.parametrize(

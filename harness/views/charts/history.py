@@ -10,7 +10,7 @@ speed are called *drift*, and are measured on *controls*: other cells whose code
 from harness.analysis.grouping import grouped
 from harness.analysis.history import History
 from harness.analysis.history import Point as HistoryPoint
-from harness.analysis.naming import Namer, namer
+from harness.analysis.naming import Namer, case_namer, namer
 from harness.analysis.wording import times
 from harness.model.results import seconds
 from harness.model.units import duration
@@ -23,13 +23,14 @@ def cells_over_time(history: History, colours: Palette) -> Gallery:
     """Chart, for each case, the cells that were timed in at least two runs."""
     lines = [line for line in history.lines.values() if len(line) > 1]
     cell_name = namer(line[0].cell for line in lines)
+    case_name = case_namer(line[0].cell for line in lines)
     sets = {}
-    for case, case_lines in grouped(lines, lambda line: line[0].cell.case).items():
+    for case, case_lines in grouped(lines, lambda line: case_name(line[0].cell)).items():
         sets[case] = [_case_chart(case_lines, history, cell_name, colours)]
 
     note = (
-        "Up is slower. Each time is taken relative to the contenders that had not changed, which "
-        "removes the machine's drift. A dashed line marks a change of versions or code."
+        "Up is slower. Times are corrected for the machine's own drift, as shown by the contenders "
+        "that did not change. A dashed line marks a change of versions or code."
     )
     if history.runs_without_controls:
         note += " A hollow point had no such contender to go by, so the drift is still in it."
@@ -53,7 +54,7 @@ def _case_chart(
     x_axis = plot.named_axis(history.names)
     y_axis = plot.log_axis(levels, times)
     return plot.chart(
-        "Time, where the first run's is 1×", traces, x_axis, y_axis, shapes=change_marks
+        "Time compared with the first run", traces, x_axis, y_axis, shapes=change_marks
     )
 
 

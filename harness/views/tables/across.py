@@ -40,8 +40,8 @@ def side_by_side(runs: Sequence[Results]) -> Table:
 
     ratio_columns = [f"{name} against {names[0]} (unpaired)" for name in names[1:]]
     note = (
-        "These ratios are not paired, so they include any change in the machine's own speed, which "
-        "can reach 2× within minutes."
+        "The runs were timed separately, so these ratios are not paired: a machine's own speed can "
+        "change by 2× within minutes, and they include that."
     )
     if any(waited_for_a_core(cell) for cell in all_cells):
         note += " * Other programs disturbed it."

@@ -43,7 +43,7 @@ def overview(results: Results) -> Table:
     if SAME_BITS in topics:
         note = (
             f"“{SAME_BITS}” asks whether an answer repeats exactly in another batch, process or "
-            "thread count. To fail it is not to be wrong."
+            "thread count. An answer can fail that and still be correct."
         )
     return make_table("Checks failed", ["contender", *topics], rows, note)
 

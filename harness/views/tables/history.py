@@ -62,5 +62,5 @@ def runs(history: History) -> Table:
             number(busy_cases or None, str, tone="warn"),
         ]
         rows.append(row)
-    columns = ["#", "run", "started", "cells", "failed", "cases too busy to draw"]
+    columns = ["#", "run", "started", "results", "failed", "cases too busy to draw"]
     return make_table("The runs", columns, rows)

@@ -50,10 +50,10 @@ def fastest_on_each_machine(runs: Sequence[Results]) -> Table:
                 _against_the_next(entrant, race),
             ]
             rows.append(row)
-    columns = ["case", "machine", "its fastest", "time", "against the next machine"]
+    columns = ["case", "machine", "fastest contender", "time", "against the next machine"]
     note = (
-        "Machines are not timed in the same rounds, so these ratios are not paired, and a lead "
-        f"under {MACHINE_DRIFT:g}× may be the load of the moment."
+        f"Each machine was timed on its own, so a lead under {MACHINE_DRIFT:g}× may only mean "
+        "that the other machine was busier."
     )
     return make_table("Each machine at its best", columns, rows, note, grouped=True)
 

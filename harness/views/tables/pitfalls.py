@@ -29,13 +29,13 @@ def ladder(results: Results) -> Table:
     rows: list[Row] = []
     for case_ladder in ladders(results):
         rows += _ladder_rows(case_ladder, Names.of(results))
-    note = "Projected times are not measurements: each comes from a sample of the pairs."
+    note = "A projected time is an estimate, scaled up from timing a sample of the pairs."
     if any(pitfall.at_least for pitfall in results.ways):
         note += (
             " “At least”: each pair cost more than the last, and the projection leaves that out."
         )
-    columns = ["case", "way", "contender", "time", "over the fastest"]
-    return make_table("The pitfalls ladder", columns, rows, note, grouped=True)
+    columns = ["case", "way", "contender", "time", "time ratio"]
+    return make_table("From the slowest way to the fastest", columns, rows, note, grouped=True)
 
 
 def _ladder_rows(case_ladder: Ladder, names: Names) -> Iterator[Row]:

@@ -15,7 +15,7 @@ from harness.views.tables import entries
 
 MEASURE_TITLES = {COSINE: "cosine", TOP1: "same top answer", LARGEST_DIFFERENCE: "largest error"}
 MEASURE_NOTES = {
-    COSINE: "Cosine is the least between any row of its output and the original's: 1 is the same.",
+    COSINE: "Cosine is how alike its output and the original's are, in the worst row. 1 is best.",
     TOP1: "Same top answer is the share of rows whose largest score is where the original's is.",
     LARGEST_DIFFERENCE: "Largest error is the most that any element differs from the original's.",
 }

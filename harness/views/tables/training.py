@@ -27,8 +27,8 @@ def fastest_modes(results: Results) -> Table:
     against = f"against {baseline_name(results, all_contests)}"
     columns = ["case", "contender", f"{examples}/s", against, "compiling", "first step", "memory"]
     note = (
-        "Each framework is shown in its fastest mode. The first step counts from the import. "
-        "Memory is the peak of the whole process, or on a GPU of the device's tensors."
+        "Each framework is shown in its fastest mode. The first step includes importing it. "
+        "Memory is the most that the process used. On a GPU, it is the most that tensors used."
     )
     return make_table("Training", columns, rows, note, grouped=True)
 
