@@ -161,7 +161,7 @@ def test_a_suspect_is_a_cause_by_itself_only_with_a_large_measured_share(
         Observations(profile=seen),
     )
     worker, machine = (
-        SimpleNamespace(description=describe(NumpyAdapter, {})),
+        SimpleNamespace(description=describe(NumpyAdapter, {}), on_gpu=False),
         results([record]).machine,
     )
     remote = SimpleNamespace(

@@ -51,7 +51,7 @@ def test_from_a_script_with_a_module_beside_it_and_no_file_holds_a_pickle(tmp_pa
 
 def test_from_the_prompt_which_shows_the_table():
     shown = python("-i", input=f"{LINES}found\n")
-    assert PRINTED in shown and "numpy manual" in shown
+    assert PRINTED in shown and "At a glance" in shown
 
 
 def test_from_a_real_kernel_which_shows_the_answer_and_a_chart(require, tmp_path):
