@@ -21,7 +21,7 @@ import numpy as np
 
 from harness.agreement.distances import least_cosine
 from harness.agreement.result_parts import Part
-from harness.model.accept import COSINE, LARGEST_DIFFERENCE, TOP1, distance_text
+from harness.model.accept import COSINE, LARGEST_DIFFERENCE, TOP1, rounded_down
 from harness.model.dtypes import Dtype
 from harness.wire.arrays import Array, Outputs, blocks, is_float
 from harness.wire.errors import Failure
@@ -75,7 +75,7 @@ def line_up(got: Outputs, truth: Outputs) -> Outputs:
 
 
 def _output_text(name: str) -> str:
-    return f"its output {name}" if name else "its output"
+    return f"its output “{name}”" if name else "its output"
 
 
 @dataclass
@@ -212,7 +212,7 @@ class Accuracy:
             limit = self.limits.get(measure)
             if limit is not None and worst < limit - SLACK:
                 name = next(name for name in figures if figures[name].get(measure) == worst)
-                return f"it has {distance_text({measure: worst})}{self._in(name)}, under {limit:g}"
+                return self._too_low(measure, worst, name)
         for name, tally in self._tallies.items():
             different = tally.classes - tally.equal_classes
             if different and self.limits.keys() == {COSINE}:
@@ -227,9 +227,19 @@ class Accuracy:
                 )
         return None
 
+    def _too_low(self, measure: str, worst: float, name: str) -> str:
+        """Say that a measure of one output is under the rule's limit."""
+        figure, limit = rounded_down(worst), self.limits[measure]
+        output = _output_text(name) if len(self._tallies) > 1 else "its output"
+        if measure == TOP1:
+            kept = f"the original's top answer only {100 * figure:.5g}% of the time"
+            return f"{output} has {kept}, and you asked for {100 * limit:g}%"
+        kept = f"a cosine of only {figure:g} with the original's"
+        return f"{output} has {kept}, and you asked for {limit:g}"
+
     def _in(self, name: str) -> str:
         """Return the words that say which output is meant, if there are several."""
-        return f" in {name}" if len(self._tallies) > 1 else ""
+        return f" in “{name}”" if len(self._tallies) > 1 else ""
 
     def beyond_rounding(self, allowance: float) -> str | None:
         """Return how the variant differs by more than a relative error, or None if it does not."""

@@ -11,9 +11,9 @@ The examples come in one of three ways:
 
 import os
 import tomllib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.planning import model_kinds
 from harness.planning.contenders import ALL, split_contender
@@ -32,10 +32,10 @@ LEAST_DRAWS = 2
 
 def has_models(items: Sequence[Any]) -> bool:
     """Return whether there is a model among the things to compare, or in a dict of them."""
-    members: list[Any] = []
-    for item in items:
-        members += item.values() if isinstance(item, Mapping) else [item]
-    return any(map(model_kinds.is_model, members))
+    return any(
+        has_models(list(item.values())) if isinstance(item, Mapping) else model_kinds.is_model(item)
+        for item in items
+    )
 
 
 def with_models(
@@ -53,21 +53,21 @@ def with_models(
     workload = ModelWorkload(outbox, adapter_of_package, model_kinds.file_adapter())
     _add_cases(workload, arguments, options.get("seed", 0))
 
-    # A plain function runs in the contender that it is named after, or else in its arguments' own.
     specs = [split_contender(text) for text in options.get("frameworks", []) if text != ALL]
     adapter_of_label = {spec.label: spec.adapter for spec in specs}
-    usual_adapter = adapter_of_package[workload.examples[0].library]
-    for name, item in _by_name(items).items():
+    for name, item, label in _entries(items, adapter_of_label):
         if model_kinds.is_model_file(item):
             assert name
             model, _ = model_kinds.file_model(name, os.fspath(item), ask)
         elif model_kinds.is_model(item):
             model = model_kinds.object_model(name, item, outbox)
-        else:
+        else:  # a plain function runs in the contender that it is listed under, or its arguments'
             assert name
-            adapter = adapter_of_label.get(name, usual_adapter)
-            model = _function_model(name, item, adapter, workload)
-        workload.add_model(model)
+            usual_adapter = adapter_of_package[workload.first.library]
+            model = _function_model(
+                name, item, adapter_of_label.get(label, usual_adapter), workload
+            )
+        workload.add_model(replace(model, only_in=label or None))
     # With no dtype named, each model runs in its own.
     return replace(request, options={"dtypes": [], **options}, functions=workload)
 
@@ -78,25 +78,45 @@ def _function_model(name: str, function: Any, adapter: str, workload: ModelWorkl
     return Model(name, adapter, dtype, 0, identity=name, sent=sent, is_function=True)
 
 
-def _by_name(items: Sequence[Any]) -> Mapping[str | None, Any]:
-    """Return the models and functions by name. A lone object has none."""
+class _Entry(NamedTuple):
+    """One model or function that the user gave."""
+
+    name: str | None
+    item: Any
+    label: str = ""
+    """The contender under whose label it was listed, or "" if it was not."""
+
+
+def _entries(items: Sequence[Any], labels: Collection[str]) -> list[_Entry]:
+    """Return the models and functions with their names. A lone object has none."""
     if len(items) == 1 and isinstance(items[0], Mapping):
-        named = dict(items[0])
+        entries = []
+        for key, value in items[0].items():
+            label = key if key in labels else ""
+            members = value if label and isinstance(value, Mapping) else {key: value}
+            entries += [_Entry(name, item, label) for name, item in members.items()]
     elif len(items) == 1 and not model_kinds.is_model_file(items[0]):
-        return {None: items[0]}
+        return [_Entry(None, items[0])]
     else:
-        paths = [os.fspath(item) for item in items if model_kinds.is_model_file(item)]
-        file_names = iter(model_kinds.names_of_files(paths))
-        names = [next(file_names) if model_kinds.is_model_file(i) else name_of(i) for i in items]
-        named = {}
-        for position, (name, item) in enumerate(zip(names, items, strict=True), start=1):
-            named[f"{name} {position}" if names.count(name) > 1 else name] = item
-    for name, item in named.items():
-        if not (isinstance(name, str) and name):
-            raise InputError(f"a dict of models takes their names as its keys, not {name!r}")
+        entries = list(map(_Entry, _names_of(items), items))
+    names = [entry.name for entry in entries]
+    for name, item, _ in entries:
+        if not (isinstance(name, str) and name) or names.count(name) > 1:
+            raise InputError(f"a dict of models takes a name of its own for each, not {name!r}")
         if not (callable(item) or model_kinds.is_model_file(item)):
             raise InputError(f"{name} is not a model, a function or the path of an .onnx file")
-    return named
+    return entries
+
+
+def _names_of(items: Sequence[Any]) -> list[str]:
+    """Return a name for each item. Those that share one get their position added, from 1."""
+    paths = [os.fspath(item) for item in items if model_kinds.is_model_file(item)]
+    file_names = iter(model_kinds.names_of_files(paths))
+    names = [next(file_names) if model_kinds.is_model_file(i) else name_of(i) for i in items]
+    return [
+        f"{name} {position}" if names.count(name) > 1 else name
+        for position, name in enumerate(names, start=1)
+    ]
 
 
 def _add_cases(workload: ModelWorkload, arguments: ArgumentOptions, seed: int) -> None:

@@ -236,7 +236,7 @@ def _plan_variants(
     lineage = contender.adapter.lineage if contender.adapter else [spec.adapter]
     for device, threads in product(devices_for(discovery, contender), settings.threads):
         modes = _modes_for(settings, contender, case, device)
-        for variant in workload.variants(settings, lineage, device, modes):
+        for variant in workload.variants(settings, spec.label, lineage, device, modes):
             name = variant.implementation
             key = CellKey(case.text, spec.label, device, variant.dtype, variant.mode, threads, name)
             # The step `run.models.prepare` puts in the dtype to cast to, or the file that it makes.

@@ -52,7 +52,7 @@ def allow_data_range(cell: Measurement) -> Measurement:
         wrong_ranges.append(f"of {too_large:.0e} or above")
     if not wrong_ranges:
         return cell  # its fault is not one of scale, so the failure stands
-    where = " and ".join(wrong_ranges)
+    where = " or ".join(wrong_ranges)
     note = f"it is right for these rows, but would be wrong for rows with norms {where}"
     return replace(rejudged, notes=[*cell.notes, note])
 

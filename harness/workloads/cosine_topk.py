@@ -116,7 +116,9 @@ class CosineTopk(CosineWorkload, SearchWorkload):
         return replace(case, params=params)
 
     def describe(self, case: Case) -> str | None:
-        return f"{_queries_per_call(case)}-query search of {shape_in_words(case.shape)}"
+        count = _queries_per_call(case)
+        queries = "1 query" if count == 1 else f"{count} queries"
+        return f"search of {shape_in_words(case.shape)} vectors with {queries}"
 
     def runs_in(self, adapter: Description) -> bool:
         return {SearchTask.INDEX_METHOD, SearchTask.SEARCH_METHOD} <= set(adapter.methods)

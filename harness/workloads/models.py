@@ -56,6 +56,8 @@ class Model:
     file: InputFile | None = None
     """The name of its file, and the hash of that with its external weights."""
     is_quantised: bool = False
+    only_in: str | None = None
+    """The label of the one contender that runs it as it is, if the user listed it under that."""
 
 
 @dataclass(frozen=True)
@@ -166,7 +168,12 @@ class ModelWorkload(CallableWorkload):
         return any(model.adapter in adapter.lineage for model in self.models)
 
     def variants(
-        self, settings: Settings, lineage: Sequence[str], device: str, modes: Sequence[str]
+        self,
+        settings: Settings,
+        label: str,
+        lineage: Sequence[str],
+        device: str,
+        modes: Sequence[str],
     ) -> Iterator[Variant]:
         """Yield the variants for one contender on one device.
 
@@ -176,7 +183,8 @@ class ModelWorkload(CallableWorkload):
         runs_files = self.file_adapter in lineage
         for model in self.models:
             is_exported = runs_files and model.sent is not None and not model.is_function
-            if model.adapter not in lineage and not is_exported:
+            is_its_own = model.only_in == label if model.only_in else model.adapter in lineage
+            if not (is_its_own or is_exported):
                 continue
             as_given = Variant(model, model.dtype, is_exported=is_exported, proposed=is_exported)
             for variant in self._in_each_dtype(as_given, settings, device):

@@ -55,7 +55,7 @@ def test_one_wrong_example_in_a_hundred_meets_top1_even_one_at_a_time(stored):
     got = truth.copy()
     got[0] = truth[1]
     assert accuracy_of(stored, got, truth, 1, top1=0.99).shortfall() is None
-    assert "top1 0.99, under 0.995" in accuracy_of(stored, got, truth, 1, top1=0.995).shortfall()
+    assert "only 99% of the time" in accuracy_of(stored, got, truth, 1, top1=0.995).shortfall()
 
 
 def test_a_score_for_each_example_is_one_row_and_has_no_top1(stored):
@@ -104,7 +104,7 @@ def test_outputs_line_up_by_name_if_they_can_and_else_by_order(stored):
     truth = stored({"tokens": np.ones((2, 3)), "pooled": np.ones((2, 4))})
     assert list(line_up(stored({"pooled": np.ones((2, 4))}), truth)) == ["pooled"]
     assert list(line_up(stored({"out": np.ones((2, 3))}), truth)) == ["tokens"]
-    with pytest.raises(Failure, match=r"tokens has the shape \(2, 4\)"):
+    with pytest.raises(Failure, match=r"tokens” has the shape \(2, 4\)"):
         line_up(stored({"out": np.ones((2, 4))}), truth)
     with pytest.raises(Failure, match="returns 0 arrays"):
         line_up({}, truth)
