@@ -121,7 +121,6 @@ def statements(results: Results) -> Iterator[Statement]:
     if not is_of_models(results):
         return
     names = Names.of(results)
-    yield from _too_inaccurate(results, names)
     chosen = [each.cell for each in advice_by_batch(results) if isinstance(each, Choice)]
     switches = [cell for cell in chosen if not serving_of(cell).is_original]
     for code, cells in grouped(switches, code_for).items():
@@ -129,6 +128,7 @@ def statements(results: Results) -> Iterator[Statement]:
         if file := serving_of(cells[0]).file:
             text += f". Its file is {file} in the results' folder"
         yield Statement("To serve it", f"{text}.", code=code)
+    yield from _too_inaccurate(results, names)
 
 
 def code_for(cell: Cell) -> str:

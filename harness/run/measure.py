@@ -139,6 +139,9 @@ def _measure_in_groups(
 
         device_memory.make_room(joining, kept=baseline)
         at_once = limits.count_checked_at_once(planned.case, keys, memory)
+        if any(cell.remote.is_model for cell in remaining):
+            # A model's threads wait for each other at every layer, so they must not share cores.
+            at_once = min(at_once, max(run.machine.cores // max(run.settings.threads), 1))
         joining = _prepare_for_rounds(run, planned, joining, at_once)
         group = baseline + joining
         if any(not cell.failure for cell in joining):
@@ -180,7 +183,7 @@ def _prepare_for_rounds(
     # The reference may call the contenders' functions too, so it comes after all the first calls.
     started = [cell.then(checking.make_reference) for cell in started]
     judged = _run_side_by_side(run, started, JUDGE, at_once)
-    return [cell.then(phases.time_phases) for cell in judged]
+    return phases.time_model_latencies([cell.then(phases.time_phases) for cell in judged])
 
 
 def _run_side_by_side(

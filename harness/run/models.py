@@ -37,7 +37,7 @@ from harness.wire.tasks import ModelFileTask, ModelTask
 from harness.workloads.cross_checked import accept_caller
 from harness.workloads.models import ModelWorkload, Variant
 
-# A proposed half type is not compiled if, uncompiled, it takes this many times as long as the
+# A proposed half type is not compiled if, uncompiled, it takes over twice as long as the
 # model's own dtype. The device then has no fast arithmetic for it, which compiling cannot mend.
 HOPELESS_SLOWDOWN = 2.0
 
@@ -91,8 +91,8 @@ def _skip_if_hopeless(remote: RemoteCell, variant: Variant) -> None:
     if slowdown > HOPELESS_SLOWDOWN:
         raise Failure(
             "skipped",
-            f"uncompiled, {variant.dtype} takes {slowdown:.2g}× as long as {variant.model.dtype} "
-            "here, so it was not worth compiling: name it in the dtypes to have it compiled",
+            f"not compiled, since this dtype takes over twice as long as {variant.model.dtype} "
+            "here. To compile it anyway, name it in --dtypes",
         )
 
 

@@ -39,11 +39,15 @@ SPARE_END_TO_END_CALLS = 4  # further calls that the time limit allows for
 SLOW_CALL_S = 0.03
 VERY_SLOW_CALL_S = 2
 
-# A search or a model gets a 99th percentile of its latency if a call takes under this long.
+# A nearest-neighbour search gets percentiles of its latency if a call takes under this long.
 LONGEST_LATENCY_CALL_S = 0.1
 LEAST_LATENCY_CALLS = 100
 MOST_LATENCY_CALLS = 2000
-FEW_LATENCY_CALLS = 3  # for a slower model, which gets only the median
+# A model's variant gets that many calls if they fit in this many seconds, or in --budget. The
+# fastest that is accurate enough is allowed longer. Any other gets a few, and only their median.
+LATENCY_S = 3.0
+BEST_LATENCY_S = 30.0
+FEW_LATENCY_CALLS = 3
 
 # A queue of calls on a GPU is to last this long, with at most this many calls.
 QUEUE_S = 0.04
@@ -134,9 +138,9 @@ def time_phases(cell: Measurement) -> Measurement:
     if host_peak_bytes is not None and not remote.worker.on_gpu:
         host_peak_bytes += first.index_bytes or 0  # a search built its index before this peak
     latency = None
-    if remote.is_model or (remote.is_search and call_s < LONGEST_LATENCY_CALL_S):
-        latency = _time_latency(remote, call_s)
-    if remote.timing and remote.is_user_code:
+    if remote.is_search and call_s < LONGEST_LATENCY_CALL_S:
+        latency = _time_latency(remote, LEAST_LATENCY_CALLS, LONGEST_LATENCY_CALL_S)
+    if remote.timing and remote.is_user_code and not remote.is_model:
         # It is timed in processes of its own from here on, so the worker can free its arrays.
         remote.leave_worker()
     return replace(
@@ -204,18 +208,35 @@ def _work_out_phases(
     )
 
 
-def _time_latency(remote: RemoteCell, call_s: float) -> Latency:
-    """Time many end-to-end calls of about `call_s`, and return their median and 99th percentile.
+def time_model_latencies(cells: list[Measurement]) -> list[Measurement]:
+    """Time the single calls of a model's variants, and then free their workers for the rounds."""
+    good = [cell for cell in cells if cell.remote.is_model and not cell.failure]
+    best_s = min((cell.call_s for cell in good if not cell.too_inaccurate), default=0.0)
 
-    The percentile takes LEAST_LATENCY_CALLS, which a slow call gets only if --budget allows.
-    """
+    def time_one(cell: Measurement) -> Measurement:
+        remote = cell.remote
+        if not remote.is_model:
+            return cell
+        allowed_s = BEST_LATENCY_S if cell.call_s == best_s else LATENCY_S
+        allowed_s = max(allowed_s, remote.run.settings.budget or 0.0)
+        fits = LEAST_LATENCY_CALLS * cell.call_s <= allowed_s
+        latency = _time_latency(
+            remote, LEAST_LATENCY_CALLS if fits else FEW_LATENCY_CALLS, 2 * cell.call_s
+        )
+        if remote.timing:
+            remote.leave_worker()
+        return replace(cell, latency=latency)
+
+    return [cell.then(time_one) for cell in cells]
+
+
+def _time_latency(remote: RemoteCell, least_calls: int, longest_call_s: float) -> Latency:
+    """Time many end-to-end calls. Return their median, and their 99th percentile if enough."""
     seconds = remote.run.settings.budget or 1.0
-    longest_call_s = max(LONGEST_LATENCY_CALL_S, seconds / LEAST_LATENCY_CALLS)
-    least_calls = LEAST_LATENCY_CALLS if call_s < longest_call_s else FEW_LATENCY_CALLS
     request = TimeEndToEnd(remote.id, least_calls, MOST_LATENCY_CALLS, seconds)
     # `ask` counts its limit in calls of --timeout. This allows five, on top of the seconds asked
     # for and the longest that the least number of calls can take.
-    longest_s = seconds + least_calls * max(longest_call_s, call_s)
+    longest_s = seconds + least_calls * longest_call_s
     calls = remote.ask(request, 5 + longest_s / remote.run.pool.call_limit_s).calls
     p50, p99 = np.percentile([call.total_s for call in calls], [50, 99])
     has_enough = len(calls) >= LEAST_LATENCY_CALLS

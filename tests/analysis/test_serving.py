@@ -66,7 +66,7 @@ def test_a_faster_variant_that_just_misses_is_shown_and_not_advised():
         "examples, PyTorch bfloat16 keeps close to the original's answer (cosine similarity "
         "0.99951 or more)."
     )
-    missed, lines = screen.guidance
+    lines, missed = screen.guidance
     assert missed.text == (
         "For the batch of 16, ONNX Runtime int8 takes 23.0 ms, but it has cosine 0.989, under 0.99."
     )

@@ -175,7 +175,7 @@ def test_no_input_is_truncated_no_file_is_overwritten_and_the_gate_crosses_dtype
     original, proposed, halved, truncating = results.cells
     assert "takes uint8, which cannot hold" in truncating.reason
     assert (halved.status, halved.dtype) == ("ok", "float16")
-    assert "quantize_dynamic(graph, 'copy_int8_new.onnx')" in proposed.serving.making
+    assert "quantize_dynamic(graph, 'copy_int8_new.onnx'," in proposed.serving.making[-1]
     assert repr(without_home(str(folder / "copy.onnx"))) in "".join(original.serving.lines)
     assert gate_pairs(results.cells) == [(halved, original), (truncating, original)]
 

@@ -28,7 +28,7 @@ def measure_text(measure: str, value: float) -> str:
 
 def variants(results: Results) -> Table:
     """Tabulate each variant's speed and accuracy by batch size, and mark the one to use."""
-    cells = finished_cells(results)
+    cells = [cell for cell in finished_cells(results) if cell.status != "skipped"]
     names, cell_name = Names.of(results), namer(cells)
     contest_by_case = {contest.cells[0].case: contest for contest in contests(results)}
     measure = serving.main_measure(results)
