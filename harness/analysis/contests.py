@@ -120,5 +120,5 @@ def gap_text(gap: Versus) -> str:
     if gap.verdict == "unsure":
         if speed_factor(gap.ratio) > WIDE_GAP:
             return f"maybe {change_text(gap.ratio)}"
-        return "no clear gap"
+        return "too close to tell"
     return change_text(gap.ratio)

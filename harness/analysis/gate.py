@@ -18,7 +18,7 @@ from harness.analysis.wording import precise_factor, times
 from harness.model.results import Cell, Settings
 from harness.stats.estimates import MIN_ROUNDS
 from harness.stats.gate import asked_for, gate_pairs
-from harness.stats.verdicts import is_unfair, versus
+from harness.stats.verdicts import MORE_TIME, is_unfair, versus
 
 _OUTCOMES = {"mismatch": "gives a wrong answer", "error": "fails", "timeout": "times out"}
 
@@ -85,7 +85,7 @@ def _judge_pair(
     if is_reliable and comparison.low > 1 + limit:
         findings.fired.append(f"{summary}, surely over the limit of {limit * 100:g}%")
     elif not is_reliable or comparison.high > 1 + limit:
-        doubt = comparison.doubt or "that may be over the limit or under it: raise --budget"
+        doubt = comparison.doubt or f"that may be over the limit or under it: {MORE_TIME}"
         findings.undecided.append(f"{summary}; {doubt}")
 
 

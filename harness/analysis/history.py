@@ -300,7 +300,7 @@ def history_headline(past: History) -> str:
         hidden = max(shift.high for shift in comparable)
         text = f"Nothing got clearly slower in {runs}"
         if hidden > 1 + NOTABLE:
-            text += f", but they are too noisy to rule out a {times(hidden)} slowdown"
+            text += f", but the noisiest times could hide a slowdown of up to {times(hidden)}"
         sentences.append(f"{text}.")
         if past.steps:
             sentences.append(_largest_step(past, past.steps, names))

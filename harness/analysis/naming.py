@@ -111,6 +111,7 @@ class Names:
         self._cell_name = namer(cells, dtype=False)
         self._display_names = {each.label: each.display_name for each in contenders}
         self._wrong = {_code_of(cell) for cell in cells if cell.status == "mismatch"}
+        self._cells_by_place = grouped(cells, lambda cell: (cell.case, cell.dtype))
 
     @classmethod
     def of(cls, results: Results) -> "Names":
@@ -133,6 +134,11 @@ class Names:
     def cell_in_dtype(self, cell: Cell) -> str:
         """Name a cell, with its dtype if the run has several."""
         return with_dtype(self.cell(cell), cell, self.several_dtypes)
+
+    def are_rivals_wrong(self, cell: Cell) -> bool:
+        """Return whether a cell has rivals in its case and dtype, which all gave wrong answers."""
+        place = self._cells_by_place.get((cell.case, cell.dtype), [])
+        return {other.status for other in place if other.id != cell.id} == {"mismatch"}
 
     def caution(self, cell: Cell) -> str:
         """Return what a reader must know before using a cell, as " (approximate)", or else ""."""

@@ -39,6 +39,7 @@ from harness.analysis.wording import (
 from harness.model.accept import LARGEST_DIFFERENCE, TOP1, rounded_down
 from harness.model.results import Cell, seconds
 from harness.model.units import counted, duration
+from harness.stats.verdicts import versus
 
 MOST_NAMED = 2  # more cases than this are counted instead of named
 MOST_CHOICES = 3  # a summary counts any further choices together
@@ -67,7 +68,7 @@ def advice_clause(claim: Advice, names: Names) -> str:
         text = f"{_verb(claim)} {names.advised(claim.cell)}: it is {times(claim.factor)} as fast"
         text += f" as {names.cell(claim.over)}"
         if claim.level:
-            return f"{text}. {listed(map(names.cell, claim.level), most=3)} may be just as fast."
+            return f"{text}. {_not_shown_slower(claim, names)}."
         return f"{text}, the next fastest." if claim.is_baseline else f"{text}."
     if isinstance(claim, Tie):
         return f"{_verb(claim)} {names.advised(claim.cell)}: {_tie_reason(claim, names)}."
@@ -77,7 +78,16 @@ def advice_clause(claim: Advice, names: Names) -> str:
         return f"{looks}, but this run cannot be sure."
     if isinstance(claim, Busy):
         return "the machine was too busy to tell which is fastest."
-    return f"only {names.cell(claim.cell)} was timed, and it takes {duration(seconds(claim.cell))}."
+    time = duration(seconds(claim.cell))
+    if names.are_rivals_wrong(claim.cell):
+        return f"only {names.cell(claim.cell)} was right, and it takes {time}."
+    return f"only {names.cell(claim.cell)} was timed, and it takes {time}."
+
+
+def _not_shown_slower(claim: Choice, names: Names) -> str:
+    """Say which rivals the run could not tell from the cell that it advises."""
+    rivals = listed(map(names.cell, claim.level), most=3)
+    return f"This run could not tell {rivals} from {names.cell(claim.cell)}"
 
 
 def _verb(claim: Choice) -> str:
@@ -89,8 +99,10 @@ def _tie_reason(claim: Tie, names: Names) -> str:
     if claim.within > WIDEST_PERCENTAGE:
         gain = 1 + claim.within
         most = math.ceil(gain) if gain >= 10 else math.ceil(10 * gain) / 10
+        rival = min(claim.level, key=lambda other: versus(other, claim.cell).low)
         return (
-            f"nothing is clearly faster, but this run is too noisy to rule out a {most:g}× speed-up"
+            "nothing is clearly faster, but the times are so noisy that "
+            f"{names.cell(rival)} could be up to {most:g}× as fast"
         )
     rivals = listed(map(names.cell, claim.level), most=3)
     percentage = max(math.ceil(100 * claim.within), 1)
@@ -287,10 +299,14 @@ def _same_for_all_batches(claim: SameForAllBatches, names: Names) -> str:
     first = claim.wins[0]
     sizes = listed(str(serving_of(win.cell).batch) for win in claim.wins)
     factors = span([win.factor for win in claim.wins])
-    return (
+    text = (
         f"For batches of {sizes}, {_verb(first)} {names.advised(first.cell)}: it is {factors} as "
         f"fast as {names.cell(first.over)}."
     )
+    for win in claim.wins:
+        if win.level:
+            text += f" {_not_shown_slower(win, names)} at a batch of {serving_of(win.cell).batch}."
+    return text
 
 
 @sentence.register
@@ -299,8 +315,8 @@ def _kept_accuracy(claim: KeptAccuracy, names: Names) -> str:
     if claim.cells:
         distinct = list(dict.fromkeys(map(names.cell, claim.cells)))
         verb = "keeps" if len(distinct) == 1 else "keep"
-        examples = counted(claim.examples, "example")
-        sentences.append(f"On {examples}, {listed(distinct)} {verb} {_accuracy_text(claim)}.")
+        examples = counted(claim.examples, "test example")
+        sentences.append(f"{listed(distinct)} {verb} {_accuracy_text(claim)}, on {examples}.")
     if claim.generated:
         sentences.append("The examples were generated, so accuracy may not hold on real ones.")
     return " ".join(sentences)

@@ -131,7 +131,7 @@ def _summarise_races(group: Sequence[Race], name: Namer) -> list[str]:
             factor = times(time_factors[contender])
             clauses.append(f"took {factor} as long as the fastest, {average}")
         elif not wins:
-            clauses.append(f"was within {TIE_MARGIN:.0%} of the fastest, {average}")
+            clauses.append(f"had the best time or close to it, {average}, but no clear win")
         lines.append(f"{names[contender]} {', and '.join(clauses)}.")
     return lines
 

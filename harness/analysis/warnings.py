@@ -87,8 +87,7 @@ _RULES = [
     _Rule(
         _cores_if_too_few,
         "{:.1f}".format,
-        "it used only {span} of its {threads} cores on average, so it may not be running in "
-        "parallel",
+        "it kept only {span} cores busy, out of {threads}, so it may not be running in parallel",
     ),
     _Rule(
         _cores_if_too_many,

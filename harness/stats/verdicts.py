@@ -38,6 +38,7 @@ TEMPLATE_BIAS = 0.015
 PAGE_FAULT_S = 2.5e-6
 MAX_PAGE_FAULT_SHARE = 0.5  # at most this share of a cell's time is put down to such faults
 
+MORE_TIME = "give the run more time, with --budget SECONDS"
 # Two of the doubts.
 OVER_THREADS = (
     "one used more cores than --threads allows: set its library's own thread count, or leave out "
@@ -196,7 +197,7 @@ def _measurement_doubt(cell: Cell, baseline: Cell, shared_rounds: int) -> str | 
     if shared_rounds == 0:
         return "they did not fit in memory together, so they were timed apart"
     if shared_rounds < MIN_ROUNDS:
-        return f"there was time for fewer than {MIN_ROUNDS} rounds of timing: raise --budget"
+        return f"there was time for fewer than {MIN_ROUNDS} rounds of timing: {MORE_TIME}"
     return None
 
 
@@ -215,4 +216,4 @@ def _wide_interval_doubt(ratio: Ratio) -> str:
     """Return why an interval that includes 1 is too wide for a tie."""
     if ratio.processes < MIN_PROCESSES and ratio.half_width < MOSTLY_PROCESS_BIAS:
         return "the difference is no more than one process differs from another"
-    return "the times vary too much to tell which is faster: raise --budget"
+    return f"the times vary too much to tell which is faster: {MORE_TIME}"

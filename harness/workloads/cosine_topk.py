@@ -22,7 +22,7 @@ from harness.wire.arrays import Array, Stored
 from harness.wire.errors import InputError
 from harness.wire.messages import Description
 from harness.wire.tasks import SearchTask, Task
-from harness.workloads.base import Case, CheckedInput, InputContext, parse_count, shape_in_words
+from harness.workloads.base import Case, CheckedInput, InputContext, parse_count
 from harness.workloads.edge_cases import cosine as edge_cases
 from harness.workloads.kinds import CosineWorkload, SearchWorkload
 from harness.workloads.values import rounded
@@ -117,8 +117,9 @@ class CosineTopk(CosineWorkload, SearchWorkload):
 
     def describe(self, case: Case) -> str | None:
         count = _queries_per_call(case)
-        queries = "1 query" if count == 1 else f"{count} queries"
-        return f"search of {shape_in_words(case.shape)} vectors with {queries}"
+        queries = "one query" if count == 1 else f"{count} queries"
+        rows, length = case.shape
+        return f"{queries} over {rows:,} vectors of length {length:,}"
 
     def runs_in(self, adapter: Description) -> bool:
         return {SearchTask.INDEX_METHOD, SearchTask.SEARCH_METHOD} <= set(adapter.methods)

@@ -15,6 +15,7 @@ from harness.workloads.classifiers import texts
 from harness.workloads.from_file import FileWorkload
 
 MODELS = ("bow", "embedding", "conv", "lstm", "attention")
+FULL_NAMES = {"bow": "bag-of-words", "conv": "convolutional", "lstm": "LSTM"}
 FOLDER = Path(texts.__file__).parent
 
 
@@ -33,7 +34,8 @@ class Model(FileWorkload):
         self.path = None
 
     def describe(self, case: Case) -> str | None:
-        return f"{case.params['model']} model"
+        model = str(case.params["model"])
+        return f"{FULL_NAMES.get(model, model)} model"
 
     def rehearse(self, case: Case) -> None:
         try:

@@ -8,7 +8,7 @@ from tests.views.constructed import cell, finding, large, run, said, way
 
 @pytest.mark.parametrize(
     ("doubtful", "topic", "remedy"),
-    [({"noise": 0.5}, "Close call", "raise --budget"), ({"count": 5}, "Unsure", "fewer than 8")],
+    [({"noise": 0.5}, "Close call", "with --budget"), ({"count": 5}, "Unsure", "fewer than 8")],
 )
 def test_noise_names_no_winner_and_gives_the_remedy(doubtful, topic, remedy):
     sentences = said(run([cell("a", 1.0), cell("b", 1.1, **doubtful)]))
@@ -58,7 +58,7 @@ def test_a_wrong_answer_comes_first_and_is_never_advised():
     results = run([cell("a", 1.0), wrong])
     assert said(results) == {
         "Answer": "b gave a wrong answer at matmul:256. The other result is correct to within "
-        "rounding. At matmul:256, only a was timed, and it takes 1.00 s.",
+        "rounding. At matmul:256, only a was right, and it takes 1.00 s.",
         "Wrong answer": "b at matmul:256: element 3",
     }
 
@@ -122,6 +122,6 @@ def test_warnings_that_differ_only_in_their_figures_are_told_once():
     assert [
         each.text for each in first_screen(run(cells)).statements if each.topic == "Warning"
     ] == [
-        "a, b and c at matmul:256: each used only 2.0–10.1 of its 32 cores on average, so it may "
+        "a, b and c at matmul:256: each kept only 2.0–10.1 cores busy, out of 32, so it may "
         "not be running in parallel."
     ]

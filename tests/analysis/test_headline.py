@@ -33,7 +33,7 @@ def sweep(*rows):
         (
             [(2, 1, 1.01)],
             "For the 10 × 10 product, use PyTorch: it is 2.0× as fast as NumPy. "
-            "JAX may be just as fast.",
+            "This run could not tell JAX from PyTorch.",
         ),
         (
             [(1, 3, 2)],
@@ -131,7 +131,7 @@ def test_a_wide_gap_that_is_unsure_does_not_read_as_a_tie():
 
 def test_a_wide_bound_is_a_factor():
     text = said(run([cell("a", 1, noise=0.5), cell("b", 1.1, noise=0.5)]))["Answer"]
-    assert "too noisy to rule out a" in text and "%" not in text
+    assert "could be up to" in text and "%" not in text
 
 
 def test_a_busy_case_has_each_cells_own_time_and_no_verdict_anywhere():

@@ -24,7 +24,7 @@ def test_a_plugin_does_not_inherit_the_name_of_the_adapter_that_it_extends():
         ("matmul:1500", "1500 × 1500 product"),
         ("matmul:2x3x4:batch=5", "2 × 3 by 3 × 4 product in a batch of 5"),
         ("cosine:9x4:pass=backward", "9 × 4 cosine similarity with gradients"),
-        ("cosine_topk:90x4:queries=1", "search of 90 × 4 vectors with 1 query"),
+        ("cosine_topk:90x4:queries=1", "one query over 90 vectors of length 4"),
         ("sparse_matmul:2x3x4:density=0.03", "2 × 3 by 3 × 4 sparse product at 3% density"),
     ],
 )

@@ -62,9 +62,9 @@ def test_a_faster_variant_that_just_misses_is_shown_and_not_advised():
     )
     screen = first_screen(results)
     assert screen.headline == (
-        "For the batch of 16, use PyTorch bfloat16: it is 1.9× as fast as PyTorch. On 128 "
-        "examples, PyTorch bfloat16 keeps close to the original's answer (cosine similarity "
-        "0.99951 or more)."
+        "For the batch of 16, use PyTorch bfloat16: it is 1.9× as fast as PyTorch. PyTorch "
+        "bfloat16 keeps close to the original's answer (cosine similarity 0.99951 or more), on 128 "
+        "test examples."
     )
     lines, missed = screen.guidance
     assert missed.text == (
@@ -87,8 +87,8 @@ def test_one_winner_at_every_batch_size_takes_one_sentence():
     for batch, time_s in ((1, 0.25), (16, 0.5)):
         cells += [variant("torch", 1, 1, batch), variant("onnxruntime", time_s, 1 - 1e-13, batch)]
     assert first_screen(run_of(cells)).headline.startswith(
-        "For batches of 1 and 16, use ONNX Runtime: it is 2.0× to 4.0× as fast as PyTorch. On 128 "
-        "examples, ONNX Runtime keeps close to the original's answer (cosine similarity 0.99999 or"
+        "For batches of 1 and 16, use ONNX Runtime: it is 2.0× to 4.0× as fast as PyTorch. ONNX "
+        "Runtime keeps close to the original's answer (cosine similarity 0.99999 or more)"
     )
 
 

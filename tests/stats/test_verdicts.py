@@ -24,7 +24,7 @@ def test_the_interval_is_the_narrowest_that_holds_the_median_99_times_in_100(cou
         (1.005, {}, "tie", None),
         (1.03, {}, "unsure", "one process differs from another"),
         (1.02, {"noise": 0.3}, "unsure", "vary too much"),
-        (9.0, {"count": 7}, "unsure", "raise --budget"),
+        (9.0, {"count": 7}, "unsure", "with --budget"),
         (9.0, {"core_wait": 1.0}, "unsure", "waited for a core"),
     ],
 )

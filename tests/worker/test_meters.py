@@ -27,7 +27,7 @@ def test_idle_cores_get_a_warning(run_compare, plugin):
     sleeper = plugin("x", "def matmul(self, a, b):\n    time.sleep(0.2)\n    return a @ b")
     (cell,) = run_compare("matmul:8", "--threads", 2, frameworks=[sleeper]).cells
     assert cell["cores_busy"] < 1
-    assert "of its 2 cores on average" in cell["warnings"][0]
+    assert "cores busy, out of 2" in cell["warnings"][0]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs affinity")

@@ -29,8 +29,9 @@ def cells_over_time(history: History, colours: Palette) -> Gallery:
         sets[case] = [_case_chart(case_lines, history, cell_name, colours)]
 
     note = (
-        "Up is slower. Times are corrected for the machine's own drift, as shown by the contenders "
-        "that did not change. A dashed line marks a change of versions or code."
+        "Up is slower. To take out the machine's own drift, each line is measured against the "
+        "others whose version and code stayed the same. So one can rise because another got "
+        "faster. A dashed line marks a change of versions or code."
     )
     if history.runs_without_controls:
         note += " A hollow point had no such contender to go by, so the drift is still in it."

@@ -27,9 +27,11 @@ def fastest_modes(results: Results) -> Table:
     against = f"against {baseline_name(results, all_contests)}"
     columns = ["case", "contender", f"{examples}/s", against, "compiling", "first step", "memory"]
     note = (
-        "Each framework is shown in its fastest mode. The first step includes importing it. "
-        "Memory is the most that the process used. On a GPU, it is the most that tensors used."
+        "Each framework is shown in its fastest mode. “First step” includes importing the "
+        "framework. “Memory” is the most that its process used."
     )
+    if any(cell.device != "cpu" for cell in results.cells if cell.status == "ok"):
+        note += " On a GPU, it is the most that its tensors used."
     return make_table("Training", columns, rows, note, grouped=True)
 
 
