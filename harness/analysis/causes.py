@@ -215,7 +215,8 @@ def limit_text(item: Explained) -> str:
     memory = f"At this machine's best memory speed, {size(limit.peak_bytes_s)}/s, moving its "
     memory += f"{size(limit.bytes)} once"
     if limit.operations is None:
-        return f"{memory} would take {duration(limit.memory_s)}. The harness cannot count its arithmetic"
+        uncounted = "The harness cannot count its arithmetic"
+        return f"{memory} would take {duration(limit.memory_s)}. {uncounted}"
     if limit.arithmetic_s >= limit.memory_s:
         rate = figure(limit.peak_flops / 1e9)
         bound = f"At this machine's best arithmetic speed, {rate} GFLOP/s, a call"
