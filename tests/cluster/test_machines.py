@@ -79,7 +79,8 @@ def test_every_machine_runs_everything_with_files_that_it_does_not_have(
         assert str(pair.folder / name) not in results.model_dump_json()
         assert f"{name}: [2/2] gram:40x30" in run.stderr
     for text in (run.stdout, (run.out / "report.html").read_text()):
-        assert "The machines agree" in " ".join(text.split()) and "paired" in text
+        said = " ".join(text.split())
+        assert "The machines agree" in said and "Each machine was timed on its own" in said
     assert not pair.agents() and not pair.leftovers()
 
 

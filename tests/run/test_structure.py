@@ -23,7 +23,7 @@ from harness.planning.plan import plan
 from harness.run.discovery import discover
 from harness.run.process import Process
 from harness.run.reference import Reference
-from harness.wire import messages, observations
+from harness.wire import messages, models, observations
 from harness.wire.arrays import Stored
 from harness.wire.errors import WriteFailed
 from harness.worker.adapters import find_adapter
@@ -35,9 +35,8 @@ DOUBLE = "inputs = lambda shape, rng: rng.random(shape)\nFUNCTIONS = {'numpy': l
 
 
 def test_every_request_has_a_handler():
-    kinds = [
-        each for each in (vars(messages) | vars(observations)).values() if isinstance(each, type)
-    ]
+    defined = vars(messages) | vars(models) | vars(observations)
+    kinds = [each for each in defined.values() if isinstance(each, type)]
     requests = {kind for kind in kinds if issubclass(kind, messages.Request)}
     assert HANDLERS.keys() == {kind for kind in requests if not kind.__subclasses__()}
 
@@ -116,7 +115,8 @@ def test_each_package_of_tensors_names_an_adapter_that_requires_it():
 def test_each_adapter_with_tensors_of_its_own_is_in_that_table():
     listed = tomllib.loads(TENSOR_PACKAGES.read_text("utf-8")).values()
     uploading = {cls.name for cls in built_in_classes() if cls.to_device is not Adapter.to_device}
-    assert uploading - {*listed} == {"python", "sklearn"}  # they take lists and NumPy arrays
+    # A function for one of these takes lists or NumPy arrays.
+    assert uploading - {*listed} == {"onnxruntime", "python", "sklearn"}
 
 
 def test_an_empty_address_is_not_taken_for_no_cluster():
