@@ -20,7 +20,7 @@ import numpy as np
 from harness.agreement.alignment import FormMismatch, align_part, regroup
 from harness.agreement.allowances import Allowance, are_integers
 from harness.agreement.outcome import error_over_tolerance
-from harness.agreement.quoting import quote, shortened
+from harness.agreement.quoting import quote
 from harness.agreement.result_parts import Part, Result
 from harness.wire.arrays import Array
 from harness.wire.changes import widened
@@ -123,8 +123,7 @@ class Difference:
         start = 0
         if isinstance(self.got, str):
             start = max(_first_unequal_index(self.got, self.expected) - CONTEXT_CHARACTERS, 0)
-        got, expected = shortened(self.got, self.expected)
-        return quote(got, start), quote(expected, start)
+        return quote(self.got, start), quote(self.expected, start)
 
 
 def _first_unequal_index(text: str, other_text: str) -> int:

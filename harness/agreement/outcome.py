@@ -12,7 +12,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from harness.agreement.quoting import shortened
 from harness.wire.arrays import Array, Outputs
 
 
@@ -154,9 +153,8 @@ def describe_worst_element(
     else:
         elements = f"the {checked_count:,} elements checked"
     verb = "fails" if wrong_count == 1 else "fail"
-    shown_got, shown_expected = shortened(_python_number(got), _python_number(expected))
     return (
-        f"element {indices} is {shown_got!r}, expected {shown_expected!r} "
+        f"element {indices} is {_python_number(got)!r}, expected {_python_number(expected)!r} "
         f"within {_python_number(tolerance):.2g}; {wrong_count:,} of {elements} {verb}"
     )
 

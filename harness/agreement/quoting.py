@@ -1,6 +1,5 @@
 """Quoting an element, a label or a name from a user's result in a message."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -22,14 +21,6 @@ def quote(value: Any, start: int = 0) -> str:
     if value.startswith("⟨") and value.endswith("⟩"):
         return repr(_excerpt(value[1:-1], start))[1:-1]
     return repr(_excerpt(value, start))
-
-
-def shortened(got: Any, expected: Any) -> tuple[Any, Any]:
-    """Round two floats to 8 digits if they differ within the first 5. Leave other values whole."""
-    are_floats = all(isinstance(value, (float, np.floating)) for value in (got, expected))
-    if not are_floats or math.isclose(got, expected, rel_tol=1e-5):
-        return got, expected
-    return float(f"{got:.8g}"), float(f"{expected:.8g}")
 
 
 def _quote_number(value: Any) -> str:
