@@ -37,9 +37,10 @@ from harness.wire.tasks import ModelFileTask, ModelTask
 from harness.workloads.cross_checked import accept_caller
 from harness.workloads.models import ModelWorkload, Variant
 
-# A proposed half type is not compiled if, uncompiled, it takes over twice as long as the
-# model's own dtype. The device then has no fast arithmetic for it, which compiling cannot mend.
-HOPELESS_SLOWDOWN = 2.0
+# A proposed half type is not compiled if, uncompiled, it takes over this many times as long as the
+# model's own dtype. The device then has no fast arithmetic for it, which compiling cannot mend: on
+# MiniLM, float16 took 2.0 times as long as float32 uncompiled, and 2.4 times with both compiled.
+HOPELESS_SLOWDOWN = 1.5
 
 
 def _variant_and_workload(remote: RemoteCell) -> tuple[Variant, ModelWorkload]:
@@ -91,8 +92,8 @@ def _skip_if_hopeless(remote: RemoteCell, variant: Variant) -> None:
     if slowdown > HOPELESS_SLOWDOWN:
         raise Failure(
             "skipped",
-            f"not compiled, since this dtype takes over twice as long as {variant.model.dtype} "
-            "here. To compile it anyway, name it in --dtypes",
+            f"not compiled, since this dtype takes over {HOPELESS_SLOWDOWN:g}× as long as "
+            f"{variant.model.dtype} here. To compile it anyway, name it in --dtypes",
         )
 
 
